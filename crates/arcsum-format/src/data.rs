@@ -1,0 +1,243 @@
+//! A parsed data file: an index over the bytes that it came in.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::{CounterKind, Dialect, SiteLayout, Summary};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Header {
+    pub dialect: Dialect,
+    pub stamp: u32,
+    /// 0 before GCC 12 and in the kernel's files.
+    pub checksum: u32,
+}
+
+/// What notes and data both say of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FunctionId {
+    pub ident: u32,
+    pub lineno_checksum: u32,
+    /// 0 in formats from before GCC 4.7.
+    pub cfg_checksum: u32,
+}
+
+impl FunctionId {
+    /// The header checksum of a data file that holds these functions.
+    pub fn header_checksum(functions: impl IntoIterator<Item = Self>) -> u32 {
+        let words =
+            functions.into_iter().flat_map(|f| [f.ident, f.lineno_checksum, f.cfg_checksum]);
+        words.fold(0, |crc, word| {
+            let [a, b, c, d] = (crc ^ word).to_le_bytes().map(usize::from);
+            CRC[0][a] ^ CRC[1][b] ^ CRC[2][c] ^ CRC[3][d]
+        })
+    }
+}
+
+/// CRC-32 with the high bit first: `CRC[n][byte]` is the effect of `byte` as a word's nth lowest.
+static CRC: [[u32; 256]; 4] = {
+    let mut tables = [[0; 256]; 4];
+    let mut entry = 0;
+    while entry < 4 * 256 {
+        let (mut crc, mut bit) = ((entry as u32 % 256) << (entry / 256 * 8), 0);
+        while bit < 32 {
+            crc = (crc << 1) ^ ((crc >> 31) * 0x04c1_1db7);
+            bit += 1;
+        }
+        tables[entry / 256][entry % 256] = crc;
+        entry += 1;
+    }
+    tables
+};
+
+/// A `.gcda` file. Counters stay in the file's own buffer, turned little-endian if need be.
+#[derive(Clone, Debug)]
+pub struct DataFile {
+    pub(crate) bytes: Bytes,
+    pub(crate) header: Header,
+    pub(crate) summary: Summary,
+    pub(crate) functions: Vec<FunctionEntry>,
+    pub(crate) records: Vec<RecordEntry>,
+    pub(crate) kinds: Vec<CounterKind>,
+    pub(crate) claimed_counters: u64,
+    pub(crate) end: usize,
+    pub(crate) terminated: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct FunctionEntry {
+    pub(crate) id: Option<FunctionId>,
+    pub(crate) extra: Range<u32>,
+    pub(crate) first_record: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RecordEntry {
+    pub(crate) start: u32,
+    pub(crate) end: u32,
+    pub(crate) len: u32,
+}
+
+impl DataFile {
+    pub fn header(&self) -> Header {
+        self.header
+    }
+
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// The counter kinds, which every function of a file has alike.
+    pub fn kinds(&self) -> &[CounterKind] {
+        &self.kinds
+    }
+
+    /// The counters that the file stands for, counting those of folded all-zero records.
+    pub fn claimed_counters(&self) -> u64 {
+        self.claimed_counters
+    }
+
+    /// Only a file without a summary can lack its terminator and still parse.
+    pub fn is_terminated(&self) -> bool {
+        self.terminated
+    }
+
+    /// The file's length up to and including the terminator.
+    pub fn end(&self) -> usize {
+        self.end
+    }
+
+    /// What follows the terminator. The runtime never truncates a file that it rewrites.
+    pub fn leftovers(&self) -> &[u8] {
+        &self.bytes[self.end..]
+    }
+
+    /// The functions in file order; `None` is a record that says "no data for this position".
+    pub fn functions(&self) -> impl ExactSizeIterator<Item = Option<FunctionData<'_>>> + Clone {
+        self.functions.iter().map(|entry| entry.id.map(|id| FunctionData { file: self, entry, id }))
+    }
+}
+
+/// One function of a [`DataFile`].
+#[derive(Clone, Copy)]
+pub struct FunctionData<'a> {
+    file: &'a DataFile,
+    entry: &'a FunctionEntry,
+    id: FunctionId,
+}
+
+impl<'a> FunctionData<'a> {
+    #[inline]
+    pub fn id(self) -> FunctionId {
+        self.id
+    }
+
+    /// The rest of the function record: old clang puts the name there.
+    pub fn extra(self) -> &'a [u8] {
+        &self.file.bytes[self.entry.extra.start as usize..self.entry.extra.end as usize]
+    }
+
+    /// One record for each of the file's kinds.
+    #[inline]
+    pub fn records(self) -> impl Iterator<Item = Counters<'a>> + Clone {
+        let file = self.file;
+        let (bytes, layout) = (&file.bytes[..], file.header.dialect.site_layout());
+        let entries = &file.records[self.entry.first_record as usize..];
+        file.kinds.iter().zip(entries).map(move |(&kind, entry)| Counters {
+            kind,
+            layout,
+            len: entry.len,
+            bytes: &bytes[entry.start as usize..entry.end as usize],
+        })
+    }
+
+    /// The arc counters, unless the file has none.
+    #[inline]
+    pub fn arcs(self) -> Option<Counters<'a>> {
+        self.records().next().filter(|record| record.kind == CounterKind::Arcs)
+    }
+}
+
+/// One counter record.
+#[derive(Clone, Copy)]
+pub struct Counters<'a> {
+    kind: CounterKind,
+    layout: SiteLayout,
+    len: u32,
+    bytes: &'a [u8],
+}
+
+impl<'a> Counters<'a> {
+    #[inline]
+    pub fn kind(self) -> CounterKind {
+        self.kind
+    }
+
+    /// The number of sites for a kind that tracks values, otherwise of counters.
+    #[inline]
+    pub fn size(self) -> u32 {
+        self.len
+    }
+
+    #[inline]
+    pub fn is_zero(self) -> bool {
+        self.bytes.as_chunks::<8>().0.iter().all(|counter| *counter == [0; 8])
+    }
+
+    /// The counters as stored: none at all for a folded all-zero record.
+    #[inline]
+    pub fn stored(self) -> impl ExactSizeIterator<Item = i64> + Clone + 'a {
+        self.bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes)
+    }
+
+    /// The sites of a kind that tracks values.
+    #[inline]
+    pub fn sites(self) -> impl Iterator<Item = SiteView<'a>> + Clone {
+        let mut rest = self.bytes.as_chunks::<8>().0;
+        std::iter::from_fn(move || {
+            let (total, pairs);
+            match self.layout {
+                SiteLayout::Single => {
+                    (pairs, rest) = rest.split_at_checked(2)?;
+                    (total, rest) = rest.split_first()?;
+                }
+                SiteLayout::FourSlots => {
+                    (total, rest) = rest.split_first()?;
+                    (pairs, rest) = rest.split_at_checked(8)?;
+                }
+                SiteLayout::List => {
+                    let count;
+                    (total, rest) = rest.split_first()?;
+                    (count, rest) = rest.split_first()?;
+                    let count = usize::try_from(i64::from_le_bytes(*count)).ok()?;
+                    (pairs, rest) = rest.split_at_checked(count.checked_mul(2)?)?;
+                }
+            }
+            Some(SiteView { total: i64::from_le_bytes(*total), pairs: pairs.as_chunks().0 })
+        })
+    }
+}
+
+/// A top-N or indirect-call site. Up to GCC 9 its one pair is the value and its lead.
+#[derive(Clone, Copy)]
+pub struct SiteView<'a> {
+    total: i64,
+    pairs: &'a [[[u8; 8]; 2]],
+}
+
+impl<'a> SiteView<'a> {
+    /// Negative once a merge has lost values.
+    #[inline]
+    pub fn total(self) -> i64 {
+        self.total
+    }
+
+    #[inline]
+    pub fn pairs(self) -> impl ExactSizeIterator<Item = (i64, i64)> + Clone + 'a {
+        self.pairs
+            .iter()
+            .map(|&[value, count]| (i64::from_le_bytes(value), i64::from_le_bytes(count)))
+    }
+}

@@ -1,0 +1,26 @@
+//! Reads `.gcno` notes, and reads and writes `.gcda` data, of GCC 4.9 and later and of clang.
+//!
+//! The crate does no I/O and no merging. Whatever differs between producers is answered by one
+//! [`Dialect`] value. Input is never trusted: no size is allocated before it has been checked
+//! against the bytes that are there, and all-zero records stay unexpanded.
+
+mod cursor;
+mod data;
+mod dialect;
+mod error;
+mod kind;
+mod notes;
+mod read_data;
+mod stream;
+mod summary;
+mod tag;
+mod write;
+
+pub use data::{Counters, DataFile, FunctionData, FunctionId, Header, SiteView};
+pub use dialect::{ByteOrder, Dialect, Producer, SiteLayout, Version};
+pub use error::{Cause, FileKind, FormatError};
+pub use kind::CounterKind;
+pub use notes::{FlowArc, FunctionNotes, Notes};
+pub use stream::{StreamEntry, is_stream, split_stream};
+pub use summary::{Bucket, ClangForm, Histogram, ProgramSummary, Summary};
+pub use write::DataWriter;

@@ -1,0 +1,222 @@
+//! Parses a data file.
+
+use bytes::Bytes;
+
+use crate::cursor::{Cursor, Result};
+use crate::data::{FunctionEntry, RecordEntry};
+use crate::{
+    ByteOrder, Cause, CounterKind, DataFile, FileKind, Header, Producer, SiteLayout, Summary, tag,
+};
+
+/// The most pairs that the runtime keeps for one site.
+const MOST_PAIRS: usize = 32;
+
+impl DataFile {
+    /// Checks all that a file can show by itself about its structure. Whether its list of
+    /// functions is complete is for the header checksum and the notes to say.
+    pub fn parse(bytes: Bytes) -> Result<Self> {
+        let mut cursor = Cursor::open(&bytes, FileKind::Data)?;
+        let mut file = Self {
+            bytes: Bytes::new(),
+            header: read_header(&mut cursor)?,
+            summary: Summary::Absent,
+            functions: Vec::new(),
+            records: Vec::new(),
+            kinds: Vec::new(),
+            claimed_counters: 0,
+            end: 0,
+            terminated: false,
+        };
+        file.read_records(&mut cursor)?;
+        file.end = cursor.offset();
+        file.bytes = match file.header.dialect.order {
+            ByteOrder::Little => bytes,
+            ByteOrder::Big => file.with_little_endian_counters(&bytes),
+        };
+        Ok(file)
+    }
+
+    fn read_records(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        while !cursor.is_empty() {
+            let offset = cursor.offset();
+            let after_clang_summary = matches!(self.summary, Summary::Clang { .. });
+            match cursor.word("a record tag")? {
+                tag::END => return self.read_ending(cursor),
+                tag::FUNCTION if !after_clang_summary => self.read_function(cursor)?,
+                record @ (tag::OBJECT_SUMMARY | tag::PROGRAM_SUMMARY) => {
+                    let body = cursor.body("a summary")?;
+                    if self.functions.is_empty() {
+                        self.summary.read_leading(record, body)?;
+                    } else {
+                        self.summary.read_trailing(record, body)?;
+                    }
+                }
+                other if other == tag::FUNCTION || tag::counter_number(other).is_some() => {
+                    return Err(Cause::Misplaced("a function or counter record").at(offset));
+                }
+                other => return Err(Cause::UnknownTag(other).at(offset)),
+            }
+        }
+        match self.summary {
+            Summary::Absent => Ok(()),
+            _ => Err(Cause::NoTerminator.at(cursor.offset())),
+        }
+    }
+
+    fn read_ending(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        self.terminated = true;
+        if let Summary::Clang { .. } = self.summary {
+            self.header.dialect.producer = Producer::Clang;
+            let offset = cursor.offset();
+            if cursor.word("the terminator")? != 0 {
+                return Err(Cause::NoTerminator.at(offset));
+            }
+        }
+        Ok(())
+    }
+
+    fn read_function(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        let whole = cursor.body("a function record")?;
+        let first_record = self.records.len() as u32;
+        if whole.is_empty() {
+            self.functions.push(FunctionEntry { id: None, extra: 0..0, first_record });
+            return Ok(());
+        }
+        let mut body = whole;
+        let id = body.function_id()?;
+        if !body.is_empty() && cursor.dialect.notes_have_flags() {
+            return Err(whole.bad_length("a function record"));
+        }
+        let extra = body.offset() as u32..cursor.offset() as u32;
+        self.functions.push(FunctionEntry { id: Some(id), extra, first_record });
+        self.read_counter_records(cursor).map_err(|error| error.inside(Some(id.ident)))
+    }
+
+    fn read_counter_records(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        let is_first = self.kinds.is_empty();
+        if is_first {
+            while let Some(kind) = peek_kind(cursor)? {
+                if self.kinds.last().is_some_and(|last| *last >= kind) {
+                    return Err(Cause::Misplaced("a counter record").at(cursor.offset()));
+                }
+                self.kinds.push(kind);
+                self.read_counters(cursor, kind)?;
+            }
+            if self.kinds.is_empty() {
+                return Err(Cause::Incomplete("counters").at(cursor.offset()));
+            }
+            // A typical record takes 16 bytes; growing from nothing shows in the profile.
+            self.records.reserve(cursor.rest().len() / 16);
+            return Ok(());
+        }
+        for index in 0..self.kinds.len() {
+            let kind = self.kinds[index];
+            if cursor.clone().word("a counter record")? != tag::of_counter(kind as u32) {
+                return Err(self.uneven_kinds(cursor, index)?);
+            }
+            self.read_counters(cursor, kind)?;
+        }
+        match peek_kind(cursor)? {
+            Some(_) => Err(self.uneven_kinds(cursor, self.kinds.len())?),
+            None => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn uneven_kinds(&self, cursor: &Cursor<'_>, agreed: usize) -> Result<crate::FormatError> {
+        let next = peek_kind(cursor)?;
+        let word = cursor.clone().word("a record tag")?;
+        if next.is_none() && word != tag::END && word != tag::FUNCTION {
+            return Ok(Cause::UnknownTag(word).at(cursor.offset()));
+        }
+        let found = self.kinds[..agreed].iter().chain(&next).map(|kind| kind.name());
+        let expected = self.kinds.iter().map(|kind| kind.name());
+        let (expected, found) = (expected.collect::<Vec<_>>(), found.collect::<Vec<_>>());
+        let cause = Cause::UnevenKinds { expected: expected.join(", "), found: found.join(", ") };
+        Ok(cause.at(cursor.offset()))
+    }
+
+    #[inline(always)]
+    fn read_counters(&mut self, cursor: &mut Cursor<'_>, kind: CounterKind) -> Result<()> {
+        let what = "a counter record";
+        cursor.word(what)?;
+        let dialect = cursor.dialect;
+        let length = i64::from(cursor.word(what)?.cast_signed()) * dialect.length_unit() as i64;
+        let start = cursor.offset();
+        let counters = length.unsigned_abs() / 8;
+        let may_fold = dialect.folds_zero_records() && !kind.tracks_values();
+        // Every width is a power of two.
+        let ragged = length.unsigned_abs() & (8 * u64::from(kind.site_width()) - 1) != 0;
+        if ragged || (length < 0 && !may_fold) {
+            return Err(Cause::BadLength { what, length }.at(start - 4));
+        }
+        let body = cursor.take(length.max(0).cast_unsigned(), what)?;
+        let len = if kind.tracks_values() { count_sites(body, kind)? } else { counters as u32 };
+        self.claimed_counters += counters;
+        self.records.push(RecordEntry { start: start as u32, end: cursor.offset() as u32, len });
+        Ok(())
+    }
+
+    /// Swapping each word makes a counter, whose low word is first, a plain little-endian number.
+    fn with_little_endian_counters(&self, bytes: &[u8]) -> Bytes {
+        let mut copy = bytes.to_vec();
+        for record in &self.records {
+            let words = copy[record.start as usize..record.end as usize].as_chunks_mut::<4>().0;
+            words.iter_mut().for_each(|word| word.reverse());
+        }
+        copy.into()
+    }
+}
+
+fn read_header(cursor: &mut Cursor<'_>) -> Result<Header> {
+    let dialect = cursor.dialect;
+    let stamp = cursor.word("the header")?;
+    let checksum = if dialect.has_header_checksum() { cursor.word("the header")? } else { 0 };
+    let next_is_word_count =
+        cursor.clone().word("a record").is_ok_and(|word| matches!(word, 2 | 3));
+    if matches!(checksum, tag::OBJECT_SUMMARY | tag::FUNCTION) && next_is_word_count {
+        return Err(Cause::OlderLayout(dialect.version).at(12));
+    }
+    Ok(Header { dialect, stamp, checksum })
+}
+
+/// The kind of the next record, if it holds counters.
+#[inline]
+fn peek_kind(cursor: &Cursor<'_>) -> Result<Option<CounterKind>> {
+    let Ok(tag) = cursor.clone().word("a record tag") else { return Ok(None) };
+    let Some(number) = tag::counter_number(tag) else { return Ok(None) };
+    let dialect = cursor.dialect;
+    dialect.counter_kind(number).map(Some).ok_or_else(|| {
+        let name = dialect.name_of_refused_kind(number);
+        Cause::UnknownCounterKind { number, tag, name }.at(cursor.offset())
+    })
+}
+
+#[inline]
+fn count_sites(mut body: Cursor<'_>, kind: CounterKind) -> Result<u32> {
+    let what = "a value site";
+    let fixed_width = |width: usize| match body.rest().len() {
+        length if length % (8 * width) == 0 => Ok((length / (8 * width)) as u32),
+        _ => Err(body.bad_length("a record of value sites")),
+    };
+    match body.dialect.site_layout() {
+        SiteLayout::Single => return fixed_width(3),
+        SiteLayout::FourSlots => return fixed_width(9),
+        SiteLayout::List => {}
+    }
+    let mut sites = 0;
+    while !body.is_empty() {
+        body.counter(what)?;
+        let offset = body.offset();
+        let pairs = body.counter(what)?;
+        // Racing threads can each append to a list that is nearly full, so more than
+        // `MOST_PAIRS` is no damage in itself. A bound keeps the quadratic merge cheap.
+        let room = (body.rest().len() / 16).min(MOST_PAIRS * 32);
+        if !(0..=room as i64).contains(&pairs) {
+            return Err(Cause::PairCount { kind, pairs, room }.at(offset));
+        }
+        body.take(16 * pairs.cast_unsigned(), what)?;
+        sites += 1;
+    }
+    Ok(sites)
+}
