@@ -1,0 +1,181 @@
+//! Names that are checked when they are made, so that the rest of the code can rely on them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+macro_rules! checked_name {
+    ($(#[$doc:meta])* $name:ident, $rule:expr, $is_valid:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                if $is_valid(text.as_str()) {
+                    return Ok(Self(text));
+                }
+                Err(format!("{:?} is not {}", text.chars().take(250).collect::<String>(), $rule))
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+checked_name!(
+    /// One instrumented compilation: `PROJECT/NAME`.
+    BuildName,
+    "a build name: use PROJECT/NAME, such as lua/4f2a9c1, each part being up to 100 letters, \
+     digits and . _ + -, and starting with a letter, a digit or _",
+    |text: &str| text.split_once('/').is_some_and(|(a, b)| is_name_part(a) && is_name_part(b))
+);
+
+checked_name!(
+    /// The key under which an upload counts once.
+    UploadId,
+    "an upload id: use 1 to 200 bytes of text without control characters",
+    is_short_text
+);
+
+checked_name!(
+    /// A runner that never clears its files.
+    SourceName,
+    "a source name: use 1 to 200 bytes of text without control characters",
+    is_short_text
+);
+
+fn is_name_part(part: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._+-".contains(&byte);
+    part.len() <= 100
+        && part.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && part.bytes().all(allowed)
+}
+
+/// `.` and `..` are out because clients remove them from a URL's path.
+fn is_short_text(text: &str) -> bool {
+    (1..=200).contains(&text.len())
+        && !text.chars().any(char::is_control)
+        && !matches!(text, "." | "..")
+}
+
+impl BuildName {
+    pub fn project(&self) -> &str {
+        self.0.split_once('/').map_or("", |(project, _)| project)
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.split_once('/').map_or("", |(_, name)| name)
+    }
+}
+
+impl UploadId {
+    /// An id made from a hash or from random bytes.
+    pub fn from_bits(bits: u128) -> Self {
+        Self(format!("{bits:032x}"))
+    }
+}
+
+/// An upload's or a build's labels, by key.
+pub type Labels = BTreeMap<String, String>;
+
+/// `KEY=VALUE`. The value is any text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Label {
+    key: String,
+    value: String,
+}
+
+impl Label {
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    pub fn value(&self) -> &str {
+        &self.value
+    }
+
+    pub fn is_in(&self, labels: &Labels) -> bool {
+        labels.get(&self.key) == Some(&self.value)
+    }
+
+    /// Fails if one key has two values.
+    pub fn collect(all: impl IntoIterator<Item = Self>) -> Result<Labels, String> {
+        let mut labels = Labels::new();
+        for Self { key, value } in all {
+            if labels.insert(key.clone(), value.clone()).is_some_and(|first| first != value) {
+                return Err(format!("the label {key} is given two values; a key takes one"));
+            }
+        }
+        Ok(labels)
+    }
+}
+
+impl FromStr for Label {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "._-/".contains(c);
+        match text.split_once('=') {
+            Some((key, value)) if !key.is_empty() && key.chars().all(allowed) => {
+                Ok(Self { key: key.into(), value: value.into() })
+            }
+            _ => Err(format!(
+                "{text:?} is not a label: use KEY=VALUE, with a key of letters, digits and . _ - /"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.key, self.value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_build_name_is_safe_as_a_file_name_and_in_a_url() {
+        let build: BuildName = "g++/v1.2-rc_1".parse().unwrap();
+        assert_eq!((build.project(), build.name()), ("g++", "v1.2-rc_1"));
+        for bad in ["lua", "lua/", "/x", "a/b/c", "../x", "a/..", "a/.x", "a@b/c", "a/-x", "a/b c"]
+        {
+            assert!(bad.parse::<BuildName>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_label_value_is_any_text() {
+        let label: Label = "cmd=a=b <c>\n".parse().unwrap();
+        assert_eq!((label.key(), label.value()), ("cmd", "a=b <c>\n"));
+        assert!("=x".parse::<Label>().is_err());
+        assert!(Label::collect(["a=1", "a=2"].map(|text| text.parse().unwrap())).is_err());
+    }
+}

@@ -1,0 +1,249 @@
+//! What the server says about builds, uploads and downloads.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{BuildName, Code, FileProblem, Labels, SourceName, Timestamp, UploadId, Warning};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Registration {
+    pub build: BuildName,
+    pub position: u64,
+    /// Objects in the build now.
+    pub objects: u64,
+    /// Objects that this request added.
+    pub added: u64,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Receipt {
+    pub id: UploadId,
+    pub position: u64,
+    /// The highest run count among the upload's objects.
+    pub runs: u64,
+    /// Files accepted.
+    pub files: u64,
+    pub warnings: Vec<Warning>,
+    /// The files that `partial` left out.
+    pub left_out: Vec<FileProblem>,
+}
+
+/// A build in a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BuildSummary {
+    pub build: BuildName,
+    pub position: u64,
+    /// Uploads that count: neither dropped nor replaced.
+    pub uploads: u64,
+    pub runs: u64,
+    pub objects: u64,
+    pub objects_with_data: u64,
+    /// Objects that can never have data.
+    pub objects_without_functions: u64,
+    pub labels: Labels,
+    pub last_upload: Option<Timestamp>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BuildList {
+    pub builds: Vec<BuildSummary>,
+    /// The builds in this page's range that cannot be read.
+    pub out_of_service: Vec<OutOfService>,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct OutOfService {
+    pub build: BuildName,
+    pub code: Code,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BuildStatus {
+    #[serde(flatten)]
+    pub summary: BuildSummary,
+    pub compilers: Vec<String>,
+    pub ignore_stamps: bool,
+    pub dropped_uploads: u64,
+    /// Counted uploads whose flow is inconsistent.
+    pub inconsistent_uploads: u64,
+    /// The sum of all arc counters. Every `share` is a fraction of it, from 0 to 1.
+    pub counts: u64,
+    pub by_label: Vec<LabelGroup>,
+    pub timeline: Timeline,
+    pub convergence: Vec<ConvergencePoint>,
+    /// The latest inconsistent uploads, and one that dominates. Newest first.
+    pub flagged: Vec<FlaggedUpload>,
+    /// Newest first.
+    pub refusals: Vec<Refusal>,
+}
+
+/// The values of one label key, largest share first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LabelGroup {
+    pub key: String,
+    pub values: Vec<LabelShare>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LabelShare {
+    /// Null stands for all the values that are not listed.
+    pub value: Option<String>,
+    pub uploads: u64,
+    pub runs: u64,
+    pub share: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Timeline {
+    pub bucket_seconds: u64,
+    /// Only the buckets that have uploads, oldest first.
+    pub buckets: Vec<TimeBucket>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TimeBucket {
+    pub start: Timestamp,
+    pub runs: u64,
+}
+
+/// The overlap, from 0 to 1, between the profile after so many uploads and the profile now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ConvergencePoint {
+    pub uploads: u64,
+    pub overlap: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FlaggedUpload {
+    pub id: UploadId,
+    pub position: u64,
+    pub host: Option<String>,
+    pub warning: Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Refusal {
+    pub time: Timestamp,
+    /// The `host` label, or else the sender's address.
+    pub host: String,
+    pub code: Code,
+    pub detail: String,
+    /// The first few bad files.
+    pub files: Vec<FileProblem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ObjectInfo {
+    /// The notes file, relative to what was registered.
+    pub path: String,
+    /// The data file in a download.
+    pub data_path: String,
+    pub stamp: u32,
+    pub functions: u64,
+    pub has_data: bool,
+    pub runs: u64,
+    /// The true sum, even past 32 bits.
+    pub sum_max: u64,
+    pub run_max: u64,
+    pub share: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ObjectList {
+    pub objects: Vec<ObjectInfo>,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum UploadState {
+    Counted,
+    Dropped,
+    /// A cumulative snapshot that a later one stands in for.
+    Replaced,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct UploadInfo {
+    #[serde(flatten)]
+    pub receipt: Receipt,
+    pub time: Timestamp,
+    pub labels: Labels,
+    pub state: UploadState,
+    pub consistent: bool,
+    /// The source, if this is a cumulative snapshot.
+    pub cumulative: Option<SourceName>,
+    pub counts: u64,
+    /// 0 unless the upload is counted.
+    pub share: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct UploadList {
+    pub uploads: Vec<UploadInfo>,
+    /// A filtered page may be short, or empty, and still have a next.
+    pub next_cursor: Option<String>,
+}
+
+/// The outcome of a drop or a restore.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct UploadChange {
+    pub id: UploadId,
+    /// The build's position afterwards.
+    pub position: u64,
+    pub dropped: bool,
+    /// False if the upload already was as asked.
+    pub changed: bool,
+}
+
+/// What a download holds, and how to compile with it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ProfileInfo {
+    pub position: u64,
+    pub uploads: u64,
+    /// Executions, each counted once whatever its weight.
+    pub runs: u64,
+    /// Data files.
+    pub files: u64,
+    pub warnings: Vec<Warning>,
+    pub flags: Vec<String>,
+    /// The multipliers that `balance` chose.
+    pub balance: Vec<BalanceWeight>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BalanceWeight {
+    /// Null stands for the uploads without the label.
+    pub value: Option<String>,
+    pub times: u64,
+}
+
+/// The outcome of a delete or an import.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BuildChange {
+    pub build: BuildName,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Compaction {
+    pub build: BuildName,
+    pub position: u64,
+    /// Uploads that this compaction folded.
+    pub uploads: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Verification {
+    pub build: BuildName,
+    pub ok: bool,
+    /// How far the journal was checked.
+    pub position: u64,
+    pub detail: String,
+}

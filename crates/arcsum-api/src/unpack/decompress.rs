@@ -1,0 +1,120 @@
+//! Decompression that cannot be made to hold more than the limit.
+
+use std::cell::RefCell;
+use std::io::{self, Read};
+
+use bytes::Bytes;
+use zstd::zstd_safe::{DCtx, ResetDirective};
+
+use super::{Result, Unpacker, bad_archive};
+use crate::{Code, Problem};
+
+/// Content up to this size is kept as it is read. Larger content is first only measured, so that a
+/// bomb costs no memory.
+const TRUSTED_BYTES: u64 = 4 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Compression {
+    Gzip,
+    Zlib,
+    Zstd,
+}
+
+thread_local! {
+    /// Setting a context up costs more than decompressing a small upload.
+    static ZSTD: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+}
+
+impl Compression {
+    pub(super) fn of(bytes: &[u8]) -> Option<Self> {
+        match bytes {
+            [0x1f, 0x8b, 0x08, ..] => Some(Self::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            // A tar whose first name starts with "x^" has the same two bytes.
+            [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] if !super::containers::is_tar(bytes) => {
+                Some(Self::Zlib)
+            }
+            _ => None,
+        }
+    }
+
+    fn reader(self, bytes: &[u8]) -> io::Result<Box<dyn Read + '_>> {
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
+            Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(bytes)),
+            Self::Zstd => Box::new(zstd::Decoder::with_buffer(bytes)?),
+        })
+    }
+}
+
+pub(super) fn unsupported(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => Some("xz"),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Some("bzip2"),
+        [b'7', b'z', 0xbc, 0xaf, ..] => Some("7-Zip"),
+        _ => None,
+    }
+}
+
+/// The usual upload, in one pass and with no window buffer. `None` leaves it to the general way.
+fn small_zstd(bytes: &[u8]) -> Option<Vec<u8>> {
+    let bound = zstd::zstd_safe::get_frame_content_size(bytes).ok()?.unwrap_or(TRUSTED_BYTES / 4);
+    let mut content =
+        Vec::with_capacity(Some(bound).filter(|&bound| bound <= TRUSTED_BYTES)? as usize);
+    ZSTD.with_borrow_mut(|context| {
+        context.reset(ResetDirective::SessionOnly).ok()?;
+        context.decompress(&mut content, bytes).ok()
+    })?;
+    content.shrink_to_fit();
+    Some(content)
+}
+
+impl Unpacker<'_> {
+    pub(super) fn decompress(&mut self, compression: Compression, bytes: &[u8]) -> Result<Bytes> {
+        if compression == Compression::Zstd
+            && let Some(content) = small_zstd(bytes)
+        {
+            self.charge(content.len() as u64)?;
+            return Ok(content.into());
+        }
+        let damaged = |error| bad_archive("compressed body", error);
+        let mut content = Vec::new();
+        let mut reader = compression.reader(bytes).map_err(damaged)?;
+        let mut size =
+            reader.by_ref().take(TRUSTED_BYTES).read_to_end(&mut content).map_err(damaged)? as u64;
+        size += io::copy(&mut reader.take(self.room().saturating_add(1)), &mut io::sink())
+            .map_err(damaged)?;
+        if size == content.len() as u64 {
+            self.charge(size)?;
+            return Ok(content.into());
+        }
+        self.read_exactly(size, compression.reader(bytes).map_err(damaged)?, "compressed body")
+    }
+
+    /// Reads content that is said to be `size` bytes long.
+    pub(super) fn read_exactly(
+        &mut self,
+        size: u64,
+        reader: impl Read,
+        what: &str,
+    ) -> Result<Bytes> {
+        self.charge(size)?;
+        let mut content = Vec::new();
+        content.try_reserve_exact(usize::try_from(size).unwrap_or(usize::MAX)).map_err(|_| {
+            Problem::new(
+                Code::Busy,
+                "there is not enough memory to unpack the body",
+                "try again, or send less at once",
+            )
+        })?;
+        // Asking for a byte more makes the reader reach its end and check its checksum.
+        let read = reader.take(size.saturating_add(1)).read_to_end(&mut content);
+        if read.map_err(|error| bad_archive(what, error))? as u64 != size {
+            return Err(bad_archive(
+                what,
+                format!("an entry is not the {size} bytes that it claims"),
+            ));
+        }
+        Ok(content.into())
+    }
+}

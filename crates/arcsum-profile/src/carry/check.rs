@@ -1,0 +1,46 @@
+use arcsum_api::{Carry, CheckReport, FunctionCheck, Problem};
+
+use super::pair;
+use crate::functions::{RanElsewhere, counts_of, function_name, share};
+use crate::{Catalog, Entry};
+
+/// Says, for each function of `new`, what becomes of its profile.
+pub fn check(old: &[Entry<'_>], new: &Catalog) -> Result<CheckReport, Problem> {
+    let (whole, elsewhere) = (counts_of(old), RanElsewhere::among(old));
+    let (mut report, mut carried_counts) = (CheckReport::default(), 0_u64);
+    for object in pair(old, new)? {
+        let same_file = object.old.is_some_and(|old| {
+            old.path == object.path
+                && old.object.is_some_and(|old| old.notes().dialect == object.new.notes().dialect)
+        });
+        for function in object.functions {
+            let carried = function.carried();
+            let (status, tally) = match function.old {
+                None => (Carry::New, &mut report.new),
+                Some(_) if function.is_stale() => (Carry::Stale, &mut report.stale),
+                Some(old)
+                    if !carried.is_some_and(|total| total.ran() || elsewhere.contains(old)) =>
+                {
+                    (Carry::NeverRan, &mut report.never_ran)
+                }
+                Some(old) if same_file && old.id == function.new.id => {
+                    (Carry::Used, &mut report.used)
+                }
+                Some(_) => (Carry::Retarget, &mut report.retarget),
+            };
+            *tally += 1;
+            carried_counts =
+                carried_counts.saturating_add(carried.map_or(0, |total| total.counts()));
+            report.functions.push(FunctionCheck {
+                function: function_name(function.new, object.path),
+                status,
+                has_profile: carried.is_some(),
+                share: share(function.total.map_or(0, |total| total.counts()), whole),
+            });
+        }
+    }
+    report.matched_share = share(carried_counts, whole);
+    let group = |function: &FunctionCheck| function.status.min(Carry::Retarget);
+    report.functions.sort_by(|a, b| group(a).cmp(&group(b)).then(b.share.total_cmp(&a.share)));
+    Ok(report)
+}

@@ -1,0 +1,166 @@
+//! A build's objects, indexed by what a data file can say about itself.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use arcsum_api::ObjectPath;
+use arcsum_format::{FunctionId, Notes};
+use serde::{Deserialize, Serialize};
+
+use crate::flow::Flow;
+
+/// An object's number in its catalog, in order of registration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ObjectId(u32);
+
+impl ObjectId {
+    pub(crate) fn from_index(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// One notes file, ready to check data against.
+#[derive(Debug)]
+pub struct Object {
+    notes: Notes,
+    pub(crate) digest: blake3::Hash,
+    pub(crate) list_checksum: u32,
+    /// Each function's solving order, worked out when the function first has counts.
+    flows: Vec<OnceLock<Option<Flow>>>,
+}
+
+impl Object {
+    pub fn parse(bytes: &[u8]) -> Result<Self, arcsum_format::FormatError> {
+        let notes = Notes::parse(bytes)?;
+        Ok(Self {
+            digest: blake3::hash(bytes),
+            list_checksum: FunctionId::header_checksum(notes.functions.iter().map(|f| f.id)),
+            flows: notes.functions.iter().map(|_| OnceLock::new()).collect(),
+            notes,
+        })
+    }
+
+    pub fn notes(&self) -> &Notes {
+        &self.notes
+    }
+
+    /// `None` if the function's graph cannot be solved.
+    pub(crate) fn flow(&self, function: usize) -> Option<&Flow> {
+        let notes = self.notes.functions.get(function)?;
+        self.flows.get(function)?.get_or_init(|| Flow::plan(notes)).as_ref()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    objects: Vec<(ObjectPath, Arc<Object>)>,
+    ignore_stamps: bool,
+    by_path: HashMap<ObjectPath, ObjectId>,
+    by_list: HashMap<u32, Vec<ObjectId>>,
+    by_stamp: HashMap<u32, Vec<ObjectId>>,
+    by_name: HashMap<Vec<u8>, Vec<ObjectId>>,
+    /// Needed only for files that list fewer functions than their notes.
+    by_function: OnceLock<HashMap<FunctionId, Vec<ObjectId>>>,
+}
+
+/// The file's own name, in lower case.
+pub(crate) fn name_key<'a>(mut names_from_end: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
+    names_from_end.next().unwrap_or_default().to_ascii_lowercase()
+}
+
+fn listed<'a, K: Eq + std::hash::Hash>(
+    index: &'a HashMap<K, Vec<ObjectId>>,
+    key: &K,
+) -> &'a [ObjectId] {
+    index.get(key).map_or(&[], Vec::as_slice)
+}
+
+impl Catalog {
+    pub fn add(&mut self, path: ObjectPath, object: Arc<Object>) -> ObjectId {
+        let id = ObjectId::from_index(self.objects.len());
+        self.by_path.insert(path.clone(), id);
+        self.by_list.entry(object.list_checksum).or_default().push(id);
+        self.by_stamp.entry(object.notes.stamp).or_default().push(id);
+        self.by_name.entry(name_key(path.names_from_end())).or_default().push(id);
+        self.by_function = OnceLock::new();
+        self.objects.push((path, object));
+        id
+    }
+
+    /// Gives an object that was registered under a mangled name its plain one.
+    pub fn rename(&mut self, id: ObjectId, path: ObjectPath) {
+        if let Some(entry) = self.objects.get_mut(id.index()) {
+            self.by_path.insert(path.clone(), id);
+            entry.0 = path;
+        }
+    }
+
+    /// Accept data from a rebuild of the same code.
+    pub fn ignore_stamps(&mut self) {
+        self.ignore_stamps = true;
+    }
+
+    pub fn ignores_stamps(&self) -> bool {
+        self.ignore_stamps
+    }
+
+    pub fn len(&self) -> usize {
+        self.objects.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+
+    pub fn get(&self, id: ObjectId) -> Option<(&ObjectPath, &Object)> {
+        self.objects.get(id.index()).map(|(path, object)| (path, &**object))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (ObjectId, &ObjectPath, &Object)> {
+        let entries = self.objects.iter().enumerate();
+        entries.map(|(index, (path, object))| (ObjectId::from_index(index), path, &**object))
+    }
+
+    pub(crate) fn resolve<'a>(
+        &'a self,
+        ids: &'a [ObjectId],
+    ) -> impl Iterator<Item = (ObjectId, &'a ObjectPath, &'a Object)> {
+        ids.iter().filter_map(|&id| self.get(id).map(|(path, object)| (id, path, object)))
+    }
+
+    pub(crate) fn at_path(&self, path: &ObjectPath) -> Option<&Object> {
+        Some(self.get(*self.by_path.get(path)?)?.1)
+    }
+
+    pub(crate) fn with_list(&self, checksum: u32) -> &[ObjectId] {
+        listed(&self.by_list, &checksum)
+    }
+
+    pub(crate) fn with_stamp(&self, stamp: u32) -> &[ObjectId] {
+        listed(&self.by_stamp, &stamp)
+    }
+
+    pub(crate) fn with_name(&self, key: &Vec<u8>) -> &[ObjectId] {
+        listed(&self.by_name, key)
+    }
+
+    pub(crate) fn with_function(&self, function: FunctionId) -> &[ObjectId] {
+        let index = self.by_function.get_or_init(|| {
+            let mut index = HashMap::<_, Vec<_>>::new();
+            for (id, _, object) in self.iter() {
+                for function in &object.notes.functions {
+                    let holders = index.entry(function.id).or_default();
+                    if holders.last() != Some(&id) {
+                        holders.push(id);
+                    }
+                }
+            }
+            index
+        });
+        listed(index, &function)
+    }
+}

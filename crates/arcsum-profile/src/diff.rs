@@ -1,0 +1,111 @@
+//! How alike two profiles are.
+
+use std::collections::BTreeMap;
+
+use arcsum_api::{DiffReport, FunctionMove, FunctionName, ObjectPath};
+use arcsum_format::FunctionNotes;
+
+use crate::carry::pair_objects;
+use crate::functions::{counts_of, function_name, share};
+use crate::merge::FunctionTotal;
+use crate::{Entry, ObjectTotal};
+
+#[derive(Clone, Copy)]
+struct Function<'a> {
+    total: FunctionTotal<'a>,
+    notes: Option<&'a FunctionNotes>,
+    object: &'a ObjectPath,
+}
+
+/// Names survive a move to another directory. Without notes there are only idents.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Key<'a> {
+    Name(&'a [u8]),
+    Ident(u32),
+}
+
+fn functions<'a>(entry: &Entry<'a>, by_name: bool) -> BTreeMap<Key<'a>, Function<'a>> {
+    let with_notes: Vec<_> = match entry.object.map(|object| object.notes()) {
+        Some(notes) => {
+            ObjectTotal::along(entry.total, notes).zip(notes.functions.iter().map(Some)).collect()
+        }
+        None => entry
+            .total
+            .iter()
+            .flat_map(|total| total.functions())
+            .map(|total| (total, None))
+            .collect(),
+    };
+    let keyed = with_notes.into_iter().filter_map(|(total, notes)| {
+        let function = Function { total: total?, notes, object: entry.path };
+        let key = notes
+            .filter(|_| by_name)
+            .map_or(Key::Ident(function.total.id.ident), |notes| Key::Name(&notes.name));
+        Some((key, function))
+    });
+    keyed.collect()
+}
+
+/// The overlap of `a` and `b`, and the `limit` functions that moved most.
+pub fn diff(a: &[Entry<'_>], b: &[Entry<'_>], limit: usize) -> DiffReport {
+    let (whole_a, whole_b) = (counts_of(a), counts_of(b));
+    let by_name = a.iter().chain(b).all(|entry| entry.object.is_some());
+    let mut unpaired: Vec<_> = a.iter().map(|entry| functions(entry, by_name)).collect();
+    let mut pairs = Vec::new();
+    for (entry, partner) in b.iter().zip(pair_objects(a, b)) {
+        for (key, function) in functions(entry, by_name) {
+            pairs.push((partner.and_then(|index| unpaired[index].remove(&key)), Some(function)));
+        }
+    }
+    pairs.extend(
+        unpaired.into_iter().flat_map(BTreeMap::into_values).map(|function| (Some(function), None)),
+    );
+
+    let (mut overlap, mut moves) = (0.0, Vec::new());
+    for (a, b) in pairs {
+        let share_of =
+            |side: Option<Function<'_>>, whole| share(side.map_or(0, |f| f.total.counts()), whole);
+        let (a_share, b_share) = (share_of(a, whole_a), share_of(b, whole_b));
+        let same_graph =
+            a.zip(b).filter(|(a, b)| a.total.id.cfg_checksum == b.total.id.cfg_checksum);
+        let arcs = same_graph.and_then(|(a, b)| a.total.arcs().zip(b.total.arcs()));
+        let counter_share = |count: i64, whole| share(count.max(0).cast_unsigned(), whole);
+        let counters = arcs.into_iter().flat_map(|(a, b)| a.counters.iter().zip(b.counters));
+        let common = counters.fold(0.0, |sum, (&a, &b)| {
+            sum + counter_share(a, whole_a).min(counter_share(b, whole_b))
+        });
+        overlap += common;
+        let distance = (a_share + b_share) / 2.0 - common;
+        let named = b.filter(|b| b.notes.is_some()).or(a).or(b);
+        moves.extend(
+            named
+                .filter(|_| distance > ROUNDING)
+                .map(|function| (function, a_share, b_share, distance)),
+        );
+    }
+    moves.sort_by(|a, b| b.3.total_cmp(&a.3));
+    let listed = moves.into_iter().take(limit);
+    let functions = listed.map(|(function, a_share, b_share, distance)| FunctionMove {
+        function: name(function),
+        a_share,
+        b_share,
+        distance,
+    });
+    DiffReport {
+        overlap: if overlap > 1.0 - ROUNDING { 1.0 } else { overlap },
+        functions: functions.collect(),
+    }
+}
+
+/// Differences below this come from adding up fractions.
+const ROUNDING: f64 = 1e-11;
+
+fn name(function: Function<'_>) -> FunctionName {
+    function.notes.map(|notes| function_name(notes, function.object)).unwrap_or_else(|| {
+        FunctionName {
+            name: format!("ident {}", function.total.id.ident),
+            object: function.object.to_string(),
+            ..FunctionName::default()
+        }
+    })
+}

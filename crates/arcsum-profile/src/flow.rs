@@ -1,0 +1,107 @@
+//! Works out the count of every arc and block from the arcs that have counters.
+
+use arcsum_format::{FlowArc, FunctionNotes};
+
+const ENTRY: u32 = 0;
+const EXIT: u32 = 1;
+
+/// The order in which one function's arcs can be solved. It depends only on the graph.
+#[derive(Debug)]
+pub(crate) struct Flow {
+    blocks: usize,
+    counted: Vec<(u32, u32)>,
+    steps: Vec<Step>,
+}
+
+/// A tree arc that is the last unknown one at one of its ends.
+#[derive(Debug)]
+struct Step {
+    from: u32,
+    to: u32,
+    solved_at_source: bool,
+    may_be_negative: bool,
+}
+
+/// The counts of the function solved last. One value serves many functions, to spare allocations.
+#[derive(Default)]
+pub(crate) struct Solution {
+    inflow: Vec<i64>,
+    outflow: Vec<i64>,
+}
+
+impl Solution {
+    pub(crate) fn entry_count(&self) -> i64 {
+        self.inflow.first().copied().unwrap_or(0)
+    }
+
+    pub(crate) fn block_counts(&self) -> &[i64] {
+        &self.inflow
+    }
+}
+
+impl Flow {
+    /// Peels the spanning tree leaf by leaf. `None` if the arcs marked as the tree are not one.
+    pub(crate) fn plan(function: &FunctionNotes) -> Option<Self> {
+        let blocks = Some(function.blocks as usize).filter(|&blocks| blocks >= 2)?;
+        let closing = FlowArc { from: EXIT, to: ENTRY, on_tree: true, fake: false };
+        let tree: Vec<_> =
+            function.arcs.iter().copied().filter(|arc| arc.on_tree).chain([closing]).collect();
+        // With one unknown arc left at a block, the XOR of their numbers is that arc's number.
+        let mut unknown = vec![(0_usize, 0_usize); blocks];
+        for (number, arc) in tree.iter().enumerate() {
+            for end in [arc.from, arc.to] {
+                let (count, numbers) = &mut unknown[end as usize];
+                (*count, *numbers) = (*count + 1, *numbers ^ number);
+            }
+        }
+        let mut leaves: Vec<_> = (0..blocks).filter(|&block| unknown[block].0 == 1).collect();
+        let mut steps = Vec::with_capacity(tree.len());
+        while let Some(leaf) = leaves.pop() {
+            let (1, number) = unknown[leaf] else { continue };
+            let FlowArc { from, to, fake, .. } = tree[number];
+            for end in [from as usize, to as usize] {
+                unknown[end] = (unknown[end].0 - 1, unknown[end].1 ^ number);
+                if unknown[end].0 == 1 {
+                    leaves.push(end);
+                }
+            }
+            // A call that returns twice shows as a negative count on its fake arc to the exit.
+            let may_be_negative = fake && from != ENTRY;
+            steps.push(Step { from, to, solved_at_source: from as usize == leaf, may_be_negative });
+        }
+        let counted = function.arcs.iter().filter(|arc| !arc.on_tree).map(|arc| (arc.from, arc.to));
+        (steps.len() == tree.len()).then(|| Self { blocks, counted: counted.collect(), steps })
+    }
+
+    /// Returns whether the counts are consistent: no real arc comes out negative.
+    pub(crate) fn solve(
+        &self,
+        counters: impl Iterator<Item = i64>,
+        solution: &mut Solution,
+    ) -> bool {
+        let Solution { inflow, outflow } = solution;
+        for flow in [&mut *inflow, &mut *outflow] {
+            flow.clear();
+            flow.resize(self.blocks, 0);
+        }
+        let add = |total: &mut i64, count: i64| *total = total.wrapping_add(count);
+        let mut negative = false;
+        for (&(from, to), count) in self.counted.iter().zip(counters) {
+            negative |= count < 0;
+            add(&mut outflow[from as usize], count);
+            add(&mut inflow[to as usize], count);
+        }
+        for step in &self.steps {
+            let (from, to) = (step.from as usize, step.to as usize);
+            let count = if step.solved_at_source {
+                inflow[from].wrapping_sub(outflow[from])
+            } else {
+                outflow[to].wrapping_sub(inflow[to])
+            };
+            negative |= (count < 0) & !step.may_be_negative;
+            add(&mut outflow[from], count);
+            add(&mut inflow[to], count);
+        }
+        !negative
+    }
+}

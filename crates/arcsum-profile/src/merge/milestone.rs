@@ -1,0 +1,55 @@
+//! A small copy of a profile, kept to tell later how far the profile has moved since.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Profile, RecordTotal};
+
+/// The share of each arc counter that is not zero. Counters are known by their place in the
+/// total, which never changes, so a milestone compares only with the profile it was taken from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Milestone {
+    objects: Vec<Vec<(u32, f32)>>,
+}
+
+impl Profile {
+    /// The sum of all arc counters.
+    pub fn counts(&self) -> u64 {
+        self.objects.iter().flatten().map(|total| total.counts()).fold(0, u64::saturating_add)
+    }
+
+    pub fn milestone(&self) -> Milestone {
+        let whole = self.counts() as f64;
+        let shares = |arcs: RecordTotal<'_>| {
+            let counted = (arcs.start as u32..).zip(arcs.counters).filter(|(_, count)| **count > 0);
+            counted
+                .map(|(place, &count)| (place, (count as f64 / whole) as f32))
+                .collect::<Vec<_>>()
+        };
+        let objects = self.objects.iter().map(|total| {
+            let functions = total.iter().flat_map(|total| total.functions().flatten());
+            functions.filter_map(|function| function.arcs()).flat_map(shares).collect()
+        });
+        Milestone { objects: objects.collect() }
+    }
+
+    /// The overlap with each of `milestones`, from 0 to 1.
+    pub fn overlaps<'a>(&self, milestones: impl Iterator<Item = &'a Milestone>) -> Vec<f64> {
+        let whole = self.counts().max(1) as f64;
+        let overlap = |milestone: &Milestone| {
+            let mut sum = 0.0;
+            for (total, shares) in self.objects.iter().zip(&milestone.objects) {
+                let Some(total) = total else { continue };
+                for &(place, then) in shares {
+                    let now = total
+                        .counters
+                        .get(place as usize)
+                        .map_or(0.0, |&count| count.max(0) as f64 / whole);
+                    sum += now.min(then.into());
+                }
+            }
+            // Shares are kept in single precision, which holds no more digits than these.
+            ((sum * 1e6_f64).round() / 1e6).min(1.0)
+        };
+        milestones.map(overlap).collect()
+    }
+}

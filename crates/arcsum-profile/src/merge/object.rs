@@ -1,0 +1,215 @@
+//! The running total of one object, and the rule for each kind of plain counter.
+
+use arcsum_format::{CounterKind, Counters, DataFile, FunctionData, FunctionId, Header, Summary};
+use serde::{Deserialize, Serialize};
+
+use super::site::Site;
+use super::summary::SummaryTotal;
+use super::view::FunctionTotal;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ObjectTotal {
+    pub(crate) header: Header,
+    pub(crate) summary: SummaryTotal,
+    pub(crate) kinds: Vec<CounterKind>,
+    pub(super) functions: Vec<Option<FunctionSlot>>,
+    /// For each function, one for each of `kinds`.
+    pub(super) spans: Vec<Span>,
+    pub(super) counters: Vec<i64>,
+    pub(super) sites: Vec<Site>,
+    pub(crate) saturated: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct FunctionSlot {
+    pub(super) id: FunctionId,
+    pub(super) extra: Vec<u8>,
+    pub(super) first_span: u32,
+}
+
+impl FunctionSlot {
+    fn new(function: FunctionData<'_>, spans: &mut Vec<Span>) -> Self {
+        let first_span = spans.len() as u32;
+        spans.extend(function.records().map(|record| Span { size: record.size(), start: None }));
+        Self { id: function.id(), extra: function.extra().to_vec(), first_span }
+    }
+}
+
+/// A record's place in `counters` or `sites`. Most records stay all zero, and never get one.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Span {
+    pub(super) size: u32,
+    pub(super) start: Option<u32>,
+}
+
+impl Span {
+    pub(super) fn range(self) -> std::ops::Range<usize> {
+        self.start.map_or(0..0, |start| start as usize..start as usize + self.size as usize)
+    }
+
+    fn place<'a, T: Clone + Default>(&mut self, store: &'a mut Vec<T>) -> Option<&'a mut [T]> {
+        if self.start.is_none() {
+            self.start = Some(u32::try_from(store.len()).ok()?);
+            store.resize(store.len() + self.size as usize, T::default());
+        }
+        store.get_mut(self.range())
+    }
+}
+
+/// Sums that stop at the limit instead of wrapping, and remember having done so.
+pub(super) struct Arithmetic {
+    weight: i64,
+    pub(super) saturated: bool,
+}
+
+impl Arithmetic {
+    pub(super) fn new(weight: u64) -> Self {
+        Self { weight: i64::try_from(weight).unwrap_or(i64::MAX), saturated: false }
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, a: i64, b: i64) -> i64 {
+        a.checked_add(b).unwrap_or_else(|| self.saturate(b < 0))
+    }
+
+    #[inline]
+    pub(super) fn weigh(&mut self, count: i64) -> i64 {
+        count.checked_mul(self.weight).unwrap_or_else(|| self.saturate(count < 0))
+    }
+
+    #[cold]
+    fn saturate(&mut self, downwards: bool) -> i64 {
+        self.saturated = true;
+        if downwards { i64::MIN } else { i64::MAX }
+    }
+}
+
+impl ObjectTotal {
+    fn empty(header: Header) -> Self {
+        Self {
+            header,
+            summary: SummaryTotal::default(),
+            kinds: Vec::new(),
+            functions: Vec::new(),
+            spans: Vec::new(),
+            counters: Vec::new(),
+            sites: Vec::new(),
+            saturated: false,
+        }
+    }
+
+    /// An empty total with the shape of `data`.
+    pub(crate) fn like(data: &DataFile) -> Self {
+        let mut total = Self::empty(data.header());
+        total.kinds = data.kinds().to_vec();
+        total.functions = data
+            .functions()
+            .map(|function| Some(FunctionSlot::new(function?, &mut total.spans)))
+            .collect();
+        total
+    }
+
+    /// Merges `data` as the newer execution. `None`, part way, if it has another shape.
+    pub(crate) fn add(&mut self, data: &DataFile, summary: &Summary, weight: u64) -> Option<()> {
+        if self.kinds.is_empty() {
+            self.kinds = data.kinds().to_vec();
+        }
+        let same_kinds = self.kinds == data.kinds() || data.kinds().is_empty();
+        (same_kinds && self.functions.len() == data.functions().len()).then_some(())?;
+        let (mut math, layout) = (Arithmetic::new(weight), self.header.dialect.site_layout());
+        let mut scratch = Vec::new();
+        for (slot, function) in self.functions.iter_mut().zip(data.functions()) {
+            let Some(function) = function else { continue };
+            let slot = slot.get_or_insert_with(|| FunctionSlot::new(function, &mut self.spans));
+            for (span, record) in
+                self.spans.get_mut(slot.first_span as usize..)?.iter_mut().zip(function.records())
+            {
+                (span.size == record.size()).then_some(())?;
+                if record.stored().len() == 0 || (span.start.is_none() && record.is_zero()) {
+                    continue;
+                }
+                if record.kind().tracks_values() {
+                    for (site, newer) in span.place(&mut self.sites)?.iter_mut().zip(record.sites())
+                    {
+                        site.merge(newer.total(), newer.pairs(), layout, &mut math, &mut scratch);
+                    }
+                } else {
+                    merge_counters(span.place(&mut self.counters)?, record, &mut math);
+                }
+            }
+        }
+        self.summary.add(summary, weight, &mut math);
+        self.saturated |= math.saturated;
+        Some(())
+    }
+
+    /// A total for other notes: the chosen functions under new ids, with `map_callee` applied to
+    /// indirect-call targets. Conditions and paths describe the old source, and are left behind.
+    pub(crate) fn carried<'a>(
+        &'a self,
+        header: Header,
+        functions: impl Iterator<Item = (FunctionId, FunctionTotal<'a>)>,
+        map_callee: impl Fn(i64) -> i64,
+    ) -> Self {
+        let carries = |kind: CounterKind| kind <= CounterKind::TimeProfiler;
+        let mut new = Self::empty(header);
+        (new.summary, new.saturated) = (self.summary.clone(), self.saturated);
+        new.kinds = self.kinds.iter().copied().filter(|&kind| carries(kind)).collect();
+        for (id, function) in functions {
+            let first_span = new.spans.len() as u32;
+            new.functions.push(Some(FunctionSlot {
+                id,
+                extra: function.extra.to_vec(),
+                first_span,
+            }));
+            for record in function.records().filter(|record| carries(record.kind)) {
+                let start =
+                    if record.kind.tracks_values() { new.sites.len() } else { new.counters.len() };
+                let is_zero = record.counters.is_empty() && record.sites.is_empty();
+                new.spans
+                    .push(Span { size: record.size, start: (!is_zero).then_some(start as u32) });
+                new.counters.extend(record.counters);
+                new.sites.extend(record.sites.iter().map(|site| match record.kind {
+                    CounterKind::IndirectCall => site.with_values(&map_callee),
+                    _ => site.clone(),
+                }));
+            }
+        }
+        new
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        self.functions.iter().flatten().all(|slot| {
+            let spans = self
+                .spans
+                .get(slot.first_span as usize..)
+                .and_then(|rest| rest.get(..self.kinds.len()));
+            spans.is_some_and(|spans| {
+                spans.iter().zip(&self.kinds).all(|(span, kind)| {
+                    span.range().end
+                        <= if kind.tracks_values() { self.sites.len() } else { self.counters.len() }
+                })
+            })
+        })
+    }
+}
+
+#[inline]
+fn merge_counters(totals: &mut [i64], record: Counters<'_>, math: &mut Arithmetic) {
+    let pairs = totals.iter_mut().zip(record.stored());
+    match record.kind() {
+        CounterKind::Ior | CounterKind::Conditions | CounterKind::PrimePaths => {
+            pairs.for_each(|(total, mask)| *total |= mask);
+        }
+        // The rank of the first call, where 0 means never called.
+        CounterKind::TimeProfiler => pairs.for_each(|(total, rank)| {
+            if rank != 0 && (*total == 0 || rank < *total) {
+                *total = rank;
+            }
+        }),
+        _ => pairs.for_each(|(total, count)| {
+            let count = math.weigh(count);
+            *total = math.add(*total, count);
+        }),
+    }
+}

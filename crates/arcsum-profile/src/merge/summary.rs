@@ -1,0 +1,131 @@
+//! Summaries: runs and `sum_max` add, `run_max` takes the maximum, and nothing wraps.
+
+use arcsum_format::{Bucket, ClangForm, Counters, Dialect, ProgramSummary, Summary};
+use serde::{Deserialize, Serialize};
+
+use super::histogram;
+use super::object::Arithmetic;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct SummaryTotal {
+    pub(super) runs: u64,
+    pub(super) sum_max: u64,
+    pub(super) run_max: u64,
+    programs: Vec<ProgramSummary>,
+    clang: Option<ClangForm>,
+}
+
+/// The compiler calls a block hot from `sum_max` ÷ this. A `sum_max` too large for its word is
+/// scaled down together with the fraction, which leaves that threshold where it was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct HotFraction(pub(crate) u64);
+
+impl HotFraction {
+    pub(crate) const DEFAULT: Self = Self(10_000);
+
+    pub(crate) fn for_sum_max(largest: u64) -> Self {
+        Self((Self::DEFAULT.0 * u64::from(u32::MAX) / largest.max(1)).clamp(1, Self::DEFAULT.0))
+    }
+
+    fn scale(self, sum_max: u64) -> u32 {
+        word(u128::from(sum_max) * u128::from(self.0) / u128::from(Self::DEFAULT.0))
+    }
+}
+
+fn word(value: impl TryInto<u32>) -> u32 {
+    value.try_into().unwrap_or(u32::MAX)
+}
+
+impl SummaryTotal {
+    pub(super) fn add(&mut self, newer: &Summary, weight: u64, math: &mut Arithmetic) {
+        let mut count = |runs: u32, sum_max: u64, run_max: u64| {
+            self.runs = self.runs.saturating_add(u64::from(runs).saturating_mul(weight));
+            self.sum_max = self.sum_max.saturating_add(sum_max.saturating_mul(weight));
+            self.run_max = self.run_max.max(run_max);
+        };
+        match newer {
+            &Summary::Object { runs, sum_max } => {
+                count(runs, sum_max.into(), sum_max.checked_div(runs).unwrap_or(0).into())
+            }
+            &Summary::Clang { runs, form } => {
+                count(runs, 0, 0);
+                self.clang = Some(form);
+            }
+            Summary::Programs(programs) => {
+                for program in programs {
+                    count(
+                        program.runs,
+                        program.sum_max.max(0).cast_unsigned(),
+                        program.run_max.max(0).cast_unsigned(),
+                    );
+                    add_program(&mut self.programs, program, weight, math);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn to_record(&self, dialect: Dialect, fraction: HotFraction) -> Summary {
+        match self.clang {
+            Some(form) => Summary::Clang { runs: word(self.runs), form },
+            None if dialect.has_object_summary() => {
+                Summary::Object { runs: word(self.runs), sum_max: fraction.scale(self.sum_max) }
+            }
+            None => Summary::Programs(self.programs.clone()),
+        }
+    }
+}
+
+fn add_program(
+    programs: &mut Vec<ProgramSummary>,
+    newer: &ProgramSummary,
+    weight: u64,
+    math: &mut Arithmetic,
+) {
+    let newer = ProgramSummary {
+        runs: word(u64::from(newer.runs).saturating_mul(weight)),
+        sum_all: math.weigh(newer.sum_all),
+        sum_max: math.weigh(newer.sum_max),
+        histogram: match weight {
+            1 => newer.histogram.clone(),
+            _ => histogram::weighted(&newer.histogram, |count| math.weigh(count)),
+        },
+        ..*newer
+    };
+    let same_program = |stored: &&mut ProgramSummary| {
+        (stored.checksum, stored.counters) == (newer.checksum, newer.counters)
+    };
+    let Some(stored) = programs.iter_mut().find(same_program) else { return programs.push(newer) };
+    stored.histogram = if stored.runs == 0 {
+        newer.histogram
+    } else {
+        histogram::merged(&stored.histogram, &newer.histogram)
+    };
+    stored.runs = stored.runs.saturating_add(newer.runs);
+    stored.sum_all = math.add(stored.sum_all, newer.sum_all);
+    stored.sum_max = math.add(stored.sum_max, newer.sum_max);
+    stored.run_max = stored.run_max.max(newer.run_max);
+}
+
+/// The summary that the runtime would have written for one run with these arc records.
+pub(crate) fn summary_for_bare_files<'a>(
+    arcs: impl Iterator<Item = Counters<'a>>,
+    per_object: bool,
+) -> Summary {
+    let counters = arcs.flat_map(Counters::stored).map(|count| count.max(0));
+    if per_object {
+        return Summary::Object { runs: 1, sum_max: word(counters.max().unwrap_or(0)) };
+    }
+    let mut program = ProgramSummary { runs: 1, ..ProgramSummary::default() };
+    for count in counters {
+        program.counters = program.counters.saturating_add(1);
+        program.sum_all = program.sum_all.saturating_add(count);
+        program.run_max = program.run_max.max(count);
+        histogram::insert(
+            &mut program.histogram,
+            Bucket { population: 1, minimum: count, total: count },
+        );
+    }
+    program.sum_max = program.run_max;
+    Summary::Programs(vec![program])
+}

@@ -1,0 +1,166 @@
+//! Reading a total: its functions, its figures and its bytes.
+
+use arcsum_format::{CounterKind, DataWriter, FunctionId, Header, Notes};
+
+use super::object::Span;
+use super::site::Site;
+use super::{HotFraction, ObjectTotal};
+use crate::health::Record;
+
+#[derive(Clone, Copy)]
+pub(crate) struct FunctionTotal<'a> {
+    pub(crate) id: FunctionId,
+    pub(super) extra: &'a [u8],
+    spans: &'a [Span],
+    total: &'a ObjectTotal,
+}
+
+/// `counters` and `sites` are empty while the record is all zero.
+#[derive(Clone, Copy)]
+pub(crate) struct RecordTotal<'a> {
+    pub(crate) kind: CounterKind,
+    pub(crate) size: u32,
+    pub(crate) counters: &'a [i64],
+    pub(super) sites: &'a [Site],
+    pub(super) start: usize,
+}
+
+impl<'a> FunctionTotal<'a> {
+    pub(crate) fn records(self) -> impl Iterator<Item = RecordTotal<'a>> {
+        self.total.kinds.iter().zip(self.spans).map(move |(&kind, span)| {
+            let (counters, sites) =
+                if kind.tracks_values() { (0..0, span.range()) } else { (span.range(), 0..0) };
+            let start = counters.start;
+            RecordTotal {
+                kind,
+                size: span.size,
+                counters: &self.total.counters[counters],
+                sites: &self.total.sites[sites],
+                start,
+            }
+        })
+    }
+
+    pub(crate) fn arcs(self) -> Option<RecordTotal<'a>> {
+        self.records().next().filter(|record| record.kind == CounterKind::Arcs)
+    }
+
+    pub(crate) fn counts(self) -> u64 {
+        self.arcs().map_or(0, Record::counts)
+    }
+
+    /// Any counter shows it. The entry count does not: it is 0 for a call that never returned.
+    pub(crate) fn ran(self) -> bool {
+        self.records().any(|record| record.counters.iter().any(|&count| count != 0))
+    }
+}
+
+impl Record for RecordTotal<'_> {
+    fn kind(self) -> CounterKind {
+        self.kind
+    }
+
+    fn counters(self) -> impl Iterator<Item = i64> + Clone {
+        self.counters.iter().copied()
+    }
+
+    fn site_peaks(self) -> impl Iterator<Item = (i64, i64)> {
+        self.sites
+            .iter()
+            .map(|site| (site.total, site.pairs.iter().map(|pair| pair.1).max().unwrap_or(0)))
+    }
+}
+
+impl ObjectTotal {
+    pub fn runs(&self) -> u64 {
+        self.summary.runs
+    }
+
+    /// The true sum, which a file may have to scale down.
+    pub fn sum_max(&self) -> u64 {
+        self.summary.sum_max
+    }
+
+    /// Exact for single runs; a lower bound if GCC 9 or later put several runs in one file.
+    pub fn run_max(&self) -> u64 {
+        self.summary.run_max
+    }
+
+    /// The sum of the arc counters.
+    pub fn counts(&self) -> u64 {
+        self.functions().flatten().map(FunctionTotal::counts).fold(0, u64::saturating_add)
+    }
+
+    pub(crate) fn functions(
+        &self,
+    ) -> impl ExactSizeIterator<Item = Option<FunctionTotal<'_>>> + Clone {
+        self.functions.iter().map(|slot| {
+            let slot = slot.as_ref()?;
+            Some(FunctionTotal {
+                id: slot.id,
+                extra: &slot.extra,
+                spans: &self.spans[slot.first_span as usize..],
+                total: self,
+            })
+        })
+    }
+
+    /// For each function of `notes`, its total if it has one.
+    pub(crate) fn along<'a>(
+        total: Option<&'a Self>,
+        notes: &'a Notes,
+    ) -> impl Iterator<Item = Option<FunctionTotal<'a>>> {
+        let mut totals = total.into_iter().flat_map(|total| total.functions().flatten()).peekable();
+        notes.functions.iter().map(move |function| totals.next_if(|total| total.id == function.id))
+    }
+
+    /// Whether this total could have grown from `earlier`.
+    pub(crate) fn contains(&self, earlier: &Self) -> bool {
+        let has_grown = |(now, before): (RecordTotal<'_>, RecordTotal<'_>)| {
+            let mut pairs = now.counters().chain(std::iter::repeat(0)).zip(before.counters());
+            match now.kind {
+                CounterKind::Arcs => pairs.all(|(now, before)| now >= before),
+                CounterKind::Conditions | CounterKind::PrimePaths => {
+                    pairs.all(|(now, before)| now & before == before)
+                }
+                _ => true,
+            }
+        };
+        let mut both =
+            self.functions().zip(earlier.functions()).filter_map(|(now, before)| now.zip(before));
+        self.runs() >= earlier.runs()
+            && both.all(|(now, before)| now.records().zip(before.records()).all(has_grown))
+    }
+
+    pub(crate) fn to_bytes(&self, stamp: u32, fraction: HotFraction) -> Vec<u8> {
+        // Kernel files carry no checksum, and a carried total has other functions.
+        let ids: Option<Vec<_>> = self.functions().map(|function| Some(function?.id)).collect();
+        let checksum = ids.map_or(self.header.checksum, FunctionId::header_checksum);
+        let header = Header { stamp, checksum, ..self.header };
+        let mut writer = DataWriter::new(header, &self.summary.to_record(header.dialect, fraction));
+        let unused = Site::default();
+        for function in self.functions() {
+            let Some(function) = function else {
+                writer.absent_function();
+                continue;
+            };
+            writer.function(function.id, function.extra);
+            for record in function.records() {
+                if record.kind.tracks_values() {
+                    let sites = record
+                        .sites
+                        .iter()
+                        .chain(std::iter::repeat(&unused))
+                        .take(record.size as usize);
+                    writer.sites(
+                        record.kind,
+                        sites.map(|site| (site.total, site.pairs.iter().copied())),
+                    );
+                } else {
+                    writer.counters(record.kind, record.size, record.counters());
+                }
+            }
+        }
+        writer.finish()
+    }
+}

@@ -1,0 +1,196 @@
+//! Merging without a server: against notes if there are any, otherwise by relative path.
+
+use std::collections::HashMap;
+
+use arcsum_api::{Code, File, FilePath, FileProblem, Limits, ObjectPath, Problem, Warning};
+use arcsum_format::{DataFile, FunctionId, is_stream, split_stream};
+
+use crate::shape::kind_list;
+use crate::validate::{Mismatch, check_header_checksum, newer_compiler_warning, unreadable};
+use crate::{Batch, Catalog, Entry, ObjectId, ObjectTotal, Profile, Shape, ShapeClaims, Verdict};
+use crate::{flow_warning, parse_notes, plan_registration, refuse_upload, validate};
+
+/// One input, checked as far as it can be on its own. Many can be read at once.
+pub struct LocalUpload(Checked);
+
+enum Checked {
+    AgainstNotes(Verdict),
+    ByPath(Vec<Result<(ObjectPath, DataFile), FileProblem>>),
+}
+
+impl Catalog {
+    /// The catalog that registering these notes files would give.
+    pub fn from_files(files: &[File]) -> Result<(Self, Vec<Warning>), Problem> {
+        let (notes, warnings) = parse_notes(files)?;
+        let mut catalog = Self::default();
+        for new in plan_registration(&catalog, &notes)?.added {
+            catalog.add(new.path, new.object);
+        }
+        Ok((catalog, warnings))
+    }
+}
+
+impl LocalUpload {
+    pub fn read(files: &[File], catalog: Option<&Catalog>) -> Result<Self, Problem> {
+        Ok(Self(match catalog {
+            Some(catalog) => {
+                Checked::AgainstNotes(validate(files, catalog, &Limits::NONE, &mut |_| None)?)
+            }
+            None => Checked::ByPath(files.iter().flat_map(read_alone).collect()),
+        }))
+    }
+}
+
+fn read_alone(file: &File) -> Vec<Result<(ObjectPath, DataFile), FileProblem>> {
+    let read = |name: &FilePath, bytes| {
+        let data = DataFile::parse(bytes).map_err(|error| unreadable(&error))?;
+        check_header_checksum(
+            &data,
+            FunctionId::header_checksum(data.functions().flatten().map(|f| f.id())),
+        )?;
+        if data.functions().len() == 0 {
+            return Err(Mismatch::damage(data.end(), "cut short: the file holds no function"));
+        }
+        if !data.is_terminated() {
+            let detail = format!(
+                "at offset {}: the file has no summary and no terminator, so it is cut short or from a kernel. Only its notes can tell which: give --notes",
+                data.end()
+            );
+            return Err(Mismatch::new(Code::Malformed, detail));
+        }
+        Ok((ObjectPath::of(name).map_err(|cause| Mismatch::new(Code::UnsafePath, cause))?, data))
+    };
+    let parts = match is_stream(&file.bytes).then(|| split_stream(&file.bytes)) {
+        None => vec![read(&file.path, file.bytes.clone())],
+        Some(Ok(entries)) => {
+            entries.into_iter().map(|entry| read(&FilePath::new(&entry.name), entry.data)).collect()
+        }
+        Some(Err(error)) => vec![Err(unreadable(&error))],
+    };
+    parts.into_iter().map(|part| part.map_err(|mismatch| mismatch.about(&file.path))).collect()
+}
+
+#[derive(Default)]
+pub struct LocalMerge<'a> {
+    catalog: Option<&'a Catalog>,
+    shapes: HashMap<ObjectId, Shape>,
+    paths: HashMap<ObjectPath, ObjectId>,
+    profile: Profile,
+    runs: u64,
+}
+
+impl<'a> LocalMerge<'a> {
+    /// The uploads must have been read with the same `catalog`.
+    pub fn new(catalog: Option<&'a Catalog>) -> Self {
+        Self { catalog, ..Self::default() }
+    }
+
+    /// Merges `upload` as the newest execution. After an error, the merge is not to be used.
+    pub fn add(&mut self, upload: LocalUpload) -> Result<Vec<Warning>, Problem> {
+        let (mut files, mut refused, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        match upload.0 {
+            Checked::AgainstNotes(verdict) => {
+                let empty = Catalog::default();
+                let (catalog, mut claims) =
+                    (self.catalog.unwrap_or(&empty), ShapeClaims::default());
+                (refused, warnings) = (verdict.refused, verdict.warnings);
+                warnings.extend(flow_warning(&verdict.accepted, catalog));
+                for file in verdict.accepted {
+                    refused
+                        .extend(claims.admit(&file, self.shapes.get(&file.object), catalog).err());
+                    files.push((file.object, file.data));
+                }
+                self.shapes.extend(claims.into_shapes());
+            }
+            Checked::ByPath(parts) => {
+                for part in parts {
+                    match part.and_then(|(path, data)| Ok((self.place(path, &data)?, data))) {
+                        Ok(file) => files.push(file),
+                        Err(problem) => refused.push(problem),
+                    }
+                }
+                warnings.extend(newer_compiler_warning(
+                    files.iter().map(|(_, data)| data.header().dialect),
+                ));
+            }
+        }
+        if !refused.is_empty() {
+            return Err(refuse_upload(refused, 0));
+        }
+        let batch = Batch::new(files);
+        self.runs += batch.runs();
+        self.profile.add(&batch, 1).map(|()| warnings)
+    }
+
+    /// The object for `path`, which the first file under that path defines.
+    fn place(&mut self, path: ObjectPath, data: &DataFile) -> Result<ObjectId, FileProblem> {
+        if let Some((&id, total)) =
+            self.paths.get(&path).and_then(|id| Some((id, self.profile.get(*id)?)))
+        {
+            return compare(total, data)
+                .map(|()| id)
+                .map_err(|mismatch| mismatch.about(path.data_file()));
+        }
+        let id = ObjectId::from_index(self.paths.len());
+        self.profile.set(id, ObjectTotal::like(data));
+        self.paths.insert(path, id);
+        Ok(id)
+    }
+
+    pub fn runs(&self) -> u64 {
+        self.runs
+    }
+
+    pub fn entries(&self) -> Vec<Entry<'_>> {
+        if let Some(catalog) = self.catalog {
+            return self.profile.entries(catalog);
+        }
+        let mut entries: Vec<_> = self
+            .paths
+            .iter()
+            .map(|(path, &id)| Entry { path, object: None, total: self.profile.get(id) })
+            .collect();
+        entries.sort_by_key(|entry| entry.path);
+        entries
+    }
+}
+
+fn compare(total: &ObjectTotal, data: &DataFile) -> Result<(), Mismatch> {
+    const SOURCE: &str = "the first file of this name";
+    let (expected, found) = (total.header, data.header());
+    if expected.dialect != found.dialect {
+        return Err(Mismatch::dialect(expected.dialect, found.dialect, SOURCE));
+    }
+    if expected.stamp != found.stamp {
+        let (expected, found) = (expected.stamp, found.stamp);
+        let detail = format!(
+            "expected stamp {expected:#010x}, as in {SOURCE}, found {found:#010x}. The file is from another compilation: \
+             leave it out, or, for a rebuild of the same code, give --notes and --ignore-stamps"
+        );
+        return Err(Mismatch::new(Code::StampMismatch, detail));
+    }
+    let differs = |what: String| Err(Mismatch::other_build(Code::CounterMismatch, what));
+    let (expected, found) = (total.functions().len(), data.functions().len());
+    if expected != found {
+        return differs(format!("expected {expected} functions, as in {SOURCE}, found {found}"));
+    }
+    if total.kinds != data.kinds() && !total.kinds.is_empty() && !data.kinds().is_empty() {
+        return differs(format!(
+            "expected the counter kinds [{}], as in {SOURCE}, found [{}]",
+            kind_list(&total.kinds),
+            kind_list(data.kinds())
+        ));
+    }
+    for (expected, found) in total.functions().zip(data.functions()).filter_map(|(a, b)| a.zip(b)) {
+        let name = || format!("with ident {}", expected.id.ident);
+        if expected.id != found.id() {
+            return Err(Mismatch::function(&name(), expected.id, found.id(), SOURCE));
+        }
+        if let Some((a, b)) =
+            expected.records().zip(found.records()).find(|(a, b)| a.size != b.size())
+        {
+            return Err(Mismatch::counters(&name(), a.kind, a.size, b.size(), SOURCE));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,117 @@
+//! Keeps a pulled profile from being pushed back, which would count every run twice.
+
+use std::collections::BTreeMap;
+
+use arcsum_api::{Code, File, FilePath, FileProblem, PULL_MANIFEST};
+use arcsum_format::{DataFile, FunctionId};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::health::Record;
+
+/// What `pull` wrote in one directory, by relative path.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PullManifest {
+    files: BTreeMap<String, Footprint>,
+}
+
+/// Enough of a file to know it again after more runs have been added to it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Footprint {
+    hash: String,
+    functions: u32,
+    runs: u64,
+    /// Arc counts, with the functions dealt out over a few sums.
+    sums: [u64; 8],
+    /// When the file and its directory were created, if the file system tells.
+    born: Option<(u64, u64)>,
+}
+
+impl Footprint {
+    fn of(bytes: &Bytes, born: Option<(u64, u64)>) -> Option<Self> {
+        let data = DataFile::parse(bytes.clone()).ok()?;
+        let mut sums = [0_u64; 8];
+        for (index, arcs) in
+            data.functions().flatten().filter_map(|function| function.arcs()).enumerate()
+        {
+            sums[index % 8] = sums[index % 8].saturating_add(arcs.counts());
+        }
+        Some(Self {
+            hash: blake3::hash(&bytes[..data.end()]).to_hex()[..32].into(),
+            functions: FunctionId::header_checksum(
+                data.functions().flatten().map(|function| function.id()),
+            ),
+            runs: data.summary().runs().unwrap_or(1),
+            sums,
+            born,
+        })
+    }
+
+    /// How `self` relates to what was pulled, if it does.
+    fn relation_to(&self, pulled: &Self) -> Option<&'static str> {
+        // The runtime adds to a file in place. So a new file in the same old directory began empty.
+        let began_empty = self
+            .born
+            .zip(pulled.born)
+            .is_some_and(|(now, then)| now.0 != then.0 && now.1 == then.1);
+        if self.hash == pulled.hash {
+            return (!began_empty || pulled.runs > 1).then_some("is");
+        }
+        let nothing_fell = self.runs >= pulled.runs
+            && self.sums.iter().zip(pulled.sums).all(|(now, then)| *now >= then);
+        let grew = nothing_fell && (self.runs, self.sums) != (pulled.runs, pulled.sums);
+        (self.functions == pulled.functions && grew && !began_empty).then_some("has grown from")
+    }
+}
+
+impl PullManifest {
+    /// `place` names the manifest in the error.
+    pub fn parse(bytes: &[u8], place: impl std::fmt::Display) -> Result<Self, FileProblem> {
+        serde_json::from_slice(bytes).map_err(|error| {
+            let detail = format!("this record of a pull cannot be read ({error}). Delete it, together with the .gcda files that were pulled");
+            FileProblem::new(place, Code::Malformed, detail)
+        })
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(self).unwrap_or_default()
+    }
+
+    /// `born` is when the file and the manifest's directory were created, in nanoseconds.
+    pub fn record(&mut self, file: &File, born: Option<(u64, u64)>) {
+        self.files.extend(
+            Footprint::of(&file.bytes, born).map(|footprint| (file.path.to_string(), footprint)),
+        );
+    }
+
+    /// The verdict on `file`, which lies at `relative` under the manifest's directory.
+    pub fn refuses(
+        &self,
+        relative: &FilePath,
+        file: &File,
+        born: Option<(u64, u64)>,
+    ) -> Option<FileProblem> {
+        let pulled = self.files.get(&relative.to_string())?;
+        let relation = Footprint::of(&file.bytes, born)?.relation_to(pulled)?;
+        let detail = format!(
+            "this file {relation} one that `arcsum pull` wrote, so its runs are counted already. Delete the pulled \
+             files before training again, or use `arcsum run`; --allow-pulled overrides {PULL_MANIFEST}"
+        );
+        Some(FileProblem::new(&file.path, Code::PulledProfile, detail))
+    }
+
+    /// The verdicts on the files of an archive, by the manifests in that archive.
+    pub fn refuse_in_archive(manifests: &[File], files: &[File]) -> Vec<FileProblem> {
+        let mut refused = Vec::new();
+        for File { path, bytes } in manifests {
+            match Self::parse(bytes, path) {
+                Err(problem) => refused.push(problem),
+                Ok(manifest) => refused.extend(files.iter().filter_map(|file| {
+                    let relative = file.path.as_bytes().strip_prefix(path.directory())?;
+                    manifest.refuses(&FilePath::new(relative), file, None)
+                })),
+            }
+        }
+        refused
+    }
+}

@@ -1,0 +1,136 @@
+//! What the notes cannot tell about an object's data, and its first upload therefore fixes.
+
+use std::collections::BTreeMap;
+
+use arcsum_api::{Code, FileProblem};
+use arcsum_format::{ByteOrder, CounterKind, Dialect};
+use serde::{Deserialize, Serialize};
+
+use crate::functions::demangle;
+use crate::validate::Mismatch;
+use crate::{Accepted, Catalog, Object, ObjectId};
+
+/// Part of the journal format: changing a field needs a new format version.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    pub(crate) order: ByteOrder,
+    /// For each position in the file, the function's number in the notes. `None` has no data.
+    pub(crate) functions: Vec<Option<u32>>,
+    pub(crate) kinds: Vec<CounterKind>,
+    /// The value-profile records that are not empty, as (function number, kind, size), sorted.
+    pub(crate) sites: Vec<(u32, CounterKind, u32)>,
+}
+
+pub(crate) fn kind_list(kinds: &[CounterKind]) -> String {
+    kinds.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(", ")
+}
+
+impl Shape {
+    pub(crate) fn sites_of(&self, function: u32) -> &[(u32, CounterKind, u32)] {
+        let start = self.sites.partition_point(|site| site.0 < function);
+        let rest = &self.sites[start..];
+        &rest[..rest.partition_point(|site| site.0 == function)]
+    }
+
+    fn size(&self, function: u32, kind: CounterKind) -> u32 {
+        self.sites_of(function).iter().find(|site| site.1 == kind).map_or(0, |site| site.2)
+    }
+
+    /// The shape that has the functions of both, or what keeps them apart.
+    fn joined(&self, found: &Self, object: &Object) -> Result<Self, String> {
+        let name = |number: u32| {
+            let function = object.notes().functions.get(number as usize);
+            function.map(|function| demangle(&function.name)).unwrap_or_default()
+        };
+        if self.kinds != found.kinds && !self.kinds.is_empty() && !found.kinds.is_empty() {
+            let (expected, found) = (kind_list(&self.kinds), kind_list(&found.kinds));
+            return Err(format!("expected the counter kinds [{expected}], found [{found}]"));
+        }
+        if self.functions.len() != found.functions.len() {
+            return Err(format!(
+                "expected {} functions, found {}",
+                self.functions.len(),
+                found.functions.len()
+            ));
+        }
+        let mut joined = self.clone();
+        joined.kinds = self.kinds.clone().max(found.kinds.clone());
+        for (slot, &other) in joined.functions.iter_mut().zip(&found.functions) {
+            match (*slot, other) {
+                (_, None) => {}
+                (None, Some(number)) => {
+                    *slot = other;
+                    joined.sites.extend(found.sites_of(number));
+                }
+                (Some(a), Some(b)) if a != b => {
+                    return Err(format!("expected function {}, found {}", name(a), name(b)));
+                }
+                (Some(number), Some(_)) => {
+                    let sizes = self
+                        .kinds
+                        .iter()
+                        .map(|&kind| (kind, self.size(number, kind), found.size(number, kind)));
+                    if let Some((kind, expected, found)) =
+                        sizes.into_iter().find(|(_, a, b)| a != b)
+                    {
+                        let (width, name) = (kind.site_width(), name(number));
+                        let (expected, found) = (expected / width, found / width);
+                        return Err(format!(
+                            "function {name}: expected {expected} {kind} sites, found {found}"
+                        ));
+                    }
+                }
+            }
+        }
+        joined.sites.sort_unstable();
+        Ok(joined)
+    }
+}
+
+/// Checks one upload's files against the shapes that are fixed, and collects those that it fixes.
+#[derive(Debug, Default)]
+pub struct ShapeClaims(BTreeMap<ObjectId, Shape>);
+
+impl ShapeClaims {
+    /// `fixed` is the shape that live uploads have given the file's object, if any.
+    pub fn admit(
+        &mut self,
+        file: &Accepted,
+        fixed: Option<&Shape>,
+        catalog: &Catalog,
+    ) -> Result<(), FileProblem> {
+        let claim = match (self.0.get(&file.object).or(fixed), catalog.get(file.object)) {
+            (Some(known), _) if *known == file.shape => return Ok(()),
+            (Some(known), Some((path, object))) => {
+                if known.order != file.shape.order {
+                    let dialect = file.data.header().dialect;
+                    let expected = Dialect { order: known.order, ..dialect };
+                    return Err(Mismatch::dialect(
+                        expected,
+                        dialect,
+                        format!("the first data for {path}"),
+                    )
+                    .about(&file.path));
+                }
+                let joined = known.joined(&file.shape, object).map_err(|difference| {
+                    let detail = format!(
+                        "{difference}, going by the first data for {path}. This file is from other source or \
+                         other options, which need a build of their own; if the earlier upload is the wrong one, drop it"
+                    );
+                    Mismatch::new(Code::CounterMismatch, detail).about(&file.path)
+                })?;
+                if joined == *known {
+                    return Ok(());
+                }
+                joined
+            }
+            _ => file.shape.clone(),
+        };
+        self.0.insert(file.object, claim);
+        Ok(())
+    }
+
+    pub fn into_shapes(self) -> Vec<(ObjectId, Shape)> {
+        self.0.into_iter().collect()
+    }
+}

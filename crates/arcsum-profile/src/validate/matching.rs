@@ -1,0 +1,155 @@
+//! Finds a data file's object: by content, and by path only among equals.
+
+use arcsum_api::{BuildName, Code, FilePath, ObjectPath};
+use arcsum_format::{DataFile, FunctionId};
+
+use super::Mismatch;
+use super::against_notes::{check_dialect, check_functions, check_whole};
+use crate::catalog::name_key;
+use crate::{Catalog, Object, ObjectId, Shape};
+
+/// What any `-frandom-seed` makes of the stamp, so it identifies nothing.
+const SEEDED_STAMP: u32 = u32::MAX;
+
+/// How well two paths agree, from the file name up: names in common, whether that is all of the
+/// object's path, and names that agree in letter case too.
+pub(crate) fn suffix_score<'a>(
+    names_from_end: impl Iterator<Item = &'a [u8]>,
+    object: &ObjectPath,
+) -> (usize, bool, usize) {
+    let common =
+        names_from_end.zip(object.names_from_end()).take_while(|(a, b)| a.eq_ignore_ascii_case(b));
+    let (names, same_case) =
+        common.fold((0, 0), |(names, same), (a, b)| (names + 1, same + usize::from(a == b)));
+    (names, names == object.names_from_end().count(), same_case)
+}
+
+struct Search<'a> {
+    name: &'a FilePath,
+    data: &'a DataFile,
+    catalog: &'a Catalog,
+    list_checksum: u32,
+}
+
+pub(super) fn find_object(
+    name: &FilePath,
+    data: &DataFile,
+    catalog: &Catalog,
+    owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
+) -> Result<(ObjectId, Shape), Mismatch> {
+    let mut ids = data.functions().flatten().map(|function| function.id());
+    let search =
+        Search { name, data, catalog, list_checksum: FunctionId::header_checksum(ids.clone()) };
+    let mut fitting = search.fitting(catalog.with_list(search.list_checksum));
+    if fitting.is_empty() {
+        let candidates = match ids.next() {
+            Some(first) => catalog.with_function(first),
+            None => catalog.with_stamp(data.header().stamp),
+        };
+        fitting = search.fitting(candidates);
+    }
+    if fitting.len() > 1 {
+        let score = |id| {
+            catalog.get(id).map(|(path, object)| {
+                (search.has_stamp_of(object), suffix_score(name.names_from_end(), path))
+            })
+        };
+        let best = fitting.iter().map(|(id, _)| score(*id)).max();
+        fitting.retain(|(id, _)| Some(score(*id)) == best);
+    }
+    match fitting.len() {
+        0 | 1 => fitting.pop().ok_or_else(|| search.explain(owner_of_stamp)),
+        _ => Err(search.ambiguity(&fitting)),
+    }
+}
+
+impl Search<'_> {
+    fn has_stamp_of(&self, object: &Object) -> bool {
+        object.notes().stamp == self.data.header().stamp
+    }
+
+    fn passes_stamp_check(&self, object: &Object) -> bool {
+        self.catalog.ignores_stamps() || self.has_stamp_of(object)
+    }
+
+    fn fitting(&self, candidates: &[ObjectId]) -> Vec<(ObjectId, Shape)> {
+        let stamped = self
+            .catalog
+            .resolve(candidates)
+            .filter(|(_, _, object)| self.passes_stamp_check(object));
+        stamped
+            .filter_map(|(id, path, object)| {
+                Some((id, self.check(path, object, &mut |_| None).ok()?))
+            })
+            .collect()
+    }
+
+    fn check(
+        &self,
+        path: &ObjectPath,
+        object: &Object,
+        owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
+    ) -> Result<Shape, Mismatch> {
+        let (data, notes) = (self.data, object.notes());
+        check_dialect(data, notes, path)?;
+        if !self.passes_stamp_check(object) {
+            let found = data.header().stamp;
+            return Err(Mismatch::stamp(notes.stamp, found, path, owner_of_stamp(found)));
+        }
+        let shape = check_functions(data, notes, path)?;
+        check_whole(data, &shape, notes, self.list_checksum)?;
+        Ok(shape)
+    }
+
+    /// Reports the first difference from the object that the file was most likely meant for.
+    #[cold]
+    fn explain(&self, owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>) -> Mismatch {
+        let (catalog, header) = (self.catalog, self.data.header());
+        let same_stamp =
+            if header.stamp == SEEDED_STAMP { &[] } else { catalog.with_stamp(header.stamp) };
+        let has_functions = self.data.functions().len() > 0;
+        let same_list = if has_functions { catalog.with_list(self.list_checksum) } else { &[] };
+        let candidates =
+            [same_stamp, same_list, catalog.with_name(&name_key(self.name.names_from_end()))]
+                .concat();
+        let nearest = catalog.resolve(&candidates).max_by_key(|&(id, path, object)| {
+            let same_list = object.list_checksum == self.list_checksum;
+            (
+                same_list,
+                self.has_stamp_of(object),
+                suffix_score(self.name.names_from_end(), path),
+                std::cmp::Reverse(id),
+            )
+        });
+        if let Some(Err(mismatch)) =
+            nearest.map(|(_, path, object)| self.check(path, object, owner_of_stamp))
+        {
+            return mismatch;
+        }
+        if !has_functions {
+            return Mismatch::damage(self.data.end(), "cut short: the file holds no function");
+        }
+        let next = match owner_of_stamp(header.stamp).filter(|_| header.stamp != SEEDED_STAMP) {
+            Some(build) => format!("The file belongs to the build {build}: push it there"),
+            None => "Register its notes too, or leave the file out".to_owned(),
+        };
+        let (dialect, stamp) = (header.dialect, header.stamp);
+        let detail = format!(
+            "no registered object has this file's name, its functions or its stamp ({stamp:#010x}, {dialect}). {next}"
+        );
+        Mismatch::new(Code::UnknownObject, detail)
+    }
+
+    #[cold]
+    fn ambiguity(&self, tied: &[(ObjectId, Shape)]) -> Mismatch {
+        let paths =
+            tied.iter().take(10).filter_map(|(id, _)| Some(self.catalog.get(*id)?.0.to_string()));
+        let detail = format!(
+            "the file fits {} objects equally well: {}. Send it under a path that keeps the directory that \
+             tells them apart, with a lower GCOV_PREFIX_STRIP or from a directory further up",
+            tied.len(),
+            paths.collect::<Vec<_>>().join(", "),
+        );
+        Mismatch::new(Code::AmbiguousObject, detail)
+    }
+}

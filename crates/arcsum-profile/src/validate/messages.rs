@@ -1,0 +1,143 @@
+//! The wording of verdicts that more than one check gives.
+
+use std::fmt::Display;
+
+use arcsum_api::{BuildName, Code, FileProblem, Warning, WarningCode};
+use arcsum_format::{Cause, CounterKind, Dialect, FileKind, FormatError, FunctionId};
+
+const OTHER_BUILD: &str = "The program was built from other source or with other options: register that build under its own name";
+
+/// A verdict that does not yet know which file it is about.
+#[derive(Debug)]
+pub(crate) struct Mismatch {
+    pub(crate) code: Code,
+    detail: String,
+}
+
+impl Mismatch {
+    pub(crate) fn new(code: Code, detail: String) -> Self {
+        Self { code, detail }
+    }
+
+    pub(crate) fn about(self, path: impl Display) -> FileProblem {
+        FileProblem::new(path, self.code, self.detail)
+    }
+
+    pub(crate) fn within(self, stream_entry: impl Display) -> Self {
+        Self { detail: format!("in the stream's {stream_entry}: {}", self.detail), ..self }
+    }
+
+    pub(crate) fn damage(offset: usize, cause: impl Display) -> Self {
+        Self::new(Code::Malformed, format!("at offset {offset}: {cause}. {DAMAGED}"))
+    }
+
+    /// In this and the next ones, `source` names what set the expectation.
+    pub(crate) fn dialect(expected: Dialect, found: Dialect, source: impl Display) -> Self {
+        let detail = format!(
+            "expected {expected}, as in {source}, found {found}. Another compiler or target needs a build of its own"
+        );
+        Self::new(Code::VersionMismatch, detail)
+    }
+
+    pub(crate) fn stamp(
+        expected: u32,
+        found: u32,
+        source: impl Display,
+        owner: Option<BuildName>,
+    ) -> Self {
+        let next = match owner {
+            Some(build) => format!("The file belongs to the build {build}: push it there"),
+            None => "The file is from another compilation: register that one as a new build, or, if it is a \
+                     rebuild of the same code, register with --ignore-stamps"
+                .to_owned(),
+        };
+        Self::new(
+            Code::StampMismatch,
+            format!("expected stamp {expected:#010x}, as in {source}, found {found:#010x}. {next}"),
+        )
+    }
+
+    /// For two ids that differ.
+    pub(crate) fn function(
+        name: &str,
+        expected: FunctionId,
+        found: FunctionId,
+        source: impl Display,
+    ) -> Self {
+        let (code, field, expected, found) = if expected.ident != found.ident {
+            (Code::IdentMismatch, "ident", expected.ident, found.ident)
+        } else if expected.lineno_checksum != found.lineno_checksum {
+            (
+                Code::LinenoChecksumMismatch,
+                "lineno checksum",
+                expected.lineno_checksum,
+                found.lineno_checksum,
+            )
+        } else {
+            (Code::CfgChecksumMismatch, "cfg checksum", expected.cfg_checksum, found.cfg_checksum)
+        };
+        let detail = format!(
+            "function {name}: expected {field} {expected:#010x}, as in {source}, found {found:#010x}. {OTHER_BUILD}"
+        );
+        Self::new(code, detail)
+    }
+
+    pub(crate) fn counters(
+        name: &str,
+        kind: CounterKind,
+        expected: u32,
+        found: u32,
+        source: impl Display,
+    ) -> Self {
+        let unit = if kind.tracks_values() { "sites" } else { "counters" };
+        Self::other_build(
+            Code::CounterMismatch,
+            format!(
+                "function {name}: expected {expected} {kind} {unit}, as in {source}, found {found}"
+            ),
+        )
+    }
+
+    pub(crate) fn other_build(code: Code, difference: String) -> Self {
+        Self::new(code, format!("{difference}. {OTHER_BUILD}"))
+    }
+}
+
+const DAMAGED: &str =
+    "The file is damaged: copy it again from where it was written, or repeat the run";
+
+pub(crate) fn unreadable(error: &FormatError) -> Mismatch {
+    let (code, next) = match error.cause {
+        Cause::Empty => (
+            Code::Empty,
+            "The program was killed, or the disk was full, as it wrote the file: repeat the run",
+        ),
+        Cause::UnknownCounterKind { .. } => {
+            (Code::UnknownCounterKind, "Build without the option that adds it, or upgrade arcsum")
+        }
+        Cause::WrongKind { found: FileKind::Notes, .. } => {
+            (Code::Malformed, "Notes go to `arcsum register`")
+        }
+        Cause::WrongKind { found: FileKind::Data | FileKind::Stream, .. } => {
+            (Code::Malformed, "Data goes to `arcsum push`")
+        }
+        Cause::WrongKind { found: FileKind::LlvmProfile, .. } => {
+            (Code::Malformed, "Merge those with llvm-profdata, or compile with clang --coverage")
+        }
+        Cause::WrongKind { found: FileKind::Markup, .. } => {
+            (Code::Malformed, "Check the download that produced the file")
+        }
+        _ => (Code::Malformed, DAMAGED),
+    };
+    Mismatch::new(code, format!("{error}. {next}"))
+}
+
+pub(crate) fn newer_compiler_warning(
+    mut dialects: impl Iterator<Item = Dialect>,
+) -> Option<Warning> {
+    let version = dialects.find(|dialect| dialect.version.is_newer_than_known())?.version;
+    let detail = format!(
+        "{version} is newer than this arcsum; its files were read, and are merged, by the newest rules it knows"
+    );
+    Some(Warning::new(WarningCode::NewerCompiler, detail))
+}

@@ -1,0 +1,160 @@
+//! Gives each file of an upload a verdict.
+
+mod against_notes;
+mod matching;
+mod messages;
+
+use arcsum_api::{
+    BuildName, Code, File, FilePath, FileProblem, Limits, Problem, Warning, WarningCode, counted,
+};
+use arcsum_format::{DataFile, is_stream, split_stream};
+use bytes::Bytes;
+
+pub(crate) use self::against_notes::check_header_checksum;
+pub(crate) use self::matching::suffix_score;
+pub(crate) use self::messages::{Mismatch, newer_compiler_warning, unreadable};
+use crate::flow::Solution;
+use crate::functions::demangle;
+use crate::health::is_consistent;
+use crate::{Catalog, ObjectId, Shape};
+
+/// A file that agrees with the notes of its object.
+#[derive(Clone, Debug)]
+pub struct Accepted {
+    pub path: FilePath,
+    pub object: ObjectId,
+    /// The file as it came: a slice of the upload.
+    pub bytes: Bytes,
+    pub data: DataFile,
+    pub(crate) shape: Shape,
+    /// Function numbers.
+    inconsistent: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// In the order in which they are to be merged.
+    pub accepted: Vec<Accepted>,
+    pub refused: Vec<FileProblem>,
+    pub warnings: Vec<Warning>,
+}
+
+/// Fails as a whole only over `limits`. `owner_of_stamp` names the build that has a given stamp.
+pub fn validate(
+    files: &[File],
+    catalog: &Catalog,
+    limits: &Limits,
+    owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
+) -> Result<Verdict, Problem> {
+    let mut verdict = Verdict::default();
+    let (mut counters, mut parts_seen) = (0_u64, 0);
+    let mut solution = Solution::default();
+    for file in files {
+        let mut accepted = Vec::new();
+        let mut judge = |name: &FilePath, bytes: Bytes| {
+            parts_seen += 1;
+            let data = DataFile::parse(bytes.clone()).map_err(|error| unreadable(&error))?;
+            counters = counters.saturating_add(data.claimed_counters());
+            let (object, shape) = matching::find_object(name, &data, catalog, owner_of_stamp)?;
+            let inconsistent =
+                inconsistent_functions(&data, &shape, catalog, object, &mut solution);
+            accepted.push(Accepted {
+                path: file.path.clone(),
+                object,
+                bytes,
+                data,
+                shape,
+                inconsistent,
+            });
+            Ok(())
+        };
+        // A stream stands or falls as one file, so that `--remove` can treat it as one.
+        let outcome: Result<(), Mismatch> = if is_stream(&file.bytes) {
+            split_stream(&file.bytes).map_err(|error| unreadable(&error)).and_then(|entries| {
+                entries.into_iter().try_for_each(|entry| {
+                    let name = FilePath::new(&entry.name);
+                    judge(&name, entry.data).map_err(|mismatch: Mismatch| mismatch.within(&name))
+                })
+            })
+        } else {
+            judge(&file.path, file.bytes.clone())
+        };
+        if counters > limits.counters {
+            let what = format!("the number of counters claimed, up to {},", file.path);
+            return Err(Problem::over_limit(what, limits.counters, "max-counters"));
+        }
+        if parts_seen > limits.files {
+            return Err(Problem::over_limit("the number of files", limits.files, "max-files"));
+        }
+        match outcome {
+            Ok(()) => verdict.accepted.append(&mut accepted),
+            Err(mismatch) => verdict.refused.push(mismatch.about(&file.path)),
+        }
+    }
+    verdict.warnings.extend(newer_compiler_warning(
+        verdict.accepted.iter().map(|file| file.data.header().dialect),
+    ));
+    Ok(verdict)
+}
+
+fn inconsistent_functions(
+    data: &DataFile,
+    shape: &Shape,
+    catalog: &Catalog,
+    id: ObjectId,
+    solution: &mut Solution,
+) -> Vec<u32> {
+    let Some((_, object)) = catalog.get(id) else { return Vec::new() };
+    let numbered = data
+        .functions()
+        .zip(&shape.functions)
+        .filter_map(|(function, number)| function.zip(*number));
+    numbered
+        .filter(|(function, number)| {
+            !is_consistent(object, *number as usize, function.records(), solution)
+        })
+        .map(|(_, number)| number)
+        .collect()
+}
+
+/// The warning for an upload whose counts do not add up, if they do not.
+pub fn flow_warning<'a>(
+    files: impl IntoIterator<Item = &'a Accepted>,
+    catalog: &Catalog,
+) -> Option<Warning> {
+    const NAMED: usize = 20;
+    let mut functions = Vec::new();
+    for file in files {
+        let (_, object) = catalog.get(file.object)?;
+        functions.extend(
+            file.inconsistent.iter().filter_map(|&n| object.notes().functions.get(n as usize)),
+        );
+    }
+    if functions.is_empty() {
+        return None;
+    }
+    let names: Vec<_> =
+        functions.iter().take(NAMED).map(|function| demangle(&function.name)).collect();
+    let detail = format!(
+        "the counts of {} do not add up ({}{}), as happens when threads race on the counters. They were \
+         merged, as libgcov would. Compile with -fprofile-update=atomic, or pull with --consistent",
+        counted(functions.len(), "function"),
+        names.join(", "),
+        if functions.len() > NAMED { ", …" } else { "" },
+    );
+    Some(Warning::new(WarningCode::InconsistentFlow, detail))
+}
+
+/// The error for an upload that has bad files. `good` is the number of the others.
+pub fn refuse_upload(refused: Vec<FileProblem>, good: usize) -> Problem {
+    let detail = format!("{} refused, so nothing was merged", counted(refused.len(), "file"));
+    let hint = match good {
+        0 => "see each file's verdict".to_owned(),
+        _ => format!(
+            "see each file's verdict, or take the other {} with --partial (partial=true)",
+            counted(good, "file")
+        ),
+    };
+    Problem::new(Code::UploadRefused, detail, hint).with_files(refused)
+}

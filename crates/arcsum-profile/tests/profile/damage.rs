@@ -1,0 +1,275 @@
+//! Damage is refused with its place and cause, and never read as zeros.
+
+use arcsum_api::{Code, Limits, WarningCode};
+use arcsum_format::DataFile;
+use arcsum_profile::{Catalog, LocalUpload, validate};
+
+use crate::support::{Set, file, fixtures, read_files};
+
+fn common(set: &Set) -> Vec<u8> {
+    set.runs[1].last().unwrap().bytes.to_vec()
+}
+
+fn find(bytes: &[u8], word: u32) -> usize {
+    bytes.windows(4).position(|window| window == word.to_le_bytes()).unwrap()
+}
+
+fn patched(bytes: &[u8], at: usize, word: u32) -> Vec<u8> {
+    [&bytes[..at], &word.to_le_bytes(), &bytes[at + 4..]].concat()
+}
+
+#[track_caller]
+fn assert_refused(set: &Set, bytes: &[u8], code: Code, phrases: &[&str]) {
+    let problem = set.refusal("x/common.gcda", bytes).expect("accepted");
+    assert_eq!(
+        (problem.code, problem.path.as_str()),
+        (code, "x/common.gcda"),
+        "{}",
+        problem.detail
+    );
+    phrases
+        .iter()
+        .for_each(|phrase| assert!(problem.detail.contains(phrase), "{}", problem.detail));
+}
+
+#[test]
+fn every_truncation_of_every_producer_is_refused() {
+    for set in Set::all() {
+        let (path, bytes) = (set.runs[1].last().unwrap().path.to_string(), common(&set));
+        assert_eq!(set.refusal(&path, &bytes), None);
+        for length in 0..bytes.len() {
+            let problem = set
+                .refusal(&path, &bytes[..length])
+                .unwrap_or_else(|| panic!("{} at {length}", set.name));
+            assert_eq!(
+                problem.code,
+                if length == 0 { Code::Empty } else { Code::Malformed },
+                "{} {problem:?}",
+                set.name
+            );
+            assert!(problem.detail.contains("offset"), "{problem:?}");
+        }
+    }
+}
+
+#[test]
+fn a_stream_cut_anywhere_but_between_its_files_is_refused() {
+    let dir = fixtures().join("embedded");
+    let catalog = Catalog::from_files(&read_files(&dir.join("notes"))).unwrap().0;
+    let stream = std::fs::read(dir.join("two-boots.gcfn")).unwrap();
+    let accepted = |&length: &usize| {
+        validate(&[file("s", &stream[..length])], &catalog, &Limits::NONE, &mut |_| None)
+            .unwrap()
+            .refused
+            .is_empty()
+    };
+    assert_eq!(
+        (0..=stream.len()).filter(accepted).collect::<Vec<_>>(),
+        [stream.len() / 2, stream.len()]
+    );
+}
+
+#[test]
+fn inserted_bytes_are_refused() {
+    for name in ["gcc-8", "gcc-11", "gcc-15", "clang-19"] {
+        let set = Set::named(name);
+        let bytes = common(&set);
+        // Within the last record, zeros pushed past the end look like the runtime's own leftovers.
+        for at in 0..bytes.len() - 64 {
+            for extra in [&[0xaa][..], &[0; 4], b"\r\n", &[0; 8]] {
+                let longer = [&bytes[..at], extra, &bytes[at..]].concat();
+                assert!(set.refusal("common.gcda", &longer).is_some(), "{name}: {extra:?} at {at}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_tail_of_zeros_is_not_a_terminator() {
+    for name in ["gcc-9", "gcc-11", "gcc-12"] {
+        let set = Set::named(name);
+        let mut bytes = common(&set);
+        let last_function =
+            bytes.chunks(4).rposition(|word| word == 0x0100_0000_u32.to_le_bytes()).unwrap();
+        bytes[4 * last_function..].fill(0);
+        assert_refused(&set, &bytes, Code::Malformed, &["offset"]);
+    }
+}
+
+#[test]
+fn leftovers_after_the_terminator_are_ignored() {
+    let set = Set::named("gcc-12");
+    assert_eq!(
+        set.refusal("common.gcda", &[common(&set), b"older and longer".to_vec()].concat()),
+        None
+    );
+}
+
+#[test]
+fn other_kinds_of_file_are_named() {
+    let set = Set::named("gcc-12");
+    assert_refused(
+        &set,
+        &set.notes[2].bytes,
+        Code::Malformed,
+        &["found a notes file", "arcsum register"],
+    );
+    assert_refused(
+        &set,
+        b"\x81rforpl\xff\x08\0\0\0\0\0\0\0",
+        Code::Malformed,
+        &["LLVM", "llvm-profdata"],
+    );
+    assert_refused(
+        &set,
+        b"\n<!DOCTYPE html><title>502</title>",
+        Code::Malformed,
+        &["offset 0", "HTML"],
+    );
+    let problem = Catalog::from_files(&[file("a.gcno", common(&set))]).unwrap_err();
+    assert!(problem.files[0].detail.contains("arcsum push"), "{problem:?}");
+}
+
+#[test]
+fn a_new_version_word_over_an_old_layout_is_named() {
+    let old = Set::named("gcc-11");
+    let word = u32::from_be_bytes(*b"B22*");
+    assert_refused(
+        &Set::named("gcc-12"),
+        &patched(&common(&old), 4, word),
+        Code::Malformed,
+        &["offset 12", "GCC 12.2", "GCC 11"],
+    );
+    assert!(Catalog::from_files(&[file("a.gcno", patched(&old.notes[0].bytes, 4, word))]).is_err());
+}
+
+#[test]
+fn each_mismatch_names_the_function_and_both_values() {
+    let set = Set::named("gcc-12");
+    let bytes = common(&set);
+    let function = find(&bytes[32..], 0x0100_0000) + 32;
+    let name = "never_called";
+    assert_refused(
+        &set,
+        &common(&Set::named("gcc-13")),
+        Code::VersionMismatch,
+        &["expected GCC 12.", "found GCC 13."],
+    );
+    assert_refused(
+        &set,
+        &patched(&bytes, 8, 7),
+        Code::StampMismatch,
+        &["common.gcno", "found 0x00000007"],
+    );
+    assert_refused(&set, &patched(&bytes, 12, 7), Code::Malformed, &["header checksum"]);
+    assert_refused(&set, &patched(&bytes, function + 8, 7), Code::IdentMismatch, &[name]);
+    assert_refused(
+        &set,
+        &patched(&bytes, function + 12, 7),
+        Code::LinenoChecksumMismatch,
+        &[name, "found 0x00000007"],
+    );
+    assert_refused(
+        &set,
+        &patched(&bytes, function + 16, 7),
+        Code::CfgChecksumMismatch,
+        &[name, "found 0x00000007"],
+    );
+    assert_refused(
+        &set,
+        &patched(&bytes, function + 24, -800_i32 as u32),
+        Code::CounterMismatch,
+        &[name, "found 100"],
+    );
+}
+
+#[test]
+fn a_pair_count_cannot_overrun_its_record() {
+    let set = Set::named("gcc-12");
+    let bytes = common(&set);
+    let mut records = (0..bytes.len() - 8)
+        .step_by(4)
+        .filter(|&at| bytes[at..at + 4] == 0x01a7_0000_u32.to_le_bytes());
+    let record = records.find(|&at| bytes[at + 4] != 0 || bytes[at + 5] != 0).unwrap();
+    let offset = format!("offset {}", record + 16);
+    assert_refused(
+        &set,
+        &patched(&bytes, record + 16, 31),
+        Code::Malformed,
+        &[&offset, "claims 31 pairs"],
+    );
+}
+
+#[test]
+fn an_unknown_counter_kind_is_refused_by_name() {
+    for (name, tag, phrase) in
+        [("gcc-16", 0x01b5_0000, "counter kind 10"), ("gcc-9", 0x01b1_0000, "indirect-call top-N")]
+    {
+        let set = Set::named(name);
+        let bytes = common(&set);
+        assert_refused(
+            &set,
+            &patched(&bytes, find(&bytes, 0x01af_0000), tag),
+            Code::UnknownCounterKind,
+            &[phrase],
+        );
+    }
+}
+
+#[test]
+fn a_newer_gcc_is_read_with_a_warning() {
+    let set = Set::named("gcc-16");
+    let word = u32::from_be_bytes(*b"B81*");
+    let (catalog, warnings) =
+        Catalog::from_files(&[file("common.gcno", patched(&set.notes[2].bytes, 4, word))]).unwrap();
+    let verdict = validate(
+        &[file("common.gcda", patched(&common(&set), 4, word))],
+        &catalog,
+        &Limits::NONE,
+        &mut |_| None,
+    )
+    .unwrap();
+    assert_eq!((verdict.accepted.len(), &verdict.warnings), (1, &warnings));
+    assert!(
+        warnings[0].code == WarningCode::NewerCompiler && warnings[0].detail.contains("GCC 18.1")
+    );
+}
+
+#[test]
+fn a_few_bytes_cannot_claim_too_many_counters() {
+    let set = Set::named("gcc-12");
+    let bytes = common(&set);
+    let greedy = patched(&bytes, find(&bytes, 0x01ad_0000) + 4, i32::MIN as u32);
+    assert!(DataFile::parse(greedy.clone().into()).unwrap().claimed_counters() > 1 << 28);
+    let problem =
+        validate(&[file("common.gcda", greedy)], &set.catalog, &Limits::default(), &mut |_| None)
+            .unwrap_err();
+    assert_eq!(problem.code, Code::LimitExceeded);
+}
+
+#[test]
+fn no_single_byte_change_to_notes_or_data_panics() {
+    let set = Set::named("gcc-15");
+    let (notes, data) = (set.notes[2].bytes.to_vec(), common(&set));
+    let mut survivors = 0;
+    for at in 0..notes.len() + data.len() {
+        for flip in [0x01, 0x80] {
+            let mut both = [notes.clone(), data.clone()].concat();
+            both[at] ^= flip;
+            let Ok((catalog, _)) =
+                Catalog::from_files(&[file("common.gcno", &both[..notes.len()])])
+            else {
+                continue;
+            };
+            let mut merge = arcsum_profile::LocalMerge::new(Some(&catalog));
+            let upload = || {
+                LocalUpload::read(&[file("common.gcda", &both[notes.len()..])], Some(&catalog))
+                    .unwrap()
+            };
+            if merge.add(upload()).and_then(|_| merge.add(upload())).is_ok() {
+                survivors += arcsum_profile::functions(&merge.entries()).len().min(1);
+            }
+        }
+    }
+    assert!(survivors > 100, "changes to counters and line tables should get as far as merging");
+}
