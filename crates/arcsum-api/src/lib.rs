@@ -25,7 +25,7 @@ pub use params::{
 pub use path::{File, FilePath, ObjectPath};
 pub use problem::{Code, FileProblem, Problem, Warning, WarningCode};
 pub use report::*;
-pub use text::{Timestamp, counted, grouped, printable, shell_word};
+pub use text::{Timestamp, counted, grouped, percent, printable, shell_word};
 pub use unpack::{Compressed, Role, Unpacked, Unpacker, Wanted};
 
 /// The file in which `pull` records what it wrote, so that it is not pushed back.

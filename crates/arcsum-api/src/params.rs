@@ -357,6 +357,19 @@ impl Page {
             .is_none_or(|filter| text.to_lowercase().contains(&filter.to_lowercase()))
     }
 
+    /// Up to `limit` of the `rows` that `keep` admits, from the cursor on, and the next cursor.
+    pub fn of<T: Clone>(
+        &self,
+        rows: &[T],
+        limit: usize,
+        keep: impl Fn(&T) -> bool,
+    ) -> Result<(Vec<T>, Option<String>)> {
+        let start = usize::try_from(self.number()?.unwrap_or(0)).unwrap_or(usize::MAX);
+        let mut kept = rows.iter().enumerate().skip(start).filter(|(_, row)| keep(row));
+        let listed = kept.by_ref().take(limit).map(|(_, row)| row.clone()).collect();
+        Ok((listed, kept.next().map(|(index, _)| index.to_string())))
+    }
+
     /// The cursor of a list that is paged by number.
     pub fn number(&self) -> Result<Option<u64>> {
         let invalid = |_| Problem::bad_request("the cursor is not one that this list gave out");

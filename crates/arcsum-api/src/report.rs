@@ -46,6 +46,16 @@ pub struct BuildSummary {
     pub warnings: Vec<Warning>,
 }
 
+impl BuildSummary {
+    pub fn objects_with_code(&self) -> u64 {
+        self.objects.saturating_sub(self.objects_without_functions)
+    }
+
+    pub fn objects_lacking_data(&self) -> u64 {
+        self.objects_with_code().saturating_sub(self.objects_with_data)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct BuildList {
     pub builds: Vec<BuildSummary>,

@@ -47,6 +47,16 @@ pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// A fraction as a percentage that never rounds to all or nothing unless it is.
+pub fn percent(fraction: f64) -> String {
+    match 100.0 * fraction {
+        ..=0.0 => "0%".into(),
+        ..0.05 => "<0.1%".into(),
+        100.0.. => "100%".into(),
+        value => format!("{:.1}%", value.min(99.9)),
+    }
+}
+
 /// `word`, quoted if a shell would otherwise change it.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
     let plain = |c: char| c.is_ascii_alphanumeric() || "-_=+/.,:@%".contains(c);
@@ -137,6 +147,10 @@ mod tests {
     #[test]
     fn numbers_and_words_are_spelled_for_people() {
         assert_eq!(counted(1, "run"), "1 run");
+        assert_eq!(
+            [0.0, 1e-9, 0.5, 0.99999, 1.0].map(percent),
+            ["0%", "<0.1%", "50.0%", "99.9%", "100%"]
+        );
         assert_eq!(counted(1_234_567, "run"), "1,234,567 runs");
         assert_eq!(shell_word("-fprofile-use=/a b/it's"), r"'-fprofile-use=/a b/it'\''s'");
     }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use arcsum_api::{Code, FileProblem};
-use arcsum_format::{ByteOrder, CounterKind, Dialect};
+use arcsum_format::{ByteOrder, CounterKind, DataFile, Dialect};
 use serde::{Deserialize, Serialize};
 
 use crate::functions::demangle;
-use crate::validate::Mismatch;
+use crate::validate::{Mismatch, check_functions};
 use crate::{Accepted, Catalog, Object, ObjectId};
 
 /// Part of the journal format: changing a field needs a new format version.
@@ -99,34 +99,57 @@ impl ShapeClaims {
         fixed: Option<&Shape>,
         catalog: &Catalog,
     ) -> Result<(), FileProblem> {
-        let claim = match (self.0.get(&file.object).or(fixed), catalog.get(file.object)) {
-            (Some(known), _) if *known == file.shape => return Ok(()),
-            (Some(known), Some((path, object))) => {
-                if known.order != file.shape.order {
-                    let dialect = file.data.header().dialect;
-                    let expected = Dialect { order: known.order, ..dialect };
-                    return Err(Mismatch::dialect(
-                        expected,
-                        dialect,
-                        format!("the first data for {path}"),
-                    )
-                    .about(&file.path));
-                }
-                let joined = known.joined(&file.shape, object).map_err(|difference| {
-                    let detail = format!(
-                        "{difference}, going by the first data for {path}. This file is from other source or \
-                         other options, which need a build of their own; if the earlier upload is the wrong one, drop it"
-                    );
-                    Mismatch::new(Code::CounterMismatch, detail).about(&file.path)
-                })?;
-                if joined == *known {
-                    return Ok(());
-                }
-                joined
-            }
-            _ => file.shape.clone(),
+        self.claim(file.object, &file.shape, fixed, catalog)
+            .map_err(|mismatch| mismatch.about(&file.path))
+    }
+
+    /// As [`Self::admit`], for a file that was accepted before. `None` if it cannot have been.
+    pub fn readmit(
+        &mut self,
+        id: ObjectId,
+        data: &DataFile,
+        fixed: Option<&Shape>,
+        catalog: &Catalog,
+    ) -> Option<Result<(), FileProblem>> {
+        let (path, object) = catalog.get(id)?;
+        let shape = check_functions(data, object.notes(), path).ok()?;
+        Some(
+            self.claim(id, &shape, fixed, catalog)
+                .map_err(|mismatch| mismatch.about(path.data_file())),
+        )
+    }
+
+    fn claim(
+        &mut self,
+        id: ObjectId,
+        shape: &Shape,
+        fixed: Option<&Shape>,
+        catalog: &Catalog,
+    ) -> Result<(), Mismatch> {
+        let known = self.0.get(&id).or(fixed);
+        if known == Some(shape) {
+            return Ok(());
+        }
+        let Some((known, (path, object))) = known.zip(catalog.get(id)) else {
+            self.0.insert(id, shape.clone());
+            return Ok(());
         };
-        self.0.insert(file.object, claim);
+        let source = format!("the first data for {path}");
+        if known.order != shape.order {
+            let [expected, found] = [known, shape]
+                .map(|shape| Dialect { order: shape.order, ..object.notes().dialect });
+            return Err(Mismatch::dialect(expected, found, source));
+        }
+        let joined = known.joined(shape, object).map_err(|difference| {
+            let detail = format!(
+                "{difference}, going by {source}. This file is from other source or other options, which \
+                 need a build of their own; if the earlier upload is the wrong one, drop it"
+            );
+            Mismatch::new(Code::CounterMismatch, detail)
+        })?;
+        if joined != *known {
+            self.0.insert(id, joined);
+        }
         Ok(())
     }
 

@@ -32,7 +32,7 @@ pub(super) fn check_dialect(
 }
 
 /// The data's functions must be among the notes', in order, with the counters that the notes imply.
-pub(super) fn check_functions(
+pub(crate) fn check_functions(
     data: &DataFile,
     notes: &Notes,
     path: &ObjectPath,

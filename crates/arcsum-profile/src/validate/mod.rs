@@ -10,7 +10,7 @@ use arcsum_api::{
 use arcsum_format::{DataFile, is_stream, split_stream};
 use bytes::Bytes;
 
-pub(crate) use self::against_notes::check_header_checksum;
+pub(crate) use self::against_notes::{check_functions, check_header_checksum};
 pub(crate) use self::matching::suffix_score;
 pub(crate) use self::messages::{Mismatch, newer_compiler_warning, unreadable};
 use crate::flow::Solution;

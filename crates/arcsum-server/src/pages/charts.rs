@@ -1,0 +1,90 @@
+//! Inline SVG. Widths are percentages, so a chart fits any screen and its text keeps its size.
+
+use arcsum_api::{ConvergencePoint, Timeline, Timestamp, counted, grouped, percent};
+use maud::{Markup, html};
+
+const HEIGHT: f64 = 150.0;
+const TOP: f64 = 22.0;
+const BASELINE: f64 = 128.0;
+
+fn across(fraction: f64) -> String {
+    format!("{:.2}%", 100.0 * fraction)
+}
+
+fn up(fraction: f64) -> f64 {
+    (BASELINE - fraction.clamp(0.0, 1.0) * (BASELINE - TOP)).round()
+}
+
+pub(super) fn bar(fraction: f64) -> Markup {
+    html! {
+        svg.bar aria-hidden="true" {
+            rect.track width="100%" height="100%" {}
+            rect width=(across(fraction.clamp(0.0, 1.0))) height="100%" {}
+        }
+    }
+}
+
+fn rule(y: f64) -> Markup {
+    html! { line.rule x1="0" x2="100%" y1=(y) y2=(y) {} }
+}
+
+pub(super) fn runs_over_time(timeline: &Timeline) -> Markup {
+    let Some((first, last)) = timeline.buckets.first().zip(timeline.buckets.last()) else {
+        return html! {};
+    };
+    let slot = |start: Timestamp| {
+        ((start.nanos() - first.start.nanos()) / 1_000_000_000 / timeline.bucket_seconds) as f64
+    };
+    let slots = (slot(last.start) + 1.0).max(12.0);
+    let most = timeline.buckets.iter().map(|bucket| bucket.runs).max().unwrap_or(0).max(1);
+    let period =
+        humantime::format_duration(std::time::Duration::from_secs(timeline.bucket_seconds));
+    let clock = |time: Timestamp| time.to_string().replace('T', " ").replace('Z', "");
+    let end =
+        Timestamp::from_nanos(first.start.nanos().saturating_add(
+            (slots as u64 * timeline.bucket_seconds).saturating_mul(1_000_000_000),
+        ));
+    html! {
+        svg.chart height=(HEIGHT) role="img" aria-label="Runs over time" {
+            (rule(TOP)) (rule(BASELINE))
+            text x="0" y=(TOP - 7.0) { (counted(most, "run")) " in " (period) }
+            @for bucket in &timeline.buckets {
+                @let top = up(bucket.runs as f64 / most as f64).min(BASELINE - 1.0);
+                rect x=(across(slot(bucket.start) / slots)) width=(across(0.8 / slots)) y=(top) height=(BASELINE - top) {
+                    title { (counted(bucket.runs, "run")) " from " (bucket.start) }
+                }
+            }
+            text x="0" y=(HEIGHT - 4.0) { (clock(first.start)) }
+            text x="100%" y=(HEIGHT - 4.0) text-anchor="end" { (clock(end)) " UTC" }
+        }
+    }
+}
+
+/// Uploads go along a logarithmic axis.
+pub(super) fn convergence(points: &[ConvergencePoint]) -> Markup {
+    let Some(now) = points.last() else { return html! {} };
+    let lowest = points.iter().map(|point| point.overlap).fold(1.0, f64::min);
+    let floor = ((lowest * 10.0).floor() / 10.0).min(0.9);
+    let along = |point: &ConvergencePoint| {
+        (point.uploads as f64).log2() / (now.uploads as f64).log2().max(1.0)
+    };
+    let x = |point: &ConvergencePoint| across(0.14 + 0.8 * along(point));
+    let y = |point: &ConvergencePoint| up((point.overlap - floor) / (1.0 - floor));
+    let labelled_every = points.len().div_ceil(6);
+    html! {
+        svg.chart height=(HEIGHT) role="img" aria-label="Overlap with the present profile, by number of uploads" {
+            (rule(TOP)) (rule(BASELINE))
+            text x="0" y=(TOP - 7.0) { "100%" }
+            text x="0" y=(BASELINE - 7.0) { (format!("{:.0}%", 100.0 * floor)) }
+            @for (from, to) in points.iter().zip(points.iter().skip(1)) {
+                line.trend x1=(x(from)) y1=(y(from)) x2=(x(to)) y2=(y(to)) {}
+            }
+            @for (index, point) in points.iter().enumerate() {
+                circle cx=(x(point)) cy=(y(point)) r="4" { title { (percent(point.overlap)) " after " (counted(point.uploads, "upload")) } }
+                @if point == now || (index % labelled_every == 0 && along(point) < 0.86) {
+                    text x=(x(point)) y=(HEIGHT - 4.0) text-anchor="middle" { (grouped(point.uploads)) }
+                }
+            }
+        }
+    }
+}

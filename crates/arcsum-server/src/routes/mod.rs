@@ -1,0 +1,64 @@
+//! The router. The OpenAPI description is gathered from the same handlers.
+
+mod admin;
+mod builds;
+mod described;
+mod operations;
+mod profile;
+mod uploads;
+
+use std::sync::Arc;
+
+use arcsum_api::{Code, Problem};
+use axum::Router;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::app::App;
+use crate::reply::Failure;
+
+pub(crate) fn router(app: Arc<App>) -> Router {
+    let (api, description) = OpenApiRouter::with_openapi(described::base())
+        .routes(routes!(builds::list))
+        .routes(routes!(builds::status, admin::delete))
+        .routes(routes!(builds::register))
+        .routes(routes!(builds::objects))
+        .routes(routes!(builds::functions))
+        .routes(routes!(builds::check, builds::check_notes))
+        .routes(routes!(builds::diff))
+        .routes(routes!(uploads::list, uploads::push))
+        .routes(routes!(uploads::show, uploads::drop_upload))
+        .routes(routes!(uploads::restore))
+        .routes(routes!(profile::archive, profile::archive_for_notes))
+        .routes(routes!(admin::export))
+        .routes(routes!(admin::import))
+        .routes(routes!(admin::verify))
+        .routes(routes!(admin::compact))
+        .routes(routes!(operations::health))
+        .routes(routes!(operations::ready))
+        .routes(routes!(operations::metrics))
+        .split_for_parts();
+    // A parameter that spans slashes is spelled differently by axum and by OpenAPI.
+    let description = described::finish(
+        description.merge_from(<profile::FileRoute as utoipa::OpenApi>::openapi()),
+    );
+    let description = bytes::Bytes::from(description.to_json().unwrap_or_default());
+    api.route("/v1/builds/{project}/{name}/profile/{*path}", get(profile::file))
+        .route(
+            "/openapi.json",
+            get(async move || ([(CONTENT_TYPE, "application/json")], description.clone())),
+        )
+        .merge(crate::pages::router())
+        .fallback(async || refusal(Code::NotFound, "there is no such route"))
+        .method_not_allowed_fallback(async || {
+            refusal(Code::MethodNotAllowed, "this route does not take that method")
+        })
+        .layer(axum::middleware::from_fn_with_state(app.clone(), crate::gate::gate))
+        .with_state(app)
+}
+
+fn refusal(code: Code, detail: &str) -> Failure {
+    Problem::new(code, detail, "/openapi.json lists the routes; a build is named in two parts, as in /v1/builds/PROJECT/NAME").into()
+}

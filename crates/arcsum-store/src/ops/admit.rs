@@ -1,0 +1,231 @@
+//! The part of an upload that needs the journal's lock: ids, shapes and snapshots.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use arcsum_api::{Code, Problem, Receipt, Timestamp, Warning, WarningCode, counted};
+use arcsum_profile::{Batch, ObjectId, Shape, ShapeClaims, flow_warning, refuse_upload};
+
+use super::Stored;
+use super::upload::{PreparedUpload, batch_of};
+use crate::Result;
+use crate::books::Books;
+use crate::build::{Build, NewRecord};
+use crate::fold::dominates;
+use crate::journal::{Parts, Records};
+use crate::ledger::Ledger;
+use crate::record::{Event, Remarks, SnapshotMeta, StoredUpload, UploadMeta};
+
+type Outcome = Result<Stored<Receipt>>;
+
+/// One outcome for each upload, with as few syncs as their dependencies allow.
+pub(super) fn admit_all(build: &Build, uploads: Vec<PreparedUpload>) -> Vec<Outcome> {
+    let total = uploads.len();
+    let (mut waiting, mut outcomes) = (VecDeque::from(uploads), Vec::with_capacity(total));
+    while !waiting.is_empty() {
+        match build.commit(|books, records| Ok(admit_group(books, records, &mut waiting))) {
+            Ok(group) => outcomes.extend(group),
+            Err(problem) => {
+                outcomes.resize(total, Err(problem));
+                break;
+            }
+        }
+    }
+    outcomes
+}
+
+/// Each upload is judged by the books as they stand, so a group ends where one upload could change
+/// the verdict on the next: at a new shape, or at an id or a source that comes twice.
+fn admit_group(
+    books: &Books,
+    records: &dyn Records,
+    waiting: &mut VecDeque<PreparedUpload>,
+) -> (Vec<NewRecord>, Vec<Outcome>) {
+    let (mut new_records, mut outcomes) = (Vec::new(), Vec::new());
+    let (mut ids, mut sources) = (BTreeSet::new(), BTreeSet::new());
+    while let Some(upload) = waiting.pop_front_if(|next| {
+        ids.insert(next.id.clone())
+            && next.params.cumulative.clone().is_none_or(|source| sources.insert(source))
+    }) {
+        let position = books.ledger.position + new_records.len() as u64 + 1;
+        match admit(books, records, upload, position) {
+            Ok(Admission::Answered(stored)) => outcomes.push(Ok(stored)),
+            Ok(Admission::Append { record, receipt, fixes_shapes }) => {
+                new_records.push(*record);
+                outcomes.push(Ok(Stored { value: receipt, is_new: true }));
+                if fixes_shapes {
+                    break;
+                }
+            }
+            Err(problem) => outcomes.push(Err(problem)),
+        }
+    }
+    (new_records, outcomes)
+}
+
+enum Admission {
+    Answered(Stored<Receipt>),
+    Append { record: Box<NewRecord>, receipt: Receipt, fixes_shapes: bool },
+}
+
+fn admit(
+    books: &Books,
+    records: &dyn Records,
+    mut upload: PreparedUpload,
+    position: u64,
+) -> Result<Admission> {
+    let ledger = &books.ledger;
+    if let Some(first) = books.ids.get(&upload.id) {
+        return repeat(records, first, upload.digest, &ledger.dropped).map(Admission::Answered);
+    }
+    let shapes = check_shapes(ledger, &mut upload)?;
+    let mut remarks = Remarks {
+        warnings: std::mem::take(&mut upload.verdict.warnings),
+        left_out: std::mem::take(&mut upload.verdict.refused),
+    };
+    let mut snapshot = None;
+    if let Some(source) = upload.params.cumulative.clone() {
+        let read_at = upload.params.read_at.unwrap_or_else(Timestamp::now).nanos();
+        let last = ledger.sources.get(&source);
+        if let Some(last) = last.filter(|last| last.read_at > read_at) {
+            let detail = format!(
+                "{source} has a newer snapshot already, read at {}, so this one was ignored",
+                Timestamp::from_nanos(last.read_at)
+            );
+            let warnings = vec![Warning::new(WarningCode::StaleSnapshot, detail)];
+            let value = Receipt {
+                id: upload.id,
+                position: ledger.position,
+                runs: 0,
+                files: 0,
+                warnings,
+                left_out: Vec::new(),
+            };
+            return Ok(Admission::Answered(Stored { value, is_new: false }));
+        }
+        let mut epoch = last.map_or(0, |last| last.live.epoch);
+        if let Some(last) = last
+            && was_reset(&batch_of(&upload.verdict.accepted), &last.live, records)?
+        {
+            epoch += 1;
+            let detail = format!(
+                "the counters of {source} were reset since its last snapshot, so that one is kept and this one adds to it"
+            );
+            remarks.warnings.push(Warning::new(WarningCode::CountersReset, detail));
+        }
+        snapshot = Some(SnapshotMeta { source, read_at, epoch });
+    }
+
+    let flow = flow_warning(&upload.verdict.accepted, &upload.catalog);
+    let batch =
+        Batch::new(upload.verdict.accepted.into_iter().map(|file| (file.object, file.data)));
+    let (consistent, counts) = (flow.is_none(), batch.counts());
+    remarks.warnings.extend(flow);
+    if dominates(
+        counts,
+        ledger.uploads.saturating_sub(ledger.dropped.len() as u64),
+        ledger.undropped_counts,
+    ) {
+        remarks.warnings.push(dominance_warning(
+            counts as f64 / (ledger.undropped_counts + u128::from(counts)) as f64,
+        ));
+    }
+    if !remarks.left_out.is_empty() {
+        let detail = format!(
+            "left out {}, listed in left_out. Once they are put right, send those files alone under a new id: \
+             this id counts as used, and the other files are merged already",
+            counted(remarks.left_out.len(), "file"),
+        );
+        remarks.warnings.push(Warning::new(WarningCode::FilesLeftOut, detail));
+    }
+    let fixes_shapes = !shapes.is_empty();
+    let meta = UploadMeta {
+        id: upload.id,
+        digest: upload.digest,
+        labels: upload.params.labels,
+        runs: batch.runs(),
+        counts,
+        consistent,
+        content_length: upload.content_length,
+        files: upload.spans,
+        shapes,
+        snapshot,
+        origin: upload.origin,
+        remarks: remarks.encode()?,
+    };
+    let receipt = meta.receipt(position)?;
+    Ok(Admission::Append {
+        record: Box::new(NewRecord::new(Event::Upload(meta), upload.payload, batch)),
+        receipt,
+        fixes_shapes,
+    })
+}
+
+pub(super) fn dominance_warning(share: f64) -> Warning {
+    let detail = format!(
+        "one upload holds {:.1}% of all counts, so the compiler will optimise mostly for it. If that is not \
+         intended, drop it, or label the uploads and pull with --balance",
+        100.0 * share,
+    );
+    Warning::new(WarningCode::DominantUpload, detail)
+}
+
+/// Moves files of another shape to the refused, and returns the shapes that the rest would fix.
+fn check_shapes(ledger: &Ledger, upload: &mut PreparedUpload) -> Result<Vec<(ObjectId, Shape)>> {
+    let PreparedUpload { verdict, spans, catalog, params, .. } = upload;
+    let (mut claims, mut bad_paths) = (ShapeClaims::default(), BTreeSet::new());
+    for file in &verdict.accepted {
+        if let Err(problem) = claims.admit(file, ledger.shape(file.object), catalog)
+            && bad_paths.insert(file.path.clone())
+        {
+            verdict.refused.push(problem);
+        }
+    }
+    if !bad_paths.is_empty() {
+        let files = std::mem::take(&mut verdict.accepted).into_iter().zip(std::mem::take(spans));
+        (verdict.accepted, *spans) =
+            files.filter(|(file, _)| !bad_paths.contains(&file.path)).unzip();
+    }
+    if verdict.accepted.is_empty() || !(verdict.refused.is_empty() || params.partial) {
+        return Err(refuse_upload(std::mem::take(&mut verdict.refused), verdict.accepted.len()));
+    }
+    Ok(claims.into_shapes())
+}
+
+/// Counters only grow, so one that has fallen shows a reset.
+fn was_reset(
+    batch: &Batch,
+    live: &crate::snapshots::LiveSnapshots,
+    records: &dyn Records,
+) -> Result<bool> {
+    for part in &live.parts {
+        if batch.has_grown_from(&part.load(records)?.1) == Some(false) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The answer to an id that is already at `position`.
+pub(super) fn repeat(
+    records: &dyn Records,
+    position: u64,
+    digest: [u8; 16],
+    dropped: &BTreeSet<u64>,
+) -> Outcome {
+    let first = StoredUpload::read(records, position, Parts::Meta)?.meta;
+    if first.digest != digest {
+        let detail =
+            format!("the id {} was used at position {position} for other content", first.id);
+        return Err(Problem::new(
+            Code::IdConflict,
+            detail,
+            "give each upload an id of its own, or leave the id out",
+        ));
+    }
+    let mut value = first.receipt(position)?;
+    if dropped.contains(&position) {
+        let detail = "this upload was dropped, and sending it again does not bring it back: use `arcsum restore`";
+        value.warnings.push(Warning::new(WarningCode::UploadDropped, detail));
+    }
+    Ok(Stored { value, is_new: false })
+}

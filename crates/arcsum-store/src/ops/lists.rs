@@ -1,0 +1,151 @@
+//! A build's uploads, objects and functions, a page at a time.
+
+use arcsum_api::{
+    BuildName, FunctionList, Label, ObjectList, Page, Selection, Timestamp, UploadId, UploadInfo,
+    UploadList, UploadState,
+};
+
+use super::undo::position_of;
+use crate::build::{Build, View};
+use crate::journal::Parts;
+use crate::record::{Event, Meta, StoredUpload, UploadMeta};
+use crate::{Result, Store};
+
+/// A filter that matches little must not make one request read the whole history.
+const MOST_SCANNED: u64 = 10_000;
+
+fn describe(
+    build: &Build,
+    view: &View,
+    position: u64,
+    time: u64,
+    upload: UploadMeta,
+) -> Result<UploadInfo> {
+    let state = if build.books.read().ledger.dropped.contains(&position) {
+        UploadState::Dropped
+    } else if upload.snapshot.is_some() && !view.totals.folded_snapshots.contains(&position) {
+        UploadState::Replaced
+    } else {
+        UploadState::Counted
+    };
+    Ok(UploadInfo {
+        receipt: upload.receipt(position)?,
+        time: Timestamp::from_nanos(time),
+        labels: upload.labels,
+        state,
+        consistent: upload.consistent,
+        cumulative: upload.snapshot.map(|snapshot| snapshot.source),
+        counts: upload.counts,
+        share: if state == UploadState::Counted {
+            view.totals.tally.share(upload.counts).min(1.0)
+        } else {
+            0.0
+        },
+    })
+}
+
+impl Store {
+    /// All of them unless the page has a limit. `has_data` keeps only those with, or without, data.
+    pub fn objects(
+        &self,
+        name: &BuildName,
+        page: &Page,
+        has_data: Option<bool>,
+    ) -> Result<ObjectList> {
+        let view = self.with_build(name, |build| build.view(&Selection::default()))?;
+        let (objects, next_cursor) =
+            page.of(view.objects(), page.limit.unwrap_or(usize::MAX), |object| {
+                has_data.is_none_or(|wanted| object.has_data == wanted && object.functions > 0)
+                    && page.keeps(&object.path)
+            })?;
+        Ok(ObjectList { objects, next_cursor })
+    }
+
+    pub fn functions(
+        &self,
+        name: &BuildName,
+        selection: &Selection,
+        page: &Page,
+    ) -> Result<FunctionList> {
+        let view = self.with_build(name, |build| build.view(selection))?;
+        let (functions, next_cursor) = page.of(view.functions(), page.rows(), |info| {
+            [&info.function.name, &info.function.source, &info.function.object]
+                .iter()
+                .any(|text| page.keeps(text))
+        })?;
+        Ok(FunctionList { functions, next_cursor })
+    }
+
+    pub fn upload_info(&self, name: &BuildName, id: &UploadId) -> Result<UploadInfo> {
+        self.with_build(name, |build| {
+            build.read_ids()?;
+            build.catch_up()?;
+            let position = position_of(&build.books.read(), name, id)?;
+            let upload = StoredUpload::read(&*build.journal, position, Parts::Meta)?;
+            describe(
+                build,
+                &*build.view(&Selection::default())?,
+                position,
+                upload.time,
+                upload.meta,
+            )
+        })
+    }
+
+    /// In journal order, or the reverse. The page's filter looks at ids and labels.
+    pub fn uploads(
+        &self,
+        name: &BuildName,
+        labels: &[Label],
+        page: &Page,
+        newest_first: bool,
+    ) -> Result<UploadList> {
+        let mut selection = Selection::default();
+        selection.labels = labels.to_vec();
+        let is_wanted = |upload: &UploadMeta| {
+            let in_labels =
+                || upload.labels.iter().any(|(key, value)| page.keeps(&format!("{key}={value}")));
+            selection.admits(&upload.labels) && (page.keeps(upload.id.as_str()) || in_labels())
+        };
+        self.with_build(name, |build| {
+            let view = build.view(&Selection::default())?;
+            let (head, mut uploads) = (view.totals.position, Vec::new());
+            let mut left = match page.number()? {
+                Some(cursor) if newest_first => 1..=cursor.min(head),
+                cursor => cursor.unwrap_or(1).max(1)..=head,
+            };
+            let mut scanned = 0;
+            while !left.is_empty() && uploads.len() < page.rows() && scanned < MOST_SCANNED {
+                let (first, last) = (*left.start(), *left.end());
+                let span = (last - first).min(127);
+                let mut chunk = Vec::new();
+                let positions =
+                    if newest_first { last - span..=last } else { first..=first + span };
+                build.journal.read(positions, Parts::Meta, &mut |position, record| {
+                    chunk.push((position, Meta::decode(&record.meta)?));
+                    Ok(())
+                })?;
+                if newest_first {
+                    chunk.reverse();
+                }
+                for (position, Meta { time, event }) in chunk {
+                    if uploads.len() == page.rows() {
+                        break;
+                    }
+                    left = if newest_first { first..=position - 1 } else { position + 1..=last };
+                    scanned += 1;
+                    if let Event::Upload(upload) = event
+                        && is_wanted(&upload)
+                    {
+                        uploads.push(describe(build, &view, position, time, upload)?);
+                    }
+                }
+            }
+            // The first record is always notes, so there is nothing to come back for.
+            let has_more = !left.is_empty() && *left.end() > 1;
+            let next_cursor =
+                has_more.then(|| if newest_first { left.end() } else { left.start() }.to_string());
+            Ok(UploadList { uploads, next_cursor })
+        })
+    }
+}

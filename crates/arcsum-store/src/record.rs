@@ -1,0 +1,201 @@
+//! What journal records say. This is journal format version 1: a change to any field here needs a
+//! new version and a migration.
+
+use arcsum_api::{FileProblem, Labels, ObjectPath, Receipt, SourceName, UploadId, Warning};
+use arcsum_format::DataFile;
+use arcsum_profile::{Batch, ObjectId, Shape};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::encoding::{decode, decompress, encode};
+use crate::error::{damaged, too_new, unavailable};
+use crate::journal::{Parts, RawRecord, Records};
+
+pub(crate) const RECORD_VERSION: u8 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Meta {
+    /// Nanoseconds since 1970.
+    pub(crate) time: u64,
+    pub(crate) event: Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Event {
+    Notes(NotesMeta),
+    Upload(UploadMeta),
+    Toggle(ToggleMeta),
+    /// The payload is the fold of every record up to `through`, whose own payloads are gone.
+    Base {
+        through: u64,
+    },
+}
+
+/// The payload is the notes files end to end, compressed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct NotesMeta {
+    /// Each new object's path and the length of its file.
+    pub(crate) added: Vec<(ObjectPath, u32)>,
+    pub(crate) renamed: Vec<(ObjectId, ObjectPath)>,
+    pub(crate) labels: Labels,
+    pub(crate) ignore_stamps: bool,
+    pub(crate) prefix_path: Option<String>,
+}
+
+/// The verdict on an upload, so that a replay need not match or validate anything. The payload is
+/// zstd, and `files` point into its content.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct UploadMeta {
+    pub(crate) id: UploadId,
+    /// Of the sorted paths and bytes of all files sent.
+    pub(crate) digest: [u8; 16],
+    pub(crate) labels: Labels,
+    pub(crate) runs: u64,
+    pub(crate) counts: u64,
+    pub(crate) consistent: bool,
+    pub(crate) content_length: u64,
+    /// In merge order.
+    pub(crate) files: Vec<FileSpan>,
+    /// The shapes that this upload fixed.
+    pub(crate) shapes: Vec<(ObjectId, Shape)>,
+    pub(crate) snapshot: Option<SnapshotMeta>,
+    /// A hash of the host and directory.
+    pub(crate) origin: Option<u64>,
+    /// [`Remarks`] as JSON, so that codes are stored by name. Empty if there are none.
+    pub(crate) remarks: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct FileSpan {
+    pub(crate) object: ObjectId,
+    pub(crate) offset: u64,
+    pub(crate) length: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SnapshotMeta {
+    pub(crate) source: SourceName,
+    pub(crate) read_at: u64,
+    /// Goes up each time the source's counters were reset.
+    pub(crate) epoch: u64,
+}
+
+/// A drop or a restore.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ToggleMeta {
+    pub(crate) upload: u64,
+    pub(crate) dropped: bool,
+    pub(crate) objects: Vec<ObjectId>,
+    pub(crate) counts: u64,
+    /// The shapes that a restore fixed anew.
+    pub(crate) shapes: Vec<(ObjectId, Shape)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Remarks {
+    pub(crate) warnings: Vec<Warning>,
+    pub(crate) left_out: Vec<FileProblem>,
+}
+
+impl Remarks {
+    pub(crate) fn encode(&self) -> Result<String> {
+        if self.warnings.is_empty() && self.left_out.is_empty() {
+            return Ok(String::new());
+        }
+        serde_json::to_string(self).map_err(unavailable)
+    }
+}
+
+impl Meta {
+    pub(crate) fn now(event: Event) -> Self {
+        Self { time: arcsum_api::Timestamp::now().nanos(), event }
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
+        match bytes.first() {
+            Some(&version) if version > RECORD_VERSION => {
+                Err(too_new("a record", version, RECORD_VERSION))
+            }
+            _ => decode(RECORD_VERSION, bytes),
+        }
+    }
+
+    pub(crate) fn read(records: &dyn Records, position: u64) -> Result<Self> {
+        Self::decode(&records.read_one(position, Parts::Meta)?.meta)
+    }
+
+    pub(crate) fn with_payload(&self, payload: Bytes) -> Result<RawRecord> {
+        Ok(RawRecord { meta: encode(RECORD_VERSION, self)?.into(), payload })
+    }
+}
+
+impl NotesMeta {
+    /// The bytes of each added file.
+    pub(crate) fn files(&self, payload: &[u8]) -> Result<Vec<Bytes>> {
+        let length = self.added.iter().map(|(_, length)| u64::from(*length)).sum();
+        let mut content = Bytes::from(decompress(payload, length)?);
+        Ok(self.added.iter().map(|(_, length)| content.split_to(*length as usize)).collect())
+    }
+}
+
+/// An upload record, read back.
+pub(crate) struct StoredUpload {
+    pub(crate) time: u64,
+    pub(crate) meta: UploadMeta,
+    pub(crate) payload: Bytes,
+}
+
+impl StoredUpload {
+    pub(crate) fn read(records: &dyn Records, position: u64, parts: Parts) -> Result<Self> {
+        let record = records.read_one(position, parts)?;
+        match Meta::decode(&record.meta)? {
+            Meta { time, event: Event::Upload(meta) } => {
+                Ok(Self { time, meta, payload: record.payload })
+            }
+            _ => Err(damaged(format!("record {position} should be an upload"))),
+        }
+    }
+}
+
+impl UploadMeta {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = ObjectId> {
+        self.files.iter().map(|file| file.object)
+    }
+
+    pub(crate) fn data_files(&self, payload: &[u8]) -> Result<Vec<(ObjectId, DataFile)>> {
+        let content = Bytes::from(decompress(payload, self.content_length)?);
+        let parse = |file: &FileSpan| {
+            let bytes = content
+                .get(file.offset as usize..)
+                .and_then(|rest| rest.get(..file.length as usize));
+            let bytes = bytes.ok_or_else(|| damaged("a file lies outside its upload"))?;
+            Ok((file.object, DataFile::parse(content.slice_ref(bytes)).map_err(damaged)?))
+        };
+        self.files.iter().map(parse).collect()
+    }
+
+    pub(crate) fn batch(&self, payload: &[u8]) -> Result<Batch> {
+        self.data_files(payload).map(Batch::new)
+    }
+
+    pub(crate) fn remarks(&self) -> Result<Remarks> {
+        if self.remarks.is_empty() {
+            Ok(Remarks::default())
+        } else {
+            serde_json::from_str(&self.remarks).map_err(damaged)
+        }
+    }
+
+    pub(crate) fn receipt(&self, position: u64) -> Result<Receipt> {
+        let Remarks { warnings, left_out } = self.remarks()?;
+        Ok(Receipt {
+            id: self.id.clone(),
+            position,
+            runs: self.runs,
+            files: self.files.len() as u64,
+            warnings,
+            left_out,
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! Which snapshots of a cumulative source count.
+
+use std::collections::BTreeSet;
+
+use arcsum_profile::{Batch, ObjectId};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::journal::{Parts, Records};
+use crate::record::StoredUpload;
+
+/// A source's live counts: for each object, the latest snapshot of this epoch that has it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct LiveSnapshots {
+    pub(crate) epoch: u64,
+    /// Oldest first.
+    pub(crate) parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub(crate) position: u64,
+    objects: BTreeSet<ObjectId>,
+}
+
+impl LiveSnapshots {
+    /// Takes in the next snapshot. After a reset it returns the old counts, which are kept for good.
+    pub(crate) fn advance(
+        &mut self,
+        position: u64,
+        epoch: u64,
+        objects: impl Iterator<Item = ObjectId>,
+    ) -> Option<Self> {
+        let kept = (epoch != self.epoch)
+            .then(|| std::mem::replace(self, Self { epoch, parts: Vec::new() }));
+        let objects: BTreeSet<_> = objects.collect();
+        self.parts.retain_mut(|part| {
+            part.objects.retain(|object| !objects.contains(object));
+            !part.objects.is_empty()
+        });
+        self.parts.push(Part { position, objects });
+        kept.filter(|kept| !kept.parts.is_empty())
+    }
+
+    pub(crate) fn positions(&self) -> impl Iterator<Item = u64> {
+        self.parts.iter().map(|part| part.position)
+    }
+}
+
+impl Part {
+    /// The upload, and those of its files that no later snapshot has replaced.
+    pub(crate) fn load(&self, records: &dyn Records) -> Result<(StoredUpload, Batch)> {
+        let upload = StoredUpload::read(records, self.position, Parts::All)?;
+        let mut batch = upload.meta.batch(&upload.payload)?;
+        batch.retain(|object| self.objects.contains(&object));
+        Ok((upload, batch))
+    }
+}
