@@ -131,7 +131,7 @@ fn admit(
     }
     if !remarks.left_out.is_empty() {
         let detail = format!(
-            "left out {}, listed in left_out. Once they are put right, send those files alone under a new id: \
+            "left out {}. Once they are put right, send those files alone under a new id: \
              this id counts as used, and the other files are merged already",
             counted(remarks.left_out.len(), "file"),
         );

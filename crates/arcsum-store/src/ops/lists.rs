@@ -68,11 +68,12 @@ impl Store {
         page: &Page,
     ) -> Result<FunctionList> {
         let view = self.with_build(name, |build| build.view(selection))?;
-        let (functions, next_cursor) = page.of(view.functions(), page.rows(), |info| {
-            [&info.function.name, &info.function.source, &info.function.object]
-                .iter()
-                .any(|text| page.keeps(text))
-        })?;
+        let (functions, next_cursor) =
+            page.of(view.functions(), page.limit.unwrap_or(page.rows()), |info| {
+                [&info.function.name, &info.function.source, &info.function.object]
+                    .iter()
+                    .any(|text| page.keeps(text))
+            })?;
         Ok(FunctionList { functions, next_cursor })
     }
 

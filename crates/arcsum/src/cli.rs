@@ -1,0 +1,174 @@
+//! The command line. Each command's own arguments are beside its code.
+
+use std::process::ExitCode;
+
+use arcsum_api::{Label, Labels, Problem, Selection, Weight};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+use crate::Result;
+use crate::commands::{
+    admin, check, diff, inspect, lists, merge, pull, push, register, run, serve, status, token,
+    transfer,
+};
+use crate::console::Console;
+
+const AFTER_HELP: &str = "\
+The loop:
+  arcsum serve
+  arcsum register app/v1 build/          after compiling with -fprofile-generate -ftest-coverage
+  arcsum run app/v1 -- build/app ARGS    as often as you like, on any host
+  arcsum pull app/v1 --into build/       then compile with the flags that it prints
+
+Exit status: 0 done, 1 refused or failed, 2 usage, 75 server unreachable after retries.";
+
+/// Adds up GCC profiles across a fleet, exactly as libgcov would.
+#[derive(Parser)]
+#[command(name = "arcsum", version, after_help = AFTER_HELP, max_term_width = 100)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    /// Print the result, or the error, as JSON
+    #[arg(long, global = true, display_order = 900)]
+    pub(crate) json: bool,
+    /// Print no progress or hints; warnings and errors still show
+    #[arg(long, short, global = true, display_order = 901)]
+    pub(crate) quiet: bool,
+    #[command(flatten)]
+    pub(crate) connection: crate::client::Connection,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run the daemon
+    Serve(Box<serve::Serve>),
+    /// Register a build's .gcno files, creating the build
+    Register(register::Register),
+    /// Upload .gcda files
+    Push(push::Push),
+    /// Run a command and upload the profile that it writes
+    Run(run::Run),
+    /// Download the merged profile and print the flags to compile with
+    Pull(pull::Pull),
+    /// Show a build, or list the builds
+    Status(status::Status),
+    /// List a build's uploads
+    Uploads(lists::Uploads),
+    /// List a build's objects, with their run counts
+    Objects(lists::Objects),
+    /// List a build's functions, hottest first
+    Functions(lists::Functions),
+    /// Say what becomes of each function's profile in another build
+    Check(check::Check),
+    /// Compare two profiles
+    Diff(diff::Diff),
+    /// Take uploads out of the profile
+    Drop(admin::Toggle),
+    /// Put dropped uploads back
+    Restore(admin::Toggle),
+    /// Delete a build and all its uploads
+    Delete(admin::Delete),
+    /// Fold old uploads into one record, to save space
+    Compact(admin::Compact),
+    /// Write a build's whole history to a file
+    Export(transfer::Export),
+    /// Create a build from an export
+    Import(transfer::Import),
+    /// Check the journals, and compare the totals with a fresh fold
+    Verify(admin::Verify),
+    /// Merge .gcda files without a server
+    Merge(merge::Merge),
+    /// Show what a .gcda or .gcno file holds
+    Inspect(inspect::Inspect),
+    /// Make an access token, on the daemon's machine
+    Token(token::Token),
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Cli {
+    pub(crate) fn run(self, console: Console) -> Result<ExitCode> {
+        let connection = &self.connection;
+        let client = || connection.client(console);
+        match self.command {
+            Command::Run(command) => return command.run(connection, console),
+            Command::Check(command) => return command.run(&client()?, console),
+            Command::Verify(command) => return command.run(connection, console),
+            Command::Serve(command) => command.run(console),
+            Command::Register(command) => command.run(&client()?, console),
+            Command::Push(command) => command.run(&client()?, console),
+            Command::Pull(command) => command.run(&client()?, console),
+            Command::Status(command) => command.run(&client()?, console),
+            Command::Uploads(command) => command.run(&client()?, console),
+            Command::Objects(command) => command.run(&client()?, console),
+            Command::Functions(command) => command.run(&client()?, console),
+            Command::Diff(command) => command.run(&client()?, console),
+            Command::Drop(command) => command.run(true, &client()?, console),
+            Command::Restore(command) => command.run(false, &client()?, console),
+            Command::Delete(command) => command.run(&client()?, console),
+            Command::Compact(command) => command.run(&client()?, console),
+            Command::Export(command) => command.run(&client()?, console),
+            Command::Import(command) => command.run(&client()?, console),
+            Command::Merge(command) => command.run(console),
+            Command::Inspect(command) => command.run(console),
+            Command::Token(command) => command.run(console),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "arcsum", &mut script);
+                let script = String::from_utf8_lossy(&script);
+                console.result(
+                    &serde_json::json!({ "shell": shell.to_string(), "script": script }),
+                    || script.trim_end().to_owned(),
+                )
+            }
+        }
+        .map(|()| ExitCode::SUCCESS)
+    }
+}
+
+/// `labels`, and this machine's name as `host` unless they have one.
+pub(crate) fn labels_with_host(labels: Vec<Label>) -> Result<Labels> {
+    let mut labels = Label::collect(labels).map_err(Problem::bad_request)?;
+    labels.entry("host".into()).or_insert_with(host_name);
+    Ok(labels)
+}
+
+pub(crate) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+macro_rules! selection_arguments {
+    ($name:ident, $prefix:literal, $heading:literal) => {
+        #[derive(Args)]
+        #[command(next_help_heading = $heading)]
+        pub(crate) struct $name {
+            /// Only uploads with this label; several values of one key are alternatives
+            #[arg(id = concat!($prefix, "label"), long = concat!($prefix, "label"), value_name = "K=V")]
+            labels: Vec<Label>,
+            /// The profile as it was at this position
+            #[arg(id = concat!($prefix, "at"), long = concat!($prefix, "at"), value_name = "POSITION")]
+            at: Option<u64>,
+            /// Leave out uploads whose counts do not add up
+            #[arg(id = concat!($prefix, "consistent"), long = concat!($prefix, "consistent"))]
+            consistent: bool,
+            /// Count uploads with this label N times
+            #[arg(id = concat!($prefix, "weight"), long = concat!($prefix, "weight"), value_name = "K=V:N")]
+            weights: Vec<Weight>,
+            /// Give each value of this label about the same share
+            #[arg(id = concat!($prefix, "balance"), long = concat!($prefix, "balance"), value_name = "K")]
+            balance: Option<String>,
+        }
+
+        impl From<$name> for Selection {
+            fn from(arguments: $name) -> Self {
+                let $name { labels, at, consistent, weights, balance } = arguments;
+                let mut selection = Self::default();
+                (selection.labels, selection.at, selection.consistent) = (labels, at, consistent);
+                (selection.weights, selection.balance) = (weights, balance);
+                selection
+            }
+        }
+    };
+}
+selection_arguments!(Selecting, "", "Selection");
+selection_arguments!(SelectingA, "a-", "Selection within A");
+selection_arguments!(SelectingB, "b-", "Selection within B");

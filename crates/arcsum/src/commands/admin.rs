@@ -1,0 +1,178 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use arcsum_api::{
+    BuildChange, BuildName, Compaction, Page, Query, UploadChange, UploadId, UploadInfo,
+    Verification, counted,
+};
+use arcsum_store::{Store, StoreOptions};
+use clap::Args;
+
+use super::status::all_builds;
+use crate::Result;
+use crate::client::{Client, Connection, build_route, upload_route};
+use crate::console::{Console, failed_at, table};
+
+#[derive(Args)]
+pub(crate) struct Toggle {
+    /// PROJECT/NAME
+    build: BuildName,
+    /// As `arcsum uploads` lists them
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<UploadId>,
+}
+
+impl Toggle {
+    pub(crate) fn run(self, drop: bool, client: &Client, console: Console) -> Result<()> {
+        // A mistyped id should change nothing, wherever it comes in the list.
+        if self.ids.len() > 1 {
+            self.ids.iter().try_for_each(|id| {
+                client.get::<UploadInfo>(&upload_route(&self.build, id)).map(|_| ())
+            })?;
+        }
+        let describe = |change: &UploadChange| {
+            let done = match (change.changed, drop) {
+                (true, true) => "dropped",
+                (true, false) => "restored",
+                (false, true) => "had already dropped",
+                (false, false) => "was already counting",
+            };
+            format!("{}: {done} upload {}, at position {}", self.build, change.id, change.position)
+        };
+        let mut changes: Vec<UploadChange> = Vec::new();
+        for id in &self.ids {
+            let route = upload_route(&self.build, id);
+            let change = if drop {
+                client.delete(&route)
+            } else {
+                client.post(&format!("{route}/restore"), &[])
+            };
+            changes.push(
+                change.inspect_err(|_| {
+                    changes.iter().for_each(|done| console.warn(describe(done)))
+                })?,
+            );
+        }
+        console.result(&serde_json::json!({ "uploads": changes }), || {
+            changes.iter().map(describe).collect::<Vec<_>>().join("\n")
+        })
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Delete {
+    /// PROJECT/NAME. There is no undo, short of an export
+    build: BuildName,
+}
+
+impl Delete {
+    pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
+        let deleted: BuildChange = client.delete(&build_route(&self.build, ""))?;
+        console.result(&deleted, || format!("{}: deleted", deleted.build))
+    }
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "The profile stays the same, and ids still count once. But compacted uploads can no longer be dropped, weighed or selected apart, and --at cannot go back among them."
+)]
+pub(crate) struct Compact {
+    /// PROJECT/NAME
+    build: BuildName,
+    /// Only the uploads up to this position [default: all]
+    #[arg(long, value_name = "POSITION", conflicts_with = "older_than")]
+    through: Option<u64>,
+    /// Only the uploads that are older than this, such as 30d
+    #[arg(long, value_name = "AGE")]
+    older_than: Option<humantime::Duration>,
+}
+
+impl Compact {
+    pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
+        let query =
+            Query::default().with("through", self.through).with("older_than", self.older_than);
+        let done: Compaction =
+            client.post(&build_route(&self.build, format_args!("/compact{query}")), &[])?;
+        console.result(&done, || {
+            format!(
+                "{}: compacted {}, at position {}",
+                done.build,
+                counted(done.uploads, "upload"),
+                done.position
+            )
+        })
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Verify {
+    /// PROJECT/NAME [default: all]
+    #[arg(value_name = "BUILD")]
+    builds: Vec<BuildName>,
+    /// Check a stopped daemon's data directory instead of asking the server
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+impl Verify {
+    pub(crate) fn run(self, connection: &Connection, console: Console) -> Result<ExitCode> {
+        let names = |list: arcsum_api::BuildList| {
+            let broken = list.out_of_service.into_iter().map(|broken| broken.build);
+            list.builds.into_iter().map(|summary| summary.build).chain(broken).collect::<Vec<_>>()
+        };
+        let each = |all: &dyn Fn() -> Result<Vec<BuildName>>,
+                    verify: &dyn Fn(&BuildName) -> Result<Verification>| {
+            let builds = if self.builds.is_empty() { all()? } else { self.builds.clone() };
+            console
+                .counting("verifying", builds.len())
+                .wrap_iter(builds.iter())
+                .map(verify)
+                .collect::<Result<Vec<_>>>()
+        };
+        let reports = match &self.data {
+            Some(directory) => {
+                // Opening a store would create one, and then find nothing wrong with it.
+                directory
+                    .join("journal")
+                    .read_dir()
+                    .map_err(failed_at("find journals in", directory))?;
+                let store = Store::open(StoreOptions::new(directory.clone()))?;
+                let all = || {
+                    let (mut page, mut all) = (Page::default(), Vec::new());
+                    loop {
+                        let list = store.builds(&page, |_| true)?;
+                        page.cursor = list.next_cursor.clone();
+                        all.extend(names(list));
+                        if page.cursor.is_none() {
+                            return Ok(all);
+                        }
+                    }
+                };
+                let reports = each(&all, &|build| store.verify(build));
+                store.close();
+                reports?
+            }
+            None => {
+                let client = connection.client(console)?;
+                each(&|| all_builds(&client).map(names), &|build| {
+                    client.post(&build_route(build, "/verify"), &[])
+                })?
+            }
+        };
+        let rows = reports.iter().map(|report| {
+            [
+                report.build.to_string(),
+                if report.ok { "ok" } else { "FAILED" }.into(),
+                report.detail.clone(),
+            ]
+        });
+        console.result(&serde_json::json!({ "builds": reports }), || {
+            table(["BUILD", "RESULT", "DETAIL"], rows)
+        })?;
+        Ok(if reports.iter().all(|report| report.ok) {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
+    }
+}

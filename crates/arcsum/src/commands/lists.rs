@@ -1,0 +1,147 @@
+use arcsum_api::{
+    BuildName, FunctionList, FunctionName, Label, ObjectList, Page, Query, Selection, UploadList,
+    grouped, percent,
+};
+use clap::Args;
+
+use crate::Result;
+use crate::cli::Selecting;
+use crate::client::{Client, build_route};
+use crate::console::{Console, label_list, table};
+
+#[derive(Args)]
+struct Listing {
+    /// PROJECT/NAME
+    build: BuildName,
+    /// Only the rows that contain this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// At most this many rows [default: all]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    limit: Option<u32>,
+}
+
+impl Listing {
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        (page.filter, page.limit) =
+            (self.filter.clone(), Some(self.limit.unwrap_or(u32::MAX) as usize));
+        page
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Uploads {
+    #[command(flatten)]
+    listing: Listing,
+    /// Only uploads with this label
+    #[arg(long = "label", value_name = "K=V")]
+    labels: Vec<Label>,
+    /// Start from the latest
+    #[arg(long)]
+    newest_first: bool,
+}
+
+impl Uploads {
+    pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
+        let query = Query::default()
+            .with("label", &self.labels)
+            .with("newest_first", self.newest_first.then_some(true));
+        let (mut page, mut all) =
+            (self.listing.page(), UploadList { uploads: Vec::new(), next_cursor: None });
+        loop {
+            let list: UploadList = client.get(&build_route(
+                &self.listing.build,
+                format_args!("/uploads{}", page.add_to(query.clone())),
+            ))?;
+            page.limit = page.limit.map(|left| left.saturating_sub(list.uploads.len()));
+            all.uploads.extend(list.uploads);
+            (page.cursor, all.next_cursor) = (list.next_cursor.clone(), list.next_cursor);
+            if page.cursor.is_none() || page.limit == Some(0) {
+                break;
+            }
+        }
+        let rows = all.uploads.iter().map(|upload| {
+            let receipt = &upload.receipt;
+            let warnings = receipt.warnings.iter().map(|warning| format!(" [{}]", warning.code));
+            [
+                receipt.position.to_string(),
+                receipt.id.to_string(),
+                upload.time.to_string(),
+                grouped(receipt.runs),
+                percent(upload.share),
+                upload.state.to_string(),
+                label_list(&upload.labels) + &warnings.collect::<String>(),
+            ]
+        });
+        console.result(&all, || {
+            table([">POSITION", "ID", "TIME", ">RUNS", ">SHARE", "STATE", "LABELS"], rows)
+        })
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Objects {
+    #[command(flatten)]
+    listing: Listing,
+    /// Only objects that have code and no data
+    #[arg(long)]
+    without_data: bool,
+}
+
+impl Objects {
+    pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
+        let query = self
+            .listing
+            .page()
+            .add_to(Query::default().with("has_data", self.without_data.then_some(false)));
+        let list: ObjectList =
+            client.get(&build_route(&self.listing.build, format_args!("/objects{query}")))?;
+        let rows = list.objects.iter().map(|object| {
+            [
+                grouped(object.runs),
+                percent(object.share),
+                grouped(object.sum_max),
+                grouped(object.run_max),
+                grouped(object.functions),
+                object.path.clone(),
+            ]
+        });
+        console.result(&list, || {
+            table([">RUNS", ">SHARE", ">SUM_MAX", ">RUN_MAX", ">FUNCTIONS", "OBJECT"], rows)
+        })
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Functions {
+    #[command(flatten)]
+    listing: Listing,
+    #[command(flatten)]
+    selection: Selecting,
+}
+
+/// The name and place in one column, since a C++ name can be wider than the screen.
+pub(super) fn function_cell(function: &FunctionName) -> String {
+    match function.source.rsplit('/').next().filter(|source| !source.is_empty()) {
+        Some(source) => format!("{}  ({source}:{})", function.name, function.line),
+        None => format!("{}  ({})", function.name, function.object),
+    }
+}
+
+impl Functions {
+    pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
+        let query = Selection::from(self.selection)
+            .add_to(self.listing.page().add_to(Query::default()), "");
+        let list: FunctionList =
+            client.get(&build_route(&self.listing.build, format_args!("/functions{query}")))?;
+        let rows = list.functions.iter().map(|info| {
+            [
+                percent(info.share),
+                if info.executed { grouped(info.entry_count) } else { "never ran".into() },
+                function_cell(&info.function),
+            ]
+        });
+        console.result(&list, || table([">SHARE", ">CALLS", "FUNCTION"], rows))
+    }
+}

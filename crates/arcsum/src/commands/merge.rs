@@ -1,0 +1,113 @@
+use std::path::{Path, PathBuf};
+
+use arcsum_api::{Problem, ProfileInfo, Wanted, counted};
+use arcsum_profile::{Catalog, LocalMerge, LocalUpload, RenderOptions, render};
+use clap::Args;
+use rayon::prelude::*;
+
+use super::pull::flag_line;
+use crate::Result;
+use crate::console::Console;
+use crate::inputs::{Inputs, read_all};
+use crate::output::{Output, Staged};
+
+/// Inputs are read this many at a time for each core, while the ones before are merged in order.
+const INPUTS_PER_CORE: usize = 4;
+
+#[derive(Args)]
+pub(crate) struct Merge {
+    /// One directory, archive or file for each execution, oldest first
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Where to write the merged files
+    #[arg(long, value_name = "DIR")]
+    into: PathBuf,
+    /// Match and validate against the .gcno files here, instead of pairing by relative path
+    #[arg(long, value_name = "DIR")]
+    notes: Option<PathBuf>,
+    /// Accept data from a rebuild of the same code
+    #[arg(long, requires = "notes")]
+    ignore_stamps: bool,
+}
+
+impl Merge {
+    pub(crate) fn run(self, console: Console) -> Result<()> {
+        let read_notes = |path: &Path| Catalog::from_files(&read_all(path, Wanted::Notes)?);
+        let (mut catalog, warnings) = self.notes.as_deref().map(read_notes).transpose()?.unzip();
+        let mut warnings = warnings.unwrap_or_default();
+        if let Some(catalog) = catalog.as_mut().filter(|_| self.ignore_stamps) {
+            catalog.ignore_stamps();
+        }
+        let catalog = catalog.as_ref();
+
+        let (mut merge, progress) =
+            (LocalMerge::new(catalog), console.counting("merging", self.paths.len()));
+        let mut fold = |ready: Vec<(&PathBuf, Result<LocalUpload>)>| {
+            ready.into_iter().try_for_each(|(path, upload)| {
+                for mut warning in merge.add(upload?).map_err(|problem| within(path, problem))? {
+                    warning.detail = format!("{}: {}", path.display(), warning.detail);
+                    warnings.push(warning);
+                }
+                progress.inc(1);
+                Ok::<_, Problem>(())
+            })
+        };
+        let mut ready = Vec::new();
+        for chunk in self.paths.chunks(INPUTS_PER_CORE * rayon::current_num_threads()) {
+            let (folded, next) = rayon::join(
+                || fold(ready),
+                || chunk.par_iter().map(|path| (path, read(path, catalog))).collect(),
+            );
+            ready = folded.map(|()| next)?;
+        }
+        fold(ready)?;
+        progress.finish_and_clear();
+
+        let rendered = render(&merge.entries(), &RenderOptions::default());
+        let mut output = Output::create(&self.into)?;
+        let staged =
+            rendered.files.iter().map(|file| output.stage(file)).collect::<Result<Vec<_>>>()?;
+        staged.into_iter().try_for_each(Staged::commit)?;
+        warnings
+            .extend(rendered.warnings.into_iter().chain(output.warn_of_others(&rendered.files)));
+        console.warnings(&warnings);
+        let (uploads, files) = (self.paths.len() as u64, rendered.files.len() as u64);
+        let info = ProfileInfo {
+            uploads,
+            runs: merge.runs(),
+            files,
+            warnings,
+            flags: rendered.flags,
+            ..ProfileInfo::default()
+        };
+        console.result(&info, || {
+            format!(
+                "merged {} into {} in {}",
+                counted(info.runs, "run"),
+                counted(files, "file"),
+                self.into.display()
+            )
+        })?;
+        if !info.flags.is_empty() {
+            console.hint(format_args!(
+                "With the files beside their objects, compile with: {}",
+                flag_line(&info.flags)
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn read(path: &Path, catalog: Option<&Catalog>) -> Result<LocalUpload> {
+    // Against notes, the directories above a lone file can tell equal objects apart.
+    let prefix = if catalog.is_some() && !path.is_dir() { path } else { Path::new("") };
+    let mut inputs = Inputs::default();
+    inputs.read(path, prefix, Wanted::Data)?;
+    inputs.found.require_files(Wanted::Data, &path.display().to_string())?;
+    LocalUpload::read(&inputs.found.files, catalog)
+}
+
+fn within(input: &Path, mut problem: Problem) -> Problem {
+    problem.detail = format!("{}: {problem}", input.display());
+    problem
+}

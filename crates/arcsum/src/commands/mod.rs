@@ -1,0 +1,14 @@
+pub(crate) mod admin;
+pub(crate) mod check;
+pub(crate) mod diff;
+pub(crate) mod inspect;
+pub(crate) mod lists;
+pub(crate) mod merge;
+pub(crate) mod pull;
+pub(crate) mod push;
+pub(crate) mod register;
+pub(crate) mod run;
+pub(crate) mod serve;
+pub(crate) mod status;
+pub(crate) mod token;
+pub(crate) mod transfer;

@@ -1,0 +1,176 @@
+use std::fmt::Write;
+
+use arcsum_api::{
+    BuildList, BuildName, BuildStatus, Page, Query, counted, grouped, percent, printable,
+};
+use clap::Args;
+
+use crate::Result;
+use crate::client::{Client, build_route};
+use crate::console::{Console, label_list, table};
+
+const VALUES_SHOWN: usize = 10;
+
+#[derive(Args)]
+pub(crate) struct Status {
+    /// PROJECT/NAME; without it, all builds are listed
+    build: Option<BuildName>,
+}
+
+impl Status {
+    pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
+        if let Some(build) = self.build {
+            let status: BuildStatus = client.get(&build_route(&build, ""))?;
+            return console.result(&status, || describe(&status));
+        }
+        let list = all_builds(client)?;
+        list.out_of_service.iter().for_each(|broken| {
+            console.warn(format_args!("{} is out of service: {}", broken.build, broken.detail))
+        });
+        let rows = list.builds.iter().map(|build| {
+            [
+                build.build.to_string(),
+                grouped(build.runs),
+                grouped(build.uploads),
+                format!(
+                    "{} of {}",
+                    grouped(build.objects_with_data),
+                    grouped(build.objects_with_code())
+                ),
+                build.last_upload.map_or("never".into(), |time| time.to_string()),
+                build
+                    .warnings
+                    .iter()
+                    .map(|warning| warning.code.to_string())
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            ]
+        });
+        console.result(&list, || match list.builds.len() + list.out_of_service.len() {
+            0 => "No builds yet. Register one: arcsum register PROJECT/NAME BUILD_DIR".into(),
+            _ => table(
+                ["BUILD", ">RUNS", ">UPLOADS", ">OBJECTS WITH DATA", "LAST UPLOAD", "WARNINGS"],
+                rows,
+            ),
+        })
+    }
+}
+
+pub(super) fn all_builds(client: &Client) -> Result<BuildList> {
+    let (mut all, mut page) = (
+        BuildList { builds: Vec::new(), out_of_service: Vec::new(), next_cursor: None },
+        Page::default(),
+    );
+    loop {
+        let list: BuildList =
+            client.get(&format!("/v1/builds{}", page.add_to(Query::default())))?;
+        all.builds.extend(list.builds);
+        all.out_of_service.extend(list.out_of_service);
+        page.cursor = list.next_cursor;
+        if page.cursor.is_none() {
+            return Ok(all);
+        }
+    }
+}
+
+fn describe(status: &BuildStatus) -> String {
+    let summary = &status.summary;
+    let mut text = format!(
+        "{}: {} in {}, at position {}",
+        summary.build,
+        counted(summary.runs, "run"),
+        counted(summary.uploads, "upload"),
+        summary.position
+    );
+    let mut line = |name: &str, value: String| {
+        if !value.is_empty() {
+            let _ = write!(text, "\n  {name:<13}{}", printable(value));
+        }
+    };
+    let without_code = Some(summary.objects_without_functions)
+        .filter(|&count| count > 0)
+        .map(|count| format!(", {} without code", grouped(count)));
+    line(
+        "objects",
+        format!(
+            "{} registered, {} with data{}",
+            grouped(summary.objects),
+            grouped(summary.objects_with_data),
+            without_code.unwrap_or_default()
+        ),
+    );
+    line(
+        "compiler",
+        status.compilers.join(", ")
+            + if status.ignore_stamps { "; stamps are ignored" } else { "" },
+    );
+    line("labels", label_list(&summary.labels));
+    line("last upload", summary.last_upload.map(|time| time.to_string()).unwrap_or_default());
+    line(
+        "dropped",
+        if status.dropped_uploads > 0 {
+            counted(status.dropped_uploads, "upload")
+        } else {
+            String::new()
+        },
+    );
+    let earlier = status.convergence.iter().filter(|point| point.uploads < summary.uploads);
+    let points: Vec<_> = earlier
+        .map(|point| format!("{} after {}", percent(point.overlap), grouped(point.uploads)))
+        .collect();
+    line(
+        "convergence",
+        if points.is_empty() {
+            String::new()
+        } else {
+            format!("overlap with now: {}", points.join(", "))
+        },
+    );
+
+    let mut rows = Vec::new();
+    for group in &status.by_label {
+        let (listed, rest) = group.values.split_at(
+            group.values.iter().take(VALUES_SHOWN).filter(|row| row.value.is_some()).count(),
+        );
+        let named = listed.chunks(1).map(|row| {
+            (format!("{}={}", group.key, row[0].value.as_deref().unwrap_or_default()), row)
+        });
+        for (name, sums) in
+            named.chain((!rest.is_empty()).then(|| (format!("{}, all others", group.key), rest)))
+        {
+            let sum = |of: fn(&arcsum_api::LabelShare) -> u64| {
+                grouped(sums.iter().map(of).fold(0, u64::saturating_add))
+            };
+            rows.push([
+                name,
+                sum(|row| row.runs),
+                sum(|row| row.uploads),
+                percent(sums.iter().map(|row| row.share).sum()),
+            ]);
+        }
+    }
+    if !rows.is_empty() {
+        let _ = write!(text, "\n\n{}", table(["LABEL", ">RUNS", ">UPLOADS", ">SHARE"], rows));
+    }
+    let mut section = |heading: &str, lines: Vec<String>| {
+        if !lines.is_empty() {
+            let _ = write!(text, "\n\n{heading}:");
+            text.extend(lines.iter().map(|line| format!("\n  {}", printable(line))));
+        }
+    };
+    let flagged = status.flagged.iter().map(|upload| {
+        let host = upload.host.as_ref().map(|host| format!(" from {host}")).unwrap_or_default();
+        format!("{}{host}: {}", upload.id, upload.warning.detail)
+    });
+    section("Flagged uploads", flagged.collect());
+    let refusals = status.refusals.iter().flat_map(|refusal| {
+        let files = refusal
+            .files
+            .iter()
+            .map(|file| format!("  {} [{}]: {}", file.path, file.code, file.detail));
+        std::iter::once(format!("{} from {}: {}", refusal.time, refusal.host, refusal.detail))
+            .chain(files)
+    });
+    section("Recent refusals", refusals.collect());
+    text
+}

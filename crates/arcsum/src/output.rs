@@ -1,0 +1,126 @@
+//! Writes a profile into a directory: each file atomically, none outside it, and nothing deleted.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use arcsum_api::{Code, File, FilePath, Problem, Timestamp, Wanted, Warning, WarningCode, counted};
+use tempfile::TempPath;
+
+use crate::Result;
+use crate::console::failed_at;
+use crate::inputs::{name_of, walk};
+
+/// When a file and a directory were created, if the file system tells.
+pub(crate) fn births(file: &fs::Metadata, directory: &Path) -> Option<(u64, u64)> {
+    let born =
+        |metadata: &fs::Metadata| metadata.created().ok().map(|time| Timestamp::from(time).nanos());
+    born(file).zip(born(&directory.metadata().ok()?))
+}
+
+/// A file that has been written beside its place. Dropping it leaves that place as it was.
+pub(crate) struct Staged {
+    pub(crate) temporary: TempPath,
+    place: PathBuf,
+}
+
+impl Staged {
+    pub(crate) fn write(
+        place: &Path,
+        write: impl FnOnce(&mut fs::File) -> io::Result<()>,
+    ) -> Result<Self> {
+        let directory = place
+            .parent()
+            .filter(|parent| !parent.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
+        let created = tempfile::Builder::new()
+            .prefix(".arcsum-")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(directory);
+        let mut file = created.map_err(failed_at("write", place))?;
+        write(file.as_file_mut()).map_err(failed_at("write", place))?;
+        Ok(Self { temporary: file.into_temp_path(), place: place.to_owned() })
+    }
+
+    pub(crate) fn commit(self) -> Result<()> {
+        self.temporary.persist(&self.place).map_err(failed_at("write", &self.place))
+    }
+}
+
+pub(crate) struct Output {
+    pub(crate) root: PathBuf,
+    checked_directories: HashSet<PathBuf>,
+}
+
+impl Output {
+    pub(crate) fn create(directory: &Path) -> Result<Self> {
+        let root = fs::create_dir_all(directory)
+            .and_then(|()| directory.canonicalize())
+            .map_err(failed_at("create", directory))?;
+        Ok(Self { root, checked_directories: HashSet::new() })
+    }
+
+    pub(crate) fn stage(&mut self, file: &File) -> Result<Staged> {
+        Staged::write(&self.place(&file.path)?, |out| out.write_all(&file.bytes))
+    }
+
+    /// Creates the directories on the way one by one, so that no link leads out of the root.
+    fn place(&mut self, name: &FilePath) -> Result<PathBuf> {
+        let relative = Path::new(OsStr::from_bytes(name.as_bytes()));
+        let escapes = |how: &str| {
+            let detail = format!(
+                "{name} would land outside {}, {how}; nothing was written",
+                self.root.display()
+            );
+            Problem::new(
+                Code::UnsafePath,
+                detail,
+                "write into a directory that really holds the whole tree",
+            )
+        };
+        if relative.file_name().is_none()
+            || !relative.components().all(|part| matches!(part, Component::Normal(_)))
+        {
+            return Err(escapes("by its name"));
+        }
+        let mut directory = self.root.clone();
+        for part in relative.parent().into_iter().flatten() {
+            directory.push(part);
+            if self.checked_directories.insert(directory.clone()) {
+                let created = fs::create_dir(&directory)
+                    .or_else(|error| if directory.is_dir() { Ok(()) } else { Err(error) });
+                if !created
+                    .and_then(|()| directory.canonicalize())
+                    .map_err(failed_at("create", &directory))?
+                    .starts_with(&self.root)
+                {
+                    return Err(escapes("through a symbolic link"));
+                }
+            }
+        }
+        Ok(self.root.join(relative))
+    }
+
+    /// Names the data files that are here and were not written now: the compiler may read them too.
+    pub(crate) fn warn_of_others(&self, written: &[File]) -> Option<Warning> {
+        const NAMED: usize = 10;
+        let written: HashSet<_> = written.iter().map(|file| &file.path).collect();
+        // The profile is in place, so a directory that cannot be listed is no reason to fail.
+        let (found, _) = walk(&self.root, Wanted::Data).ok()?;
+        let names = found.iter().filter_map(|path| path.strip_prefix(&self.root).ok()).map(name_of);
+        let others: Vec<_> =
+            names.filter(|name| !written.contains(name)).map(|name| name.to_string()).collect();
+        let detail = format!(
+            "{} also holds {} that this profile does not: {}{}. They were left alone; delete any that the compiler should not read",
+            self.root.display(),
+            counted(others.len(), "data file"),
+            others[..others.len().min(NAMED)].join(", "),
+            if others.len() > NAMED { ", …" } else { "" },
+        );
+        (!others.is_empty()).then(|| Warning::new(WarningCode::OtherDataFiles, detail))
+    }
+}

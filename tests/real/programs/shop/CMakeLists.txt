@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(shop CXX)
+set(CMAKE_CXX_STANDARD 17)
+add_subdirectory(lib)
+add_executable(shop src/main.cpp)
+target_link_libraries(shop pricing)

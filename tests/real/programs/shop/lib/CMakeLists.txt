@@ -1,0 +1,2 @@
+add_library(pricing SHARED pricing.cpp)
+target_include_directories(pricing PUBLIC .)
