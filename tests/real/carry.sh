@@ -39,7 +39,7 @@ cd "$moved"
 rm build/*
 sed -i '1i\\n\n' src/lapi.c src/ltable.c src/lvm.c
 sed -i '/^int luaZ_fill (ZIO \*z) {/a\  if (z->n == 12345) return luaZ_fill(z + 1);' src/lzio.c
-sed -i '/^unsigned int luaS_hash (.*{/a\  seed += 1000003u / (unsigned int)(l + 1);' src/lstring.c
+sed -i '/^lua_Unsigned luaH_getn (Table \*t) {/a\  volatile unsigned int spare = 1000003u / (t->alimit + 1);' src/ltable.c
 compile src build "$INSTRUMENT"
 flags=$(arcsum -q pull lua/trained --for build --into build 2>/dev/null)
 [[ $flags == *-fno-vpt* ]] || fail "value profiles stayed on: $flags"

@@ -17,6 +17,8 @@ pub struct RenderOptions {
     /// The directory that object paths are relative to, on the machine that will compile.
     pub prefix_path: Option<String>,
     pub without_value_profiles: bool,
+    /// A function with a profile may call one, in the same object, that has none.
+    pub has_gaps: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -66,7 +68,10 @@ pub fn render(entries: &[Entry<'_>], options: &RenderOptions) -> Rendered {
     if without_values {
         rendered.flags.extend(["-fno-profile-values".into(), "-fno-vpt".into()]);
     }
-    rendered.allow_for_races(entries, without_values);
+    // For a call into a gap GCC has a warning that no -Wno- option names, and only this silences.
+    if rendered.warn_of_races(entries, without_values) || options.has_gaps {
+        rendered.flags.push("-fprofile-correction".into());
+    }
     if fraction != HotFraction::DEFAULT {
         rendered.flags.push(format!("--param=hot-bb-count-fraction={}", fraction.0));
         let detail = format!(
@@ -136,7 +141,7 @@ impl Rendered {
     }
 
     /// Judged on the merged counts, since clean runs can make up for a racy one.
-    fn allow_for_races(&mut self, entries: &[Entry<'_>], without_values: bool) {
+    fn warn_of_races(&mut self, entries: &[Entry<'_>], without_values: bool) -> bool {
         let mut solution = Solution::default();
         let mut functions = 0_usize;
         for entry in entries {
@@ -155,12 +160,12 @@ impl Rendered {
             }
         }
         if functions > 0 {
-            self.flags.push("-fprofile-correction".into());
             let detail = format!(
                 "the counts of {} do not add up, so the flags include -fprofile-correction. For exact counts, train with -fprofile-update=atomic or pull with --consistent",
                 counted(functions, "function")
             );
             self.warn(WarningCode::InconsistentFlow, detail);
         }
+        functions > 0
     }
 }

@@ -59,5 +59,5 @@ pub(crate) fn is_gone(problem: &Problem) -> bool {
 
 /// For the operator's own terminal, where the cause can be told in full.
 pub(crate) fn cannot_start(detail: String, hint: &str) -> Problem {
-    Problem::new(Code::StorageUnavailable, detail, hint)
+    Problem::new(Code::Failed, detail, hint)
 }

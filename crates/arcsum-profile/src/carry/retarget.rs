@@ -13,6 +13,8 @@ pub struct Retargeted {
     /// For the objects of the new catalog.
     pub profile: Profile,
     pub without_value_profiles: bool,
+    /// Some object has a profile for only part of its functions.
+    pub has_gaps: bool,
     pub warnings: Vec<Warning>,
 }
 
@@ -56,6 +58,7 @@ pub fn retarget<'s>(
         let dialect = Dialect { order: total.header.dialect.order, ..notes.dialect };
         let header = Header { dialect, stamp: notes.stamp, checksum: 0 };
         result.profile.set(object.id, total.carried(header, carried(), callee));
+        result.has_gaps |= object.functions.iter().any(|f| f.old.is_none() || f.is_stale());
         sites = sites.max(compare_sites(object, shape_of(object.id)));
     }
 

@@ -150,7 +150,7 @@ impl Store {
             )?;
             (options.without_value_profiles, options.prefix_path) =
                 (carried.without_value_profiles, new.ledger.prefix_path);
-            (catalog, profile) = (new.catalog, carried.profile);
+            (catalog, profile, options.has_gaps) = (new.catalog, carried.profile, carried.has_gaps);
             warnings.extend(carried.warnings);
         }
         options.prefix_path = params.prefix_path.clone().or(options.prefix_path);

@@ -54,10 +54,12 @@ impl Run {
         let Some((program, arguments)) = self.command.split_first() else {
             return Ok(ExitCode::FAILURE);
         };
+        // With a relative -fprofile-generate=DIR, libgcov mislays the files and then aborts, unless
+        // the name starts with a separator. Stripping one directory makes it so.
         let child = Command::new(program)
             .args(arguments)
             .env("GCOV_PREFIX", prefix.path())
-            .env_remove("GCOV_PREFIX_STRIP")
+            .env("GCOV_PREFIX_STRIP", "1")
             .spawn();
         let status = match child {
             Ok(child) => wait_passing_on_signals(child, &mut signals)

@@ -56,8 +56,13 @@ impl FileJournal {
 
     /// Says that all before it is durable, so that damage to the last records is not later taken
     /// for a torn tail. It is not synced itself: losing it loses nothing else.
-    pub(super) fn seal(&self) {
-        self.write_seal(&mut self.tail.lock());
+    pub(super) fn seal(&self, is_there: bool) {
+        let mut tail = self.tail.lock();
+        if is_there {
+            self.extent.write().push(Frame::seal(tail.synced))
+        } else {
+            self.write_seal(&mut tail)
+        }
     }
 
     fn write_seal(&self, tail: &mut Tail) {
@@ -82,12 +87,11 @@ impl FileJournal {
         if tail.in_doubt {
             self.cut_back(tail)?;
         }
-        let (head, start) = {
-            let extent = self.extent.read();
-            (extent.head, extent.end)
-        };
+        let (head, start) = (self.extent.read().head, tail.synced);
         let mut bytes =
-            Vec::with_capacity(records.iter().map(|r| r.meta.len() + r.payload.len() + 40).sum());
+            Vec::with_capacity(records.iter().map(|r| r.meta.len() + r.payload.len() + 80).sum());
+        // The last seal is written again, since nothing has made sure of it yet.
+        Frame::seal(start).write(self.id, &mut bytes);
         let mut frames = Vec::with_capacity(records.len());
         for (record, position) in records.iter().zip(head + 1..) {
             let frame = Frame::of(record, start + bytes.len() as u64, position, tail.synced)?;

@@ -88,9 +88,7 @@ impl Journals for FileJournals {
         // The daemon that published the file may have died before it synced the name.
         self.disk.sync().map_err(io_failure)?;
         let journal = FileJournal::new(self.disk.clone(), file, name, id, extent);
-        if !sealed {
-            journal.seal();
-        }
+        journal.seal(sealed);
         Ok(Some(Arc::new(journal)))
     }
 

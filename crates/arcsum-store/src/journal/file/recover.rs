@@ -12,6 +12,8 @@ const STRIDE: u64 = 32;
 /// A journal this small is read whole at every open, since that costs next to nothing.
 const SMALL_BYTES: u64 = 4 << 20;
 
+const CHUNK: u64 = 1 << 20;
+
 /// The durable records of a file.
 #[derive(Clone)]
 pub(super) struct Extent {
@@ -51,7 +53,7 @@ impl Extent {
     }
 }
 
-/// Returns the extent, and whether it ends with a seal. The file has been synced by then.
+/// Returns the extent of the records, which are durable by then, and whether a seal follows them.
 pub(super) fn recover(
     file: &dyn DiskFile,
     id: JournalId,
@@ -62,14 +64,14 @@ pub(super) fn recover(
     let resumed =
         bookmark.filter(|_| size > SMALL_BYTES).map(|bookmark| Extent::resume(file, id, bookmark));
     let mut extent = resumed.transpose()?.flatten().unwrap_or_else(Extent::empty);
-    let mut sealed = false;
+    let (mut sealed, mut known_synced) = (false, extent.end);
     while let Some(frame) = Frame::read(file, id, extent.end)? {
         let is_next = || frame.position == extent.head + 1 && frame.end() <= size;
         if !(frame.is_seal() || (is_next() && frame.record(file, Parts::All)?.is_some())) {
             break;
         }
         extent.push(frame);
-        sealed = frame.is_seal();
+        (sealed, known_synced) = (frame.is_seal(), known_synced.max(frame.synced));
     }
     if extent.end < size {
         // A journal is published only after its first record is durable.
@@ -88,13 +90,20 @@ pub(super) fn recover(
         file.truncate(extent.end).map_err(io_failure)?;
     }
     // A killed daemon's last records may be only in the page cache, and are about to be relied on.
+    // If a sync of them once failed, the kernel will not try again unless they are written anew.
+    extent.end -= if sealed { FRAME_BYTES } else { 0 };
+    for start in (known_synced..extent.end).step_by(CHUNK as usize) {
+        let mut bytes = vec![0; (extent.end - start).min(CHUNK) as usize];
+        file.read(start, &mut bytes)
+            .and_then(|()| file.write(start, &bytes))
+            .map_err(io_failure)?;
+    }
     file.sync().map_err(io_failure)?;
     Ok((extent, sealed))
 }
 
 /// Whether some later frame says that the bytes at `damage` had been durable.
 fn was_synced_past(file: &dyn DiskFile, id: JournalId, damage: u64, size: u64) -> Result<bool> {
-    const CHUNK: u64 = 1 << 20;
     for start in (damage..size).step_by(CHUNK as usize) {
         let mut bytes = vec![0; (size - start).min(CHUNK + FRAME_BYTES) as usize];
         read_at(file, start, &mut bytes)?;

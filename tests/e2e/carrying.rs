@@ -1,0 +1,159 @@
+//! `functions`, `diff`, `check` and `pull --for`.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// Compiles `tree`'s sources by absolute path, which is what changes idents and checksums.
+fn compile(scene: &Scene, tree: &str, flags: &str) {
+    scene.sh(&format!("cd {tree}; mkdir -p obj; for unit in alpha common; do gcc -O2 {flags} -c $PWD/$unit.c -o $PWD/obj/$unit.o; done; gcc obj/*.o -lgcov -o alpha"));
+}
+
+fn trained() -> Scene {
+    let scene = Scene::new();
+    scene.sh("for tree in old new; do mkdir $tree; cp $SRC/alpha.c $SRC/common.c $tree; done");
+    compile(&scene, "old", INSTRUMENT);
+    scene.sh("arcsum register app/v1 old/obj; arcsum run app/v1 -- old/alpha 1 60");
+    scene
+}
+
+fn statuses(report: &Value) -> BTreeMap<&str, &str> {
+    report["functions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|f| (f["name"].as_str().unwrap(), f["status"].as_str().unwrap()))
+        .collect()
+}
+
+#[test]
+fn a_profile_moved_to_another_path_equals_one_trained_there() {
+    let scene = trained();
+    assert_eq!(
+        statuses(&scene.sh("arcsum check app/v1 --for app/v1 --json").json())["step1"],
+        "used"
+    );
+    compile(&scene, "new", INSTRUMENT);
+    scene.sh("arcsum register app/v2 new/obj");
+    let report = scene.sh("arcsum check app/v1 --for new/obj --min-match 100 --json").json();
+    assert_eq!(
+        (statuses(&report)["step1"], statuses(&report)["never_called"]),
+        ("retarget", "never_ran")
+    );
+    assert_eq!(scene.get("/check?for=app/v2").is(200), report);
+
+    assert_mentions(
+        &scene.sh("arcsum pull app/v1 --for app/v2 --into unknown").out,
+        &["-fno-profile-values -fno-vpt"],
+    );
+    assert_eq!(
+        scene.sh("arcsum pull app/v1 --for new/obj --same-source --into new/obj").out,
+        "-fprofile-use\n"
+    );
+    scene.sh("arcsum run app/v2 -- new/alpha 1 60; arcsum pull app/v2 --into native");
+    assert_eq!(scene.sh("arcsum pull app/v1 --for app/v2 --into proven").out, "-fprofile-use\n");
+    // alpha.c has the indirect calls to static functions, and no addresses that vary between runs.
+    assert_eq!(scene.data_in("new/obj")["alpha.gcda"], scene.data_in("native")["alpha.gcda"]);
+    assert_eq!(scene.sh("arcsum diff app/v1 app/v2 --json").json()["overlap"], 1.0);
+    compile(&scene, "new", "-fprofile-use -Werror -fdump-ipa-profile");
+    assert_eq!(scene.profiled_functions("new"), 12);
+}
+
+#[test]
+fn after_edits_only_changed_functions_lose_their_profile() {
+    let scene = trained();
+    scene.sh(r"cd new; sed -i '1i\\n' alpha.c common.c
+        sed -i 's|if (a & 1)|if (b == 77) return divide(b, 9);\n  &|; s|return a % b;|return a % b + 1000 / b;|' common.c
+        echo 'int added(int n) { return n > 1 ? n : 0; }' >>common.c");
+    compile(&scene, "new", INSTRUMENT);
+    let checked = scene.exits(1, "arcsum check app/v1 --for new/obj --min-match 99 --json");
+    let report = checked.json();
+    assert_eq!(
+        ["classify", "added", "wrap", "main"].map(|name| statuses(&report)[name]),
+        ["stale", "new", "retarget", "retarget"]
+    );
+    assert!(
+        (0.5..0.99).contains(&report["matched_share"].as_f64().unwrap())
+            && checked.err.contains("--min-match")
+    );
+
+    scene.sh("arcsum register app/v2 new/obj; arcsum run app/v2 -- new/alpha 1 3");
+    assert_mentions(
+        &scene.sh("arcsum pull app/v1 --for app/v2 --same-source --into proven").err,
+        &["value sites differ"],
+    );
+    let flags = scene.sh("arcsum pull app/v1 --for new/obj --into new/obj").out;
+    compile(&scene, "new", &format!("{} -Werror -fdump-ipa-profile", flags.trim()));
+    let foretold = report["functions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|function| function["has_profile"] == true)
+        .count();
+    assert_eq!((scene.profiled_functions("new"), foretold), (11, 11));
+}
+
+#[test]
+fn objects_are_paired_when_their_paths_change() {
+    let scene = Scene::registered();
+    scene.post("/uploads", &fixture("expected")).is(201);
+    let moved = |name: &str| {
+        format!("CMakeFiles/app.dir/{}", name.replace("common", "shared").replace(".gc", ".c.gc"))
+    };
+    let answer = scene.post("/profile.tar", &renamed(fixture("notes"), moved));
+    assert_eq!(untar(&answer.body), renamed(fixture("expected"), moved));
+    scene
+        .post("/check", &read_tree(&fixtures().join("sets/gcc-8/notes"), ""))
+        .fails(422, "version_mismatch");
+}
+
+#[test]
+fn functions_are_demangled_hottest_first_and_listed_once() {
+    let scene = Scene::new();
+    scene.sh("cd $SET/../gcc-15-cxx; arcsum register app/v1 notes; arcsum push app/v1 runs/1");
+    let functions =
+        scene.sh("arcsum functions app/v1 --json").json()["functions"].as_array().unwrap().clone();
+    assert!(functions.is_sorted_by(|a, b| a["counts"].as_u64() >= b["counts"].as_u64()));
+    assert!(
+        (functions.iter().map(|function| function["share"].as_f64().unwrap()).sum::<f64>() - 1.0)
+            .abs()
+            < 1e-9
+    );
+    let measure =
+        functions.iter().find(|function| function["name"] == "measure(Shape const&, int)").unwrap();
+    assert_eq!((measure["entry_count"].as_u64(), measure["line"].as_u64()), (Some(5), Some(3)));
+    let copies: Vec<_> = functions
+        .iter()
+        .filter(|function| function["name"] == "int larger<int>(int, int)")
+        .collect();
+    assert!(!copies.is_empty() && copies.iter().all(|copy| copy["executed"] == true));
+}
+
+#[test]
+fn diff_agrees_between_builds_selections_and_directories() {
+    let scene = Scene::registered();
+    scene.post("/uploads?label=n=1", &run(1)).is(201);
+    scene.post("/uploads?label=n=3", &run(3)).is(201);
+    let diffs = [
+        "app/v1 app/v1 --a-label n=1 --b-label n=3",
+        "app/v1 $SET/runs/3 --a-at 2",
+        "$SET/runs/1 $SET/runs/3",
+    ];
+    let diffs = diffs
+        .map(|arguments| scene.sh(&format!("arcsum diff {arguments} --limit 99 --json")).json());
+    let overlap = diffs[0]["overlap"].as_f64().unwrap();
+    assert!(
+        overlap > 0.05
+            && overlap < 0.9
+            && diffs.iter().all(|diff| (diff["overlap"].as_f64().unwrap() - overlap).abs() < 1e-12)
+    );
+    let moved: f64 = diffs[0]["functions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|function| function["distance"].as_f64().unwrap())
+        .sum();
+    assert!((moved + overlap - 1.0).abs() < 1e-9 && diffs[0]["functions"] == diffs[1]["functions"]);
+}

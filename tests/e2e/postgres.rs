@@ -1,0 +1,75 @@
+//! Several daemons on one PostgreSQL. `tests/with-postgres` provides it.
+
+use crate::durability::{assert_counted_once, await_more, under_load};
+use crate::support::*;
+
+fn variable(name: &str) -> String {
+    std::env::var(name)
+        .unwrap_or_else(|_| panic!("{name} is not set: run this under tests/with-postgres"))
+}
+
+/// One test, because restarting the database would disturb any other.
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn two_daemons_agree_through_a_kill_and_a_database_restart() {
+    let url = variable("ARCSUM_TEST_POSTGRES");
+    let options = format!("--journal {url}");
+    let (mut first, second) = (Scene::serving(&options), Scene::serving(&options));
+    let build = format!("fleet/{:x}", fastrand::u64(..));
+    let route = format!("/v1/builds/{build}");
+    let profile = |scene: &Scene| scene.daemon().get(&format!("{route}/profile.tar"));
+
+    // Each sees at once what the other acknowledged, notes included.
+    first.sh(&format!("arcsum register {build} $SET/notes/alpha.gcno"));
+    assert_eq!(second.daemon().get(&route).is(200)["objects"], 1);
+    first.sh(&format!("arcsum register {build} $SET/notes"));
+    second.daemon().post(&format!("{route}/uploads?id=1-first"), &tar(&run(1))).is(201);
+    first.daemon().post(&format!("{route}/uploads?id=1-first"), &tar(&run(1))).is(200);
+    assert_eq!(untar(&profile(&first).body), run(1));
+
+    let mut ids = under_load(&[first.url.clone(), second.url.clone()], &route, |acknowledged| {
+        await_more(acknowledged, 100);
+        first.daemon = None;
+        await_more(acknowledged, 100);
+        first.start(&options);
+        await_more(acknowledged, 100);
+        second.sh(&variable("ARCSUM_TEST_POSTGRES_RESTART"));
+        await_more(acknowledged, 100);
+        first.sh(&format!("arcsum drop {build} 1-first; arcsum restore {build} 1-first --server {}; arcsum compact {build}", second.url));
+        await_more(acknowledged, 100);
+    });
+    ids.insert("1-first".into());
+    let newcomer = Scene::serving(&options);
+    for scene in [&first, &second, &newcomer] {
+        assert_counted_once(scene, &build, &ids);
+        assert_eq!(profile(scene).header("etag"), profile(&first).header("etag"));
+        assert!(
+            !scene.daemon().log().contains("test-password") && !scene.path("data/journal").exists()
+        );
+    }
+
+    // To files and back, and a delete that the other daemons must notice.
+    let files = Scene::new();
+    let etag = profile(&first).header("etag").to_owned();
+    first.sh(&format!(
+        "arcsum export {build} | arcsum import - --server {}; arcsum delete {build}",
+        files.url
+    ));
+    profile(&second).fails(404, "build_not_found");
+    files.sh(&format!("arcsum export {build} | arcsum import - --server {}", first.url));
+    assert!([&files, &second, &newcomer].iter().all(|scene| profile(scene).header("etag") == etag));
+
+    let refused = files
+        .exits(
+            1,
+            &format!(
+                "arcsum serve --data other --listen 127.0.0.1:0 --journal {}",
+                url.replace("test-password", "wrong-secret")
+            ),
+        )
+        .err;
+    assert!(
+        refused.contains("password authentication failed") && !refused.contains("wrong-secret"),
+        "{refused}"
+    );
+}

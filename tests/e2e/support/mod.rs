@@ -1,0 +1,24 @@
+mod daemon;
+mod files;
+mod scene;
+
+pub(crate) use self::daemon::{Answer, Daemon, eventually};
+pub(crate) use self::files::*;
+pub(crate) use self::scene::Scene;
+
+/// The build that most tests use, and its route.
+pub(crate) const BUILD: &str = "app/v1";
+pub(crate) const B: &str = "/v1/builds/app/v1";
+pub(crate) const INSTRUMENT: &str = "-fprofile-generate -ftest-coverage";
+
+/// The `code` of each item of a JSON list.
+pub(crate) fn codes(list: &serde_json::Value) -> Vec<&str> {
+    list.as_array().unwrap().iter().map(|item| item["code"].as_str().unwrap()).collect()
+}
+
+#[track_caller]
+pub(crate) fn assert_mentions(text: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(text.contains(phrase), "{phrase:?} is not in:\n{text}");
+    }
+}

@@ -1,0 +1,41 @@
+#![no_main]
+
+use arcsum_api::{File, FilePath, Limits};
+use arcsum_format::DataFile;
+use arcsum_profile::*;
+
+const SEPARATOR: &[u8] = b"NEXTFILE";
+
+// The input is a notes file and then data files, which go through all that the daemon does.
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let ends = bytes.windows(8).enumerate().filter(|(_, at)| *at == SEPARATOR).map(|(at, _)| at);
+    let mut start = 0;
+    let mut files = ends.chain([bytes.len()]).map(|end| {
+        let part = bytes[std::mem::replace(&mut start, end + 8)..end].to_vec();
+        [File { path: FilePath::new("a"), bytes: part.into() }]
+    });
+    let Some(Ok((catalog, _))) = files.next().map(|notes| Catalog::from_files(&notes)) else { return };
+    let mut limits = Limits::default();
+    limits.counters = 1 << 16;
+    let (mut profile, mut claims, mut by_path) = (Profile::default(), ShapeClaims::default(), LocalMerge::new(None));
+    let mut milestones = Vec::new();
+    for (upload, weight) in files.zip([1, 1, 3, u64::MAX]) {
+        let Ok(verdict) = validate(&upload, &catalog, &limits, &mut |_| None) else { return };
+        let _ = by_path.add(LocalUpload::read(&upload, None).unwrap());
+        let admitted = verdict.accepted.into_iter().filter(|file| claims.admit(file, None, &catalog).is_ok());
+        let batch = Batch::new(admitted.map(|file| (file.object, file.data)));
+        // What was admitted always merges, or a journal could not be replayed.
+        profile.add(&batch, weight).unwrap();
+        assert_ne!(batch.has_grown_from(&batch), Some(false));
+        milestones.push(profile.milestone());
+    }
+    let entries = profile.entries(&catalog);
+    assert!(profile.is_sound() && functions(&entries).len() <= bytes.len());
+    assert!(profile.overlaps(milestones.iter()).iter().chain([&diff(&entries, &entries, 5).overlap]).all(|o| (0.0..=1.0).contains(o)));
+    let carried = retarget(&entries, &catalog, |_| None, false).unwrap().profile;
+    for entries in [entries, carried.entries(&catalog)] {
+        for file in render(&entries, &RenderOptions::default()).files {
+            DataFile::parse(file.bytes).unwrap();
+        }
+    }
+});
