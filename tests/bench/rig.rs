@@ -1,0 +1,178 @@
+//! Inputs, daemons, a load generator and clocks.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+const ARCSUM: &str = env!("CARGO_BIN_EXE_arcsum");
+const CONNECTIONS: usize = 32;
+
+pub(crate) struct Rig {
+    pub(crate) inputs: PathBuf,
+    scratch: TempDir,
+}
+
+pub(crate) fn listing(directory: &Path, suffix: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    let mut paths: Vec<_> = paths.filter(|path| path.to_string_lossy().ends_with(suffix)).collect();
+    paths.sort();
+    paths
+}
+
+impl Rig {
+    /// The inputs take a few minutes to make, and are kept for the next time.
+    pub(crate) fn prepare() -> Self {
+        let base = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let inputs = base.join("bench-inputs");
+        if !inputs.join("complete").exists() {
+            let _ = fs::remove_dir_all(&inputs);
+            let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/real/bench-inputs.sh");
+            execute(Command::new(script).env("WORK", &inputs).env("ARCSUM", ARCSUM));
+        }
+        Self { inputs, scratch: tempfile::tempdir_in(base).unwrap() }
+    }
+
+    pub(crate) fn fresh_path(&self) -> PathBuf {
+        self.scratch.path().join(format!("{:x}", fastrand::u64(..)))
+    }
+
+    /// Each run as `tar --zstd` packed it.
+    pub(crate) fn bodies(&self, program: &str) -> Vec<Vec<u8>> {
+        listing(&self.inputs.join(program), ".tar.zst").iter().map(|path| fs::read(path).unwrap()).collect()
+    }
+
+    pub(crate) fn register(&self, daemon: &Daemon, build: &str, program: &str) {
+        execute(daemon.arcsum().args(["register", build]).arg(self.inputs.join(program).join("build")));
+    }
+}
+
+pub(crate) fn arcsum() -> Command {
+    let mut command = Command::new(ARCSUM);
+    command.arg("--quiet");
+    command
+}
+
+pub(crate) fn execute(command: &mut Command) {
+    assert!(command.stdout(Stdio::null()).status().unwrap().success(), "{command:?}");
+}
+
+/// In milliseconds, like every time here.
+pub(crate) fn timed<T>(work: impl FnOnce() -> T) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64() * 1000.0
+}
+
+/// The median for each side. The sides take turns, so that a slow moment hurts them alike.
+pub(crate) fn medians<const N: usize>(rounds: usize, mut measure: impl FnMut(usize) -> f64) -> [f64; N] {
+    let samples: Vec<[f64; N]> = (0..rounds).map(|_| std::array::from_fn(&mut measure)).collect();
+    std::array::from_fn(|side| {
+        let mut times: Vec<_> = samples.iter().map(|sample| sample[side]).collect();
+        times.sort_by(f64::total_cmp);
+        times[rounds / 2]
+    })
+}
+
+/// With the default settings, logging each request to a file.
+pub(crate) struct Daemon {
+    child: Child,
+    address: String,
+    pub(crate) data: PathBuf,
+}
+
+impl Daemon {
+    pub(crate) fn start(data: PathBuf, options: &[&str]) -> Self {
+        let mut command = Command::new(ARCSUM);
+        command.args(["serve", "--listen", "127.0.0.1:0", "--data"]).arg(&data).args(options);
+        let log = File::options().create(true).append(true).open(data.with_extension("log")).unwrap();
+        let mut child = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let banner = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        Self { child, address: banner.rsplit_once("//").unwrap().1.into(), data }
+    }
+
+    pub(crate) fn end(&mut self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self.child.wait().unwrap();
+    }
+
+    pub(crate) fn arcsum(&self) -> Command {
+        let mut command = arcsum();
+        command.args(["--server", &self.address]).env("ARCSUM_SPOOL", self.data.with_extension("spool"));
+        command
+    }
+
+    pub(crate) fn connect(&self) -> Connection {
+        let stream = TcpStream::connect(&self.address).unwrap();
+        stream.set_nodelay(true).unwrap();
+        Connection(BufReader::new(stream))
+    }
+
+    pub(crate) fn peak_megabytes(&self) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Just enough HTTP to leave the cores to the daemon.
+pub(crate) struct Connection(BufReader<TcpStream>);
+
+impl Connection {
+    pub(crate) fn request(&mut self, method: &str, route: &str, body: &[u8]) -> Vec<u8> {
+        let head = format!("{method} {route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n", body.len());
+        self.0.get_mut().write_all(&[head.as_bytes(), body].concat()).unwrap();
+        let lines: Vec<_> = self.0.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        let length = lines.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let mut answer = vec![0; length.unwrap()];
+        self.0.read_exact(&mut answer).unwrap();
+        assert!(lines[0].starts_with("HTTP/1.1 20"), "{}", String::from_utf8_lossy(&answer));
+        answer
+    }
+
+    pub(crate) fn get(&mut self, build: &str, rest: &str) -> Vec<u8> {
+        self.request("GET", &format!("/v1/builds/{build}{rest}"), &[])
+    }
+
+    /// Under a new id, which it returns, and with two labels.
+    pub(crate) fn upload(&mut self, build: &str, body: &[u8]) -> String {
+        let (id, host) = (format!("{:032x}", fastrand::u128(..)), fastrand::u8(..50));
+        self.request("POST", &format!("/v1/builds/{build}/uploads?id={id}&label=host=runner-{host}&label=suite=bench"), body);
+        id
+    }
+}
+
+/// Uploads a second over 32 connections, counting the time until each daemon's pull has them all.
+pub(crate) fn ingest(daemons: &[&Daemon], build: &str, bodies: &[Vec<u8>], uploads: usize) -> f64 {
+    let count = |connection: &mut Connection| serde_json::from_slice::<serde_json::Value>(&connection.get(build, "/profile.json")).unwrap()["uploads"].as_u64().unwrap();
+    let (before, next) = (count(&mut daemons[0].connect()), AtomicUsize::new(0));
+    let pusher = |mut connection: Connection| {
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&number| number < uploads);
+        numbers.for_each(|number| drop(connection.upload(build, &bodies[number % bodies.len()])));
+    };
+    let time = timed(|| {
+        std::thread::scope(|scope| {
+            for connection in daemons.iter().cycle().take(CONNECTIONS).map(|daemon| daemon.connect()) {
+                scope.spawn(|| pusher(connection));
+            }
+        });
+        for mut connection in daemons.iter().map(|daemon| daemon.connect()) {
+            connection.get(build, "/profile.tar.zst");
+            assert_eq!(count(&mut connection), before + uploads as u64);
+        }
+    });
+    1000.0 * uploads as f64 / time
+}
