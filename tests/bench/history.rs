@@ -12,7 +12,13 @@ const BUILD: &str = "bench/history";
 const UPLOADS: [usize; 2] = [10_000, 100_000];
 
 fn flat(measure: &str, [short, long]: [f64; 2]) {
-    report(&format!("{measure}, at 100,000 uploads against 10,000"), long / short, "×", &format!("{long:.2} ms against {short:.2} ms"), Goal::AtMost(1.2));
+    report(
+        &format!("{measure}, at 100,000 uploads against 10,000"),
+        long / short,
+        "×",
+        &format!("{long:.2} ms against {short:.2} ms"),
+        Goal::AtMost(1.2),
+    );
 }
 
 pub(crate) fn measure(rig: &Rig) {
@@ -22,17 +28,37 @@ pub(crate) fn measure(rig: &Rig) {
         rig.register(&daemons[side], BUILD, "lua");
         ingest(&[&daemons[side]], BUILD, &bodies, UPLOADS[side])
     });
-    report("Daemon memory through 100,000 Lua uploads", daemons[1].peak_megabytes(), " MB", "peak resident", Goal::AtMost(150.0));
-    let files = walkdir::WalkDir::new(&daemons[1].data).into_iter().map(|entry| entry.unwrap().metadata().unwrap());
+    report(
+        "Daemon memory through 100,000 Lua uploads",
+        daemons[1].peak_megabytes(),
+        " MB",
+        "peak resident",
+        Goal::AtMost(150.0),
+    );
+    let files = walkdir::WalkDir::new(&daemons[1].data)
+        .into_iter()
+        .map(|entry| entry.unwrap().metadata().unwrap());
     let stored = files.map(|file| file.len()).sum::<u64>() as f64 / UPLOADS[1] as f64;
     let sent = bodies.iter().map(Vec::len).sum::<usize>() as f64 / bodies.len() as f64;
-    report("Disk for an upload, against its tar.zst", stored / sent, "×", &format!("{stored:.0} bytes against {sent:.0}, journal and state"), Goal::AtMost(1.1));
+    report(
+        "Disk for an upload, against its tar.zst",
+        stored / sent,
+        "×",
+        &format!("{stored:.0} bytes against {sent:.0}, journal and state"),
+        Goal::AtMost(1.1),
+    );
 
-    let upload = |daemon: &Daemon| daemon.connect().upload(BUILD, fastrand::choice(&bodies).unwrap());
+    let upload =
+        |daemon: &Daemon| daemon.connect().upload(BUILD, fastrand::choice(&bodies).unwrap());
     flat("Upload", medians(201, |side| timed(|| upload(&daemons[side]))));
     for (name, route) in [("Pull", "/profile.tar.zst"), ("Status", "")] {
         // An upload comes first each time, so that no cache can answer.
-        flat(name, medians(101, |side| (upload(&daemons[side]), timed(|| daemons[side].connect().get(BUILD, route))).1));
+        flat(
+            name,
+            medians(101, |side| {
+                (upload(&daemons[side]), timed(|| daemons[side].connect().get(BUILD, route))).1
+            }),
+        );
     }
     let mut restart = |side: usize, signal| {
         upload(&daemons[side]);
@@ -46,7 +72,10 @@ pub(crate) fn measure(rig: &Rig) {
     flat("Clean restart, until status answers", medians(21, |side| restart(side, Signal::TERM).0));
     let [short, long] = medians(11, |side| restart(side, Signal::TERM).1);
     flat("Restart after `kill -9`, likewise", medians(21, |side| restart(side, Signal::KILL).0));
-    note("The first upload after a restart, which reads the ids", &format!("{long:.1} ms at 100,000 uploads, {short:.1} ms at 10,000"));
+    note(
+        "The first upload after a restart, which reads the ids",
+        &format!("{long:.1} ms at 100,000 uploads, {short:.1} ms at 10,000"),
+    );
 
     let [_, mut daemon] = daemons;
     refolds(&mut daemon, &bodies[0], rate);
@@ -56,7 +85,13 @@ pub(crate) fn measure(rig: &Rig) {
         ingest(&[&daemon], &build, &bodies, bodies.len());
     }
     daemon.connect().request("GET", "/v1/builds?limit=200", &[]);
-    report("Daemon memory with 200 builds", daemon.peak_megabytes(), " MB", "peak resident; one has 100,000 uploads, the rest 256", Goal::AtMost(300.0));
+    report(
+        "Daemon memory with 200 builds",
+        daemon.peak_megabytes(),
+        " MB",
+        "peak resident; one has 100,000 uploads, the rest 256",
+        Goal::AtMost(300.0),
+    );
 }
 
 /// Each is timed until its pull answers, while another client keeps uploading to the same build.
@@ -67,7 +102,8 @@ fn refolds(daemon: &mut Daemon, body: &[u8], ingest_rate: f64) {
             let uploader = scope.spawn(|| {
                 let (mut connection, mut uploads, mut slowest) = (daemon.connect(), 0, 0.0_f64);
                 while !done.load(Ordering::Relaxed) {
-                    (uploads, slowest) = (uploads + 1, slowest.max(timed(|| connection.upload(BUILD, body))));
+                    (uploads, slowest) =
+                        (uploads + 1, slowest.max(timed(|| connection.upload(BUILD, body))));
                     std::thread::sleep(Duration::from_millis(2));
                 }
                 (uploads, slowest)
@@ -77,10 +113,20 @@ fn refolds(daemon: &mut Daemon, body: &[u8], ingest_rate: f64) {
             (time, uploader.join().unwrap())
         });
         let rate = 1000.0 * UPLOADS[1] as f64 / time;
-        let detail = format!("{rate:.0} against {ingest_rate:.0} a second; {uploads} uploads came meanwhile, the slowest in {slowest:.0} ms");
-        report(&format!("{name}, against ingest"), rate / ingest_rate, "×", &detail, Goal::AtLeast(1.0));
+        let detail = format!(
+            "{rate:.0} against {ingest_rate:.0} a second; {uploads} uploads came meanwhile, the slowest in {slowest:.0} ms"
+        );
+        report(
+            &format!("{name}, against ingest"),
+            rate / ingest_rate,
+            "×",
+            &detail,
+            Goal::AtLeast(1.0),
+        );
     };
-    refold("Filtered pull that selects all 100,000", daemon, &|| drop(daemon.connect().get(BUILD, "/profile.tar.zst?label=suite=bench")));
+    refold("Filtered pull that selects all 100,000", daemon, &|| {
+        drop(daemon.connect().get(BUILD, "/profile.tar.zst?label=suite=bench"))
+    });
     refold("Drop", daemon, &|| {
         let mut connection = daemon.connect();
         let id = connection.upload(BUILD, body);
@@ -90,5 +136,7 @@ fn refolds(daemon: &mut Daemon, body: &[u8], ingest_rate: f64) {
     daemon.end(Signal::TERM);
     std::fs::remove_dir_all(daemon.data.join("state")).unwrap();
     *daemon = Daemon::start(daemon.data.clone(), &[]);
-    refold("Rebuild of `state/`", daemon, &|| drop(daemon.connect().get(BUILD, "/profile.tar.zst")));
+    refold("Rebuild of `state/`", daemon, &|| {
+        drop(daemon.connect().get(BUILD, "/profile.tar.zst"))
+    });
 }

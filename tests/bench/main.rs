@@ -21,12 +21,16 @@ const PARTS: &[Part] = &[
 ];
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let wanted: Vec<_> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let names: Vec<_> = PARTS.iter().map(|(name, _)| *name).collect();
     assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the parts are {names:?}");
     let rig = Rig::prepare();
     println!("| Measure | Measured | Target | |\n|---|---|---|---|");
-    PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)).for_each(|(_, part)| part(&rig));
+    PARTS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+        .for_each(|(_, part)| part(&rig));
 }
 
 enum Goal {
@@ -41,7 +45,10 @@ fn report(measure: &str, value: f64, unit: &str, detail: &str, goal: Goal) {
         Goal::AtMost(most) => (format!("≤ {most}{unit}"), value <= most),
     };
     let digits = if value.abs() < 10.0 { 2 } else { 0 };
-    println!("| {measure} | **{value:.digits$}{unit}** ({detail}) | {target} | {} |", if is_met { "met" } else { "**missed**" });
+    println!(
+        "| {measure} | **{value:.digits$}{unit}** ({detail}) | {target} | {} |",
+        if is_met { "met" } else { "**missed**" }
+    );
 }
 
 fn note(measure: &str, figures: &str) {

@@ -33,7 +33,8 @@ impl Rig {
         let inputs = base.join("bench-inputs");
         if !inputs.join("complete").exists() {
             let _ = fs::remove_dir_all(&inputs);
-            let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/real/bench-inputs.sh");
+            let script =
+                Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/real/bench-inputs.sh");
             execute(Command::new(script).env("WORK", &inputs).env("ARCSUM", ARCSUM));
         }
         Self { inputs, scratch: tempfile::tempdir_in(base).unwrap() }
@@ -45,11 +46,16 @@ impl Rig {
 
     /// Each run as `tar --zstd` packed it.
     pub(crate) fn bodies(&self, program: &str) -> Vec<Vec<u8>> {
-        listing(&self.inputs.join(program), ".tar.zst").iter().map(|path| fs::read(path).unwrap()).collect()
+        listing(&self.inputs.join(program), ".tar.zst")
+            .iter()
+            .map(|path| fs::read(path).unwrap())
+            .collect()
     }
 
     pub(crate) fn register(&self, daemon: &Daemon, build: &str, program: &str) {
-        execute(daemon.arcsum().args(["register", build]).arg(self.inputs.join(program).join("build")));
+        execute(
+            daemon.arcsum().args(["register", build]).arg(self.inputs.join(program).join("build")),
+        );
     }
 }
 
@@ -71,7 +77,10 @@ pub(crate) fn timed<T>(work: impl FnOnce() -> T) -> f64 {
 }
 
 /// The median for each side. The sides take turns, so that a slow moment hurts them alike.
-pub(crate) fn medians<const N: usize>(rounds: usize, mut measure: impl FnMut(usize) -> f64) -> [f64; N] {
+pub(crate) fn medians<const N: usize>(
+    rounds: usize,
+    mut measure: impl FnMut(usize) -> f64,
+) -> [f64; N] {
     let samples: Vec<[f64; N]> = (0..rounds).map(|_| std::array::from_fn(&mut measure)).collect();
     std::array::from_fn(|side| {
         let mut times: Vec<_> = samples.iter().map(|sample| sample[side]).collect();
@@ -91,7 +100,8 @@ impl Daemon {
     pub(crate) fn start(data: PathBuf, options: &[&str]) -> Self {
         let mut command = Command::new(ARCSUM);
         command.args(["serve", "--listen", "127.0.0.1:0", "--data"]).arg(&data).args(options);
-        let log = File::options().create(true).append(true).open(data.with_extension("log")).unwrap();
+        let log =
+            File::options().create(true).append(true).open(data.with_extension("log")).unwrap();
         let mut child = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let banner = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         Self { child, address: banner.rsplit_once("//").unwrap().1.into(), data }
@@ -104,7 +114,9 @@ impl Daemon {
 
     pub(crate) fn arcsum(&self) -> Command {
         let mut command = arcsum();
-        command.args(["--server", &self.address]).env("ARCSUM_SPOOL", self.data.with_extension("spool"));
+        command
+            .args(["--server", &self.address])
+            .env("ARCSUM_SPOOL", self.data.with_extension("spool"));
         command
     }
 
@@ -133,10 +145,20 @@ pub(crate) struct Connection(BufReader<TcpStream>);
 
 impl Connection {
     pub(crate) fn request(&mut self, method: &str, route: &str, body: &[u8]) -> Vec<u8> {
-        let head = format!("{method} {route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n", body.len());
+        let head = format!(
+            "{method} {route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        );
         self.0.get_mut().write_all(&[head.as_bytes(), body].concat()).unwrap();
-        let lines: Vec<_> = self.0.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-        let length = lines.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let lines: Vec<_> = self
+            .0
+            .by_ref()
+            .lines()
+            .map(Result::unwrap)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let length =
+            lines.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         let mut answer = vec![0; length.unwrap()];
         self.0.read_exact(&mut answer).unwrap();
         assert!(lines[0].starts_with("HTTP/1.1 20"), "{}", String::from_utf8_lossy(&answer));
@@ -150,22 +172,36 @@ impl Connection {
     /// Under a new id, which it returns, and with two labels.
     pub(crate) fn upload(&mut self, build: &str, body: &[u8]) -> String {
         let (id, host) = (format!("{:032x}", fastrand::u128(..)), fastrand::u8(..50));
-        self.request("POST", &format!("/v1/builds/{build}/uploads?id={id}&label=host=runner-{host}&label=suite=bench"), body);
+        self.request(
+            "POST",
+            &format!(
+                "/v1/builds/{build}/uploads?id={id}&label=host=runner-{host}&label=suite=bench"
+            ),
+            body,
+        );
         id
     }
 }
 
 /// Uploads a second over 32 connections, counting the time until each daemon's pull has them all.
 pub(crate) fn ingest(daemons: &[&Daemon], build: &str, bodies: &[Vec<u8>], uploads: usize) -> f64 {
-    let count = |connection: &mut Connection| serde_json::from_slice::<serde_json::Value>(&connection.get(build, "/profile.json")).unwrap()["uploads"].as_u64().unwrap();
+    let count = |connection: &mut Connection| {
+        serde_json::from_slice::<serde_json::Value>(&connection.get(build, "/profile.json"))
+            .unwrap()["uploads"]
+            .as_u64()
+            .unwrap()
+    };
     let (before, next) = (count(&mut daemons[0].connect()), AtomicUsize::new(0));
     let pusher = |mut connection: Connection| {
-        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&number| number < uploads);
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|&number| number < uploads);
         numbers.for_each(|number| drop(connection.upload(build, &bodies[number % bodies.len()])));
     };
     let time = timed(|| {
         std::thread::scope(|scope| {
-            for connection in daemons.iter().cycle().take(CONNECTIONS).map(|daemon| daemon.connect()) {
+            for connection in
+                daemons.iter().cycle().take(CONNECTIONS).map(|daemon| daemon.connect())
+            {
                 scope.spawn(|| pusher(connection));
             }
         });

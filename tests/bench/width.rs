@@ -12,15 +12,34 @@ pub(crate) fn measure(rig: &Rig) {
         let daemon = Daemon::start(rig.fresh_path(), &[]);
         samples[side].push([
             timed(|| rig.register(&daemon, BUILD, program)),
-            timed(|| execute(daemon.arcsum().args(["push", BUILD]).arg(rig.inputs.join(program).join("runs/001")))),
-            timed(|| execute(daemon.arcsum().args(["pull", BUILD, "--into"]).arg(rig.fresh_path()))),
+            timed(|| {
+                execute(
+                    daemon
+                        .arcsum()
+                        .args(["push", BUILD])
+                        .arg(rig.inputs.join(program).join("runs/001")),
+                )
+            }),
+            timed(|| {
+                execute(daemon.arcsum().args(["pull", BUILD, "--into"]).arg(rig.fresh_path()))
+            }),
             daemon.peak_megabytes(),
         ]);
     }
-    for (step, (name, unit)) in [("`register`", "ms"), ("`push`", "ms"), ("`pull`", "ms"), ("Daemon memory", "MB")].into_iter().enumerate() {
+    for (step, (name, unit)) in
+        [("`register`", "ms"), ("`push`", "ms"), ("`pull`", "ms"), ("Daemon memory", "MB")]
+            .into_iter()
+            .enumerate()
+    {
         let mut sides = samples.each_ref().map(|side| side.iter());
         let [narrow, wide] = medians(7, |side| sides[side].next().unwrap()[step]);
-        report(&format!("{name}, for 5,000 objects against 500"), wide / narrow, "×", &format!("{wide:.0} {unit} against {narrow:.0} {unit}"), Goal::AtMost(12.0));
+        report(
+            &format!("{name}, for 5,000 objects against 500"),
+            wide / narrow,
+            "×",
+            &format!("{wide:.0} {unit} against {narrow:.0} {unit}"),
+            Goal::AtMost(12.0),
+        );
     }
     pages(rig);
 }
@@ -28,7 +47,10 @@ pub(crate) fn measure(rig: &Rig) {
 /// The large build has one whole upload, and then 100,000 of one file each.
 fn pages(rig: &Rig) {
     let (daemon, builds) = (Daemon::start(rig.fresh_path(), &[]), ["bench/small", BUILD]);
-    let files: Vec<_> = listing(&rig.inputs.join("5000/runs/001"), "").iter().map(|path| std::fs::read(path).unwrap()).collect();
+    let files: Vec<_> = listing(&rig.inputs.join("5000/runs/001"), "")
+        .iter()
+        .map(|path| std::fs::read(path).unwrap())
+        .collect();
     let bodies = [rig.bodies("lua"), files];
     for (build, program) in builds.into_iter().zip(["lua", "5000"]) {
         rig.register(&daemon, build, program);
@@ -41,6 +63,11 @@ fn pages(rig: &Rig) {
             is_fresh.then(|| daemon.connect().upload(builds[side], &bodies[side][1]));
             timed(|| daemon.connect().request("GET", &format!("/builds/{}", builds[side]), &[]))
         });
-        note(&format!("A build's page{when}"), &format!("{large:.1} ms for 5,000 objects and 100,000 uploads, {small:.1} ms for Lua with 33"));
+        note(
+            &format!("A build's page{when}"),
+            &format!(
+                "{large:.1} ms for 5,000 objects and 100,000 uploads, {small:.1} ms for Lua with 33"
+            ),
+        );
     }
 }

@@ -72,6 +72,38 @@ fn snapshots_go_on_top_of_plain_uploads_and_an_older_one_is_ignored() {
 }
 
 #[test]
+fn dropping_a_wrong_snapshot_undoes_it_whenever_that_is_done() {
+    let scene = Scene::registered();
+    let push = |id: &str, time: &str, files: &Files| {
+        scene
+            .post(&format!("/uploads?cumulative=a&id={id}&read_at={time}T00:00:00Z"), files)
+            .is(201)
+    };
+    push("first", "2026-01-01", &scene.profile_of(&[1, 2, 3]));
+    push("wrong", "2300-01-01", &run(1));
+    push("next", "2026-01-02", &fixture("expected"));
+    assert_eq!(scene.status()["runs"], 10);
+    scene.sh("arcsum drop app/v1 wrong");
+    assert_eq!(scene.profile(""), fixture("expected"));
+}
+
+#[test]
+fn an_archive_counts_as_read_when_it_was_made() {
+    let scene = Scene::registered();
+    scene.write("old.tar", tar(&run(1)));
+    scene.write("new.tar", tar(&fixture("expected")));
+    scene.sh("touch -d '1 minute ago' old.tar; for age in new old; do arcsum push app/v1 $age.tar --cumulative a; done");
+    assert_eq!(scene.profile(""), fixture("expected"));
+}
+
+#[test]
+fn an_uncleared_directory_is_noticed_when_only_other_objects_were_added() {
+    let scene = Scene::registered();
+    let pushes = scene.sh("mkdir host; cp $SET/runs/1/alpha.gcda host; arcsum push app/v1 host; cp $SET/runs/3/beta.gcda host; arcsum push app/v1 host");
+    assert_mentions(&pushes.err, &["appears to contain"]);
+}
+
+#[test]
 fn an_object_missing_from_a_snapshot_keeps_its_counts() {
     let scene = Scene::registered();
     scene.post("/uploads?cumulative=a", &run(1)).is(201);

@@ -111,6 +111,18 @@ fn bombs_are_refused_under_a_1_gib_memory_cap() {
             }))
         });
     });
+    let mut long_window = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    long_window.window_log(27).and_then(|()| long_window.write_all(&vec![0; 200 << 20])).unwrap();
+    let greedy = long_window.finish().unwrap().repeat(30);
+    std::thread::scope(|scope| {
+        let is_refused = || {
+            assert!(matches!(
+                scene.daemon().post(&format!("{B}/uploads"), &greedy).status,
+                413 | 503
+            ))
+        };
+        (0..12).for_each(|_| drop(scope.spawn(is_refused)));
+    });
     scene.post("/uploads", &with_ior_counters(run(1), 1 << 28)).fails(413, "limit_exceeded");
     // Just within the limit, zeros are taken, and still cost nothing.
     let sparse = with_ior_counters(run(1), 100_000_000);

@@ -104,6 +104,8 @@ pub enum Cause {
     Incomplete(&'static str),
     #[error("block {block} does not exist: the function has {blocks}")]
     BlockOutOfRange { block: u32, blocks: u32 },
+    #[error("no compiler writes so many {0}")]
+    TooMany(&'static str),
     #[error("{0} blocks cannot fit in a file of this size")]
     TooManyBlocks(u32),
 }

@@ -11,6 +11,9 @@ use crate::{
 /// The most pairs that the runtime keeps for one site.
 const MOST_PAIRS: usize = 32;
 
+/// Far beyond any real object. An entry takes more memory than the record that it stands for.
+const MOST_FUNCTIONS: usize = 1 << 20;
+
 impl DataFile {
     /// Checks all that a file can show by itself about its structure. Whether its list of
     /// functions is complete is for the header checksum and the notes to say.
@@ -77,6 +80,9 @@ impl DataFile {
 
     fn read_function(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         let whole = cursor.body("a function record")?;
+        if self.functions.len() == MOST_FUNCTIONS {
+            return Err(Cause::TooMany("functions").at(whole.offset()));
+        }
         let first_record = self.records.len() as u32;
         if whole.is_empty() {
             self.functions.push(FunctionEntry { id: None, extra: 0..0, first_record });
@@ -106,7 +112,7 @@ impl DataFile {
                 return Err(Cause::Incomplete("counters").at(cursor.offset()));
             }
             // A typical record takes 16 bytes; growing from nothing shows in the profile.
-            self.records.reserve(cursor.rest().len() / 16);
+            self.records.reserve((cursor.rest().len() / 16).min(1 << 16));
             return Ok(());
         }
         for index in 0..self.kinds.len() {

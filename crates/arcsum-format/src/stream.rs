@@ -17,25 +17,30 @@ pub fn is_stream(bytes: &[u8]) -> bool {
     FileKind::of(bytes) == FileKind::Stream
 }
 
-/// Offsets in an error count from the start of the stream.
-pub fn split_stream(stream: &Bytes) -> Result<Vec<StreamEntry>> {
-    let mut entries = Vec::new();
-    let mut offset = 0;
-    while offset < stream.len() {
-        let shift = |by: usize| {
-            move |error: FormatError| FormatError { offset: error.offset + by, ..error }
-        };
-        let mut cursor =
-            Cursor::open(&stream[offset..], FileKind::Stream).map_err(shift(offset))?;
-        let name = stream.slice_ref(cursor.string("a file name").map_err(shift(offset))?);
-        offset += cursor.offset();
-        let length = data_length(&stream[offset..]).map_err(shift(offset))?;
-        let data = stream.slice(offset..offset + length);
-        DataFile::parse(data.clone()).map_err(shift(offset))?;
-        offset += length;
-        entries.push(StreamEntry { name, data });
-    }
-    Ok(entries)
+/// The entries in turn, ending at the first error, whose offset counts from the start of the stream.
+pub fn split_stream(stream: &Bytes) -> impl Iterator<Item = Result<StreamEntry>> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let start = Some(std::mem::replace(&mut next, stream.len()))
+            .filter(|&start| start < stream.len())?;
+        Some(read_entry(stream, start).map(|(entry, end)| {
+            next = end;
+            entry
+        }))
+    })
+}
+
+/// Also returns where the entry ends.
+fn read_entry(stream: &Bytes, start: usize) -> Result<(StreamEntry, usize)> {
+    let shift =
+        |by: usize| move |error: FormatError| FormatError { offset: error.offset + by, ..error };
+    let mut cursor = Cursor::open(&stream[start..], FileKind::Stream).map_err(shift(start))?;
+    let name = stream.slice_ref(cursor.string("a file name").map_err(shift(start))?);
+    let start = start + cursor.offset();
+    let end = start + data_length(&stream[start..]).map_err(shift(start))?;
+    let data = stream.slice(start..end);
+    DataFile::parse(data.clone()).map_err(shift(start))?;
+    Ok((StreamEntry { name, data }, end))
 }
 
 /// Walks the records to the terminator, so that parsing copies no more than the one file.

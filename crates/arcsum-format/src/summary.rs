@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::cursor::{Cursor, Result};
 use crate::{Cause, tag};
 
+/// Pairing summaries takes quadratic time, and no object is linked into more programs than this.
+const MOST_PROGRAMS: usize = 4096;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Summary {
@@ -73,6 +76,9 @@ impl Summary {
             (tag::OBJECT_SUMMARY, true, Self::Absent) => return Err(body.bad_length(what)),
             (tag::PROGRAM_SUMMARY, false, Self::Absent) => {
                 *self = Self::Programs(vec![read_program(body)?]);
+            }
+            (tag::PROGRAM_SUMMARY, false, Self::Programs(all)) if all.len() == MOST_PROGRAMS => {
+                return Err(Cause::TooMany("program summaries").at(body.offset() - 8));
             }
             (tag::PROGRAM_SUMMARY, false, Self::Programs(all)) => all.push(read_program(body)?),
             _ => return Err(Cause::Misplaced(what).at(body.offset() - 8)),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use arcsum_api::{Code, File, FilePath, FileProblem, Limits, ObjectPath, Problem, Warning};
-use arcsum_format::{DataFile, FunctionId, is_stream, split_stream};
+use arcsum_format::{DataFile, FunctionId, StreamEntry, is_stream, split_stream};
 
 use crate::shape::kind_list;
 use crate::validate::{Mismatch, check_header_checksum, newer_compiler_warning, unreadable};
@@ -60,12 +60,15 @@ fn read_alone(file: &File) -> Vec<Result<(ObjectPath, DataFile), FileProblem>> {
         }
         Ok((ObjectPath::of(name).map_err(|cause| Mismatch::new(Code::UnsafePath, cause))?, data))
     };
-    let parts = match is_stream(&file.bytes).then(|| split_stream(&file.bytes)) {
-        None => vec![read(&file.path, file.bytes.clone())],
-        Some(Ok(entries)) => {
-            entries.into_iter().map(|entry| read(&FilePath::new(&entry.name), entry.data)).collect()
-        }
-        Some(Err(error)) => vec![Err(unreadable(&error))],
+    let read_entry = |entry: Result<StreamEntry, _>| {
+        entry
+            .map_err(|error| unreadable(&error))
+            .and_then(|entry| read(&FilePath::new(&entry.name), entry.data))
+    };
+    let parts = if is_stream(&file.bytes) {
+        split_stream(&file.bytes).map(read_entry).collect()
+    } else {
+        vec![read(&file.path, file.bytes.clone())]
     };
     parts.into_iter().map(|part| part.map_err(|mismatch| mismatch.about(&file.path))).collect()
 }

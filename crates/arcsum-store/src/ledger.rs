@@ -56,6 +56,7 @@ pub(crate) struct Source {
 pub(crate) struct LastPush {
     pub(crate) position: u64,
     pub(crate) runs: u64,
+    pub(crate) files: usize,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -95,10 +96,13 @@ impl Ledger {
         if let Some(snapshot) = &upload.snapshot {
             let source = self.sources.entry(snapshot.source.clone()).or_default();
             source.read_at = snapshot.read_at;
-            source.live.advance(position, snapshot.epoch, upload.objects());
+            source.live.advance(position, snapshot.reset, upload.objects());
         }
         if let Some(origin) = upload.origin {
-            self.origins.insert(origin, LastPush { position, runs: upload.runs });
+            self.origins.insert(
+                origin,
+                LastPush { position, runs: upload.runs, files: upload.files.len() },
+            );
             if self.origins.len() > MOST_ORIGINS {
                 let mut positions: Vec<_> =
                     self.origins.values().map(|last| last.position).collect();

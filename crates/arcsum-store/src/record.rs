@@ -77,8 +77,10 @@ pub(crate) struct FileSpan {
 pub(crate) struct SnapshotMeta {
     pub(crate) source: SourceName,
     pub(crate) read_at: u64,
-    /// Goes up each time the source's counters were reset.
-    pub(crate) epoch: u64,
+    /// The positions of the source's snapshots that this one was compared with.
+    pub(crate) after: Vec<u64>,
+    /// Whether a count had fallen since those.
+    pub(crate) reset: bool,
 }
 
 /// A drop or a restore.

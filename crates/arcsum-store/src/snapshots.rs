@@ -9,10 +9,9 @@ use crate::Result;
 use crate::journal::{Parts, Records};
 use crate::record::StoredUpload;
 
-/// A source's live counts: for each object, the latest snapshot of this epoch that has it.
+/// A source's live counts: for each object, the latest snapshot since a reset that has it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct LiveSnapshots {
-    pub(crate) epoch: u64,
     /// Oldest first.
     pub(crate) parts: Vec<Part>,
 }
@@ -28,11 +27,10 @@ impl LiveSnapshots {
     pub(crate) fn advance(
         &mut self,
         position: u64,
-        epoch: u64,
+        reset: bool,
         objects: impl Iterator<Item = ObjectId>,
     ) -> Option<Self> {
-        let kept = (epoch != self.epoch)
-            .then(|| std::mem::replace(self, Self { epoch, parts: Vec::new() }));
+        let kept = reset.then(|| std::mem::take(self));
         let objects: BTreeSet<_> = objects.collect();
         self.parts.retain_mut(|part| {
             part.objects.retain(|object| !objects.contains(object));
@@ -40,6 +38,16 @@ impl LiveSnapshots {
         });
         self.parts.push(Part { position, objects });
         kept.filter(|kept| !kept.parts.is_empty())
+    }
+
+    /// Counters only grow, so one that has fallen in `next` shows a reset.
+    pub(crate) fn were_reset_before(&self, next: &Batch, records: &dyn Records) -> Result<bool> {
+        for part in &self.parts {
+            if next.has_grown_from(&part.load(records)?.1) == Some(false) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub(crate) fn positions(&self) -> impl Iterator<Item = u64> {

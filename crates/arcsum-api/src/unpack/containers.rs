@@ -17,7 +17,7 @@ const BLOCK: usize = 512;
 pub(super) fn is_tar(bytes: &[u8]) -> bool {
     let Some(block) = bytes.get(..BLOCK) else { return false };
     let is_empty_archive =
-        || bytes.len() >= 2 * BLOCK && bytes.len() % BLOCK == 0 && block == [0; BLOCK];
+        || bytes.len() >= 2 * BLOCK && bytes.len().is_multiple_of(BLOCK) && block == [0; BLOCK];
     let has_valid_checksum = || {
         let outside_field = block[..148].iter().chain(&block[156..]).map(|&byte| u32::from(byte));
         tar::Header::from_byte_slice(block)

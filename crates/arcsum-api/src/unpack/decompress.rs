@@ -42,9 +42,36 @@ impl Compression {
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
             Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(bytes)),
-            Self::Zstd => Box::new(zstd::Decoder::with_buffer(bytes)?),
+            Self::Zstd => {
+                let mut decoder = zstd::Decoder::with_buffer(bytes)?;
+                decoder.window_log_max(window_log(bytes))?;
+                Box::new(decoder)
+            }
         })
     }
+}
+
+/// The size of the window that streaming this zstd needs, as a power of two. The first frame sets
+/// it for all, from 2 MiB up to the 128 MiB of `zstd --long`.
+fn window_log(bytes: &[u8]) -> u32 {
+    let needed = match *bytes {
+        [0x28, _, _, _, flags, window, ..] if flags & 0x20 == 0 => {
+            10 + u32::from(window >> 3) + u32::from(window & 7 != 0)
+        }
+        // A frame in one segment has its whole content as its window.
+        [0x28, ..] => {
+            zstd::zstd_safe::get_frame_content_size(bytes)
+                .ok()
+                .flatten()
+                .unwrap_or(1)
+                .max(1)
+                .ilog2()
+                + 1
+        }
+        // A skippable frame, as pzstd puts first, says nothing. This covers zstd's levels up to 19.
+        _ => 23,
+    };
+    needed.clamp(21, 27)
 }
 
 pub(super) fn unsupported(bytes: &[u8]) -> Option<&'static str> {
@@ -76,6 +103,9 @@ impl Unpacker<'_> {
         {
             self.charge(content.len() as u64)?;
             return Ok(content.into());
+        }
+        if compression == Compression::Zstd {
+            (self.reserve)(1 << window_log(bytes))?;
         }
         let damaged = |error| bad_archive("compressed body", error);
         let mut content = Vec::new();

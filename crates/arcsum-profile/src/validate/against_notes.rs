@@ -72,6 +72,11 @@ pub(crate) fn check_functions(
         }
         shape.functions.push(Some(number));
     }
+    let (found, expected) = (shape.functions.len(), notes.functions.len());
+    if found > expected || (found < expected && found > 0 && shape.kinds.is_empty()) {
+        let difference = format!("expected {expected} functions, as in {path}, found {found}");
+        return Err(Mismatch::other_build(Code::CounterMismatch, difference));
+    }
     Ok(shape)
 }
 

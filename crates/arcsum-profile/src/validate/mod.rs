@@ -52,6 +52,9 @@ pub fn validate(
     let mut solution = Solution::default();
     for file in files {
         let mut accepted = Vec::new();
+        // One more than fits is enough to show that the limit is passed.
+        let room =
+            usize::try_from(limits.files - parts_seen).unwrap_or(usize::MAX).saturating_add(1);
         let mut judge = |name: &FilePath, bytes: Bytes| {
             parts_seen += 1;
             let data = DataFile::parse(bytes.clone()).map_err(|error| unreadable(&error))?;
@@ -71,11 +74,10 @@ pub fn validate(
         };
         // A stream stands or falls as one file, so that `--remove` can treat it as one.
         let outcome: Result<(), Mismatch> = if is_stream(&file.bytes) {
-            split_stream(&file.bytes).map_err(|error| unreadable(&error)).and_then(|entries| {
-                entries.into_iter().try_for_each(|entry| {
-                    let name = FilePath::new(&entry.name);
-                    judge(&name, entry.data).map_err(|mismatch: Mismatch| mismatch.within(&name))
-                })
+            split_stream(&file.bytes).take(room).try_for_each(|entry| {
+                let entry = entry.map_err(|error| unreadable(&error))?;
+                let name = FilePath::new(&entry.name);
+                judge(&name, entry.data).map_err(|mismatch: Mismatch| mismatch.within(&name))
             })
         } else {
             judge(&file.path, file.bytes.clone())

@@ -248,6 +248,22 @@ fn a_few_bytes_cannot_claim_too_many_counters() {
 }
 
 #[test]
+fn records_cannot_be_piled_up_beyond_what_a_compiler_writes() {
+    let set = Set::named("gcc-12");
+    let gaps =
+        |count| [&common(&set)[..32], &[0, 0, 0, 1, 0, 0, 0, 0].repeat(count), &[0; 4]].concat();
+    assert_refused(&set, &gaps(9), Code::CounterMismatch, &["expected 5 functions"]);
+    assert_refused(&set, &gaps(2 << 20), Code::Malformed, &["so many functions"]);
+
+    let set = Set::named("gcc-8");
+    let bytes = common(&set);
+    let functions = find(&bytes, 0x0100_0000);
+    let summaries =
+        [&bytes[..12], &bytes[12..functions].repeat(5000), &bytes[functions..]].concat();
+    assert_refused(&set, &summaries, Code::Malformed, &["so many program summaries"]);
+}
+
+#[test]
 fn no_single_byte_change_to_notes_or_data_panics() {
     let set = Set::named("gcc-15");
     let (notes, data) = (set.notes[2].bytes.to_vec(), common(&set));

@@ -65,12 +65,15 @@ impl Choice {
                 return;
             }
             unused.retain(|weight| !weight.label.is_in(&upload.labels));
-            match &upload.snapshot {
-                Some(snapshot) => drop(snapshots.insert(
-                    (snapshot.source.clone(), snapshot.epoch),
-                    (self.group(upload), upload.counts),
-                )),
-                None => *groups.entry(self.group(upload)).or_default() += u128::from(upload.counts),
+            let counted = (self.group(upload), upload.counts);
+            let settled = match &upload.snapshot {
+                Some(snapshot) => {
+                    snapshots.insert(snapshot.source.clone(), counted).filter(|_| snapshot.reset)
+                }
+                None => Some(counted),
+            };
+            if let Some((group, counts)) = settled {
+                *groups.entry(group).or_default() += u128::from(counts);
             }
         })?;
         for (group, counts) in snapshots.into_values() {

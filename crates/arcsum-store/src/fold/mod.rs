@@ -101,7 +101,13 @@ impl Totals {
             return Ok(());
         };
         let live = self.sources.entry(snapshot.source.clone()).or_default();
-        match live.advance(self.position, snapshot.epoch, upload.objects()) {
+        // The stored verdict holds unless a snapshot before this one has been dropped or deselected.
+        let reset = if live.positions().eq(snapshot.after.iter().copied()) {
+            snapshot.reset
+        } else {
+            live.were_reset_before(&batch(upload)?, records)?
+        };
+        match live.advance(self.position, reset, upload.objects()) {
             Some(before_reset) => self.fold_snapshots(records, &before_reset, choice),
             None => Ok(()),
         }

@@ -12,8 +12,10 @@ use crate::books::Books;
 use crate::build::{Build, NewRecord};
 use crate::fold::dominates;
 use crate::journal::{Parts, Records};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Source};
 use crate::record::{Event, Remarks, SnapshotMeta, StoredUpload, UploadMeta};
+
+const CLOCK_TOLERANCE: std::time::Duration = std::time::Duration::from_secs(3600);
 
 type Outcome = Result<Stored<Receipt>>;
 
@@ -86,7 +88,7 @@ fn admit(
     if let Some(source) = upload.params.cumulative.clone() {
         let read_at = upload.params.read_at.unwrap_or_else(Timestamp::now).nanos();
         let last = ledger.sources.get(&source);
-        if let Some(last) = last.filter(|last| last.read_at > read_at) {
+        if let Some(last) = last.filter(|last| supersedes(last, read_at, ledger)) {
             let detail = format!(
                 "{source} has a newer snapshot already, read at {}, so this one was ignored",
                 Timestamp::from_nanos(last.read_at)
@@ -102,17 +104,15 @@ fn admit(
             };
             return Ok(Admission::Answered(Stored { value, is_new: false }));
         }
-        let mut epoch = last.map_or(0, |last| last.live.epoch);
-        if let Some(last) = last
-            && was_reset(&batch_of(&upload.verdict.accepted), &last.live, records)?
-        {
-            epoch += 1;
+        let live = last.map(|last| last.live.clone()).unwrap_or_default();
+        let reset = live.were_reset_before(&batch_of(&upload.verdict.accepted), records)?;
+        if reset {
             let detail = format!(
-                "the counters of {source} were reset since its last snapshot, so that one is kept and this one adds to it"
+                "the counters of {source} were reset since its last snapshot, so that one is kept and this one adds to it. If only some of its files were cleared, the others now count twice: drop the last snapshot"
             );
             remarks.warnings.push(Warning::new(WarningCode::CountersReset, detail));
         }
-        snapshot = Some(SnapshotMeta { source, read_at, epoch });
+        snapshot = Some(SnapshotMeta { source, read_at, after: live.positions().collect(), reset });
     }
 
     let flow = flow_warning(&upload.verdict.accepted, &upload.catalog);
@@ -191,18 +191,13 @@ fn check_shapes(ledger: &Ledger, upload: &mut PreparedUpload) -> Result<Vec<(Obj
     Ok(claims.into_shapes())
 }
 
-/// Counters only grow, so one that has fallen shows a reset.
-fn was_reset(
-    batch: &Batch,
-    live: &crate::snapshots::LiveSnapshots,
-    records: &dyn Records,
-) -> Result<bool> {
-    for part in &live.parts {
-        if batch.has_grown_from(&part.load(records)?.1) == Some(false) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+/// A snapshot that was dropped, or that came from a clock since put back, must not silence its source.
+fn supersedes(last: &Source, read_at: u64, ledger: &Ledger) -> bool {
+    let latest_plausible = Timestamp::now().nanos() + CLOCK_TOLERANCE.as_nanos() as u64;
+    let clock_was_put_back = last.read_at > latest_plausible && read_at <= latest_plausible;
+    let is_dropped =
+        last.live.positions().last().is_some_and(|position| ledger.dropped.contains(&position));
+    last.read_at > read_at && !clock_was_put_back && !is_dropped
 }
 
 /// The answer to an id that is already at `position`.

@@ -209,9 +209,9 @@ fn cumulative_warning(build: &Build, origin: u64, files: &[Accepted]) -> Result<
     });
     drop(books);
     let Some(last) = last else { return Ok(None) };
-    // Files that were cleared have no more runs than last time, as a rule, and that is quick to see.
+    // Files that were cleared have no more runs or objects than last time, as a rule, and that is quick to see.
     let batch = batch_of(files);
-    if batch.runs() <= last.runs && !batch.has_bare_files() {
+    if batch.runs() <= last.runs && files.len() <= last.files && !batch.has_bare_files() {
         return Ok(None);
     }
     let earlier = StoredUpload::read(&*build.journal, last.position, Parts::All)?;
@@ -221,6 +221,8 @@ fn cumulative_warning(build: &Build, origin: u64, files: &[Accepted]) -> Result<
          the last push; `arcsum drop {} {0}` undoes the double count",
         earlier.meta.id, build.name,
     );
-    let has_grown = batch.has_grown_from(&earlier.meta.batch(&earlier.payload)?) == Some(true);
+    let objects: HashSet<_> = batch.objects().collect();
+    let has_grown = earlier.meta.objects().all(|object| objects.contains(&object))
+        && batch.has_grown_from(&earlier.meta.batch(&earlier.payload)?) == Some(true);
     Ok(has_grown.then(|| Warning::new(WarningCode::LooksCumulative, detail)))
 }

@@ -112,7 +112,8 @@ fn read(bytes: Bytes, path: &Path) -> std::result::Result<Contents, FormatError>
     Ok(match FileKind::of(&bytes) {
         FileKind::Notes => read_notes(Notes::parse(&bytes)?),
         FileKind::Stream => {
-            let files = split_stream(&bytes)?.into_iter().map(|entry| {
+            let files = split_stream(&bytes).map(|entry| {
+                let entry = entry?;
                 Ok(StreamFile { path: printable(&entry.name), data: read_data(entry.data, None)? })
             });
             Contents::Stream { files: files.collect::<std::result::Result<_, FormatError>>()? }

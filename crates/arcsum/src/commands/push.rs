@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use arcsum_api::{
-    ArchiveFormat, BuildName, File, FilePath, FileProblem, Label, PULL_MANIFEST, Receipt, Role,
-    SourceName, Timestamp, UploadId, UploadParams, Wanted, counted, pack,
+    ArchiveFormat, BuildName, Code, File, FilePath, FileProblem, Label, PULL_MANIFEST, Problem,
+    Receipt, Role, SourceName, Timestamp, UploadId, UploadParams, Wanted, counted, pack,
 };
 use arcsum_profile::{PullManifest, refuse_upload};
 use clap::Args;
@@ -53,7 +53,7 @@ impl Push {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
         self.spool.send_waiting(client, console);
         let mut params = UploadParams::default();
-        params.read_at = self.cumulative.is_some().then(Timestamp::now);
+        let started = Timestamp::now();
         let roots = distinct_roots(&self.paths)?;
         let mut inputs = Inputs::default();
         for root in &roots {
@@ -86,6 +86,7 @@ impl Push {
         );
         params.origin = is_on_disk.then(|| origin(&roots));
         params.labels = labels_with_host(self.labels)?;
+        params.read_at = self.cumulative.is_some().then(|| packed_at(&inputs).unwrap_or(started));
         (params.partial, params.cumulative) = (self.partial, self.cumulative);
         let (status, answer) =
             client.fetch(Method::POST, &upload_route(&self.build, &params), &pack_data(&files)?)?;
@@ -187,6 +188,15 @@ fn derived_id(inputs: &Inputs) -> UploadId {
     id_from(&hasher)
 }
 
+/// If the files all came in archives, they were read when the last of those was made.
+fn packed_at(inputs: &Inputs) -> Option<Timestamp> {
+    let times = inputs
+        .sources
+        .iter()
+        .map(|source| source.metadata.modified().ok().filter(|_| source.is_archive));
+    times.collect::<Option<Vec<_>>>()?.into_iter().max().map(Timestamp::from)
+}
+
 fn origin(roots: &[PathBuf]) -> String {
     let mut hasher = blake3::Hasher::new();
     hasher.update(host_name().as_bytes());
@@ -229,6 +239,7 @@ fn pulled_files(inputs: &Inputs) -> Vec<FileProblem> {
 fn remove_accepted(inputs: &Inputs, receipt: &Receipt, console: Console) -> Result<()> {
     let left_out: HashSet<_> =
         receipt.left_out.iter().map(|problem| problem.path.clone()).collect();
+    let mut stuck = Vec::new();
     let was_accepted = |file: &File| {
         !left_out.contains(&sent_name(&file.path).to_string())
             && !left_out.contains(&file.path.to_string())
@@ -244,10 +255,23 @@ fn remove_accepted(inputs: &Inputs, receipt: &Receipt, console: Console) -> Resu
                  For programs that are still running, use --cumulative or `arcsum run`"
             )),
             Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                return Err(failed(format_args!("remove {path}, although the upload counts as {}", receipt.id))(error));
+                stuck.push(FileProblem::new(path, Code::Failed, error.to_string()));
             }
             _ => {}
         }
     }
-    Ok(())
+    if stuck.is_empty() {
+        return Ok(());
+    }
+    let detail = format!(
+        "the upload counts, as {}, but {} could not be removed",
+        receipt.id,
+        counted(stuck.len(), "file")
+    );
+    Err(Problem::new(
+        Code::Failed,
+        detail,
+        "delete them yourself; pushing them again would count them twice",
+    )
+    .with_files(stuck))
 }

@@ -30,7 +30,7 @@ impl Extent {
 
     pub(super) fn push(&mut self, frame: Frame) {
         if !frame.is_seal() {
-            self.offsets.extend((self.head % STRIDE == 0).then_some(frame.offset));
+            self.offsets.extend(self.head.is_multiple_of(STRIDE).then_some(frame.offset));
             self.head += 1;
         }
         self.end = frame.end();
