@@ -132,6 +132,23 @@ fn functions_are_demangled_hottest_first_and_listed_once() {
 }
 
 #[test]
+fn computed_gotos_do_not_count_as_calls() {
+    let scene = Scene::new();
+    scene.write(
+        "vm.c",
+        "__attribute__((noipa)) int execute(const char *code) {
+           static void *const labels[] = {&&stop, &&add, &&twice}; int value = 0;
+           goto *labels[*code++];
+           add: value++; goto *labels[*code++];
+           twice: value *= 2; goto *labels[*code++];
+           stop: return value; }
+         int main(void) { return execute(\"\\1\\2\\1\\2\") + execute(\"\\1\\1\") - 8; }",
+    );
+    scene.sh(&format!("gcc -O2 {INSTRUMENT} -c vm.c; gcc vm.o -lgcov; arcsum register app/v1 .; arcsum run app/v1 -- ./a.out"));
+    assert_eq!(scene.get("/functions?filter=execute").is(200)["functions"][0]["entry_count"], 2);
+}
+
+#[test]
 fn diff_agrees_between_builds_selections_and_directories() {
     let scene = Scene::registered();
     scene.post("/uploads?label=n=1", &run(1)).is(201);

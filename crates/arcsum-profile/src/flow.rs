@@ -9,6 +9,9 @@ const EXIT: u32 = 1;
 #[derive(Debug)]
 pub(crate) struct Flow {
     blocks: usize,
+    /// The block that runs once for each call. The entry's own count also has the fake arcs to
+    /// the targets of computed gotos and `longjmp`.
+    first_block: usize,
     counted: Vec<(u32, u32)>,
     steps: Vec<Step>,
 }
@@ -30,10 +33,6 @@ pub(crate) struct Solution {
 }
 
 impl Solution {
-    pub(crate) fn entry_count(&self) -> i64 {
-        self.inflow.first().copied().unwrap_or(0)
-    }
-
     pub(crate) fn block_counts(&self) -> &[i64] {
         &self.inflow
     }
@@ -70,7 +69,26 @@ impl Flow {
             steps.push(Step { from, to, solved_at_source: from as usize == leaf, may_be_negative });
         }
         let counted = function.arcs.iter().filter(|arc| !arc.on_tree).map(|arc| (arc.from, arc.to));
-        (steps.len() == tree.len()).then(|| Self { blocks, counted: counted.collect(), steps })
+        let called =
+            function.arcs.iter().find(|arc| arc.from == ENTRY && !arc.fake).map(|arc| arc.to);
+        let has_one_way_in =
+            |block: &u32| function.arcs.iter().filter(|arc| arc.to == *block).count() == 1;
+        let first_block = called.filter(has_one_way_in).unwrap_or(ENTRY) as usize;
+        (steps.len() == tree.len()).then(|| Self {
+            blocks,
+            first_block,
+            counted: counted.collect(),
+            steps,
+        })
+    }
+
+    pub(crate) fn calls(
+        &self,
+        counters: impl Iterator<Item = i64>,
+        solution: &mut Solution,
+    ) -> i64 {
+        self.solve(counters, solution);
+        solution.inflow[self.first_block]
     }
 
     /// Returns whether the counts are consistent: no real arc comes out negative.

@@ -7,7 +7,8 @@ use arcsum_format::FunctionNotes;
 
 use crate::flow::Solution;
 use crate::health::Record;
-use crate::{Entry, ObjectTotal};
+use crate::merge::FunctionTotal;
+use crate::{Entry, Object, ObjectTotal};
 
 /// A symbol as people read it; one that is not C++ stays as it is.
 pub fn demangle(symbol: &[u8]) -> String {
@@ -64,46 +65,52 @@ impl<'a> RanElsewhere<'a> {
     }
 }
 
-/// Every function, hottest first. Discarded copies of a function that ran are left out.
-pub fn functions(entries: &[Entry<'_>]) -> Vec<FunctionInfo> {
+/// The `limit` hottest functions. Discarded copies of a function that ran are left out.
+pub fn functions(entries: &[Entry<'_>], limit: usize) -> Vec<FunctionInfo> {
     let (whole, elsewhere) = (counts_of(entries), RanElsewhere::among(entries));
-    let (mut list, mut solution) = (Vec::new(), Solution::default());
-    for entry in entries {
-        let Some(object) = entry.object else { continue };
+    let mut ranked = Vec::new();
+    for (path, object, total) in
+        entries.iter().filter_map(|entry| Some((entry.path, entry.object?, entry.total)))
+    {
         let notes = object.notes();
         for (number, (function, total)) in
-            notes.functions.iter().zip(ObjectTotal::along(entry.total, notes)).enumerate()
+            notes.functions.iter().zip(ObjectTotal::along(total, notes)).enumerate()
         {
-            let executed = total.is_some_and(|total| total.ran());
-            if !executed && elsewhere.contains(function) {
-                continue;
+            let total = total.filter(|total| total.ran());
+            if total.is_some() || !elsewhere.contains(function) {
+                ranked.push((total.map(FunctionTotal::counts), path, object, number, total));
             }
-            let arcs = total.filter(|_| executed).and_then(|total| total.arcs());
-            let entry_count = arcs.map_or(0, |arcs| match object.flow(number) {
-                // Old clang counts every arc, the entry's first, and numbers its blocks otherwise.
-                _ if function.arcs.first().is_some_and(|arc| !arc.on_tree)
-                    && !notes.dialect.has_balanced_flow() =>
-                {
-                    arcs.counters().next().unwrap_or(0)
-                }
-                Some(flow) => {
-                    flow.solve(arcs.counters(), &mut solution);
-                    solution.entry_count()
-                }
-                None => 0,
-            });
-            let counts = arcs.map_or(0, Record::counts);
-            let (function, entry_count) =
-                (function_name(function, entry.path), entry_count.max(0).cast_unsigned());
-            list.push(FunctionInfo {
-                function,
-                entry_count,
-                executed,
-                counts,
-                share: share(counts, whole),
-            });
         }
     }
-    list.sort_by_key(|function| std::cmp::Reverse((function.counts, function.executed)));
-    list
+    ranked.sort_by_key(|function| std::cmp::Reverse(function.0));
+    let mut solution = Solution::default();
+    let described =
+        ranked.into_iter().take(limit).map(|(counts, path, object, number, total)| FunctionInfo {
+            function: function_name(&object.notes().functions[number], path),
+            entry_count: total
+                .and_then(|total| calls(object, number, total, &mut solution))
+                .unwrap_or(0),
+            executed: counts.is_some(),
+            counts: counts.unwrap_or(0),
+            share: share(counts.unwrap_or(0), whole),
+        });
+    described.collect()
+}
+
+fn calls(
+    object: &Object,
+    number: usize,
+    total: FunctionTotal<'_>,
+    solution: &mut Solution,
+) -> Option<u64> {
+    let (notes, mut counters) = (object.notes(), total.arcs()?.counters());
+    // Old clang counts every arc, the entry's first, and numbers its blocks otherwise.
+    let calls = if !notes.dialect.has_balanced_flow()
+        && !notes.functions.get(number)?.arcs.first()?.on_tree
+    {
+        counters.next()?
+    } else {
+        object.flow(number)?.calls(counters, solution)
+    };
+    calls.try_into().ok()
 }

@@ -19,6 +19,8 @@ pub struct RenderOptions {
     pub without_value_profiles: bool,
     /// A function with a profile may call one, in the same object, that has none.
     pub has_gaps: bool,
+    /// Only the flags and warnings are wanted.
+    pub without_files: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -36,7 +38,7 @@ pub fn render(entries: &[Entry<'_>], options: &RenderOptions) -> Rendered {
     let sum_max = in_a_word.map(ObjectTotal::sum_max).max().unwrap_or(0);
     let fraction = HotFraction::for_sum_max(sum_max);
     let mut rendered = Rendered::default();
-    for entry in entries {
+    for entry in entries.iter().filter(|_| !options.without_files) {
         let Some(total) = entry.total else { continue };
         // gcov refuses data whose stamp is not that of the notes.
         let stamp = entry.object.map_or(total.header.stamp, |object| object.notes().stamp);

@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         milestones.push(profile.milestone());
     }
     let entries = profile.entries(&catalog);
-    assert!(profile.is_sound() && functions(&entries).len() <= bytes.len());
+    assert!(profile.is_sound() && functions(&entries, usize::MAX).len() <= bytes.len());
     assert!(profile.overlaps(milestones.iter()).iter().chain([&diff(&entries, &entries, 5).overlap]).all(|o| (0.0..=1.0).contains(o)));
     let carried = retarget(&entries, &catalog, |_| None, false).unwrap().profile;
     for entries in [entries, carried.entries(&catalog)] {

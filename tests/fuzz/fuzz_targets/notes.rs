@@ -8,6 +8,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok((catalog, _)) = Catalog::from_files(&[file]) {
         let profile = Profile::default();
         let report = arcsum_profile::check(&profile.entries(&catalog), &catalog).unwrap();
-        assert_eq!(report.functions.len(), arcsum_profile::functions(&profile.entries(&catalog)).len());
+        assert_eq!(report.functions.len(), arcsum_profile::functions(&profile.entries(&catalog), usize::MAX).len());
     }
 });

@@ -34,7 +34,7 @@ impl Profile {
 
     /// The overlap with each of `milestones`, from 0 to 1.
     pub fn overlaps<'a>(&self, milestones: impl Iterator<Item = &'a Milestone>) -> Vec<f64> {
-        let whole = self.counts().max(1) as f64;
+        let per_count = 1.0 / self.counts().max(1) as f64;
         let overlap = |milestone: &Milestone| {
             let mut sum = 0.0;
             for (total, shares) in self.objects.iter().zip(&milestone.objects) {
@@ -43,8 +43,8 @@ impl Profile {
                     let now = total
                         .counters
                         .get(place as usize)
-                        .map_or(0.0, |&count| count.max(0) as f64 / whole);
-                    sum += now.min(then.into());
+                        .map_or(0.0, |&count| count.max(0) as f64 * per_count);
+                    sum += if now < then.into() { now } else { then.into() };
                 }
             }
             // Shares are kept in single precision, which holds no more digits than these.

@@ -37,12 +37,15 @@ pub(crate) fn check_functions(
     notes: &Notes,
     path: &ObjectPath,
 ) -> Result<Shape, Mismatch> {
-    let functions = Vec::with_capacity(data.functions().len());
+    let (functions, sites) = (
+        Vec::with_capacity(data.functions().len()),
+        Vec::with_capacity(data.functions().len().min(64)),
+    );
     let mut shape = Shape {
         order: data.header().dialect.order,
         functions,
         kinds: data.kinds().to_vec(),
-        sites: Vec::new(),
+        sites,
     };
     let mut remaining = notes.functions.iter().zip(0..);
     for function in data.functions() {

@@ -283,7 +283,7 @@ fn no_single_byte_change_to_notes_or_data_panics() {
                     .unwrap()
             };
             if merge.add(upload()).and_then(|_| merge.add(upload())).is_ok() {
-                survivors += arcsum_profile::functions(&merge.entries()).len().min(1);
+                survivors += arcsum_profile::functions(&merge.entries(), usize::MAX).len().min(1);
             }
         }
     }

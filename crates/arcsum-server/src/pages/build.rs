@@ -74,6 +74,9 @@ fn figures(status: &BuildStatus) -> Markup {
 
 fn contributors(build: &BuildName, groups: &[LabelGroup]) -> Markup {
     const VALUES: usize = 5;
+    // A label with one value says little, so it goes last.
+    let mut groups: Vec<_> = groups.iter().collect();
+    groups.sort_by_key(|group| group.values.len() == 1);
     html! {
         @if groups.is_empty() { p.quiet { "No upload has a label. Add some with " code { "--label suite=NAME" } "." } }
         @for LabelGroup { key, values } in groups {

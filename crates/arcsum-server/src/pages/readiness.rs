@@ -8,6 +8,8 @@ use super::parts::sentence;
 /// A profile counts as settled if the later half of its uploads left this much of it as it was.
 const SETTLED_OVERLAP: f64 = 0.95;
 
+const RECENT: std::time::Duration = std::time::Duration::from_secs(7 * 86_400);
+
 /// Whether all is well, and the reason.
 fn findings(status: &BuildStatus, profile: &ProfileInfo) -> Vec<(bool, String)> {
     let summary = &status.summary;
@@ -56,12 +58,13 @@ fn findings(status: &BuildStatus, profile: &ProfileInfo) -> Vec<(bool, String)> 
     findings.extend(
         summary.warnings.iter().chain(unusable).map(|warning| (false, warning.detail.clone())),
     );
-    if !status.refusals.is_empty() {
+    let refused = status.refusals.iter().filter(|refusal| refusal.time.elapsed() < RECENT).count();
+    if refused > 0 {
         findings.push((
             false,
             format!(
-                "{} refused lately, so some runs may be missing",
-                counted(status.refusals.len(), "upload")
+                "{} refused in the last week, so some runs may be missing",
+                counted(refused, "upload")
             ),
         ));
     }

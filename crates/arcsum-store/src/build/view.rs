@@ -20,11 +20,12 @@ pub(crate) struct View {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) balance: Vec<BalanceWeight>,
     pub(crate) warnings: Vec<Warning>,
-    /// The files last downloaded.
-    pub(crate) rendition: Mutex<Option<Arc<Rendition>>>,
+    /// The last made without files, and the last made with them.
+    pub(crate) renditions: Mutex<[Option<Arc<Rendition>>; 2]>,
     convergence: OnceLock<Vec<ConvergencePoint>>,
-    functions: OnceLock<Vec<FunctionInfo>>,
-    objects: OnceLock<Vec<ObjectInfo>>,
+    /// In each pair, the part that an overview needs, and the whole, which costs far more.
+    functions: [OnceLock<Vec<FunctionInfo>>; 2],
+    objects: [OnceLock<Vec<ObjectInfo>>; 2],
 }
 
 impl View {
@@ -32,8 +33,11 @@ impl View {
         self.totals.profile.entries(&self.catalog)
     }
 
-    pub(crate) fn functions(&self) -> &[FunctionInfo] {
-        self.functions.get_or_init(|| arcsum_profile::functions(&self.entries()))
+    /// At least the `needed` hottest.
+    pub(crate) fn functions(&self, needed: usize) -> &[FunctionInfo] {
+        const FEW: usize = 128;
+        let (slot, limit) = if needed <= FEW { (0, FEW) } else { (1, usize::MAX) };
+        self.functions[slot].get_or_init(|| arcsum_profile::functions(&self.entries(), limit))
     }
 
     pub(crate) fn convergence(&self) -> &[ConvergencePoint] {
@@ -53,9 +57,13 @@ impl View {
     }
 
     /// Sorted by path.
-    pub(crate) fn objects(&self) -> &[ObjectInfo] {
-        self.objects.get_or_init(|| {
-            let objects = self.catalog.iter().map(|(id, path, object)| {
+    pub(crate) fn objects(&self, only_without_data: bool) -> &[ObjectInfo] {
+        self.objects[usize::from(!only_without_data)].get_or_init(|| {
+            let wanted = self
+                .catalog
+                .iter()
+                .filter(|(id, ..)| !only_without_data || self.totals.profile.get(*id).is_none());
+            let objects = wanted.map(|(id, path, object)| {
                 let total = self.totals.profile.get(id);
                 let figure = |of: fn(&arcsum_profile::ObjectTotal) -> u64| total.map_or(0, of);
                 ObjectInfo {
@@ -136,10 +144,10 @@ impl Build {
             catalog,
             balance: choice.balance(),
             warnings: choice.warnings,
-            rendition: Mutex::default(),
+            renditions: Mutex::default(),
             convergence: OnceLock::new(),
-            functions: OnceLock::new(),
-            objects: OnceLock::new(),
+            functions: Default::default(),
+            objects: Default::default(),
         });
         self.views.lock()[usize::from(!is_plain)] = Some(view.clone());
         Ok(view)

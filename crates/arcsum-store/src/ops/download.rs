@@ -36,6 +36,12 @@ pub(crate) struct Rendition {
     archives: Mutex<HashMap<ArchiveFormat, Download>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    Info,
+    Files,
+}
+
 impl Rendition {
     fn download(&self, bytes: Bytes) -> Download {
         let etag = blake3::hash(&bytes).to_hex()[..32].to_owned();
@@ -51,7 +57,7 @@ impl Store {
         params: &ProfileParams,
         notes: Option<&[File]>,
     ) -> Result<ProfileInfo> {
-        Ok(self.rendition(name, params, notes)?.info.clone())
+        Ok(self.rendition(name, params, notes, Detail::Info)?.info.clone())
     }
 
     pub fn profile_archive(
@@ -61,7 +67,7 @@ impl Store {
         notes: Option<&[File]>,
         format: ArchiveFormat,
     ) -> Result<Download> {
-        let rendition = self.rendition(name, params, notes)?;
+        let rendition = self.rendition(name, params, notes, Detail::Files)?;
         let mut archives = rendition.archives.lock();
         if let Some(download) = archives.get(&format) {
             return Ok(download.clone());
@@ -81,7 +87,7 @@ impl Store {
         params: &ProfileParams,
         path: &FilePath,
     ) -> Result<Download> {
-        let rendition = self.rendition(name, params, None)?;
+        let rendition = self.rendition(name, params, None, Detail::Files)?;
         let found = rendition.files.binary_search_by(|file| file.path.cmp(path)).map_err(|_| {
             let hint = "ask for the data_path of an object that has data, as the build's /objects lists them";
             Problem::new(Code::NotFound, format!("the profile of {name} has no file {path}"), hint)
@@ -94,6 +100,7 @@ impl Store {
         name: &BuildName,
         params: &ProfileParams,
         notes: Option<&[File]>,
+        detail: Detail,
     ) -> Result<Arc<Rendition>> {
         let target = match (&params.target, notes) {
             (Some(_), Some(_)) => {
@@ -108,15 +115,20 @@ impl Store {
             let view = build.view(&params.selection)?;
             Ok((view, build.books.read().ledger.prefix_path.clone()))
         })?;
+        let mut options = RenderOptions::default();
+        (options.layout, options.into) = (params.layout, params.into.clone());
+        (options.prefix_path, options.without_files) = (prefix_path, detail == Detail::Info);
         // A target can change while the view does not, so what is made for one is not kept.
         if target.is_some() {
-            return self.render(name, &view, params, target, None).map(Arc::new);
+            return self.render(name, &view, params, target, options).map(Arc::new);
         }
-        if let Some(kept) = view.rendition.lock().as_ref().filter(|kept| kept.params == *params) {
+        if let Some(kept) =
+            view.renditions.lock()[detail as usize].as_ref().filter(|kept| kept.params == *params)
+        {
             return Ok(kept.clone());
         }
-        let rendition = Arc::new(self.render(name, &view, params, None, prefix_path)?);
-        *view.rendition.lock() = Some(rendition.clone());
+        let rendition = Arc::new(self.render(name, &view, params, None, options)?);
+        view.renditions.lock()[detail as usize] = Some(rendition.clone());
         Ok(rendition)
     }
 
@@ -126,7 +138,7 @@ impl Store {
         view: &View,
         params: &ProfileParams,
         target: Option<Target<'_>>,
-        prefix_path: Option<String>,
+        mut options: RenderOptions,
     ) -> Result<Rendition> {
         let mut warnings = view.warnings.clone();
         let totals = &view.totals;
@@ -136,9 +148,7 @@ impl Store {
                 format!("no upload of {name} is selected, so the profile is empty"),
             ));
         }
-        let mut options = RenderOptions::default();
-        (options.layout, options.into, options.prefix_path) =
-            (params.layout, params.into.clone(), prefix_path);
+
         let (mut catalog, mut profile) = (view.catalog.clone(), totals.profile.clone());
         if let Some(target) = target {
             let new = self.destination(target)?;
@@ -170,12 +180,12 @@ impl Store {
             position: totals.position,
             uploads: totals.tally.all.uploads,
             runs: totals.tally.all.runs,
-            files: files.len() as u64,
+            files: profile.objects_with_data() as u64,
             warnings,
             flags: rendered.flags,
             balance: view.balance.clone(),
         };
-        if params.with_notes {
+        if params.with_notes && !options.without_files {
             if params.layout == Layout::Flat || matches!(target, Some(Target::Notes(_))) {
                 return Err(Problem::bad_request(
                     "notes come only with the tree layout, and only those of a registered build",

@@ -53,11 +53,14 @@ impl Store {
         has_data: Option<bool>,
     ) -> Result<ObjectList> {
         let view = self.with_build(name, |build| build.view(&Selection::default()))?;
-        let (objects, next_cursor) =
-            page.of(view.objects(), page.limit.unwrap_or(usize::MAX), |object| {
+        let (objects, next_cursor) = page.of(
+            view.objects(has_data == Some(false)),
+            page.limit.unwrap_or(usize::MAX),
+            |object| {
                 has_data.is_none_or(|wanted| object.has_data == wanted && object.functions > 0)
                     && page.keeps(&object.path)
-            })?;
+            },
+        )?;
         Ok(ObjectList { objects, next_cursor })
     }
 
@@ -68,12 +71,17 @@ impl Store {
         page: &Page,
     ) -> Result<FunctionList> {
         let view = self.with_build(name, |build| build.view(selection))?;
-        let (functions, next_cursor) =
-            page.of(view.functions(), page.limit.unwrap_or(page.rows()), |info| {
-                [&info.function.name, &info.function.source, &info.function.object]
-                    .iter()
-                    .any(|text| page.keeps(text))
-            })?;
+        let limit = page.limit.unwrap_or(page.rows());
+        let needed = if page.cursor.is_none() && page.filter.is_none() {
+            limit.saturating_add(1)
+        } else {
+            usize::MAX
+        };
+        let (functions, next_cursor) = page.of(view.functions(needed), limit, |info| {
+            [&info.function.name, &info.function.source, &info.function.object]
+                .iter()
+                .any(|text| page.keeps(text))
+        })?;
         Ok(FunctionList { functions, next_cursor })
     }
 

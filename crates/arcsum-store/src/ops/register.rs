@@ -48,7 +48,7 @@ impl Store {
             Ok((Vec::from_iter(record), Stored { value, is_new }))
         };
         let add_to_existing =
-            || self.with_build(name, |build| build.commit(|books, _| decide(books)));
+            || self.with_build(name, |build| build.commit(|books, _| decide(books))?.announce(Ok));
         match add_to_existing() {
             Err(problem) if problem.code == Code::BuildNotFound => {}
             other => return other,
