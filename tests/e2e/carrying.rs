@@ -37,6 +37,14 @@ fn a_profile_moved_to_another_path_equals_one_trained_there() {
     );
     compile(&scene, "new", INSTRUMENT);
     scene.sh("arcsum register app/v2 new/obj");
+    assert_mentions(
+        &scene.sh("arcsum pull app/v1 --into new/obj").err,
+        &["Pull again with --for new/obj"],
+    );
+    assert_mentions(
+        &scene.sh("arcsum pull app/v1 --for new/obj --into typo").err,
+        &["no object file is beside"],
+    );
     let report = scene.sh("arcsum check app/v1 --for new/obj --min-match 100 --json").json();
     assert_eq!(
         (statuses(&report)["step1"], statuses(&report)["never_called"]),

@@ -42,7 +42,7 @@ fn snapshots_replace_each_other_and_survive_a_reset() {
             .as_array()
             .unwrap()
             .iter()
-            .map(|u| u["state"].as_str().unwrap().to_owned())
+            .map(|u| u["status"].as_str().unwrap().to_owned())
             .collect::<Vec<_>>()
     };
     assert_eq!(states(&scene), ["replaced", "replaced", "replaced", "counted", "counted"]);

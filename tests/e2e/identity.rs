@@ -80,6 +80,26 @@ fn ignoring_stamps_accepts_a_rebuild_and_serves_the_registered_stamp() {
 }
 
 #[test]
+fn stamps_can_be_ignored_after_the_notes_were_overwritten() {
+    let scene = Scene::new();
+    scene.compile_alpha("build", INSTRUMENT);
+    scene.write(
+        "build/CMakeFiles/3.25.1/CompilerIdC/a-CMakeCCompilerId.gcno",
+        &fixture("notes")["beta.gcno"],
+    );
+    assert_eq!(
+        scene.sh("arcsum register app/v1 build --json").json()["objects"],
+        2,
+        "CMake's probe is no object"
+    );
+    scene.compile_alpha("build", INSTRUMENT);
+    scene.exits(1, "arcsum register app/v1 build");
+    scene.sh("arcsum register app/v1 build --ignore-stamps; arcsum run app/v1 -- build/alpha 1 3");
+    scene.compile_alpha("build", &format!("{INSTRUMENT} -O0"));
+    scene.exits(1, "arcsum register app/v1 build --ignore-stamps");
+}
+
+#[test]
 fn notes_without_bytes_or_without_functions_are_fine() {
     let scene = Scene::new();
     scene.lay("build", &fixture("notes"));

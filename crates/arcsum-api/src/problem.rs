@@ -111,6 +111,7 @@ pub enum WarningCode {
     UnusedWeight,
     PrefixPathUnknown,
     OtherDataFiles,
+    OtherNotes,
     /// A code from a later release.
     #[serde(other)]
     Unknown,
@@ -125,7 +126,7 @@ macro_rules! display_as_serialized {
         }
     )*};
 }
-display_as_serialized!(Code, WarningCode, crate::UploadState, crate::Carry);
+display_as_serialized!(Code, WarningCode, crate::UploadStatus, crate::Carry);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]

@@ -171,7 +171,7 @@ pub struct ObjectList {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum UploadState {
+pub enum UploadStatus {
     Counted,
     Dropped,
     /// A cumulative snapshot that a later one stands in for.
@@ -186,7 +186,7 @@ pub struct UploadInfo {
     pub receipt: Receipt,
     pub time: Timestamp,
     pub labels: Labels,
-    pub state: UploadState,
+    pub status: UploadStatus,
     pub consistent: bool,
     /// The source, if this is a cumulative snapshot.
     pub cumulative: Option<SourceName>,

@@ -14,23 +14,18 @@ const MOST_PAIRS: usize = 32;
 /// Far beyond any real object. An entry takes more memory than the record that it stands for.
 const MOST_FUNCTIONS: usize = 1 << 20;
 
-/// A little under what real files average, since growing the index shows in the profile.
-const BYTES_PER_FUNCTION: usize = 80;
-const BYTES_PER_RECORD: usize = 11;
-
 impl DataFile {
     /// Checks all that a file can show by itself about its structure. Whether its list of
     /// functions is complete is for the header checksum and the notes to say.
     pub fn parse(bytes: Bytes) -> Result<Self> {
         let mut cursor = Cursor::open(&bytes, FileKind::Data)?;
-        let typical = bytes.len().min(1 << 20);
         let mut file = Self {
             bytes: Bytes::new(),
             header: read_header(&mut cursor)?,
             summary: Summary::Absent,
-            functions: Vec::with_capacity(typical / BYTES_PER_FUNCTION),
-            records: Vec::with_capacity(typical / BYTES_PER_RECORD),
-            kinds: Vec::with_capacity(CounterKind::ALL.len()),
+            functions: Vec::new(),
+            records: Vec::new(),
+            kinds: Vec::new(),
             claimed_counters: 0,
             end: 0,
             terminated: false,
@@ -116,6 +111,8 @@ impl DataFile {
             if self.kinds.is_empty() {
                 return Err(Cause::Incomplete("counters").at(cursor.offset()));
             }
+            // A typical record takes 16 bytes; growing from nothing shows in the profile.
+            self.records.reserve((cursor.rest().len() / 16).min(1 << 16));
             return Ok(());
         }
         for index in 0..self.kinds.len() {

@@ -23,7 +23,7 @@ impl Catalog {
     pub fn from_files(files: &[File]) -> Result<(Self, Vec<Warning>), Problem> {
         let (notes, warnings) = parse_notes(files)?;
         let mut catalog = Self::default();
-        for new in plan_registration(&catalog, &notes)?.added {
+        for new in plan_registration(&catalog, &notes, false)?.added {
             catalog.add(new.path, new.object);
         }
         Ok((catalog, warnings))

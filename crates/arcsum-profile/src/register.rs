@@ -71,14 +71,22 @@ pub fn parse_notes(files: &[File]) -> Result<(Vec<NewNotes>, Vec<Warning>), Prob
     Ok((parsed, warnings))
 }
 
-/// Leaves out what `catalog` has already. Other notes under a path that it has are a conflict.
-pub fn plan_registration(catalog: &Catalog, notes: &[NewNotes]) -> Result<NotesChange, Problem> {
+/// Leaves out what `catalog` has already. Other notes under a path that it has are a conflict,
+/// unless they are a rebuild of the same code and `allow_rebuilds` is set.
+pub fn plan_registration(
+    catalog: &Catalog,
+    notes: &[NewNotes],
+    allow_rebuilds: bool,
+) -> Result<NotesChange, Problem> {
     let (mut change, mut conflicts) = (NotesChange::default(), Vec::new());
     let mut fresh = Catalog::default();
     for new in notes {
         if let Some(known) = catalog.at_path(&new.path).or_else(|| fresh.at_path(&new.path)) {
-            if known.digest != new.object.digest {
-                let (expected, found) = (known.notes().stamp, new.object.notes().stamp);
+            let (old, rebuilt) = (known.notes(), new.object.notes());
+            let is_rebuild =
+                || old.dialect == rebuilt.dialect && old.functions == rebuilt.functions;
+            if known.digest != new.object.digest && !(allow_rebuilds && is_rebuild()) {
+                let (expected, found) = (old.stamp, rebuilt.stamp);
                 let detail = format!(
                     "other notes are registered under this path: their stamp is {expected:#010x}, this file's is {found:#010x}"
                 );
@@ -100,7 +108,7 @@ pub fn plan_registration(catalog: &Catalog, notes: &[NewNotes]) -> Result<NotesC
         "{} would replace registered notes, so nothing was registered",
         counted(conflicts.len(), "file")
     );
-    let hint = "a recompile is a new build: register it under a new build name";
+    let hint = "a recompile is a new build: register it under a new build name, or, if the code is the same, with --ignore-stamps";
     Err(Problem::new(Code::NotesConflict, detail, hint).with_files(conflicts))
 }
 

@@ -160,11 +160,11 @@ impl Caller {
                 None => Ok(()),
             },
             Self::Stranger { sent_token } => {
-                let detail = if *sent_token {
-                    "the token is not known"
-                } else {
-                    "this server needs a token"
-                };
+                if *sent_token {
+                    let hint = "check the token; a daemon takes up a new one only on SIGHUP";
+                    return Err(Problem::new(Code::Unauthorized, "the token is not known", hint));
+                }
+                let detail = "this server needs a token";
                 Err(Problem::new(
                     Code::Unauthorized,
                     detail,

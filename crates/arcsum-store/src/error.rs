@@ -43,7 +43,7 @@ pub(crate) fn too_new(what: impl Display, found: impl Display, known: impl Displ
 
 pub(crate) fn no_build(build: &BuildName) -> Problem {
     let hint = format!(
-        "register its notes with `arcsum register {build} DIR`; `arcsum status` lists the builds"
+        "check the name against `arcsum status`; a new build starts with `arcsum register {build} DIR`"
     );
     Problem::new(Code::BuildNotFound, format!("there is no build {build}"), hint)
 }

@@ -36,13 +36,9 @@ impl<T, R> Drop for Lead<'_, T, R> {
 }
 
 impl<T, R> GroupCommit<T, R> {
-    /// `process` runs only if this thread gets the lead. It answers each item in order, and each
-    /// answer wakes its thread at once. `None` if the leader panicked.
-    pub(crate) fn submit(
-        &self,
-        item: T,
-        process: impl FnOnce(Vec<T>, &mut dyn FnMut(R)),
-    ) -> Option<R> {
+    /// `process` runs only if this thread gets the lead, and gives one result for each item, in
+    /// order. `None` if the leader panicked.
+    pub(crate) fn submit(&self, item: T, process: impl FnOnce(Vec<T>) -> Vec<R>) -> Option<R> {
         let (sender, receiver) = sync_channel(1);
         let must_wait = {
             let mut queue = self.queue.lock();
@@ -55,11 +51,11 @@ impl<T, R> GroupCommit<T, R> {
         let lead = Lead(self);
         let (items, senders): (Vec<_>, Vec<_>) =
             std::mem::take(&mut self.queue.lock().waiting).into_iter().unzip();
-        let mut senders = senders.into_iter();
-        process(items, &mut |result| {
-            drop(senders.next().map(|sender| sender.send(Turn::Done(result))))
-        });
-        drop((senders, lead));
+        let results = process(items);
+        drop(lead);
+        for (sender, result) in senders.into_iter().zip(results) {
+            let _ = sender.send(Turn::Done(result));
+        }
         match receiver.recv().ok()? {
             Turn::Done(result) => Some(result),
             Turn::Lead => None,

@@ -43,7 +43,7 @@ pub(crate) fn walk(root: &Path, wanted: Wanted) -> Result<(Vec<PathBuf>, Unpacke
             }
             entry => entry.map_err(failed_at("list", root))?,
         };
-        let role = Role::of(&name_of(Path::new(entry.file_name())));
+        let role = Role::of(&name_of(entry.path()));
         if !wanted.takes(role) {
             rest.ignore(role);
         } else if entry.file_type().is_file() {

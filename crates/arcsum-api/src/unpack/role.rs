@@ -21,7 +21,7 @@ impl Role {
             Self::Other
         } else if path.has_extension(".gcda") || path.has_extension(".gcfn") {
             Self::Data
-        } else if path.has_extension(".gcno") {
+        } else if path.has_extension(".gcno") && !is_cmake_probe(path) {
             Self::Notes
         } else if name == PULL_MANIFEST.as_bytes() {
             Self::PullManifest
@@ -33,6 +33,14 @@ impl Role {
             Self::Other
         }
     }
+}
+
+/// CMake compiles a program with the user's flags to identify the compiler. It never runs, so its
+/// notes would make every profile look incomplete.
+fn is_cmake_probe(path: &FilePath) -> bool {
+    let mut directories = path.names_from_end().skip(1);
+    directories.next().is_some_and(|name| name.starts_with(b"CompilerId"))
+        && directories.nth(1) == Some(b"CMakeFiles")
 }
 
 /// What a reader of an archive or a directory is after.
@@ -62,7 +70,7 @@ impl Wanted {
                 Code::NoNotes,
                 format!("{place} holds no .gcno files{data}"),
                 "-fprofile-generate alone writes no notes: compile with -fprofile-generate \
-                 -ftest-coverage, and register the directory that holds the object files",
+                 -ftest-coverage, and name the directory that holds the object files",
             );
         }
         let notes = also(Role::Notes, "; its .gcno files go to `arcsum register`");

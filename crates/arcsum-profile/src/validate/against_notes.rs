@@ -37,15 +37,12 @@ pub(crate) fn check_functions(
     notes: &Notes,
     path: &ObjectPath,
 ) -> Result<Shape, Mismatch> {
-    let (functions, sites) = (
-        Vec::with_capacity(data.functions().len()),
-        Vec::with_capacity(data.functions().len().min(64)),
-    );
+    let functions = Vec::with_capacity(data.functions().len());
     let mut shape = Shape {
         order: data.header().dialect.order,
         functions,
         kinds: data.kinds().to_vec(),
-        sites,
+        sites: Vec::new(),
     };
     let mut remaining = notes.functions.iter().zip(0..);
     for function in data.functions() {

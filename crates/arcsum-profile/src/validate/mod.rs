@@ -47,11 +47,11 @@ pub fn validate(
     limits: &Limits,
     owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
 ) -> Result<Verdict, Problem> {
-    let mut verdict = Verdict { accepted: Vec::with_capacity(files.len()), ..Verdict::default() };
+    let mut verdict = Verdict::default();
     let (mut counters, mut parts_seen) = (0_u64, 0);
     let mut solution = Solution::default();
     for file in files {
-        let accepted_before = verdict.accepted.len();
+        let mut accepted = Vec::new();
         // One more than fits is enough to show that the limit is passed.
         let room =
             usize::try_from(limits.files - parts_seen).unwrap_or(usize::MAX).saturating_add(1);
@@ -62,7 +62,7 @@ pub fn validate(
             let (object, shape) = matching::find_object(name, &data, catalog, owner_of_stamp)?;
             let inconsistent =
                 inconsistent_functions(&data, &shape, catalog, object, &mut solution);
-            verdict.accepted.push(Accepted {
+            accepted.push(Accepted {
                 path: file.path.clone(),
                 object,
                 bytes,
@@ -89,9 +89,9 @@ pub fn validate(
         if parts_seen > limits.files {
             return Err(Problem::over_limit("the number of files", limits.files, "max-files"));
         }
-        if let Err(mismatch) = outcome {
-            verdict.accepted.truncate(accepted_before);
-            verdict.refused.push(mismatch.about(&file.path));
+        match outcome {
+            Ok(()) => verdict.accepted.append(&mut accepted),
+            Err(mismatch) => verdict.refused.push(mismatch.about(&file.path)),
         }
     }
     verdict.warnings.extend(newer_compiler_warning(

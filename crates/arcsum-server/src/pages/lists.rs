@@ -1,6 +1,6 @@
 //! A build's long lists.
 
-use arcsum_api::{Label, Query, Selection, UploadState, grouped, printable};
+use arcsum_api::{Label, Query, Selection, UploadStatus, grouped, printable};
 use axum::extract::State;
 use maud::html;
 
@@ -87,7 +87,7 @@ pub(super) async fn uploads(
                         td.number.wide { (upload.receipt.position) }
                         td.number.wide { (parts::ago(upload.time)) }
                         td.number { (grouped(upload.receipt.runs)) }
-                        td.number { @if upload.state == UploadState::Counted { (parts::share(upload.share)) } @else { span.quiet { (upload.state) } } }
+                        td.number { @if upload.status == UploadStatus::Counted { (parts::share(upload.share)) } @else { span.quiet { (upload.status) } } }
                     }
                 }
             } }

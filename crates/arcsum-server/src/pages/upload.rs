@@ -1,6 +1,6 @@
 //! One upload.
 
-use arcsum_api::{UploadState, grouped, percent, printable, shell_word};
+use arcsum_api::{UploadStatus, grouped, percent, printable, shell_word};
 use axum::extract::State;
 use axum::http::HeaderMap;
 use maud::html;
@@ -23,13 +23,13 @@ pub(super) async fn page(
     let rendered = app.blocking(move |store| {
         let upload = store.upload_info(&build, &id)?;
         let receipt = &upload.receipt;
-        let (undo, purpose) = if upload.state == UploadState::Dropped { ("restore", "To count it again:") } else { ("drop", "To take it out of the profile:") };
+        let (undo, purpose) = if upload.status == UploadStatus::Dropped { ("restore", "To count it again:") } else { ("drop", "To take it out of the profile:") };
         let content = html! {
             h2 { "Upload " code { (printable(id.as_str())) } }
             p { (parts::labels(&upload.labels)) }
             (parts::warnings(&receipt.warnings))
             dl.figures {
-                (parts::figure("State", upload.state.to_string()))
+                (parts::figure("Status", upload.status.to_string()))
                 (parts::figure("Share of counts", percent(upload.share)))
                 (parts::figure("Runs", grouped(receipt.runs)))
                 (parts::figure("Files", grouped(receipt.files)))

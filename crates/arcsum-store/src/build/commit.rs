@@ -31,27 +31,6 @@ impl NewRecord {
     }
 }
 
-/// Records that are durable and in the books, but not yet in the totals.
-#[must_use]
-pub(crate) struct Committed<'a, T> {
-    build: &'a Build,
-    first: u64,
-    records: Vec<NewRecord>,
-    outcome: T,
-}
-
-impl<T> Committed<'_, T> {
-    /// Hands the outcome over, and then folds. A reader who comes in between folds for itself.
-    pub(crate) fn announce<R>(self, tell: impl FnOnce(T) -> R) -> R {
-        let told = tell(self.outcome);
-        if !self.records.is_empty() {
-            // The records are durable, so a failure to fold them is no reason to refuse them.
-            let _ = self.build.watch(self.build.fold_new(self.first, self.records));
-        }
-        told
-    }
-}
-
 impl Build {
     /// The journal's lock, with the books brought up to its head.
     pub(crate) fn lock(&self) -> Result<Box<dyn Writer + '_>> {
@@ -64,12 +43,12 @@ impl Build {
     pub(crate) fn commit<T>(
         &self,
         decide: impl FnOnce(&Books, &dyn Records) -> Result<(Vec<NewRecord>, T)>,
-    ) -> Result<Committed<'_, T>> {
+    ) -> Result<T> {
         let writer = self.lock()?;
         let first = writer.head() + 1;
         let (records, outcome) = decide(&self.books.read(), &*writer)?;
         if records.is_empty() {
-            return Ok(Committed { build: self, first, records, outcome });
+            return Ok(outcome);
         }
         let postings =
             records.iter().map(|record| Posting::new(&record.meta, || Ok(record.payload.clone())));
@@ -81,7 +60,9 @@ impl Build {
             .zip(first..)
             .try_for_each(|(posting, position)| books.post(position, posting))?;
         drop(books);
-        Ok(Committed { build: self, first, records, outcome })
+        // The records are durable, so a failure to fold them is no reason to refuse them.
+        let _ = self.watch(self.fold_new(first, records));
+        Ok(outcome)
     }
 
     fn fold_new(&self, first: u64, records: Vec<NewRecord>) -> Result<()> {

@@ -19,23 +19,20 @@ const CLOCK_TOLERANCE: std::time::Duration = std::time::Duration::from_secs(3600
 
 type Outcome = Result<Stored<Receipt>>;
 
-/// Answers each upload in turn, with as few syncs as their dependencies allow.
-pub(super) fn admit_all(
-    build: &Build,
-    uploads: Vec<PreparedUpload>,
-    answer: &mut dyn FnMut(Outcome),
-) {
-    let mut waiting = VecDeque::from(uploads);
+/// One outcome for each upload, with as few syncs as their dependencies allow.
+pub(super) fn admit_all(build: &Build, uploads: Vec<PreparedUpload>) -> Vec<Outcome> {
+    let total = uploads.len();
+    let (mut waiting, mut outcomes) = (VecDeque::from(uploads), Vec::with_capacity(total));
     while !waiting.is_empty() {
-        let unanswered = waiting.len();
         match build.commit(|books, records| Ok(admit_group(books, records, &mut waiting))) {
-            // Answering ahead of the fold lets the next uploads be parsed during it.
-            Ok(committed) => {
-                committed.announce(|outcomes| outcomes.into_iter().for_each(&mut *answer))
+            Ok(group) => outcomes.extend(group),
+            Err(problem) => {
+                outcomes.resize(total, Err(problem));
+                break;
             }
-            Err(problem) => return (0..unanswered).for_each(|_| answer(Err(problem.clone()))),
         }
     }
+    outcomes
 }
 
 /// Each upload is judged by the books as they stand, so a group ends where one upload could change

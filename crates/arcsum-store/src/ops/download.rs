@@ -145,7 +145,9 @@ impl Store {
         if totals.tally.all.uploads == 0 {
             warnings.push(Warning::new(
                 WarningCode::NoUploads,
-                format!("no upload of {name} is selected, so the profile is empty"),
+                format!(
+                    "{name} has no upload that counts and is selected, so the profile is empty"
+                ),
             ));
         }
 

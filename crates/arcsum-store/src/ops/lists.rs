@@ -2,7 +2,7 @@
 
 use arcsum_api::{
     BuildName, FunctionList, Label, ObjectList, Page, Selection, Timestamp, UploadId, UploadInfo,
-    UploadList, UploadState,
+    UploadList, UploadStatus,
 };
 
 use super::undo::position_of;
@@ -21,22 +21,22 @@ fn describe(
     time: u64,
     upload: UploadMeta,
 ) -> Result<UploadInfo> {
-    let state = if build.books.read().ledger.dropped.contains(&position) {
-        UploadState::Dropped
+    let status = if build.books.read().ledger.dropped.contains(&position) {
+        UploadStatus::Dropped
     } else if upload.snapshot.is_some() && !view.totals.folded_snapshots.contains(&position) {
-        UploadState::Replaced
+        UploadStatus::Replaced
     } else {
-        UploadState::Counted
+        UploadStatus::Counted
     };
     Ok(UploadInfo {
         receipt: upload.receipt(position)?,
         time: Timestamp::from_nanos(time),
         labels: upload.labels,
-        state,
+        status,
         consistent: upload.consistent,
         cumulative: upload.snapshot.map(|snapshot| snapshot.source),
         counts: upload.counts,
-        share: if state == UploadState::Counted {
+        share: if status == UploadStatus::Counted {
             view.totals.tally.share(upload.counts).min(1.0)
         } else {
             0.0

@@ -48,7 +48,7 @@ impl Store {
             Ok((Vec::from_iter(record), Stored { value, is_new }))
         };
         let add_to_existing =
-            || self.with_build(name, |build| build.commit(|books, _| decide(books))?.announce(Ok));
+            || self.with_build(name, |build| build.commit(|books, _| decide(books)));
         match add_to_existing() {
             Err(problem) if problem.code == Code::BuildNotFound => {}
             other => return other,
@@ -76,7 +76,7 @@ fn notes_record(
     notes: &[NewNotes],
     params: &RegisterParams,
 ) -> Result<(Option<NewRecord>, u64)> {
-    let change = plan_registration(&books.catalog, notes)?;
+    let change = plan_registration(&books.catalog, notes, params.ignore_stamps)?;
     let has_new_settings = (params.ignore_stamps && !books.catalog.ignores_stamps())
         || params.labels.iter().any(|(key, value)| books.ledger.labels.get(key) != Some(value));
     if change.added.is_empty() && change.renamed.is_empty() && !has_new_settings {

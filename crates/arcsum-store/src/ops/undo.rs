@@ -69,7 +69,7 @@ impl Store {
                     vec![NewRecord::new(Event::Toggle(toggle), Bytes::new(), Batch::default())],
                     change,
                 ))
-            })?.announce(Ok)
+            })
         })
     }
 }

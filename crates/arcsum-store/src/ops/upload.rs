@@ -74,10 +74,7 @@ impl Store {
                     "send it again with the same id",
                 )
             };
-            build
-                .uploads
-                .submit(prepared, |group, answer| admit_all(build, group, answer))
-                .ok_or_else(failed)?
+            build.uploads.submit(prepared, |group| admit_all(build, group)).ok_or_else(failed)?
         })
     }
 

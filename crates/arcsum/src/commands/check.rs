@@ -65,10 +65,9 @@ impl Check {
             return Ok(ExitCode::FAILURE);
         }
         if report.retarget + report.stale > 0 {
+            let target = self.target.display();
             console.hint(format_args!(
-                "Next: arcsum pull {} --for {} --into DIR",
-                self.build,
-                self.target.display()
+                "Next: arcsum pull {} --for {target} --into {}, with --same-source if the source is unchanged", self.build, if self.target.is_dir() { target.to_string() } else { "BUILD_DIR".into() }
             ));
         }
         Ok(ExitCode::SUCCESS)

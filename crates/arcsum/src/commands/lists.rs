@@ -70,12 +70,12 @@ impl Uploads {
                 upload.time.to_string(),
                 grouped(receipt.runs),
                 percent(upload.share),
-                upload.state.to_string(),
+                upload.status.to_string(),
                 label_list(&upload.labels) + &warnings.collect::<String>(),
             ]
         });
         console.result(&all, || {
-            table([">POSITION", "ID", "TIME", ">RUNS", ">SHARE", "STATE", "LABELS"], rows)
+            table([">POSITION", "ID", "TIME", ">RUNS", ">SHARE", "STATUS", "LABELS"], rows)
         })
     }
 }

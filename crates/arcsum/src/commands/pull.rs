@@ -1,10 +1,14 @@
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{
     BuildName, Code, File, FilePath, Layout, Limits, PULL_MANIFEST, Problem, ProfileInfo,
-    ProfileParams, Role, Unpacker, Wanted, counted, printable, shell_word,
+    ProfileParams, Role, Unpacker, Wanted, Warning, WarningCode, counted, printable, shell_word,
 };
+use arcsum_format::{DataFile, Notes};
 use arcsum_profile::PullManifest;
 use clap::Args;
 use ureq::http::Method;
@@ -72,12 +76,16 @@ impl Pull {
         }
         let (mut info, files) = download(client, &self.build, params, notes.as_deref())?;
         if info.files == 0 {
-            console.warnings(&info.warnings);
+            let why = if info.uploads == 0 {
+                "no upload counts, or none is selected"
+            } else {
+                "no function of it fits the new build"
+            };
             let hint =
                 format!("`arcsum status {}` shows its uploads, labels and refusals", self.build);
             return Err(Problem::new(
                 Code::NoData,
-                "the profile is empty, so nothing was written",
+                format!("the profile is empty, so nothing was written: {why}"),
                 hint,
             ));
         }
@@ -85,6 +93,28 @@ impl Pull {
         let mut output = Output::create(&self.into)?;
         write_guarded(&mut output, &files, console)?;
         info.warnings.extend(output.warn_of_others(&files));
+        let places: Vec<_> = files
+            .iter()
+            .map(|file| (file, output.root.join(OsStr::from_bytes(file.path.as_bytes()))))
+            .collect();
+        if self.layout == Layout::Tree && !self.with_notes && !info.flags.is_empty() {
+            info.warnings.extend(
+                places
+                    .iter()
+                    .find_map(|(file, place)| warn_of_other_notes(file, place, &self.into)),
+            );
+            if !places.iter().any(|(_, place)| {
+                ["gcno", "o", "obj"]
+                    .iter()
+                    .any(|extension| place.with_extension(extension).exists())
+            }) {
+                console.hint(format_args!(
+                    "note: no object file is beside these files yet. -fprofile-use finds them only if you compile into {}, so that {} lies beside its object",
+                    self.into.display(),
+                    places.first().map(|(file, _)| file.path.to_string()).unwrap_or_default(),
+                ));
+            }
+        }
         console.warnings(&info.warnings);
         for weight in &info.balance {
             console.hint(format_args!(
@@ -104,6 +134,23 @@ impl Pull {
         ));
         console.result(&info, || printable(flag_line(&info.flags)))
     }
+}
+
+/// Notes beside a pulled file show what will be compiled there, and so whether the file will fit.
+fn warn_of_other_notes(file: &File, place: &Path, into: &Path) -> Option<Warning> {
+    let notes = Notes::parse(&fs::read(place.with_extension("gcno")).ok()?).ok()?;
+    let known: HashSet<_> = notes.functions.iter().map(|function| function.id).collect();
+    let fits = DataFile::parse(file.bytes.clone())
+        .ok()?
+        .functions()
+        .flatten()
+        .all(|function| known.contains(&function.id()));
+    let detail = format!(
+        "the notes beside {} are from other source or another path, so GCC will refuse or ignore this profile. Pull again with --for {}",
+        file.path,
+        into.display()
+    );
+    (!fits).then(|| Warning::new(WarningCode::OtherNotes, detail))
 }
 
 pub(super) fn flag_line(flags: &[String]) -> String {

@@ -126,7 +126,8 @@ impl Run {
             Err(mut problem) => {
                 problem.hint += &match self.spool.set_aside(&body) {
                     Ok(path) => format!(
-                        ". The profile is kept: arcsum push BUILD {} --remove",
+                        ". The profile is kept; once that is put right: arcsum push {} {} --remove",
+                        self.build,
                         shell_word(&path.to_string_lossy())
                     ),
                     Err(lost) => format!(". The profile could not be kept: {lost}"),

@@ -33,6 +33,12 @@ impl Token {
     pub(crate) fn run(self, console: Console) -> Result<()> {
         let settings = Settings { tokens: self.tokens, data: self.data, ..Settings::default() };
         let file = settings.over_file(self.config.as_deref())?.tokens_file();
+        if let Some(directory) = file
+            .parent()
+            .filter(|directory| !directory.as_os_str().is_empty() && !directory.exists())
+        {
+            console.warn(format_args!("no daemon has used {} yet; if yours keeps its data elsewhere, give the same --data or --config", directory.display()));
+        }
         let token = add_token(&file, self.name, self.scopes, self.project)?;
         console.result(&token, || token.token.clone())?;
         console.hint(format_args!("Its hash is in {}; the token itself is shown only now. A running daemon takes it up on SIGHUP.", file.display()));
