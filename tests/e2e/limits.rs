@@ -96,7 +96,7 @@ fn too_many_bytes_in_flight_give_503_which_the_client_waits_out() {
 #[test]
 fn bombs_are_refused_under_a_1_gib_memory_cap() {
     let mut scene = Scene::without_daemon();
-    scene.start_after("ulimit -v 1048576", "");
+    scene.start_after("ulimit -d 1048576", "");
     let scene = scene.register();
     let mut header = tar::Header::new_gnu();
     header.set_path("bomb.gcda").unwrap();

@@ -96,6 +96,14 @@ fn small_zstd(bytes: &[u8]) -> Option<Vec<u8>> {
     Some(content)
 }
 
+fn out_of_memory() -> Problem {
+    Problem::new(
+        Code::Busy,
+        "there is not enough memory to unpack the body",
+        "try again, or send less at once",
+    )
+}
+
 impl Unpacker<'_> {
     pub(super) fn decompress(&mut self, compression: Compression, bytes: &[u8]) -> Result<Bytes> {
         if compression == Compression::Zstd
@@ -107,7 +115,14 @@ impl Unpacker<'_> {
         if compression == Compression::Zstd {
             (self.reserve)(1 << window_log(bytes))?;
         }
-        let damaged = |error| bad_archive("compressed body", error);
+        // The zstd crate passes its errors on as text only.
+        let is_memory = |error: &io::Error| {
+            error.kind() == io::ErrorKind::OutOfMemory
+                || error.to_string().starts_with("Allocation error")
+        };
+        let damaged = |error| {
+            if is_memory(&error) { out_of_memory() } else { bad_archive("compressed body", error) }
+        };
         let mut content = Vec::new();
         let mut reader = compression.reader(bytes).map_err(damaged)?;
         let mut size =
@@ -130,13 +145,9 @@ impl Unpacker<'_> {
     ) -> Result<Bytes> {
         self.charge(size)?;
         let mut content = Vec::new();
-        content.try_reserve_exact(usize::try_from(size).unwrap_or(usize::MAX)).map_err(|_| {
-            Problem::new(
-                Code::Busy,
-                "there is not enough memory to unpack the body",
-                "try again, or send less at once",
-            )
-        })?;
+        content
+            .try_reserve_exact(usize::try_from(size).unwrap_or(usize::MAX))
+            .map_err(|_| out_of_memory())?;
         // Asking for a byte more makes the reader reach its end and check its checksum.
         let read = reader.take(size.saturating_add(1)).read_to_end(&mut content);
         if read.map_err(|error| bad_archive(what, error))? as u64 != size {
