@@ -257,7 +257,7 @@ fn records_cannot_be_piled_up_beyond_what_a_compiler_writes() {
 
     let set = Set::named("gcc-8");
     let bytes = common(&set);
-    let functions = find(&bytes, 0x0100_0000);
+    let functions = 20 + 4 * usize::from(bytes[16]);
     let summaries =
         [&bytes[..12], &bytes[12..functions].repeat(5000), &bytes[functions..]].concat();
     assert_refused(&set, &summaries, Code::Malformed, &["so many program summaries"]);
