@@ -5,8 +5,9 @@ use std::fs::{self, File};
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -20,6 +21,9 @@ const STATE_VERSION: u8 = 1;
 /// Says why the directory can be trusted. It is absent while sled opens, in case that kills us.
 const MARK: &str = "arcsum-mark";
 const CLEAN: &str = "stopped cleanly";
+
+/// On a full disk every fresh start fails again, so they are spaced out.
+const FRESH_START_INTERVAL: Duration = Duration::from_secs(30);
 
 /// What is kept for each journal.
 #[derive(Clone, Copy)]
@@ -78,6 +82,7 @@ impl Update {
 pub(crate) struct State {
     directory: Option<PathBuf>,
     db: RwLock<Option<sled::Db>>,
+    last_fresh_start: Mutex<Option<Instant>>,
 }
 
 fn boot_id() -> Option<String> {
@@ -128,7 +133,7 @@ impl State {
                     .ok()
             })
             .flatten();
-        let state = Self { directory: Some(directory), db: RwLock::new(db) };
+        let state = Self { directory: Some(directory), db: RwLock::new(db), ..Self::default() };
         state.start_afresh_if_lost();
         state
     }
@@ -138,6 +143,11 @@ impl State {
         let Some(directory) = self.directory.as_ref().filter(|_| self.db.read().is_none()) else {
             return false;
         };
+        let mut last = self.last_fresh_start.lock();
+        if last.is_some_and(|last| last.elapsed() < FRESH_START_INTERVAL) {
+            return false;
+        }
+        *last = Some(Instant::now());
         if fs::remove_dir_all(directory).is_ok() {
             tracing::warn!(
                 "discarded the state; each build is rebuilt from its journal on first use"
