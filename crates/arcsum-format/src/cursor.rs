@@ -36,7 +36,11 @@ impl<'a> Cursor<'a> {
         };
         let order = if first == b'g' { ByteOrder::Big } else { ByteOrder::Little };
         let word = decode(order, [a, b, c, d]);
-        let version = Version::from_word(word).ok_or_else(|| Cause::BadVersion(word).at(4))?;
+        let Some(version) = Version::from_word(word) else {
+            return Err(Version::spelled_by(word)
+                .map_or(Cause::BadVersion(word), Cause::TooOld)
+                .at(4));
+        };
         let dialect = Dialect { version, order, producer: Producer::Gcc };
         Ok(Self { rest, end: bytes.len(), dialect })
     }

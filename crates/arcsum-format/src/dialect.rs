@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::CounterKind;
+use crate::{ClangForm, CounterKind};
 
 /// The byte order of the target that wrote a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,12 +31,17 @@ impl Version {
 
     /// `None` unless `word` spells a version from 4.2 up.
     pub fn from_word(word: u32) -> Option<Self> {
+        Self::spelled_by(word).filter(|version| version.number() >= (4, 2))
+    }
+
+    /// Any version, however old.
+    pub(crate) fn spelled_by(word: u32) -> Option<Self> {
         let [first, second, third, status] = word.to_be_bytes();
-        let spelled = (first.is_ascii_digit() || first.is_ascii_uppercase())
+        let is_spelled = (first.is_ascii_digit() || first.is_ascii_uppercase())
             && second.is_ascii_digit()
             && third.is_ascii_digit()
             && (b' '..=b'~').contains(&status);
-        Some(Self(word)).filter(|version| spelled && version.number() >= (4, 2))
+        is_spelled.then_some(Self(word))
     }
 
     pub fn word(self) -> u32 {
@@ -132,6 +137,16 @@ impl Dialect {
     /// clang draws no arc for a call that does not return, so its counts need not balance.
     pub fn has_balanced_flow(self) -> bool {
         self.producer == Producer::Gcc && self.version.number() >= (4, 8)
+    }
+
+    /// Whether GCC's summaries have a layout from before histograms, which is not read.
+    pub(crate) fn predates_histograms(self) -> bool {
+        self.version.number() < (4, 8)
+    }
+
+    /// The records in which clang writes its run count when it claims this version.
+    pub fn clang_form(self) -> ClangForm {
+        if self.has_object_summary() { ClangForm::Object } else { ClangForm::Program }
     }
 
     /// Bytes per unit of a record's or string's length.

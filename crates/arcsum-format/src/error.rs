@@ -108,6 +108,10 @@ pub enum Cause {
     TooMany(&'static str),
     #[error("{0} blocks cannot fit in a file of this size")]
     TooManyBlocks(u32),
+    #[error("the file is from {0}, which is too old")]
+    TooOld(Version),
+    #[error("cut short: the last function lacks {0}")]
+    LastFunctionCut(&'static str),
 }
 
 impl Cause {

@@ -28,6 +28,8 @@ pub struct FunctionNotes {
     counted_arcs: u32,
     conditions: u32,
     prime_paths: u32,
+    arc_records: u32,
+    has_lines: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +75,8 @@ impl FunctionNotes {
             counted_arcs: 0,
             conditions: 0,
             prime_paths: 0,
+            arc_records: 0,
+            has_lines: false,
         })
     }
 
@@ -97,6 +101,7 @@ impl FunctionNotes {
             }
             tag::ARCS if length % 8 != 4 => return Err(body.bad_length("an arc record")),
             tag::ARCS => {
+                self.arc_records += 1;
                 let from = self.read_block(&mut body)?;
                 while !body.is_empty() {
                     let (to, flags) = (self.read_block(&mut body)?, body.word("an arc")?);
@@ -105,6 +110,7 @@ impl FunctionNotes {
                     self.arcs.push(arc);
                 }
             }
+            tag::LINES => self.has_lines = true,
             tag::CONDITIONS => self.conditions = (length / 8) as u32,
             tag::PATHS => self.prime_paths = body.word("a path count")?,
             _ => {}
@@ -150,6 +156,35 @@ impl Notes {
         }
         notes.check_last_function(bytes.len())?;
         Ok(notes)
+    }
+
+    /// Why these notes must have lost their end, if they show it. GCC's notes have no terminator,
+    /// so a cut between two functions, or among the last one's lines, leaves no trace.
+    ///
+    /// This is apart from [`Self::parse`] so that notes which were stored cut stay readable.
+    pub fn sign_of_cut(&self) -> Option<Cause> {
+        let last = self.functions.last().filter(|_| self.dialect.has_balanced_flow())?;
+        // Every block but the exit has a record of arcs, and the first has the function's own line.
+        if last.arc_records + 1 < last.blocks {
+            Some(Cause::LastFunctionCut("the arcs of some blocks"))
+        } else if last.line != 0 && !last.has_lines {
+            Some(Cause::LastFunctionCut("its lines"))
+        } else {
+            None
+        }
+    }
+
+    /// Whether `bytes` are nothing but headers, as the steps of an LTO link write: none, one, or
+    /// one for each of the processes that shared the file.
+    pub fn are_only_headers(mut bytes: &[u8]) -> bool {
+        while !bytes.is_empty() {
+            let Ok(mut cursor) = Cursor::open(bytes, FileKind::Notes) else { return false };
+            if Self::read_header(&mut cursor).is_err() {
+                return false;
+            }
+            bytes = cursor.rest();
+        }
+        true
     }
 
     fn read_header(cursor: &mut Cursor<'_>) -> Result<Self> {

@@ -14,6 +14,9 @@ const MOST_PAIRS: usize = 32;
 /// Far beyond any real object. An entry takes more memory than the record that it stands for.
 const MOST_FUNCTIONS: usize = 1 << 20;
 
+/// The length of a program summary up to GCC 4.7.
+const OLD_SUMMARY_BYTES: usize = 36;
+
 impl DataFile {
     /// Checks all that a file can show by itself about its structure. Whether its list of
     /// functions is complete is for the header checksum and the notes to say.
@@ -48,6 +51,13 @@ impl DataFile {
                 tag::FUNCTION if !after_clang_summary => self.read_function(cursor)?,
                 record @ (tag::OBJECT_SUMMARY | tag::PROGRAM_SUMMARY) => {
                     let body = cursor.body("a summary")?;
+                    // Of the files that claim such a version, only clang's have a shorter one.
+                    if cursor.dialect.predates_histograms()
+                        && record == tag::PROGRAM_SUMMARY
+                        && body.rest().len() == OLD_SUMMARY_BYTES
+                    {
+                        return Err(Cause::TooOld(cursor.dialect.version).at(offset));
+                    }
                     if self.functions.is_empty() {
                         self.summary.read_leading(record, body)?;
                     } else {
@@ -193,6 +203,9 @@ fn peek_kind(cursor: &Cursor<'_>) -> Result<Option<CounterKind>> {
     let Some(number) = tag::counter_number(tag) else { return Ok(None) };
     let dialect = cursor.dialect;
     dialect.counter_kind(number).map(Some).ok_or_else(|| {
+        if dialect.predates_histograms() {
+            return Cause::TooOld(dialect.version).at(cursor.offset());
+        }
         let name = dialect.name_of_refused_kind(number);
         Cause::UnknownCounterKind { number, tag, name }.at(cursor.offset())
     })

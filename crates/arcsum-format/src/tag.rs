@@ -8,6 +8,7 @@ pub(crate) const END: u32 = 0;
 pub(crate) const FUNCTION: u32 = 0x0100_0000;
 pub(crate) const BLOCKS: u32 = 0x0141_0000;
 pub(crate) const ARCS: u32 = 0x0143_0000;
+pub(crate) const LINES: u32 = 0x0145_0000;
 pub(crate) const CONDITIONS: u32 = 0x0147_0000;
 pub(crate) const PATHS: u32 = 0x0149_0000;
 pub(crate) const OBJECT_SUMMARY: u32 = 0xa100_0000;
