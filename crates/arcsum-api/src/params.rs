@@ -201,6 +201,9 @@ pub struct UploadParams {
 }
 
 impl UploadParams {
+    /// Goes ahead of `origin` if the files are deleted once they are sent.
+    pub const CLEARED_ORIGIN: &str = "cleared:";
+
     pub fn take(query: &mut Query) -> Result<Self> {
         Ok(Self {
             id: query.take("id")?,

@@ -49,6 +49,37 @@ impl FilePath {
     pub fn names_from_end(&self) -> impl Iterator<Item = &[u8]> {
         names_from_end(without_gcov_extension(&self.0))
     }
+
+    /// Whether the file comes from a program that a build system compiled, with the user's flags,
+    /// only to try the compiler out.
+    pub fn is_compiler_probe(&self) -> bool {
+        let mut names = self.names_from_end().peekable();
+        if names
+            .next()
+            .is_some_and(|file| file == b"a-conftest" || file.starts_with(b"a-conftest."))
+        {
+            return true;
+        }
+        let mut below_is_compiler_id = false;
+        while let Some(directory) = names.next() {
+            let is_cmakes_own = matches!(directory, b"CMakeTmp" | b"CMakeScratch")
+                || directory.starts_with(b"_CMakeLTOTest-")
+                || below_is_compiler_id;
+            if directory == b"meson-private"
+                || (is_cmakes_own && names.peek().is_some_and(|above| *above == b"CMakeFiles"))
+            {
+                return true;
+            }
+            below_is_compiler_id = directory.starts_with(b"CompilerId");
+        }
+        false
+    }
+
+    /// Whether the file is named as the steps of an LTO link name theirs.
+    pub fn is_named_as_link_step(&self) -> bool {
+        let name = self.names_from_end().next().unwrap_or_default();
+        [&b".wpa"[..], b".ltrans", b".lto", b".lto.o"].iter().any(|ending| name.ends_with(ending))
+    }
 }
 
 impl fmt::Display for FilePath {

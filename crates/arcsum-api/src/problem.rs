@@ -112,6 +112,12 @@ pub enum WarningCode {
     PrefixPathUnknown,
     OtherDataFiles,
     OtherNotes,
+    FileSkipped,
+    SumMaxRaised,
+    MisplacedFunctions,
+    NoObjectBeside,
+    ObjectsWithoutDump,
+    UnclearDump,
     /// A code from a later release.
     #[serde(other)]
     Unknown,
@@ -138,6 +144,14 @@ pub struct Warning {
 impl Warning {
     pub fn new(code: WarningCode, detail: impl Into<String>) -> Self {
         Self { code, detail: detail.into() }
+    }
+
+    /// For something that is named as a wanted file is, and has no content to read.
+    pub fn not_a_file(path: impl fmt::Display) -> Self {
+        let detail = format!(
+            "passed over {path}, which is a pipe, a device, a socket or a link to nothing; to read from a pipe, name it as a PATH of its own"
+        );
+        Self::new(WarningCode::FileSkipped, detail)
     }
 }
 

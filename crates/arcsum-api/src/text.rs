@@ -12,7 +12,10 @@ pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     let mut text = String::new();
     for chunk in bytes.as_ref().utf8_chunks() {
         for c in chunk.valid().chars() {
-            let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            let reorders_text = matches!(
+                c,
+                '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+            );
             if c.is_control() || reorders_text {
                 text.extend(c.escape_default());
             } else {
@@ -122,8 +125,17 @@ impl std::str::FromStr for Timestamp {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let expected = |_| format!("{text:?} is not a UTC time such as 2026-01-31T09:30:00Z");
-        humantime::parse_rfc3339(text).map(Self::from).map_err(expected)
+        // In a query, the + of an offset arrives as a space unless the sender escaped it.
+        let restored = match text.rsplit_once(' ') {
+            Some((time, offset)) if time.contains('T') => format!("{time}+{offset}"),
+            _ => text.to_owned(),
+        };
+        match restored.parse::<jiff::Timestamp>() {
+            Ok(time) => Ok(SystemTime::from(time).into()),
+            Err(_) => Err(format!(
+                "{text:?} is not a time with its zone, such as 2026-01-31T09:30:00Z or 2026-01-31T10:30:00+01:00"
+            )),
+        }
     }
 }
 

@@ -4,8 +4,10 @@ use std::cell::RefCell;
 use std::io::{self, Read};
 
 use bytes::Bytes;
+use flate2::bufread::{GzDecoder, ZlibDecoder};
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
+use super::sniff::Compression;
 use super::{Result, Unpacker, bad_archive};
 use crate::{Code, Problem};
 
@@ -13,74 +15,80 @@ use crate::{Code, Problem};
 /// bomb costs no memory.
 const TRUSTED_BYTES: u64 = 4 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Compression {
-    Gzip,
-    Zlib,
-    Zstd,
-}
-
 thread_local! {
     /// Setting a context up costs more than decompressing a small upload.
     static ZSTD: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
 }
 
-impl Compression {
-    pub(super) fn of(bytes: &[u8]) -> Option<Self> {
-        match bytes {
-            [0x1f, 0x8b, 0x08, ..] => Some(Self::Gzip),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
-            // A tar whose first name starts with "x^" has the same two bytes.
-            [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] if !super::containers::is_tar(bytes) => {
-                Some(Self::Zlib)
-            }
-            _ => None,
-        }
-    }
+/// Whether nothing is left but the zeros with which bsdtar fills its last block.
+fn is_padding(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == 0)
+}
 
-    fn reader(self, bytes: &[u8]) -> io::Result<Box<dyn Read + '_>> {
-        Ok(match self {
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
-            Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(bytes)),
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(bytes)?;
-                decoder.window_log_max(window_log(bytes))?;
-                Box::new(decoder)
+/// The members of a gzip file, one after another, up to any padding.
+struct GzipMembers<'a>(GzDecoder<&'a [u8]>);
+
+impl Read for GzipMembers<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let read = self.0.read(buffer)?;
+            let rest = *self.0.get_ref();
+            if read > 0 || buffer.is_empty() || is_padding(rest) {
+                return Ok(read);
             }
-        })
+            self.0 = GzDecoder::new(rest);
+        }
     }
 }
 
-/// The size of the window that streaming this zstd needs, as a power of two. The first frame sets
-/// it for all, from 2 MiB up to the 128 MiB of `zstd --long`.
+/// The frames of a zstd file.
+pub(super) struct ZstdFrames<'a> {
+    /// Without any padding.
+    pub(super) bytes: &'a [u8],
+    /// The largest window that streaming them needs, as a power of two.
+    window_log: u32,
+}
+
+impl<'a> ZstdFrames<'a> {
+    pub(super) fn of(bytes: &'a [u8]) -> Self {
+        let (mut rest, mut needed) = (bytes, 0);
+        while !is_padding(rest) {
+            needed = needed.max(window_log(rest));
+            // A damaged frame is kept, for the decoder to say what is wrong with it.
+            let size = zstd::zstd_safe::find_frame_compressed_size(rest).ok();
+            rest = size.and_then(|size| rest.get(size..)).unwrap_or_default();
+        }
+        // From 2 MiB up to the 128 MiB of `zstd --long`.
+        Self { bytes: &bytes[..bytes.len() - rest.len()], window_log: needed.clamp(21, 27) }
+    }
+}
+
+/// The window of the frame that `bytes` start with.
 fn window_log(bytes: &[u8]) -> u32 {
-    let needed = match *bytes {
+    match *bytes {
         [0x28, _, _, _, flags, window, ..] if flags & 0x20 == 0 => {
             10 + u32::from(window >> 3) + u32::from(window & 7 != 0)
         }
         // A frame in one segment has its whole content as its window.
         [0x28, ..] => {
-            zstd::zstd_safe::get_frame_content_size(bytes)
-                .ok()
-                .flatten()
-                .unwrap_or(1)
-                .max(1)
-                .ilog2()
-                + 1
+            let size = zstd::zstd_safe::get_frame_content_size(bytes).ok().flatten();
+            size.unwrap_or(1).max(1).ilog2() + 1
         }
-        // A skippable frame, as pzstd puts first, says nothing. This covers zstd's levels up to 19.
-        _ => 23,
-    };
-    needed.clamp(21, 27)
+        _ => 0,
+    }
 }
 
-pub(super) fn unsupported(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => Some("xz"),
-        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Some("bzip2"),
-        [b'7', b'z', 0xbc, 0xaf, ..] => Some("7-Zip"),
-        _ => None,
-    }
+fn reader(compression: Compression, bytes: &[u8]) -> io::Result<Box<dyn Read + '_>> {
+    Ok(match compression {
+        Compression::Gzip => Box::new(GzipMembers(GzDecoder::new(bytes))),
+        Compression::Zlib => Box::new(ZlibDecoder::new(bytes)),
+        Compression::Zstd => {
+            let frames = ZstdFrames::of(bytes);
+            let mut decoder = zstd::Decoder::with_buffer(frames.bytes)?;
+            decoder.window_log_max(frames.window_log)?;
+            Box::new(decoder)
+        }
+    })
 }
 
 /// The usual upload, in one pass and with no window buffer. `None` leaves it to the general way.
@@ -113,7 +121,7 @@ impl Unpacker<'_> {
             return Ok(content.into());
         }
         if compression == Compression::Zstd {
-            (self.reserve)(1 << window_log(bytes))?;
+            (self.reserve)(1 << ZstdFrames::of(bytes).window_log)?;
         }
         // The zstd crate passes its errors on as text only.
         let is_memory = |error: &io::Error| {
@@ -124,16 +132,17 @@ impl Unpacker<'_> {
             if is_memory(&error) { out_of_memory() } else { bad_archive("compressed body", error) }
         };
         let mut content = Vec::new();
-        let mut reader = compression.reader(bytes).map_err(damaged)?;
+        let mut measured = reader(compression, bytes).map_err(damaged)?;
         let mut size =
-            reader.by_ref().take(TRUSTED_BYTES).read_to_end(&mut content).map_err(damaged)? as u64;
-        size += io::copy(&mut reader.take(self.room().saturating_add(1)), &mut io::sink())
+            measured.by_ref().take(TRUSTED_BYTES).read_to_end(&mut content).map_err(damaged)?
+                as u64;
+        size += io::copy(&mut measured.take(self.room().saturating_add(1)), &mut io::sink())
             .map_err(damaged)?;
         if size == content.len() as u64 {
             self.charge(size)?;
             return Ok(content.into());
         }
-        self.read_exactly(size, compression.reader(bytes).map_err(damaged)?, "compressed body")
+        self.read_exactly(size, reader(compression, bytes).map_err(damaged)?, "compressed body")
     }
 
     /// Reads content that is said to be `size` bytes long.

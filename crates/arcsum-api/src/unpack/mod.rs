@@ -4,11 +4,13 @@
 mod containers;
 mod decompress;
 mod role;
+mod sniff;
 
 use bytes::Bytes;
 
-use self::decompress::Compression;
+use self::decompress::ZstdFrames;
 pub use self::role::{Role, Wanted};
+use self::sniff::{Compression, Packing};
 use crate::{Code, File, FilePath, Limits, Problem, Warning, WarningCode, counted};
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -56,7 +58,12 @@ impl Unpacked {
 
     /// Explains why `place` has none of the wanted files, if it has none.
     pub fn require_files(&self, wanted: Wanted, place: &str) -> Result<()> {
-        if self.files.is_empty() { Err(wanted.none_found(place, &self.ignored)) } else { Ok(()) }
+        if self.files.is_empty() { Err(self.none_found(wanted, place)) } else { Ok(()) }
+    }
+
+    /// The error that [`Self::require_files`] gives.
+    pub fn none_found(&self, wanted: Wanted, place: &str) -> Problem {
+        wanted.none_found(place, &self.ignored)
     }
 }
 
@@ -84,7 +91,8 @@ impl<'a> Unpacker<'a> {
     /// `name` is used if the body turns out to be one bare file. The files come sorted by path.
     pub fn unpack(mut self, body: Bytes, name: &FilePath) -> Result<Unpacked> {
         let mut compressed = None;
-        if Compression::of(&body) == Some(Compression::Zstd) {
+        if Packing::of(&body) == Some(Packing::Compressed(Compression::Zstd)) {
+            let body = body.slice_ref(ZstdFrames::of(&body).bytes);
             let content = self.decompress(Compression::Zstd, &body)?;
             self.read(content.clone(), name, 1)?;
             compressed = Some(Compressed { body, content });
@@ -109,21 +117,24 @@ impl<'a> Unpacker<'a> {
         if layers > MOST_LAYERS {
             return Err(bad_archive("body", "it is packed too many times over"));
         }
-        if let Some(compression) = Compression::of(&bytes) {
-            let content = self.decompress(compression, &bytes)?;
-            self.read(content, name, layers + 1)
-        } else if containers::is_tar(&bytes) {
-            self.read_tar(&bytes)
-        } else if containers::is_zip(&bytes) {
-            self.read_zip(&bytes)
-        } else if let Some(boundary) = containers::form_boundary(&bytes) {
-            self.read_form(bytes, boundary, layers)
-        } else if let Some(format) = decompress::unsupported(&bytes) {
-            Err(bad_archive("body", format!("it is compressed with {format}")))
-        } else {
-            self.count_entry(name)?;
-            self.found.files.push(File { path: name.clone(), bytes });
-            Ok(())
+        match Packing::of(&bytes) {
+            Some(Packing::Compressed(compression)) => {
+                let content = self.decompress(compression, &bytes)?;
+                self.read(content, name, layers + 1)
+            }
+            Some(Packing::Tar) => self.read_tar(&bytes),
+            Some(Packing::Zip) => self.read_zip(&bytes),
+            Some(Packing::Form { boundary }) => self.read_form(bytes, boundary, layers),
+            Some(Packing::Unsupported(format)) => Err(Problem::new(
+                Code::BadArchive,
+                format!("the body cannot be read: it is packed with {format}"),
+                "unpack it, or send a tar, tar.gz, tar.zst or zip",
+            )),
+            None => {
+                self.count_entry(name)?;
+                self.found.files.push(File { path: name.clone(), bytes });
+                Ok(())
+            }
         }
     }
 

@@ -17,11 +17,11 @@ impl Role {
     pub fn of(path: &FilePath) -> Self {
         let name = path.file_name();
         // macOS keeps a file's attributes in a twin whose name starts so.
-        if name.starts_with(b"._") {
+        if name.starts_with(b"._") || path.is_compiler_probe() {
             Self::Other
         } else if path.has_extension(".gcda") || path.has_extension(".gcfn") {
             Self::Data
-        } else if path.has_extension(".gcno") && !is_cmake_probe(path) {
+        } else if path.has_extension(".gcno") {
             Self::Notes
         } else if name == PULL_MANIFEST.as_bytes() {
             Self::PullManifest
@@ -33,14 +33,6 @@ impl Role {
             Self::Other
         }
     }
-}
-
-/// CMake compiles a program with the user's flags to identify the compiler. It never runs, so its
-/// notes would make every profile look incomplete.
-fn is_cmake_probe(path: &FilePath) -> bool {
-    let mut directories = path.names_from_end().skip(1);
-    directories.next().is_some_and(|name| name.starts_with(b"CompilerId"))
-        && directories.nth(1) == Some(b"CMakeFiles")
 }
 
 /// What a reader of an archive or a directory is after.
