@@ -226,6 +226,9 @@ pub struct ProfileInfo {
     pub flags: Vec<String>,
     /// The multipliers that `balance` chose.
     pub balance: Vec<BalanceWeight>,
+    /// The directory that the notes were registered from, on the machine that compiled them.
+    #[serde(default)]
+    pub registered_in: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

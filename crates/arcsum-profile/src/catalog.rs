@@ -28,6 +28,8 @@ impl ObjectId {
 pub struct Object {
     notes: Notes,
     pub(crate) digest: blake3::Hash,
+    /// Of the file, in bytes.
+    pub(crate) length: usize,
     pub(crate) list_checksum: u32,
     /// Each function's solving order, worked out when the function first has counts.
     flows: Vec<OnceLock<Option<Flow>>>,
@@ -38,6 +40,7 @@ impl Object {
         let notes = Notes::parse(bytes)?;
         Ok(Self {
             digest: blake3::hash(bytes),
+            length: bytes.len(),
             list_checksum: FunctionId::header_checksum(notes.functions.iter().map(|f| f.id)),
             flows: notes.functions.iter().map(|_| OnceLock::new()).collect(),
             notes,
@@ -46,6 +49,19 @@ impl Object {
 
     pub fn notes(&self) -> &Notes {
         &self.notes
+    }
+
+    /// Whether these notes are the start of the longer file `whole`.
+    pub(crate) fn is_cut_from(&self, whole: &[u8]) -> bool {
+        self.length < whole.len() && blake3::hash(&whole[..self.length]) == self.digest
+    }
+
+    /// Whether a profile is incomplete without data for this object, which is registered as `path`.
+    /// Makefiles try the compiler out on its standard input, and the first release registered
+    /// some build systems' probes.
+    pub fn needs_data(&self, path: &ObjectPath) -> bool {
+        self.notes.functions.iter().any(|function| function.source != b"<stdin>")
+            && !path.notes_file().is_compiler_probe()
     }
 
     /// `None` if the function's graph cannot be solved.
@@ -89,6 +105,16 @@ impl Catalog {
         self.by_function = OnceLock::new();
         self.objects.push((path, object));
         id
+    }
+
+    /// Puts whole notes in the place of those under `path`, which were cut from them.
+    pub fn complete(&mut self, path: &ObjectPath, whole: Arc<Object>) -> Option<ObjectId> {
+        let id = *self.by_path.get(path)?;
+        let cut = std::mem::replace(&mut self.objects.get_mut(id.index())?.1, whole.clone());
+        self.by_list.entry(cut.list_checksum).or_default().retain(|&other| other != id);
+        self.by_list.entry(whole.list_checksum).or_default().push(id);
+        self.by_function = OnceLock::new();
+        Some(id)
     }
 
     /// Gives an object that was registered under a mangled name its plain one.

@@ -6,6 +6,7 @@ use arcsum_api::{DiffReport, FunctionMove, FunctionName, ObjectPath};
 use arcsum_format::FunctionNotes;
 
 use crate::carry::pair_objects;
+use crate::flow::recount;
 use crate::functions::{counts_of, function_name, share};
 use crate::merge::FunctionTotal;
 use crate::{Entry, ObjectTotal};
@@ -63,17 +64,12 @@ pub fn diff(a: &[Entry<'_>], b: &[Entry<'_>], limit: usize) -> DiffReport {
 
     let (mut overlap, mut moves) = (0.0, Vec::new());
     for (a, b) in pairs {
-        let share_of =
-            |side: Option<Function<'_>>, whole| share(side.map_or(0, |f| f.total.counts()), whole);
+        let share_of = |side: Option<Function<'_>>, whole| {
+            share(side.map_or(0, |function| function.total.exact_counts()), whole)
+        };
         let (a_share, b_share) = (share_of(a, whole_a), share_of(b, whole_b));
-        let same_graph =
-            a.zip(b).filter(|(a, b)| a.total.id.cfg_checksum == b.total.id.cfg_checksum);
-        let arcs = same_graph.and_then(|(a, b)| a.total.arcs().zip(b.total.arcs()));
-        let counter_share = |count: i64, whole| share(count.max(0).cast_unsigned(), whole);
-        let counters = arcs.into_iter().flat_map(|(a, b)| a.counters.iter().zip(b.counters));
-        let common = counters.fold(0.0, |sum, (&a, &b)| {
-            sum + counter_share(a, whole_a).min(counter_share(b, whole_b))
-        });
+        let common =
+            a.zip(b).and_then(|(a, b)| common_share(a, whole_a, b, whole_b)).unwrap_or(0.0);
         overlap += common;
         let distance = (a_share + b_share) / 2.0 - common;
         let named = b.filter(|b| b.notes.is_some()).or(a).or(b);
@@ -95,6 +91,17 @@ pub fn diff(a: &[Entry<'_>], b: &[Entry<'_>], limit: usize) -> DiffReport {
         overlap: if overlap > 1.0 - ROUNDING { 1.0 } else { overlap },
         functions: functions.collect(),
     }
+}
+
+/// The sum, over a function's counters, of the smaller share. `None` if its graph has changed.
+fn common_share(a: Function<'_>, whole_a: u128, b: Function<'_>, whole_b: u128) -> Option<f64> {
+    let (in_a, in_b) = (a.total.arcs()?.counters, b.total.arcs()?.counters);
+    let in_a = match a.notes.zip(b.notes) {
+        Some((a, b)) => recount(in_a, a, b)?,
+        None => (a.total.id.cfg_checksum == b.total.id.cfg_checksum).then_some(in_a.into())?,
+    };
+    let share_of = |count: i64, whole| share(count.max(0).cast_unsigned().into(), whole);
+    Some(in_a.iter().zip(in_b).map(|(&a, &b)| share_of(a, whole_a).min(share_of(b, whole_b))).sum())
 }
 
 /// Differences below this come from adding up fractions.

@@ -1,6 +1,8 @@
 //! Works out the count of every arc and block from the arcs that have counters.
 
-use arcsum_format::{FlowArc, FunctionNotes};
+use std::borrow::Cow;
+
+use arcsum_format::{CounterKind, FlowArc, FunctionNotes};
 
 const ENTRY: u32 = 0;
 const EXIT: u32 = 1;
@@ -19,6 +21,8 @@ pub(crate) struct Flow {
 /// A tree arc that is the last unknown one at one of its ends.
 #[derive(Debug)]
 struct Step {
+    /// Its number among the function's arcs. The arc from the exit to the entry has none.
+    arc: Option<u32>,
     from: u32,
     to: u32,
     solved_at_source: bool,
@@ -43,8 +47,9 @@ impl Flow {
     pub(crate) fn plan(function: &FunctionNotes) -> Option<Self> {
         let blocks = Some(function.blocks as usize).filter(|&blocks| blocks >= 2)?;
         let closing = FlowArc { from: EXIT, to: ENTRY, on_tree: true, fake: false };
-        let tree: Vec<_> =
-            function.arcs.iter().copied().filter(|arc| arc.on_tree).chain([closing]).collect();
+        let on_tree = function.arcs.iter().zip(0..).filter(|(arc, _)| arc.on_tree);
+        let (mut tree, numbers): (Vec<FlowArc>, Vec<u32>) = on_tree.unzip();
+        tree.push(closing);
         // With one unknown arc left at a block, the XOR of their numbers is that arc's number.
         let mut unknown = vec![(0_usize, 0_usize); blocks];
         for (number, arc) in tree.iter().enumerate() {
@@ -66,7 +71,13 @@ impl Flow {
             }
             // A call that returns twice shows as a negative count on its fake arc to the exit.
             let may_be_negative = fake && from != ENTRY;
-            steps.push(Step { from, to, solved_at_source: from as usize == leaf, may_be_negative });
+            steps.push(Step {
+                arc: numbers.get(number).copied(),
+                from,
+                to,
+                solved_at_source: from as usize == leaf,
+                may_be_negative,
+            });
         }
         let counted = function.arcs.iter().filter(|arc| !arc.on_tree).map(|arc| (arc.from, arc.to));
         let called =
@@ -97,6 +108,16 @@ impl Flow {
         counters: impl Iterator<Item = i64>,
         solution: &mut Solution,
     ) -> bool {
+        self.solve_with(counters, solution, |_, _| {})
+    }
+
+    /// `on_solved` is given the number and the count of each arc that has no counter.
+    fn solve_with(
+        &self,
+        counters: impl Iterator<Item = i64>,
+        solution: &mut Solution,
+        mut on_solved: impl FnMut(u32, i64),
+    ) -> bool {
         let Solution { inflow, outflow } = solution;
         for flow in [&mut *inflow, &mut *outflow] {
             flow.clear();
@@ -117,9 +138,51 @@ impl Flow {
                 outflow[to].wrapping_sub(inflow[to])
             };
             negative |= (count < 0) & !step.may_be_negative;
+            if let Some(arc) = step.arc {
+                on_solved(arc, count);
+            }
             add(&mut outflow[from], count);
             add(&mut inflow[to], count);
         }
         !negative
     }
+}
+
+/// The counters that `new` would have had where `old` had `counters`; `None` if the graphs differ.
+///
+/// Equal graphs need not count the same arcs. The compiler leaves the arcs that it guesses to be hot
+/// without counters, and no checksum covers that choice.
+pub(crate) fn recount<'a>(
+    counters: &'a [i64],
+    old: &FunctionNotes,
+    new: &FunctionNotes,
+) -> Option<Cow<'a, [i64]>> {
+    let ends = |arc: &FlowArc| (arc.from, arc.to);
+    let counted = |function: &FunctionNotes| function.implied_counters(CounterKind::Arcs);
+    if old.id.cfg_checksum != new.id.cfg_checksum
+        || counted(old) != counted(new)
+        || !old.arcs.iter().map(ends).eq(new.arcs.iter().map(ends))
+    {
+        return None;
+    }
+    if counters.is_empty() || has_same_tree(old, new) {
+        return Some(counters.into());
+    }
+    let mut given = counters.iter().copied();
+    let known = |arc: &FlowArc| if arc.on_tree { 0 } else { given.next().unwrap_or(0) };
+    let mut counts: Vec<_> = old.arcs.iter().map(known).collect();
+    Flow::plan(old)?.solve_with(
+        counters.iter().copied(),
+        &mut Solution::default(),
+        |arc, count| {
+            counts[arc as usize] = count;
+        },
+    );
+    // Racing threads can leave an arc negative, and no flag makes GCC take a negative counter.
+    let counted = new.arcs.iter().zip(counts).filter(|(arc, _)| !arc.on_tree);
+    Some(counted.map(|(_, count)| count.max(0)).collect())
+}
+
+pub(crate) fn has_same_tree(a: &FunctionNotes, b: &FunctionNotes) -> bool {
+    a.arcs.iter().map(|arc| arc.on_tree).eq(b.arcs.iter().map(|arc| arc.on_tree))
 }

@@ -27,16 +27,12 @@ pub(crate) fn function_name(function: &FunctionNotes, object: &ObjectPath) -> Fu
     }
 }
 
-pub(crate) fn share(counts: u64, whole: u64) -> f64 {
+pub(crate) fn share(counts: u128, whole: u128) -> f64 {
     counts as f64 / whole.max(1) as f64
 }
 
-pub(crate) fn counts_of(entries: &[Entry<'_>]) -> u64 {
-    entries
-        .iter()
-        .filter_map(|entry| entry.total)
-        .map(ObjectTotal::counts)
-        .fold(0, u64::saturating_add)
+pub(crate) fn counts_of(entries: &[Entry<'_>]) -> u128 {
+    entries.iter().filter_map(|entry| entry.total).map(ObjectTotal::exact_counts).sum()
 }
 
 /// The C++ functions that ran in some object. The linker keeps one copy of an inline function or
@@ -78,7 +74,7 @@ pub fn functions(entries: &[Entry<'_>], limit: usize) -> Vec<FunctionInfo> {
         {
             let total = total.filter(|total| total.ran());
             if total.is_some() || !elsewhere.contains(function) {
-                ranked.push((total.map(FunctionTotal::counts), path, object, number, total));
+                ranked.push((total.map(FunctionTotal::exact_counts), path, object, number, total));
             }
         }
     }
@@ -91,7 +87,7 @@ pub fn functions(entries: &[Entry<'_>], limit: usize) -> Vec<FunctionInfo> {
                 .and_then(|total| calls(object, number, total, &mut solution))
                 .unwrap_or(0),
             executed: counts.is_some(),
-            counts: counts.unwrap_or(0),
+            counts: counts.unwrap_or(0).try_into().unwrap_or(u64::MAX),
             share: share(counts.unwrap_or(0), whole),
         });
     described.collect()

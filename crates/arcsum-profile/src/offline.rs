@@ -184,6 +184,15 @@ fn compare(total: &ObjectTotal, data: &DataFile) -> Result<(), Mismatch> {
             kind_list(data.kinds())
         ));
     }
+    let fills_a_gap = total.functions().zip(data.functions()).filter(|(ours, _)| ours.is_none());
+    for id in fills_a_gap.filter_map(|(_, theirs)| Some(theirs?.id())) {
+        if total.functions().flatten().any(|function| function.id == id) {
+            return differs(format!(
+                "the function with ident {} is elsewhere in {SOURCE}",
+                id.ident
+            ));
+        }
+    }
     for (expected, found) in total.functions().zip(data.functions()).filter_map(|(a, b)| a.zip(b)) {
         let name = || format!("with ident {}", expected.id.ident);
         if expected.id != found.id() {

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use arcsum_api::{Code, File, FileProblem, ObjectPath, Problem, Warning, WarningCode, counted};
+use arcsum_format::Notes;
 use bytes::Bytes;
 
 use crate::catalog::name_key;
-use crate::validate::{newer_compiler_warning, unreadable};
+use crate::validate::{Mismatch, SEEDED_STAMP, newer_compiler_warning, unreadable_notes};
 use crate::{Catalog, Object, ObjectId};
 
 #[derive(Clone, Debug)]
@@ -23,15 +24,31 @@ pub struct NotesChange {
     pub added: Vec<NewNotes>,
     /// Objects known so far only by a mangled name, with their plain one.
     pub renamed: Vec<(ObjectId, ObjectPath)>,
+    /// Whole files for objects whose notes were registered cut short.
+    pub completed: Vec<NewNotes>,
 }
 
-/// Parses every file, or refuses them all. Zero-byte files are skipped with a warning.
+/// Whether a notes file is one that an LTO link left behind, and so stands for no object.
+pub fn is_link_leftover(file: &File) -> bool {
+    file.path.is_named_as_link_step() && Notes::are_only_headers(&file.bytes)
+}
+
+/// Parses every file, or refuses them all. Zero-byte files are skipped with a warning, and a link's
+/// leftovers without one.
 pub fn parse_notes(files: &[File]) -> Result<(Vec<NewNotes>, Vec<Warning>), Problem> {
     let (mut parsed, mut refused, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    let (empty, others): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.bytes.is_empty());
+    let objects = files.iter().filter(|file| !is_link_leftover(file));
+    let (empty, others): (Vec<_>, Vec<_>) = objects.partition(|file| file.bytes.is_empty());
+    if empty.is_empty() && others.is_empty() && !files.is_empty() {
+        return Err(Problem::new(
+            Code::NoNotes,
+            "the only .gcno files here are those that an LTO link leaves behind",
+            "compile with -ftest-coverage too, and name the directory that holds the object files",
+        ));
+    }
     for file in others {
-        match (Object::parse(&file.bytes), ObjectPath::of(&file.path)) {
-            (Err(error), _) => refused.push(unreadable(&error).about(&file.path)),
+        match (parse_whole(&file.bytes), ObjectPath::of(&file.path)) {
+            (Err(mismatch), _) => refused.push(mismatch.about(&file.path)),
             (_, Err(cause)) => {
                 let detail = format!("{cause}. Register a directory that contains all the notes");
                 refused.push(FileProblem::new(&file.path, Code::UnsafePath, detail));
@@ -59,7 +76,7 @@ pub fn parse_notes(files: &[File]) -> Result<(Vec<NewNotes>, Vec<Warning>), Prob
     }
     if let Some(first) = empty.first() {
         let detail = format!(
-            "skipped {} such as {}. Those of an LTO link's own steps are harmless, but {lto}",
+            "skipped {} such as {}. {lto}",
             counted(empty.len(), "zero-byte notes file"),
             first.path,
         );
@@ -71,8 +88,19 @@ pub fn parse_notes(files: &[File]) -> Result<(Vec<NewNotes>, Vec<Warning>), Prob
     Ok((parsed, warnings))
 }
 
+fn parse_whole(bytes: &[u8]) -> Result<Object, Mismatch> {
+    let object = Object::parse(bytes).map_err(|error| unreadable_notes(&error))?;
+    match object.notes().sign_of_cut() {
+        Some(cause) => {
+            Err(Mismatch::damaged_notes(format_args!("at offset {}: {cause}", bytes.len())))
+        }
+        None => Ok(object),
+    }
+}
+
 /// Leaves out what `catalog` has already. Other notes under a path that it has are a conflict,
-/// unless they are a rebuild of the same code and `allow_rebuilds` is set.
+/// unless the registered ones were cut from them, or they are a rebuild of the same code and
+/// `allow_rebuilds` is set.
 pub fn plan_registration(
     catalog: &Catalog,
     notes: &[NewNotes],
@@ -85,11 +113,13 @@ pub fn plan_registration(
             let (old, rebuilt) = (known.notes(), new.object.notes());
             let is_rebuild =
                 || old.dialect == rebuilt.dialect && old.functions == rebuilt.functions;
-            if known.digest != new.object.digest && !(allow_rebuilds && is_rebuild()) {
-                let (expected, found) = (old.stamp, rebuilt.stamp);
-                let detail = format!(
-                    "other notes are registered under this path: their stamp is {expected:#010x}, this file's is {found:#010x}"
-                );
+            let is_registered = catalog.at_path(&new.path).is_some();
+            if known.digest == new.object.digest {
+                continue;
+            } else if is_registered && known.is_cut_from(&new.bytes) {
+                change.completed.push(new.clone());
+            } else if !(allow_rebuilds && is_rebuild()) {
+                let detail = how_notes_differ(known, &new.object);
                 conflicts.push(FileProblem::new(&new.path, Code::NotesConflict, detail));
             }
         } else if let Some(id) = alias(catalog, new) {
@@ -110,6 +140,25 @@ pub fn plan_registration(
     );
     let hint = "a recompile is a new build: register it under a new build name, or, if the code is the same, with --ignore-stamps";
     Err(Problem::new(Code::NotesConflict, detail, hint).with_files(conflicts))
+}
+
+fn how_notes_differ(known: &Object, new: &Object) -> String {
+    let (expected, found) = (known.notes().stamp, new.notes().stamp);
+    if expected != found {
+        return format!(
+            "other notes are registered under this path: their stamp is {expected:#010x}, this file's is {found:#010x}"
+        );
+    }
+    let cause = if expected == SEEDED_STAMP {
+        "-frandom-seed gives every compilation that stamp"
+    } else {
+        "one of the two is damaged or cut short"
+    };
+    format!(
+        "other notes with the same stamp are registered under this path: they have {}, this file has {}, and {cause}",
+        counted(known.length, "byte"),
+        counted(new.length, "byte"),
+    )
 }
 
 /// The object with the same notes whose name is the mangled form of this one, or the reverse.

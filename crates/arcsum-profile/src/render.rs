@@ -1,12 +1,12 @@
 //! Turns totals into files, and chooses the flags under which those files compile.
 
-use arcsum_api::{File, Layout, Warning, WarningCode, counted, grouped};
+use arcsum_api::{File, Layout, Warning, WarningCode, counted, printable};
 use arcsum_format::{CounterKind, Dialect, Producer};
 
 use crate::flow::Solution;
 use crate::health::is_consistent;
-use crate::merge::HotFraction;
-use crate::{Entry, ObjectTotal};
+use crate::hot_threshold::HotThreshold;
+use crate::{Entry, Object, ObjectTotal};
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -16,11 +16,15 @@ pub struct RenderOptions {
     pub into: Option<String>,
     /// The directory that object paths are relative to, on the machine that will compile.
     pub prefix_path: Option<String>,
+    /// `prefix_path` is where the notes were found, not where the user means to compile.
+    pub is_prefix_path_registered: bool,
     pub without_value_profiles: bool,
     /// A function with a profile may call one, in the same object, that has none.
     pub has_gaps: bool,
     /// Only the flags and warnings are wanted.
     pub without_files: bool,
+    /// The notes go with the files, so data that was made for coverage needs no compiler flags.
+    pub is_for_gcov: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -34,35 +38,35 @@ pub struct Rendered {
 
 pub fn render(entries: &[Entry<'_>], options: &RenderOptions) -> Rendered {
     let totals = || entries.iter().filter_map(|entry| entry.total);
-    let in_a_word = totals().filter(|total| total.header.dialect.has_object_summary());
-    let sum_max = in_a_word.map(ObjectTotal::sum_max).max().unwrap_or(0);
-    let fraction = HotFraction::for_sum_max(sum_max);
+    let threshold = HotThreshold::of(entries);
     let mut rendered = Rendered::default();
     for entry in entries.iter().filter(|_| !options.without_files) {
         let Some(total) = entry.total else { continue };
-        // gcov refuses data whose stamp is not that of the notes.
-        let stamp = entry.object.map_or(total.header.stamp, |object| object.notes().stamp);
         let path = if options.layout == Layout::Flat {
             entry.path.flat_data_file()
         } else {
             entry.path.data_file()
         };
-        rendered.files.push(File { path, bytes: total.to_bytes(stamp, fraction).into() });
+        let bytes = total.to_bytes(entry.object.map(Object::notes), threshold.sum_max(total));
+        rendered.files.push(File { path, bytes: bytes.into() });
     }
     rendered.files.sort_by(|a, b| a.path.cmp(&b.path));
 
-    let of_notes = || entries.iter().find_map(|entry| Some(entry.object?.notes().dialect));
-    let Some(dialect) = totals().map(|total| total.header.dialect).next().or_else(of_notes) else {
+    rendered.warn_of_misplaced_functions(entries);
+
+    let first = entries.iter().find(|entry| entry.total.is_some()).or(entries.first());
+    let Some(dialect) = first.and_then(Entry::dialect) else { return rendered };
+    let lacks =
+        |kind| totals().any(|total| !total.kinds.contains(&kind) && !total.kinds.is_empty());
+    // Notes are asked for to run gcov, and data from --coverage has no time profile.
+    if options.is_for_gcov && lacks(CounterKind::TimeProfiler) {
         return rendered;
-    };
-    if dialect.producer == Producer::Clang
-        || totals()
-            .any(|total| !total.kinds.contains(&CounterKind::Arcs) && !total.kinds.is_empty())
-    {
+    }
+    if dialect.producer == Producer::Clang || lacks(CounterKind::Arcs) {
         rendered.warn(WarningCode::NotForProfileUse, "this data is for gcov only: -fprofile-use needs the arc counters of GCC's -fprofile-generate".into());
         return rendered;
     }
-    rendered.locate(dialect, options);
+    rendered.locate(entries, dialect, options);
     rendered.allow_for_gaps(entries, dialect);
     // Data from --coverage has no value records, and without them the compiler can crash.
     let without_values =
@@ -74,14 +78,8 @@ pub fn render(entries: &[Entry<'_>], options: &RenderOptions) -> Rendered {
     if rendered.warn_of_races(entries, without_values) || options.has_gaps {
         rendered.flags.push("-fprofile-correction".into());
     }
-    if fraction != HotFraction::DEFAULT {
-        rendered.flags.push(format!("--param=hot-bb-count-fraction={}", fraction.0));
-        let detail = format!(
-            "sum_max is {}, too large for a data file, so it is written scaled down; the hot-bb-count-fraction flag makes up for that",
-            grouped(sum_max)
-        );
-        rendered.warn(WarningCode::SumMaxScaled, detail);
-    }
+    rendered.flags.extend(threshold.flag());
+    rendered.warnings.extend(threshold.warnings());
     if let Some(entry) =
         entries.iter().find(|entry| entry.total.is_some_and(|total| total.saturated))
     {
@@ -103,7 +101,7 @@ impl Rendered {
     }
 
     /// The flags that tell the compiler where the files are.
-    fn locate(&mut self, dialect: Dialect, options: &RenderOptions) {
+    fn locate(&mut self, entries: &[Entry<'_>], dialect: Dialect, options: &RenderOptions) {
         if options.layout != Layout::Flat {
             return self.flags.push("-fprofile-use".into());
         }
@@ -112,7 +110,12 @@ impl Rendered {
             _ if !dialect.has_prefix_path() => {
                 self.warn(WarningCode::PrefixPathUnknown, format!("{dialect} has no -fprofile-prefix-path and will not find these names: use the tree layout"));
             }
-            Some(prefix) => self.flags.push(format!("-fprofile-prefix-path={prefix}")),
+            Some(prefix) => {
+                self.flags.push(format!("-fprofile-prefix-path={prefix}"));
+                if options.is_prefix_path_registered {
+                    self.warn_of_other_spelling(entries, prefix);
+                }
+            }
             None => self.warn(
                 WarningCode::PrefixPathUnknown,
                 "add -fprofile-prefix-path= with the directory that was registered".into(),
@@ -120,18 +123,51 @@ impl Rendered {
         }
     }
 
+    /// GCC compares the prefix, as text, with its working directory joined to the object's name.
+    fn warn_of_other_spelling(&mut self, entries: &[Entry<'_>], prefix: &str) {
+        let Some(notes) = entries.iter().find_map(|entry| entry.total.and(entry.object)) else {
+            return;
+        };
+        let (cwd, prefix_bytes) = (&notes.notes().cwd, prefix.as_bytes());
+        if !cwd.starts_with(prefix_bytes) && !prefix_bytes.starts_with(cwd) {
+            let detail = format!(
+                "the notes were found in {prefix}, but GCC knew its directory as {}, and it compares the two as text. Give --prefix-path the build directory as $PWD spells it when you compile",
+                printable(cwd)
+            );
+            self.warn(WarningCode::PrefixPathUnknown, detail);
+        }
+    }
+
+    fn warn_of_misplaced_functions(&mut self, entries: &[Entry<'_>]) {
+        for entry in entries {
+            let Some((object, total)) = entry.object.zip(entry.total) else { continue };
+            let in_order = ObjectTotal::along(Some(total), object.notes()).flatten().count();
+            if in_order < total.functions().flatten().count() {
+                let detail = format!(
+                    "damaged uploads that an earlier release took put a function of {} at two positions, so its counts are wrong. Find them with --at, and drop them",
+                    entry.path
+                );
+                return self.warn(WarningCode::MisplacedFunctions, detail);
+            }
+        }
+    }
+
     /// GCC warns of each object and function without a profile, which `-Werror` makes fatal.
     fn allow_for_gaps(&mut self, entries: &[Entry<'_>], dialect: Dialect) {
-        let functions =
-            |entry: &Entry<'_>| entry.object.map_or(0, |object| object.notes().functions.len());
-        let has_gap = |entry: &Entry<'_>| {
-            entry.total.map_or(0, |total| total.functions().flatten().count()) < functions(entry)
-        };
-        if dialect.warns_of_missing_profile() && entries.iter().any(has_gap) {
+        let (mut has_gap, mut missing) = (false, Vec::new());
+        for entry in entries {
+            let Some(object) = entry.object else { continue };
+            match entry.total {
+                Some(total) => {
+                    has_gap |= total.functions().flatten().count() < object.notes().functions.len()
+                }
+                None if object.needs_data(entry.path) => missing.push(entry),
+                None => {}
+            }
+        }
+        if dialect.warns_of_missing_profile() && (has_gap || !missing.is_empty()) {
             self.flags.push("-Wno-missing-profile".into());
         }
-        let missing: Vec<_> =
-            entries.iter().filter(|entry| entry.total.is_none() && functions(entry) > 0).collect();
         if let Some(first) = missing.first() {
             let detail = format!(
                 "no data for {}, such as {}; that code is compiled without a profile",

@@ -82,6 +82,10 @@ impl Shape {
                 }
             }
         }
+        // Each file is in order by itself, but they may put one function in different gaps.
+        if !joined.functions.iter().flatten().is_sorted_by(|a, b| a < b) {
+            return Err("its functions are at other positions".into());
+        }
         joined.sites.sort_unstable();
         Ok(joined)
     }

@@ -76,6 +76,7 @@ impl Ledger {
                 self.labels.extend(notes.labels.clone());
                 self.prefix_path = self.prefix_path.take().or_else(|| notes.prefix_path.clone());
             }
+            Event::WholeNotes(_) => self.notes_records.push(position),
             Event::Upload(upload) => self.apply_upload(position, upload)?,
             Event::Toggle(toggle) => self.apply_toggle(position, toggle)?,
             &Event::Base { through } if through < position => {

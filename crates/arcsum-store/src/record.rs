@@ -1,5 +1,4 @@
-//! What journal records say. This is journal format version 1: a change to any field here needs a
-//! new version and a migration.
+//! What journal records say. A change to any field here needs a new version and a migration.
 
 use arcsum_api::{FileProblem, Labels, ObjectPath, Receipt, SourceName, UploadId, Warning};
 use arcsum_format::DataFile;
@@ -13,6 +12,9 @@ use crate::error::{damaged, too_new, unavailable};
 use crate::journal::{Parts, RawRecord, Records};
 
 pub(crate) const RECORD_VERSION: u8 = 1;
+
+/// Version 2 adds an event. A record is written in the first version that can hold it.
+const NEWEST_RECORD_VERSION: u8 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Meta {
@@ -30,10 +32,26 @@ pub(crate) enum Event {
     Base {
         through: u64,
     },
+    /// As `Notes`, but each file replaces the one under its path, which was cut from it.
+    WholeNotes(NotesMeta),
+}
+
+impl Event {
+    fn version(&self) -> u8 {
+        if matches!(self, Self::WholeNotes(_)) { NEWEST_RECORD_VERSION } else { RECORD_VERSION }
+    }
+
+    /// What the payload holds, if that is notes.
+    pub(crate) fn notes(&self) -> Option<&NotesMeta> {
+        match self {
+            Self::Notes(notes) | Self::WholeNotes(notes) => Some(notes),
+            _ => None,
+        }
+    }
 }
 
 /// The payload is the notes files end to end, compressed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct NotesMeta {
     /// Each new object's path and the length of its file.
     pub(crate) added: Vec<(ObjectPath, u32)>,
@@ -116,9 +134,10 @@ impl Meta {
 
     pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
         match bytes.first() {
-            Some(&version) if version > RECORD_VERSION => {
-                Err(too_new("a record", version, RECORD_VERSION))
+            Some(&version) if version > NEWEST_RECORD_VERSION => {
+                Err(too_new("a record", version, NEWEST_RECORD_VERSION))
             }
+            Some(&NEWEST_RECORD_VERSION) => decode(NEWEST_RECORD_VERSION, bytes),
             _ => decode(RECORD_VERSION, bytes),
         }
     }
@@ -128,7 +147,7 @@ impl Meta {
     }
 
     pub(crate) fn with_payload(&self, payload: Bytes) -> Result<RawRecord> {
-        Ok(RawRecord { meta: encode(RECORD_VERSION, self)?.into(), payload })
+        Ok(RawRecord { meta: encode(self.event.version(), self)?.into(), payload })
     }
 }
 

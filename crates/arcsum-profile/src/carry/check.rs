@@ -1,14 +1,17 @@
 use arcsum_api::{Carry, CheckReport, FunctionCheck, Problem};
 
-use super::pair;
+use super::{matched_share, pair};
+use crate::flow::has_same_tree;
 use crate::functions::{RanElsewhere, counts_of, function_name, share};
 use crate::{Catalog, Entry};
 
 /// Says, for each function of `new`, what becomes of its profile.
 pub fn check(old: &[Entry<'_>], new: &Catalog) -> Result<CheckReport, Problem> {
     let (whole, elsewhere) = (counts_of(old), RanElsewhere::among(old));
-    let (mut report, mut carried_counts) = (CheckReport::default(), 0_u64);
-    for object in pair(old, new)? {
+    let pairs = pair(old, new)?;
+    let mut report =
+        CheckReport { matched_share: matched_share(old, &pairs), ..CheckReport::default() };
+    for object in pairs {
         let same_file = object.old.is_some_and(|old| {
             old.path == object.path
                 && old.object.is_some_and(|old| old.notes().dialect == object.new.notes().dialect)
@@ -23,23 +26,24 @@ pub fn check(old: &[Entry<'_>], new: &Catalog) -> Result<CheckReport, Problem> {
                 {
                     (Carry::NeverRan, &mut report.never_ran)
                 }
-                Some(old) if same_file && old.id == function.new.id => {
+                Some(old)
+                    if same_file
+                        && old.id == function.new.id
+                        && has_same_tree(old, function.new) =>
+                {
                     (Carry::Used, &mut report.used)
                 }
                 Some(_) => (Carry::Retarget, &mut report.retarget),
             };
             *tally += 1;
-            carried_counts =
-                carried_counts.saturating_add(carried.map_or(0, |total| total.counts()));
             report.functions.push(FunctionCheck {
                 function: function_name(function.new, object.path),
                 status,
                 has_profile: carried.is_some(),
-                share: share(function.total.map_or(0, |total| total.counts()), whole),
+                share: share(function.total.map_or(0, |total| total.exact_counts()), whole),
             });
         }
     }
-    report.matched_share = share(carried_counts, whole);
     let group = |function: &FunctionCheck| function.status.min(Carry::Retarget);
     report.functions.sort_by(|a, b| group(a).cmp(&group(b)).then(b.share.total_cmp(&a.share)));
     Ok(report)

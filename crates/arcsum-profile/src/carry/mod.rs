@@ -5,15 +5,18 @@ mod check;
 mod pairing;
 mod retarget;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use arcsum_api::{Code, Problem};
-use arcsum_format::{CounterKind, FunctionNotes};
+use arcsum_format::FunctionNotes;
 
 pub use self::check::check;
 pub(crate) use self::pairing::pair_objects;
 pub use self::retarget::{Retargeted, retarget};
-use crate::merge::FunctionTotal;
+use crate::flow::recount;
+use crate::functions::{counts_of, share};
+use crate::merge::{CarriedFunction, FunctionTotal};
 use crate::{Catalog, Entry, Object, ObjectId, ObjectTotal, Profile};
 
 struct ObjectPair<'a> {
@@ -25,23 +28,44 @@ struct ObjectPair<'a> {
     functions: Vec<FunctionPair<'a>>,
 }
 
-#[derive(Clone, Copy)]
 struct FunctionPair<'a> {
     new: &'a FunctionNotes,
     old: Option<&'a FunctionNotes>,
     total: Option<FunctionTotal<'a>>,
+    /// The old counts as `new` counts them, unless the control flow has changed.
+    arcs: Option<Cow<'a, [i64]>>,
 }
 
 impl<'a> FunctionPair<'a> {
-    fn is_stale(self) -> bool {
-        let graph = |f: &FunctionNotes| (f.id.cfg_checksum, f.implied_counters(CounterKind::Arcs));
-        self.old.is_some_and(|old| graph(old) != graph(self.new))
+    fn new(
+        new: &'a FunctionNotes,
+        old: Option<&'a FunctionNotes>,
+        total: Option<FunctionTotal<'a>>,
+    ) -> Self {
+        let counters = total.and_then(FunctionTotal::arcs).map_or(&[][..], |arcs| arcs.counters);
+        Self { new, old, total, arcs: old.and_then(|old| recount(counters, old, new)) }
     }
 
-    /// The counts that go into the new profile.
-    fn carried(self) -> Option<FunctionTotal<'a>> {
+    fn is_stale(&self) -> bool {
+        self.old.is_some() && self.arcs.is_none()
+    }
+
+    /// The old counts, if they go into the new profile.
+    fn carried(&self) -> Option<FunctionTotal<'a>> {
         self.total.filter(|total| !self.is_stale() && total.arcs().is_some())
     }
+
+    fn rewritten(&self) -> Option<CarriedFunction<'_>> {
+        let arcs = self.arcs.as_deref()?.into();
+        Some(CarriedFunction { id: self.new.id, total: self.carried()?, arcs })
+    }
+}
+
+/// The share of the counts of `old` that go into the new profile.
+fn matched_share(old: &[Entry<'_>], pairs: &[ObjectPair<'_>]) -> f64 {
+    let carried =
+        pairs.iter().flat_map(|object| &object.functions).filter_map(FunctionPair::carried);
+    share(carried.map(FunctionTotal::exact_counts).sum(), counts_of(old))
 }
 
 fn pair<'a>(old: &[Entry<'a>], new: &'a Catalog) -> Result<Vec<ObjectPair<'a>>, Problem> {
@@ -73,14 +97,11 @@ fn pair<'a>(old: &[Entry<'a>], new: &'a Catalog) -> Result<Vec<ObjectPair<'a>>, 
                     .map(|(function, total)| (&function.name, (function, total))),
             );
         }
-        let functions = object.notes().functions.iter().map(|new| {
-            let found = by_name.remove(&new.name);
-            FunctionPair {
-                new,
-                old: found.map(|found| found.0),
-                total: found.and_then(|found| found.1),
-            }
-        });
+        let functions =
+            object.notes().functions.iter().map(|new| match by_name.remove(&new.name) {
+                Some((old, total)) => FunctionPair::new(new, Some(old), total),
+                None => FunctionPair::new(new, None, None),
+            });
         pairs.push(ObjectPair { id, path, new: object, old, functions: functions.collect() });
     }
     Ok(pairs)

@@ -3,8 +3,9 @@ use std::collections::HashMap;
 use arcsum_api::{Problem, Warning, WarningCode, counted};
 use arcsum_format::{CounterKind, Dialect, Header};
 
-use super::{FunctionPair, ObjectPair, pair};
-use crate::functions::{counts_of, demangle, share};
+use super::{FunctionPair, ObjectPair, matched_share, pair};
+use crate::functions::{counts_of, demangle};
+use crate::validate::SEEDED_STAMP;
 use crate::{Catalog, Entry, ObjectId, Profile, Shape};
 
 #[derive(Clone, Debug, Default)]
@@ -44,7 +45,7 @@ pub fn retarget<'s>(
     let everywhere: HashMap<_, _> = pairs.iter().flat_map(idents).collect();
     let (mut result, mut sites) = (Retargeted::default(), Sites::Agree);
     for object in &pairs {
-        let carried = || object.functions.iter().filter_map(|f| Some((f.new.id, f.carried()?)));
+        let carried = || object.functions.iter().filter_map(FunctionPair::rewritten);
         let Some(total) =
             object.old.and_then(|old| old.total).filter(|_| carried().next().is_some())
         else {
@@ -64,15 +65,15 @@ pub fn retarget<'s>(
 
     let stale: Vec<_> =
         pairs.iter().flat_map(|object| &object.functions).filter(|f| f.is_stale()).collect();
-    let (whole, kept) = (counts_of(old), result.profile.counts());
-    if !stale.is_empty() || kept < whole {
+    let matched = matched_share(old, &pairs);
+    if !stale.is_empty() || (matched < 1.0 && counts_of(old) > 0) {
         let example = stale
             .first()
             .map(|f| format!(", such as {},", demangle(&f.new.name)))
             .unwrap_or_default();
         let detail = format!(
             "{:.1}% of the counts carry over; {}{example} changed and lost the profile. `arcsum check` lists every function",
-            100.0 * share(kept, whole),
+            100.0 * matched,
             counted(stale.len(), "function"),
         );
         result.warnings.push(Warning::new(WarningCode::StaleFunctions, detail));
@@ -106,7 +107,8 @@ fn compare_sites(object: &ObjectPair<'_>, shape: Option<&Shape>) -> Sites {
     // Without value counters of its own, the new build's upload shows nothing about its sites.
     let Some(shape) = shape.filter(|shape| shape.kinds.contains(&CounterKind::TimeProfiler)) else {
         // A seeded stamp does not change when the source does.
-        let is_same_compilation = old.digest == object.new.digest && old.notes().stamp != u32::MAX;
+        let is_same_compilation =
+            old.digest == object.new.digest && old.notes().stamp != SEEDED_STAMP;
         return match major(old) == major(object.new) {
             _ if is_same_compilation => Sites::Agree,
             true => Sites::Unknown,

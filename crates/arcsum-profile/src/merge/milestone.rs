@@ -12,13 +12,18 @@ pub struct Milestone {
 }
 
 impl Profile {
-    /// The sum of all arc counters.
+    /// The sum of all arc counters, as far as 64 bits go.
     pub fn counts(&self) -> u64 {
-        self.objects.iter().flatten().map(|total| total.counts()).fold(0, u64::saturating_add)
+        self.exact_counts().try_into().unwrap_or(u64::MAX)
+    }
+
+    /// The same in full, to work out shares from.
+    pub fn exact_counts(&self) -> u128 {
+        self.objects.iter().flatten().map(|total| total.exact_counts()).sum()
     }
 
     pub fn milestone(&self) -> Milestone {
-        let whole = self.counts() as f64;
+        let whole = self.exact_counts() as f64;
         let shares = |arcs: RecordTotal<'_>| {
             let counted = (arcs.start as u32..).zip(arcs.counters).filter(|(_, count)| **count > 0);
             counted
@@ -34,7 +39,7 @@ impl Profile {
 
     /// The overlap with each of `milestones`, from 0 to 1.
     pub fn overlaps<'a>(&self, milestones: impl Iterator<Item = &'a Milestone>) -> Vec<f64> {
-        let per_count = 1.0 / self.counts().max(1) as f64;
+        let per_count = 1.0 / self.exact_counts().max(1) as f64;
         let overlap = |milestone: &Milestone| {
             let mut sum = 0.0;
             for (total, shares) in self.objects.iter().zip(&milestone.objects) {

@@ -11,11 +11,13 @@ mod view;
 use std::sync::Arc;
 
 use arcsum_api::{Code, ObjectPath, Problem};
+use arcsum_format::Dialect;
 use serde::{Deserialize, Serialize};
 
 pub use self::milestone::Milestone;
+pub(crate) use self::object::CarriedFunction;
 pub use self::object::ObjectTotal;
-pub(crate) use self::summary::{HotFraction, summary_for_bare_files};
+pub(crate) use self::summary::summary_for_bare_files;
 pub(crate) use self::view::{FunctionTotal, RecordTotal};
 use crate::{Batch, Catalog, Object, ObjectId};
 
@@ -32,6 +34,14 @@ pub struct Entry<'a> {
     pub path: &'a ObjectPath,
     pub object: Option<&'a Object>,
     pub total: Option<&'a ObjectTotal>,
+}
+
+impl Entry<'_> {
+    /// The notes know best, since a kernel's data does not show its producer.
+    pub(crate) fn dialect(&self) -> Option<Dialect> {
+        let of_notes = self.object.map(|object| object.notes().dialect);
+        of_notes.or(self.total.map(|total| total.header.dialect))
+    }
 }
 
 impl Profile {

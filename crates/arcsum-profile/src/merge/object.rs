@@ -1,5 +1,8 @@
 //! The running total of one object, and the rule for each kind of plain counter.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
+
 use arcsum_format::{CounterKind, Counters, DataFile, FunctionData, FunctionId, Header, Summary};
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +57,14 @@ impl Span {
         }
         store.get_mut(self.range())
     }
+}
+
+/// One function's counts, on their way into a total for other notes.
+pub(crate) struct CarriedFunction<'a> {
+    pub(crate) id: FunctionId,
+    pub(crate) total: FunctionTotal<'a>,
+    /// As many as `total` has, but for the arcs that the other notes count.
+    pub(crate) arcs: Cow<'a, [i64]>,
 }
 
 /// Sums that stop at the limit instead of wrapping, and remember having done so.
@@ -117,14 +128,17 @@ impl ObjectTotal {
         let same_kinds = self.kinds == data.kinds() || data.kinds().is_empty();
         (same_kinds && self.functions.len() == data.functions().len()).then_some(())?;
         let (mut math, layout) = (Arithmetic::new(weight), self.header.dialect.site_layout());
-        let mut scratch = Vec::new();
+        let (mut scratch, mut all_fit) = (Vec::new(), true);
         for (slot, function) in self.functions.iter_mut().zip(data.functions()) {
             let Some(function) = function else { continue };
             let slot = slot.get_or_insert_with(|| FunctionSlot::new(function, &mut self.spans));
             for (span, record) in
                 self.spans.get_mut(slot.first_span as usize..)?.iter_mut().zip(function.records())
             {
-                (span.size == record.size()).then_some(())?;
+                if span.size != record.size() {
+                    all_fit = false;
+                    continue;
+                }
                 if record.stored().len() == 0 || (span.start.is_none() && record.is_zero()) {
                     continue;
                 }
@@ -140,7 +154,14 @@ impl ObjectTotal {
         }
         self.summary.add(summary, weight, &mut math);
         self.saturated |= math.saturated;
-        Some(())
+        // The first release admitted files that put one function at two positions, with value
+        // sites that differ. Their builds must still open, and a download warns of them.
+        (all_fit || self.has_a_function_twice()).then_some(())
+    }
+
+    fn has_a_function_twice(&self) -> bool {
+        let mut seen = HashSet::new();
+        !self.functions.iter().flatten().all(|slot| seen.insert(slot.id))
     }
 
     /// A total for other notes: the chosen functions under new ids, with `map_callee` applied to
@@ -148,21 +169,24 @@ impl ObjectTotal {
     pub(crate) fn carried<'a>(
         &'a self,
         header: Header,
-        functions: impl Iterator<Item = (FunctionId, FunctionTotal<'a>)>,
+        functions: impl Iterator<Item = CarriedFunction<'a>>,
         map_callee: impl Fn(i64) -> i64,
     ) -> Self {
         let carries = |kind: CounterKind| kind <= CounterKind::TimeProfiler;
         let mut new = Self::empty(header);
         (new.summary, new.saturated) = (self.summary.clone(), self.saturated);
         new.kinds = self.kinds.iter().copied().filter(|&kind| carries(kind)).collect();
-        for (id, function) in functions {
+        for CarriedFunction { id, total: function, arcs } in functions {
             let first_span = new.spans.len() as u32;
             new.functions.push(Some(FunctionSlot {
                 id,
                 extra: function.extra.to_vec(),
                 first_span,
             }));
-            for record in function.records().filter(|record| carries(record.kind)) {
+            for mut record in function.records().filter(|record| carries(record.kind)) {
+                if record.kind == CounterKind::Arcs {
+                    record.counters = &arcs;
+                }
                 let start =
                     if record.kind.tracks_values() { new.sites.len() } else { new.counters.len() };
                 let is_zero = record.counters.is_empty() && record.sites.is_empty();

@@ -1,6 +1,6 @@
 //! Summaries: runs and `sum_max` add, `run_max` takes the maximum, and nothing wraps.
 
-use arcsum_format::{Bucket, ClangForm, Counters, Dialect, ProgramSummary, Summary};
+use arcsum_format::{Bucket, ClangForm, Counters, Dialect, Producer, ProgramSummary, Summary};
 use serde::{Deserialize, Serialize};
 
 use super::histogram;
@@ -13,23 +13,6 @@ pub(crate) struct SummaryTotal {
     pub(super) run_max: u64,
     programs: Vec<ProgramSummary>,
     clang: Option<ClangForm>,
-}
-
-/// The compiler calls a block hot from `sum_max` ÷ this. A `sum_max` too large for its word is
-/// scaled down together with the fraction, which leaves that threshold where it was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct HotFraction(pub(crate) u64);
-
-impl HotFraction {
-    pub(crate) const DEFAULT: Self = Self(10_000);
-
-    pub(crate) fn for_sum_max(largest: u64) -> Self {
-        Self((Self::DEFAULT.0 * u64::from(u32::MAX) / largest.max(1)).clamp(1, Self::DEFAULT.0))
-    }
-
-    fn scale(self, sum_max: u64) -> u32 {
-        word(u128::from(sum_max) * u128::from(self.0) / u128::from(Self::DEFAULT.0))
-    }
 }
 
 fn word(value: impl TryInto<u32>) -> u32 {
@@ -65,12 +48,14 @@ impl SummaryTotal {
         }
     }
 
-    pub(super) fn to_record(&self, dialect: Dialect, fraction: HotFraction) -> Summary {
+    pub(super) fn to_record(&self, dialect: Dialect, sum_max: u32) -> Summary {
+        let runs = word(self.runs);
         match self.clang {
-            Some(form) => Summary::Clang { runs: word(self.runs), form },
-            None if dialect.has_object_summary() => {
-                Summary::Object { runs: word(self.runs), sum_max: fraction.scale(self.sum_max) }
+            Some(form) => Summary::Clang { runs, form },
+            None if dialect.producer == Producer::Clang => {
+                Summary::Clang { runs, form: dialect.clang_form() }
             }
+            None if dialect.has_object_summary() => Summary::Object { runs, sum_max },
             None => Summary::Programs(self.programs.clone()),
         }
     }

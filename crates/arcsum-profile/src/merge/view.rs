@@ -2,9 +2,9 @@
 
 use arcsum_format::{CounterKind, DataWriter, FunctionId, Header, Notes};
 
+use super::ObjectTotal;
 use super::object::Span;
 use super::site::Site;
-use super::{HotFraction, ObjectTotal};
 use crate::health::Record;
 
 #[derive(Clone, Copy)]
@@ -45,8 +45,10 @@ impl<'a> FunctionTotal<'a> {
         self.records().next().filter(|record| record.kind == CounterKind::Arcs)
     }
 
-    pub(crate) fn counts(self) -> u64 {
-        self.arcs().map_or(0, Record::counts)
+    /// The sum of the arc counters, which can pass 64 bits.
+    pub(crate) fn exact_counts(self) -> u128 {
+        let counters = self.arcs().map_or(&[][..], |arcs| arcs.counters);
+        counters.iter().map(|&count| u128::from(count.max(0).cast_unsigned())).sum()
     }
 
     /// Any counter shows it. The entry count does not: it is 0 for a call that never returned.
@@ -86,9 +88,19 @@ impl ObjectTotal {
         self.summary.run_max
     }
 
-    /// The sum of the arc counters.
+    /// The sum of the arc counters, as far as 64 bits go.
     pub fn counts(&self) -> u64 {
-        self.functions().flatten().map(FunctionTotal::counts).fold(0, u64::saturating_add)
+        self.exact_counts().try_into().unwrap_or(u64::MAX)
+    }
+
+    /// The same in full, to work out shares from.
+    pub fn exact_counts(&self) -> u128 {
+        self.functions().flatten().map(FunctionTotal::exact_counts).sum()
+    }
+
+    pub(crate) fn highest_arc(&self) -> u64 {
+        let arcs = self.functions().flatten().filter_map(FunctionTotal::arcs);
+        arcs.flat_map(|arcs| arcs.counters).max().map_or(0, |&count| count.max(0).cast_unsigned())
     }
 
     pub(crate) fn functions(
@@ -132,12 +144,17 @@ impl ObjectTotal {
             && both.all(|(now, before)| now.records().zip(before.records()).all(has_grown))
     }
 
-    pub(crate) fn to_bytes(&self, stamp: u32, fraction: HotFraction) -> Vec<u8> {
+    /// `sum_max` is written in the place of the total's own, where a summary has one word for it.
+    pub(crate) fn to_bytes(&self, notes: Option<&Notes>, sum_max: u32) -> Vec<u8> {
         // Kernel files carry no checksum, and a carried total has other functions.
         let ids: Option<Vec<_>> = self.functions().map(|function| Some(function?.id)).collect();
         let checksum = ids.map_or(self.header.checksum, FunctionId::header_checksum);
-        let header = Header { stamp, checksum, ..self.header };
-        let mut writer = DataWriter::new(header, &self.summary.to_record(header.dialect, fraction));
+        let mut header = Header { checksum, ..self.header };
+        if let Some(notes) = notes {
+            // gcov refuses another stamp, and a kernel's file does not show that it is clang's.
+            (header.stamp, header.dialect.producer) = (notes.stamp, notes.dialect.producer);
+        }
+        let mut writer = DataWriter::new(header, &self.summary.to_record(header.dialect, sum_max));
         let unused = Site::default();
         for function in self.functions() {
             let Some(function) = function else {

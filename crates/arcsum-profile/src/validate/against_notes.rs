@@ -18,15 +18,14 @@ pub(super) fn check_dialect(
 ) -> Result<(), Mismatch> {
     // A cross compiler writes notes in its own byte order, whatever the target's.
     let found = Dialect { order: notes.dialect.order, ..data.header().dialect };
-    // Only its summary shows that a file is clang's, and a file cut short has lost that.
-    if found != notes.dialect
-        && *data.summary() == Summary::Absent
+    // Only its summary shows that a file is clang's. A kernel's has none, nor has one cut short.
+    if *data.summary() == Summary::Absent
         && (Dialect { producer: Producer::Clang, ..found }) == notes.dialect
     {
-        return Err(Mismatch::damage(
-            data.end(),
-            "cut short: clang ends a file with a summary, and there is none",
-        ));
+        return match data.is_terminated() {
+            false => Ok(()),
+            true => Err(Mismatch::damage(data.end(), "a stray zero word ends the file early")),
+        };
     }
     if found == notes.dialect { Ok(()) } else { Err(Mismatch::dialect(notes.dialect, found, path)) }
 }
@@ -114,6 +113,7 @@ pub(super) fn check_whole(
     list_checksum: u32,
 ) -> Result<(), Mismatch> {
     check_header_checksum(data, list_checksum)?;
+    check_positions(shape, notes)?;
     if shape.functions.iter().flatten().count() == notes.functions.len() {
         return Ok(());
     }
@@ -138,6 +138,24 @@ pub(super) fn check_whole(
     } else {
         Ok(())
     }
+}
+
+/// A position without data still stands for one of the notes' functions.
+fn check_positions(shape: &Shape, notes: &Notes) -> Result<(), Mismatch> {
+    let not_emitted = notes.functions.len() - shape.functions.len();
+    for (position, number) in shape.functions.iter().enumerate() {
+        let Some(number) = number.map(|number| number as usize) else { continue };
+        if !(position..=position + not_emitted).contains(&number) {
+            let detail = format!(
+                "function {} is number {} in the notes and number {} in the file. The file is damaged: repeat the run",
+                demangle(&notes.functions[number].name),
+                number + 1,
+                position + 1,
+            );
+            return Err(Mismatch::new(Code::Malformed, detail));
+        }
+    }
+    Ok(())
 }
 
 /// `list_checksum` is that of the functions that the file has.

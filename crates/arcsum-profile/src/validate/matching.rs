@@ -9,7 +9,7 @@ use crate::catalog::name_key;
 use crate::{Catalog, Object, ObjectId, Shape};
 
 /// What any `-frandom-seed` makes of the stamp, so it identifies nothing.
-const SEEDED_STAMP: u32 = u32::MAX;
+pub(crate) const SEEDED_STAMP: u32 = u32::MAX;
 
 /// How well two paths agree, from the file name up: names in common, whether that is all of the
 /// object's path, and names that agree in letter case too.
@@ -96,9 +96,28 @@ impl Search<'_> {
             let found = data.header().stamp;
             return Err(Mismatch::stamp(notes.stamp, found, path, owner_of_stamp(found)));
         }
-        let shape = check_functions(data, notes, path)?;
+        let shape = check_functions(data, notes, path).map_err(|mismatch| {
+            if self.continues(object) { mismatch.blaming_notes(path) } else { mismatch }
+        })?;
         check_whole(data, &shape, notes, self.list_checksum)?;
         Ok(shape)
+    }
+
+    /// Whether the file is of the same compilation as `object`, and holds more than its notes do.
+    fn continues(&self, object: &Object) -> bool {
+        let notes = object.notes();
+        let ids: Vec<_> = self.data.functions().flatten().map(|function| function.id()).collect();
+        let starts_alike = notes.functions.iter().zip(&ids).all(|(known, id)| known.id == *id);
+        // A function's conditions and paths can come after its lines.
+        let last = self.data.functions().flatten().last().zip(notes.functions.last());
+        let last_goes_on = last.is_some_and(|(data, notes)| {
+            data.records()
+                .any(|record| record.size() > 0 && notes.implied_counters(record.kind()) == Some(0))
+        });
+        self.has_stamp_of(object)
+            && notes.stamp != SEEDED_STAMP
+            && starts_alike
+            && (ids.len() > notes.functions.len() || last_goes_on || notes.sign_of_cut().is_some())
     }
 
     /// Reports the first difference from the object that the file was most likely meant for.

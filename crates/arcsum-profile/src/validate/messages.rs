@@ -31,6 +31,19 @@ impl Mismatch {
         Self::new(Code::Malformed, format!("at offset {offset}: {cause}. {DAMAGED}"))
     }
 
+    pub(crate) fn damaged_notes(cause: impl Display) -> Self {
+        let next = "The file is damaged: copy it again from the build directory, once the compiler has finished";
+        Self::new(Code::Malformed, format!("{cause}. {next}"))
+    }
+
+    /// The verdict on good data whose notes, registered as `path`, have lost their end.
+    pub(crate) fn blaming_notes(self, path: impl Display) -> Self {
+        let detail = format!(
+            "this file goes on where {path} ends, so those notes were registered cut short. Register the whole notes file, which replaces them, and send the data again"
+        );
+        Self { detail, ..self }
+    }
+
     /// In this and the next ones, `source` names what set the expectation.
     pub(crate) fn dialect(expected: Dialect, found: Dialect, source: impl Display) -> Self {
         let detail = format!(
@@ -110,8 +123,11 @@ pub(crate) fn unreadable(error: &FormatError) -> Mismatch {
     let (code, next) = match error.cause {
         Cause::Empty => (
             Code::Empty,
-            "The program was killed, or the disk was full, as it wrote the file: repeat the run",
+            "Either tar took it from debugfs, where files list no size: use `arcsum push`, or copy them \
+             with cat first. Or the program was killed, or the disk was full, as it wrote the file: \
+             repeat the run",
         ),
+        Cause::TooOld(_) => (Code::VersionMismatch, "arcsum reads GCC 4.8 and later, and clang"),
         Cause::UnknownCounterKind { .. } => {
             (Code::UnknownCounterKind, "Build without the option that adds it, or upgrade arcsum")
         }
@@ -130,6 +146,13 @@ pub(crate) fn unreadable(error: &FormatError) -> Mismatch {
         _ => (Code::Malformed, DAMAGED),
     };
     Mismatch::new(code, format!("{error}. {next}"))
+}
+
+pub(crate) fn unreadable_notes(error: &FormatError) -> Mismatch {
+    match error.cause {
+        Cause::TooOld(_) | Cause::WrongKind { .. } => unreadable(error),
+        _ => Mismatch::damaged_notes(error),
+    }
 }
 
 pub(crate) fn newer_compiler_warning(

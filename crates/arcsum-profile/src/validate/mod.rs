@@ -6,13 +6,14 @@ mod messages;
 
 use arcsum_api::{
     BuildName, Code, File, FilePath, FileProblem, Limits, Problem, Warning, WarningCode, counted,
+    grouped,
 };
 use arcsum_format::{DataFile, is_stream, split_stream};
 use bytes::Bytes;
 
 pub(crate) use self::against_notes::{check_functions, check_header_checksum};
-pub(crate) use self::matching::suffix_score;
-pub(crate) use self::messages::{Mismatch, newer_compiler_warning, unreadable};
+pub(crate) use self::matching::{SEEDED_STAMP, suffix_score};
+pub(crate) use self::messages::{Mismatch, newer_compiler_warning, unreadable, unreadable_notes};
 use crate::flow::Solution;
 use crate::functions::demangle;
 use crate::health::is_consistent;
@@ -47,57 +48,99 @@ pub fn validate(
     limits: &Limits,
     owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
 ) -> Result<Verdict, Problem> {
+    let verdict = validate_partial(files, catalog, limits, owner_of_stamp)?;
+    match verdict.refused.iter().find(|file| file.code == Code::LimitExceeded) {
+        Some(file) => Err(Problem::new(
+            Code::LimitExceeded,
+            format!("{}: {}", file.path, file.detail),
+            "leave the file out with --partial (partial=true); if it is sound, raise the server's --max-counters",
+        )
+        .with_files(verdict.refused)),
+        None => Ok(verdict),
+    }
+}
+
+/// As [`validate`], except that a file which is over the limit of counters by itself is refused
+/// alone.
+pub fn validate_partial(
+    files: &[File],
+    catalog: &Catalog,
+    limits: &Limits,
+    owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
+) -> Result<Verdict, Problem> {
     let mut verdict = Verdict::default();
-    let (mut counters, mut parts_seen) = (0_u64, 0);
-    let mut solution = Solution::default();
+    let mut judge =
+        Judge { catalog, limits, owner_of_stamp, parts_seen: 0, solution: Solution::default() };
+    let mut counters = 0_u64;
     for file in files {
-        let mut accepted = Vec::new();
-        // One more than fits is enough to show that the limit is passed.
-        let room =
-            usize::try_from(limits.files - parts_seen).unwrap_or(usize::MAX).saturating_add(1);
-        let mut judge = |name: &FilePath, bytes: Bytes| {
-            parts_seen += 1;
-            let data = DataFile::parse(bytes.clone()).map_err(|error| unreadable(&error))?;
-            counters = counters.saturating_add(data.claimed_counters());
-            let (object, shape) = matching::find_object(name, &data, catalog, owner_of_stamp)?;
-            let inconsistent =
-                inconsistent_functions(&data, &shape, catalog, object, &mut solution);
-            accepted.push(Accepted {
-                path: file.path.clone(),
-                object,
-                bytes,
-                data,
-                shape,
-                inconsistent,
-            });
-            Ok(())
-        };
-        // A stream stands or falls as one file, so that `--remove` can treat it as one.
-        let outcome: Result<(), Mismatch> = if is_stream(&file.bytes) {
-            split_stream(&file.bytes).take(room).try_for_each(|entry| {
-                let entry = entry.map_err(|error| unreadable(&error))?;
-                let name = FilePath::new(&entry.name);
-                judge(&name, entry.data).map_err(|mismatch: Mismatch| mismatch.within(&name))
-            })
-        } else {
-            judge(&file.path, file.bytes.clone())
-        };
+        match judge.file(file) {
+            Ok(parts) => {
+                for part in parts {
+                    counters = counters.saturating_add(part.data.claimed_counters());
+                    verdict.accepted.push(part);
+                }
+            }
+            Err(mismatch) => verdict.refused.push(mismatch.about(&file.path)),
+        }
         if counters > limits.counters {
             let what = format!("the number of counters claimed, up to {},", file.path);
             return Err(Problem::over_limit(what, limits.counters, "max-counters"));
         }
-        if parts_seen > limits.files {
+        if judge.parts_seen > limits.files {
             return Err(Problem::over_limit("the number of files", limits.files, "max-files"));
-        }
-        match outcome {
-            Ok(()) => verdict.accepted.append(&mut accepted),
-            Err(mismatch) => verdict.refused.push(mismatch.about(&file.path)),
         }
     }
     verdict.warnings.extend(newer_compiler_warning(
         verdict.accepted.iter().map(|file| file.data.header().dialect),
     ));
     Ok(verdict)
+}
+
+struct Judge<'a> {
+    catalog: &'a Catalog,
+    limits: &'a Limits,
+    owner_of_stamp: &'a mut dyn FnMut(u32) -> Option<BuildName>,
+    /// Data files so far, counting each of a stream's.
+    parts_seen: u64,
+    solution: Solution,
+}
+
+impl Judge<'_> {
+    /// A stream stands or falls as one file, so that `--remove` can treat it as one.
+    fn file(&mut self, file: &File) -> Result<Vec<Accepted>, Mismatch> {
+        if !is_stream(&file.bytes) {
+            return Ok(vec![self.part(file, &file.path, file.bytes.clone())?]);
+        }
+        let mut parts = Vec::new();
+        for entry in split_stream(&file.bytes) {
+            let entry = entry.map_err(|error| unreadable(&error))?;
+            let name = FilePath::new(&entry.name);
+            parts.push(self.part(file, &name, entry.data).map_err(|cause| cause.within(&name))?);
+            if self.parts_seen > self.limits.files {
+                break;
+            }
+        }
+        Ok(parts)
+    }
+
+    fn part(&mut self, file: &File, name: &FilePath, bytes: Bytes) -> Result<Accepted, Mismatch> {
+        self.parts_seen += 1;
+        let data = DataFile::parse(bytes.clone()).map_err(|error| unreadable(&error))?;
+        let (object, shape) =
+            matching::find_object(name, &data, self.catalog, self.owner_of_stamp)?;
+        if data.claimed_counters() > self.limits.counters {
+            let detail = format!(
+                "a file of {} claims {}, over the limit of {}, so a record's length is probably damaged",
+                counted(bytes.len(), "byte"),
+                counted(data.claimed_counters(), "counter"),
+                grouped(self.limits.counters),
+            );
+            return Err(Mismatch::new(Code::LimitExceeded, detail));
+        }
+        let inconsistent =
+            inconsistent_functions(&data, &shape, self.catalog, object, &mut self.solution);
+        Ok(Accepted { path: file.path.clone(), object, bytes, data, shape, inconsistent })
+    }
 }
 
 fn inconsistent_functions(

@@ -4,7 +4,7 @@ use arcsum_api::{Code, Limits, WarningCode};
 use arcsum_format::DataFile;
 use arcsum_profile::{Catalog, LocalUpload, validate};
 
-use crate::support::{Set, file, fixtures, read_files};
+use crate::support::{Set, file, fixtures, merge, read_files};
 
 fn common(set: &Set) -> Vec<u8> {
     set.runs[1].last().unwrap().bytes.to_vec()
@@ -16,6 +16,11 @@ fn find(bytes: &[u8], word: u32) -> usize {
 
 fn patched(bytes: &[u8], at: usize, word: u32) -> Vec<u8> {
     [&bytes[..at], &word.to_le_bytes(), &bytes[at + 4..]].concat()
+}
+
+fn summary_of_clang(bytes: &[u8]) -> usize {
+    let is_summary = |word: &[u8]| matches!(word, [0, 0, 0, 0xa1 | 0xa3]);
+    4 * bytes.chunks(4).rposition(is_summary).unwrap()
 }
 
 #[track_caller]
@@ -37,7 +42,9 @@ fn every_truncation_of_every_producer_is_refused() {
     for set in Set::all() {
         let (path, bytes) = (set.runs[1].last().unwrap().path.to_string(), common(&set));
         assert_eq!(set.refusal(&path, &bytes), None);
-        for length in 0..bytes.len() {
+        // Without its summary and its ending, a file of clang's is one as a kernel writes it.
+        let as_a_kernels = set.name.starts_with("clang").then(|| summary_of_clang(&bytes));
+        for length in (0..bytes.len()).filter(|&length| Some(length) != as_a_kernels) {
             let problem = set
                 .refusal(&path, &bytes[..length])
                 .unwrap_or_else(|| panic!("{} at {length}", set.name));
@@ -288,4 +295,96 @@ fn no_single_byte_change_to_notes_or_data_panics() {
         }
     }
     assert!(survivors > 100, "changes to counters and line tables should get as far as merging");
+}
+
+#[test]
+fn a_kernel_built_with_clang_counts_one_run() {
+    for name in ["clang-14", "clang-22"] {
+        let set = Set::named(name);
+        let as_a_kernels = set.runs[0]
+            .iter()
+            .map(|real| file(&real.path.to_string(), &real.bytes[..summary_of_clang(&real.bytes)]));
+        assert!(
+            merge(&[as_a_kernels.collect()], Some(&set.catalog)).files == set.runs[0],
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn an_old_compiler_is_named_as_too_old() {
+    let summary = |tag| [&[tag, 9][..], &[0; 9]].concat();
+    let function = [0x0100_0000, 2, 3, 4, 0x01a1_0000, 2, 1, 0];
+    for (version, name) in [(*b"404*", "GCC 4.4"), (*b"304*", "GCC 3.4")] {
+        let header = [0x6763_6461, u32::from_be_bytes(version), 7];
+        let words =
+            [&header[..], &function, &summary(0xa100_0000), &summary(0xa300_0000), &[0]].concat();
+        let bytes: Vec<_> = words.into_iter().flat_map(u32::to_le_bytes).collect();
+        assert_refused(&Set::named("gcc-12"), &bytes, Code::VersionMismatch, &[name, "too old"]);
+    }
+}
+
+#[test]
+fn notes_cut_anywhere_are_refused_or_can_be_completed() {
+    for name in ["gcc-7", "gcc-9", "gcc-12", "gcc-16"] {
+        let set = Set::named(name);
+        let (whole, data) = (&set.notes[2], common(&set));
+        let notes = arcsum_format::Notes::parse(&whole.bytes).unwrap();
+        let mut unseen = 0;
+        for length in 1..whole.bytes.len() {
+            let Ok((catalog, _)) =
+                Catalog::from_files(&[file("common.gcno", &whole.bytes[..length])])
+            else {
+                continue;
+            };
+            unseen += 1;
+            let cut = catalog.iter().next().unwrap().2.notes();
+            for (function, real) in cut.functions.iter().zip(&notes.functions) {
+                assert_eq!(function.arcs, real.arcs, "{name}: a cut graph was taken, at {length}");
+            }
+            let verdict =
+                validate(&[file("common.gcda", &data[..])], &catalog, &Limits::NONE, &mut |_| None);
+            for problem in verdict.unwrap().refused {
+                assert!(
+                    problem.detail.contains("registered cut short"),
+                    "{name} at {length}: {problem:?}"
+                );
+            }
+            let (again, _) = arcsum_profile::parse_notes(std::slice::from_ref(whole)).unwrap();
+            assert_eq!(
+                arcsum_profile::plan_registration(&catalog, &again, false).unwrap().completed.len(),
+                1
+            );
+        }
+        assert!(
+            unseen >= notes.functions.len(),
+            "{name}: a cut between two functions leaves no trace"
+        );
+    }
+}
+
+#[test]
+fn whatever_is_admitted_merges() {
+    let set = Set::named("gcc-12");
+    let slots = [1, 2, 3].map(|number| {
+        vec![file(
+            "a.gcda",
+            std::fs::read(fixtures().join(format!("cases/slots-{number}.gcda"))).unwrap(),
+        )]
+    });
+    for catalog in [Some(&set.catalog), None] {
+        for order in [[0, 1, 2], [1, 0, 2], [2, 1, 0], [2, 0, 1]] {
+            let mut admitted = Vec::new();
+            for run in order.map(|index| &slots[index]) {
+                let mut merge = arcsum_profile::LocalMerge::new(catalog);
+                let mut add = |run: &Vec<_>| merge.add(LocalUpload::read(run, catalog).unwrap());
+                admitted.iter().for_each(|earlier| drop(add(earlier).unwrap()));
+                match add(run) {
+                    Ok(_) => admitted.push(run.clone()),
+                    Err(problem) => assert_eq!(problem.code, Code::UploadRefused),
+                }
+            }
+            assert_eq!(admitted.len(), 1, "{order:?}");
+        }
+    }
 }

@@ -56,13 +56,21 @@ impl View {
         })
     }
 
-    /// Sorted by path.
+    /// Those that have no data, and whose lack of it leaves no gap in the profile.
+    pub(crate) fn objects_needing_no_data(&self) -> usize {
+        let without_data =
+            self.catalog.iter().filter(|(id, ..)| self.totals.profile.get(*id).is_none());
+        without_data.filter(|(_, path, object)| !object.needs_data(path)).count()
+    }
+
+    /// Sorted by path. Those without data are only the ones that need it.
     pub(crate) fn objects(&self, only_without_data: bool) -> &[ObjectInfo] {
         self.objects[usize::from(!only_without_data)].get_or_init(|| {
-            let wanted = self
-                .catalog
-                .iter()
-                .filter(|(id, ..)| !only_without_data || self.totals.profile.get(*id).is_none());
+            let wanted = self.catalog.iter().filter(|(id, path, object)| {
+                !only_without_data
+                    || (self.totals.profile.get(*id).is_none() && object.needs_data(path))
+            });
+            let whole = if only_without_data { 0 } else { self.totals.profile.exact_counts() };
             let objects = wanted.map(|(id, path, object)| {
                 let total = self.totals.profile.get(id);
                 let figure = |of: fn(&arcsum_profile::ObjectTotal) -> u64| total.map_or(0, of);
@@ -75,7 +83,8 @@ impl View {
                     runs: figure(|total| total.runs()),
                     sum_max: figure(|total| total.sum_max()),
                     run_max: figure(|total| total.run_max()),
-                    share: self.totals.tally.share(figure(|total| total.counts())),
+                    share: total.map_or(0, |total| total.exact_counts()) as f64
+                        / whole.max(1) as f64,
                 }
             });
             let mut objects: Vec<_> = objects.collect();

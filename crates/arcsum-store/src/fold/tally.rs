@@ -128,13 +128,17 @@ impl Tally {
 
     /// For each key, the `most` values with the largest share, and then the rest as one.
     pub(crate) fn by_label(&self, most: usize) -> Vec<LabelGroup> {
-        let row = |value: Option<&String>, sum: Sum| LabelShare {
-            value: value.cloned(),
-            uploads: sum.uploads,
-            runs: sum.runs,
-            share: self.share(sum.counts),
-        };
         let group = |(key, tally): (&String, &KeyTally)| {
+            // Sums stop at 64 bits, so the parts may come to more than the whole.
+            let parts = tally.values.values().chain([&tally.beyond_limit]);
+            let whole =
+                parts.map(|sum| u128::from(sum.counts)).sum::<u128>().max(self.all.counts.into());
+            let row = |value: Option<&String>, sum: Sum| LabelShare {
+                value: value.cloned(),
+                uploads: sum.uploads,
+                runs: sum.runs,
+                share: sum.counts as f64 / whole.max(1) as f64,
+            };
             let mut ranked: Vec<_> = tally.values.iter().collect();
             ranked.sort_by_key(|(_, sum)| std::cmp::Reverse(sum.counts));
             let mut rest = tally.beyond_limit;

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::Target;
-use crate::books::read_notes;
+use crate::books::read_notes_files;
 use crate::build::View;
 use crate::error::unavailable;
 use crate::{Result, Store};
@@ -165,7 +165,10 @@ impl Store {
             (catalog, profile, options.has_gaps) = (new.catalog, carried.profile, carried.has_gaps);
             warnings.extend(carried.warnings);
         }
-        options.prefix_path = params.prefix_path.clone().or(options.prefix_path);
+        let registered_in = options.prefix_path.take();
+        options.prefix_path = params.prefix_path.clone().or(registered_in.clone());
+        options.is_prefix_path_registered = params.prefix_path.is_none();
+        options.is_for_gcov = params.with_notes;
         let rendered = render(&profile.entries(&catalog), &options);
         let mut files = rendered.files;
         if let Some(file) = files
@@ -186,6 +189,7 @@ impl Store {
             warnings,
             flags: rendered.flags,
             balance: view.balance.clone(),
+            registered_in,
         };
         if params.with_notes && !options.without_files {
             if params.layout == Layout::Flat || matches!(target, Some(Target::Notes(_))) {
@@ -193,26 +197,21 @@ impl Store {
                     "notes come only with the tree layout, and only those of a registered build",
                 ));
             }
-            files.extend(self.notes_files(params.target.as_ref().unwrap_or(name), &catalog)?);
+            files.extend(match &params.target {
+                Some(target) => self.notes_files(target, &catalog, u64::MAX)?,
+                None => self.notes_files(name, &catalog, totals.position)?,
+            });
             files.sort_by(|a, b| a.path.cmp(&b.path));
         }
         Ok(Rendition { params: params.clone(), info, files, archives: Mutex::default() })
     }
 
     /// Notes are bulky and seldom wanted, so they are read from the journal each time.
-    fn notes_files(&self, name: &BuildName, catalog: &Catalog) -> Result<Vec<File>> {
+    fn notes_files(&self, name: &BuildName, catalog: &Catalog, through: u64) -> Result<Vec<File>> {
         self.with_build(name, |build| {
-            let (positions, mut contents) =
-                (build.books.read().ledger.notes_records.clone(), Vec::new());
-            read_notes(&*build.journal, &positions, |notes, payload| {
-                contents.extend(notes.files(payload)?);
-                Ok(())
-            })?;
-            Ok(catalog
-                .iter()
-                .zip(contents)
-                .map(|((_, path, _), bytes)| File { path: path.notes_file(), bytes })
-                .collect())
+            let mut positions = build.books.read().ledger.notes_records.clone();
+            positions.retain(|&position| position <= through);
+            read_notes_files(&*build.journal, &positions, catalog)
         })
     }
 }

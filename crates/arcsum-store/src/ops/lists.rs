@@ -37,7 +37,12 @@ fn describe(
         cumulative: upload.snapshot.map(|snapshot| snapshot.source),
         counts: upload.counts,
         share: if status == UploadStatus::Counted {
-            view.totals.tally.share(upload.counts).min(1.0)
+            // The tally's sum stops at 64 bits, and the index's does not.
+            let whole = match view.totals.tally.all.counts {
+                u64::MAX => build.books.read().ledger.undropped_counts,
+                counts => counts.into(),
+            };
+            (upload.counts as f64 / whole.max(1) as f64).min(1.0)
         } else {
             0.0
         },
@@ -57,8 +62,7 @@ impl Store {
             view.objects(has_data == Some(false)),
             page.limit.unwrap_or(usize::MAX),
             |object| {
-                has_data.is_none_or(|wanted| object.has_data == wanted && object.functions > 0)
-                    && page.keeps(&object.path)
+                has_data.is_none_or(|wanted| object.has_data == wanted) && page.keeps(&object.path)
             },
         )?;
         Ok(ObjectList { objects, next_cursor })

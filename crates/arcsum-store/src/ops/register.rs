@@ -1,5 +1,6 @@
 use arcsum_api::{
-    BuildChange, BuildName, Code, Problem, RegisterParams, Registration, Unpacked, Wanted,
+    BuildChange, BuildName, Code, ObjectPath, Problem, RegisterParams, Registration, Unpacked,
+    Wanted,
 };
 use arcsum_profile::{Batch, NewNotes, parse_notes, plan_registration};
 
@@ -36,16 +37,16 @@ impl Store {
         let (notes, mut warnings) = parse_notes(&body.files)?;
         warnings.extend(body.warnings.iter().cloned());
         let decide = |books: &Books| {
-            let (record, added) = notes_record(books, &notes, params)?;
+            let (records, added) = notes_records(books, &notes, params)?;
             let value = Registration {
                 build: name.clone(),
-                position: books.ledger.position + u64::from(record.is_some()),
+                position: books.ledger.position + records.len() as u64,
                 objects: books.catalog.len() as u64 + added,
                 added,
                 warnings: warnings.clone(),
             };
-            let is_new = record.is_some();
-            Ok((Vec::from_iter(record), Stored { value, is_new }))
+            let is_new = !records.is_empty();
+            Ok((records, Stored { value, is_new }))
         };
         let add_to_existing =
             || self.with_build(name, |build| build.commit(|books, _| decide(books)));
@@ -70,31 +71,41 @@ impl Store {
     }
 }
 
-/// The record for what is new, if anything is, and the number of objects that it adds.
-fn notes_record(
+/// The records for what is new, and the number of objects that they add.
+fn notes_records(
     books: &Books,
     notes: &[NewNotes],
     params: &RegisterParams,
-) -> Result<(Option<NewRecord>, u64)> {
+) -> Result<(Vec<NewRecord>, u64)> {
     let change = plan_registration(&books.catalog, notes, params.ignore_stamps)?;
     let has_new_settings = (params.ignore_stamps && !books.catalog.ignores_stamps())
         || params.labels.iter().any(|(key, value)| books.ledger.labels.get(key) != Some(value));
-    if change.added.is_empty() && change.renamed.is_empty() && !has_new_settings {
-        return Ok((None, 0));
+    let mut records = Vec::new();
+    if !change.added.is_empty() || !change.renamed.is_empty() || has_new_settings {
+        let cwd = change.added.first().map(|new| new.object.notes().cwd.clone());
+        let cwd =
+            cwd.and_then(|cwd| String::from_utf8(cwd).ok()).filter(|cwd| cwd.starts_with('/'));
+        let meta = NotesMeta {
+            added: lengths(&change.added),
+            renamed: change.renamed,
+            labels: params.labels.clone(),
+            ignore_stamps: params.ignore_stamps,
+            prefix_path: params.prefix_path.clone().or(cwd),
+        };
+        records.push(record_of(Event::Notes(meta), &change.added)?);
     }
-    let content = change.added.iter().map(|new| &new.bytes[..]).collect::<Vec<_>>();
-    let cwd = || {
-        String::from_utf8(change.added.first()?.object.notes().cwd.clone())
-            .ok()
-            .filter(|cwd| cwd.starts_with('/'))
-    };
-    let meta = NotesMeta {
-        added: change.added.iter().map(|new| (new.path.clone(), new.bytes.len() as u32)).collect(),
-        labels: params.labels.clone(),
-        ignore_stamps: params.ignore_stamps,
-        prefix_path: params.prefix_path.clone().or_else(cwd),
-        renamed: change.renamed,
-    };
-    let record = NewRecord::new(Event::Notes(meta), compress(&content)?.into(), Batch::default());
-    Ok((Some(record), change.added.len() as u64))
+    if !change.completed.is_empty() {
+        let meta = NotesMeta { added: lengths(&change.completed), ..NotesMeta::default() };
+        records.push(record_of(Event::WholeNotes(meta), &change.completed)?);
+    }
+    Ok((records, change.added.len() as u64))
+}
+
+fn lengths(files: &[NewNotes]) -> Vec<(ObjectPath, u32)> {
+    files.iter().map(|new| (new.path.clone(), new.bytes.len() as u32)).collect()
+}
+
+fn record_of(event: Event, files: &[NewNotes]) -> Result<NewRecord> {
+    let content: Vec<_> = files.iter().map(|new| &new.bytes[..]).collect();
+    Ok(NewRecord::new(event, compress(&content)?.into(), Batch::default()))
 }

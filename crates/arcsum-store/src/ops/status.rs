@@ -38,11 +38,7 @@ impl Build {
             runs: tally.all.runs,
             objects: view.catalog.len() as u64,
             objects_with_data: view.totals.profile.objects_with_data() as u64,
-            objects_without_functions: view
-                .catalog
-                .iter()
-                .filter(|(_, _, object)| object.notes().functions.is_empty())
-                .count() as u64,
+            objects_without_functions: view.objects_needing_no_data() as u64,
             labels: self.books.read().ledger.labels.clone(),
             last_upload: tally.last_upload.map(Timestamp::from_nanos),
             warnings: inconsistent.into_iter().chain(dominant).collect(),

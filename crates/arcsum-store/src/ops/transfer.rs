@@ -33,6 +33,14 @@ fn write_part(
 }
 
 impl Export {
+    /// Reads an export to its end, and fails unless it is whole. HTTP/1.0 cannot tell a body that
+    /// was cut short from one that has ended.
+    pub fn check(input: impl Read) -> Result<()> {
+        let mut reader = ExportReader::new(input, u64::MAX);
+        let (records, _) = reader.header()?;
+        reader.records(records, |_| Ok(()))
+    }
+
     pub fn write_to(self, mut out: impl Write) -> Result<()> {
         let broken = |error| {
             Problem::new(
@@ -76,6 +84,25 @@ struct ExportReader<R> {
 }
 
 impl<R: Read> ExportReader<R> {
+    fn new(input: R, largest_part: u64) -> Self {
+        Self { input, running: crc32fast::Hasher::new(), largest_part }
+    }
+
+    /// Reads all that follows the header.
+    fn records(
+        &mut self,
+        count: u64,
+        mut visit: impl FnMut(RawRecord) -> Result<()>,
+    ) -> Result<()> {
+        for _ in 0..count {
+            visit(RawRecord { meta: self.part()?.into(), payload: self.part()?.into() })?;
+        }
+        if count == 0 || self.bytes(1).is_ok() {
+            return Err(bad_export("it does not end after its last record"));
+        }
+        Ok(())
+    }
+
     fn bytes(&mut self, length: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let read = self.input.by_ref().take(length).read_to_end(&mut bytes);
@@ -141,11 +168,8 @@ impl Store {
         input: impl Read,
         name_for: impl FnOnce(BuildName) -> Result<BuildName>,
     ) -> Result<BuildChange> {
-        let mut reader = ExportReader {
-            input,
-            running: crc32fast::Hasher::new(),
-            largest_part: self.limits().unpacked_bytes.max(self.limits().body_bytes),
-        };
+        let largest_part = self.limits().unpacked_bytes.max(self.limits().body_bytes);
+        let mut reader = ExportReader::new(input, largest_part);
         let (records, exported_name) = reader.header()?;
         let name = name_for(exported_name)?;
         let exists = || {
@@ -156,13 +180,7 @@ impl Store {
             )
         };
         let mut draft = Draft::new(&*self.registry.journals)?;
-        for _ in 0..records {
-            draft
-                .push(RawRecord { meta: reader.part()?.into(), payload: reader.part()?.into() })?;
-        }
-        if records == 0 || reader.bytes(1).is_ok() {
-            return Err(bad_export("it does not end after its last record"));
-        }
+        reader.records(records, |record| draft.push(record))?;
         draft.flush()?;
         // Folding it once proves that it will not be out of service from the start.
         let folded = Build::load(name.clone(), draft.journal.clone(), Arc::default())

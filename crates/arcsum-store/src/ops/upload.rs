@@ -7,7 +7,9 @@ use arcsum_api::{
     BuildName, Code, File, Problem, Receipt, Refusal, Timestamp, Unpacked, UploadId, UploadParams,
     Wanted, Warning, WarningCode,
 };
-use arcsum_profile::{Accepted, Batch, Catalog, PullManifest, Verdict, refuse_upload, validate};
+use arcsum_profile::{
+    Accepted, Batch, Catalog, PullManifest, Verdict, refuse_upload, validate, validate_partial,
+};
 use bytes::Bytes;
 
 use super::Stored;
@@ -91,6 +93,7 @@ impl Store {
         let mut owner_of_stamp = |stamp| {
             owners.get_or_insert_with(|| self.stamps_of_siblings(&build.name)).get(&stamp).cloned()
         };
+        let validate = if params.partial { validate_partial } else { validate };
         let mut verdict = validate(&body.files, &catalog, self.limits(), &mut owner_of_stamp)?;
         if !params.allow_pulled && !body.manifests.is_empty() {
             let pulled = PullManifest::refuse_in_archive(&body.manifests, &body.files);
@@ -103,8 +106,7 @@ impl Store {
         }
         verdict.warnings.extend(body.warnings.iter().cloned());
         let origin = params.origin.as_ref().filter(|_| params.cumulative.is_none());
-        let origin = origin
-            .map(|origin| u128::from_le_bytes(short_hash(blake3::hash(origin.as_bytes()))) as u64);
+        let origin = origin.map(|origin| Origin::new(origin));
         if let Some(origin) = origin {
             verdict.warnings.extend(cumulative_warning(build, origin, &verdict.accepted)?);
         }
@@ -113,7 +115,7 @@ impl Store {
             id: id.clone(),
             digest,
             params: params.clone(),
-            origin,
+            origin: origin.map(Origin::stored),
             catalog,
             verdict,
             spans,
@@ -200,11 +202,36 @@ pub(super) fn batch_of(files: &[Accepted]) -> Batch {
     Batch::new(files.iter().map(|file| (file.object, file.data.clone())))
 }
 
-fn cumulative_warning(build: &Build, origin: u64, files: &[Accepted]) -> Result<Option<Warning>> {
+/// A host and directory. Pushes that clear its files are remembered apart from those that do not.
+#[derive(Clone, Copy)]
+struct Origin {
+    place: u64,
+    is_cleared: bool,
+}
+
+impl Origin {
+    fn new(text: &str) -> Self {
+        let cleared = text.strip_prefix(UploadParams::CLEARED_ORIGIN);
+        let hash = short_hash(blake3::hash(cleared.unwrap_or(text).as_bytes()));
+        Self { place: u128::from_le_bytes(hash) as u64, is_cleared: cleared.is_some() }
+    }
+
+    fn stored(self) -> u64 {
+        if self.is_cleared { !self.place } else { self.place }
+    }
+}
+
+fn cumulative_warning(
+    build: &Build,
+    origin: Origin,
+    files: &[Accepted],
+) -> Result<Option<Warning>> {
     let books = build.books.read();
-    let last = books.ledger.origins.get(&origin).copied();
-    let last = last.filter(|last| {
-        last.position > books.ledger.compacted_through()
+    let last_push =
+        |is_cleared| books.ledger.origins.get(&Origin { is_cleared, ..origin }.stored());
+    let cleared_at = last_push(true).map_or(0, |last| last.position);
+    let last = last_push(false).copied().filter(|last| {
+        last.position > books.ledger.compacted_through().max(cleared_at)
             && !books.ledger.dropped.contains(&last.position)
     });
     drop(books);
