@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
-use arcsum_api::{Label, Labels, Problem, Selection, Weight};
+use arcsum_api::{Label, Selection, Weight};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::Result;
 use crate::commands::{
-    admin, check, diff, inspect, lists, merge, pull, push, register, run, serve, status, token,
-    transfer,
+    admin, audit, check, diff, inspect, lists, merge, pull, push, register, run, serve, spool,
+    status, token, transfer,
 };
 use crate::console::Console;
 
@@ -18,6 +18,7 @@ The loop:
   arcsum register app/v1 build/          after compiling with -fprofile-generate -ftest-coverage
   arcsum run app/v1 -- build/app ARGS    as often as you like, on any host
   arcsum pull app/v1 --into build/       then compile with the flags that it prints
+  arcsum audit build/                    after compiling with -fdump-ipa-profile too
 
 Exit status: 0 done, 1 refused or failed, 2 usage, 75 server unreachable after retries.";
 
@@ -47,8 +48,12 @@ pub(crate) enum Command {
     Push(push::Push),
     /// Run a command and upload the profile that it writes
     Run(run::Run),
+    /// List, send or discard the uploads that wait on this machine
+    Spool(spool::SpoolCommand),
     /// Download the merged profile and print the flags to compile with
     Pull(pull::Pull),
+    /// Say which functions GCC compiled from measured counts, without a server
+    Audit(audit::Audit),
     /// Show a build, or list the builds
     Status(status::Status),
     /// List a build's uploads
@@ -92,10 +97,12 @@ impl Cli {
         match self.command {
             Command::Run(command) => return command.run(connection, console),
             Command::Check(command) => return command.run(&client()?, console),
+            Command::Audit(command) => return command.run(console),
             Command::Verify(command) => return command.run(connection, console),
             Command::Serve(command) => command.run(console),
             Command::Register(command) => command.run(&client()?, console),
             Command::Push(command) => command.run(&client()?, console),
+            Command::Spool(command) => command.run(connection, console),
             Command::Pull(command) => command.run(&client()?, console),
             Command::Status(command) => command.run(&client()?, console),
             Command::Uploads(command) => command.run(&client()?, console),
@@ -115,7 +122,7 @@ impl Cli {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "arcsum", &mut script);
                 let script = String::from_utf8_lossy(&script);
-                console.result(
+                console.result_verbatim(
                     &serde_json::json!({ "shell": shell.to_string(), "script": script }),
                     || script.trim_end().to_owned(),
                 )
@@ -125,20 +132,9 @@ impl Cli {
     }
 }
 
-/// `labels`, and this machine's name as `host` unless they have one.
-pub(crate) fn labels_with_host(labels: Vec<Label>) -> Result<Labels> {
-    let mut labels = Label::collect(labels).map_err(Problem::bad_request)?;
-    labels.entry("host".into()).or_insert_with(host_name);
-    Ok(labels)
-}
-
-pub(crate) fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
 macro_rules! selection_arguments {
     ($name:ident, $prefix:literal, $heading:literal) => {
-        #[derive(Args)]
+        #[derive(Args, Clone)]
         #[command(next_help_heading = $heading)]
         pub(crate) struct $name {
             /// Only uploads with this label; several values of one key are alternatives

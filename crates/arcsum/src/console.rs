@@ -27,8 +27,26 @@ fn say(text: impl Display) {
 }
 
 impl Console {
-    /// Prints `value` as JSON, or else the lines that `text` gives.
+    /// Prints `value` as JSON, or else the one line that `line` gives.
     pub(crate) fn result(
+        self,
+        value: &impl Serialize,
+        line: impl FnOnce() -> String,
+    ) -> Result<()> {
+        self.result_lines(value, || vec![line()])
+    }
+
+    /// Each line is escaped, so that no name or id in it can steer the terminal or start another.
+    pub(crate) fn result_lines(
+        self,
+        value: &impl Serialize,
+        lines: impl FnOnce() -> Vec<String>,
+    ) -> Result<()> {
+        self.result_verbatim(value, || lines().iter().map(printable).collect::<Vec<_>>().join("\n"))
+    }
+
+    /// For text that is all our own.
+    pub(crate) fn result_verbatim(
         self,
         value: &impl Serialize,
         text: impl FnOnce() -> String,
@@ -131,7 +149,7 @@ pub(crate) fn failed_at<'a, E: Display>(
 pub(crate) fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
-) -> String {
+) -> Vec<String> {
     let mut table = Table::new();
     table
         .load_preset(comfy_table::presets::NOTHING)
@@ -143,7 +161,7 @@ pub(crate) fn table<const N: usize>(
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
-    table.trim_fmt()
+    table.lines().map(|line| line.trim_end().to_owned()).collect()
 }
 
 pub(crate) fn label_list(labels: &arcsum_api::Labels) -> String {

@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::fs::Metadata;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{
-    BuildName, Code, File, FilePath, Limits, Problem, Role, Unpacked, Unpacker, Wanted,
+    BuildName, Code, File, FilePath, Limits, Problem, Role, Unpacked, Unpacker, Wanted, Warning,
 };
 use bytes::Bytes;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::Result;
 use crate::console::failed_at;
@@ -24,46 +25,88 @@ pub(crate) fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// The wanted files under a directory, sorted, and a record of what else is there.
-///
-/// A link to a file is followed unless that file is found anyway. A link to a directory is not:
-/// in a build tree it usually leads back in, or out to other builds.
-pub(crate) fn walk(root: &Path, wanted: Wanted) -> Result<(Vec<PathBuf>, Unpacked)> {
-    let (mut paths, mut links, mut rest) = (Vec::new(), Vec::new(), Unpacked::default());
+/// All that is under a directory. A link to a directory is not followed: in a build tree it usually
+/// leads back in, or out to other builds.
+pub(crate) fn entries_under(root: &Path) -> Result<Vec<DirEntry>> {
+    let mut entries = Vec::new();
     for entry in WalkDir::new(root) {
-        let entry = match entry {
+        match entry {
             // Tests delete their scratch directories while others push.
             Err(error)
                 if error.depth() > 0
-                    && error
-                        .io_error()
-                        .is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>
-            {
-                continue;
-            }
-            entry => entry.map_err(failed_at("list", root))?,
-        };
-        let role = Role::of(&name_of(entry.path()));
-        if !wanted.takes(role) {
-            rest.ignore(role);
-        } else if entry.file_type().is_file() {
-            paths.push(entry.into_path());
-        } else if entry.path_is_symlink() && entry.path().is_file() {
-            links.push(entry.into_path());
+                    && error.io_error().map(io::Error::kind) == Some(io::ErrorKind::NotFound) => {}
+            entry => entries.push(entry.map_err(failed_at("list", root))?),
         }
     }
-    if !links.is_empty() {
-        links.sort();
-        let mut targets: HashSet<_> =
-            paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        paths.extend(
-            links
-                .into_iter()
-                .filter(|link| link.canonicalize().is_ok_and(|target| targets.insert(target))),
-        );
+    entries.sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
+    Ok(entries)
+}
+
+/// What a search found.
+#[derive(Default)]
+pub(crate) struct Listing {
+    pub(crate) files: Vec<Listed>,
+    /// Holds no files, only a record of what else is there.
+    pub(crate) rest: Unpacked,
+}
+
+/// A file that has been found and not yet read.
+pub(crate) struct Listed {
+    pub(crate) path: PathBuf,
+    /// What it is sent as, or what goes in front of the names within it. May be empty.
+    pub(crate) name: PathBuf,
+    /// A file that the user named may be an archive. One found in a directory is what its name says.
+    pub(crate) was_named: bool,
+}
+
+impl Listing {
+    /// The wanted files of `path`, sorted. They get their names relative to it, with `prefix` in
+    /// front. A link to a file is followed unless that file is found anyway.
+    pub(crate) fn of(path: &Path, prefix: &Path, wanted: Wanted) -> Result<Self> {
+        let mut listing = Self::default();
+        if !path.is_dir() {
+            listing.files.push(Listed { path: path.into(), name: prefix.into(), was_named: true });
+            return Ok(listing);
+        }
+        let (mut paths, mut links) = (Vec::new(), Vec::new());
+        for entry in entries_under(path)? {
+            let role = Role::of(&name_of(entry.path().strip_prefix(path).unwrap_or(entry.path())));
+            if !wanted.takes(role) {
+                listing.rest.ignore(role);
+            } else if entry.file_type().is_file() {
+                paths.push(entry.into_path());
+            } else if entry.path().is_file() {
+                links.push(entry.into_path());
+            } else if !entry.path().is_dir() {
+                listing.rest.warnings.push(Warning::not_a_file(name_of(entry.path())));
+            }
+        }
+        if !links.is_empty() {
+            let mut targets: HashSet<_> =
+                paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
+            links.retain(|link| link.canonicalize().is_ok_and(|target| targets.insert(target)));
+            paths.append(&mut links);
+            paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        }
+        for file in paths {
+            let name = prefix.join(file.strip_prefix(path).unwrap_or(&file));
+            listing.files.push(Listed { path: file, name, was_named: false });
+        }
+        Ok(listing)
     }
-    paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    Ok((paths, rest))
+
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.rest.extend(other.rest);
+    }
+
+    pub(crate) fn read(self, wanted: Wanted) -> Result<Inputs> {
+        let mut inputs = Inputs { found: self.rest, sources: Vec::new() };
+        for file in &self.files {
+            inputs.read(file, &file.path, wanted)?;
+        }
+        Ok(inputs)
+    }
 }
 
 /// A file on disk that was read: a data file, or an archive of them.
@@ -72,7 +115,7 @@ pub(crate) struct Source {
     pub(crate) metadata: Metadata,
     pub(crate) bytes: Bytes,
     /// Its place among the files that were read.
-    pub(crate) files: std::ops::Range<usize>,
+    pub(crate) files: Range<usize>,
     pub(crate) is_archive: bool,
 }
 
@@ -83,80 +126,65 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
-    /// Files get their names relative to `path`, with `prefix` in front; a bare file gets `prefix`
-    /// alone, or failing that its own last name.
-    pub(crate) fn read(&mut self, path: &Path, prefix: &Path, wanted: Wanted) -> Result<()> {
-        if path.is_dir() {
-            let (paths, rest) = walk(path, wanted)?;
-            self.found.extend(rest);
-            return paths.into_iter().try_for_each(|file| {
-                let name = name_of(&prefix.join(file.strip_prefix(path).unwrap_or(&file)));
-                self.read_file(file, name)
-            });
-        }
-        let (bytes, metadata) = if is_stdin(path) {
+    /// Reads `file`, which is at `place` by now.
+    pub(crate) fn read(&mut self, file: &Listed, place: &Path, wanted: Wanted) -> Result<()> {
+        let (bytes, metadata) = if is_stdin(place) {
             let mut bytes = Vec::new();
             io::stdin()
                 .read_to_end(&mut bytes)
                 .map_err(failed_at("read", Path::new("standard input")))?;
             (Bytes::from(bytes), None)
         } else {
-            let (bytes, metadata) = read_locked(path).map_err(failed_at("read", path))?;
+            let (bytes, metadata) = read_locked(place).map_err(failed_at("read", &file.path))?;
             (bytes.into(), metadata.is_file().then_some(metadata))
         };
-        let bare_name = name_of(if prefix.as_os_str().is_empty() {
-            path.file_name().map_or(path, Path::new)
-        } else {
-            prefix
-        });
-        let unpacked =
-            Unpacker::new(wanted, &Limits::NONE, &mut |_| Ok(())).unpack(bytes.clone(), &bare_name);
-        let mut unpacked = unpacked.map_err(|mut problem| {
-            problem.detail = format!("{}: {problem}", path.display());
-            problem
-        })?;
-        let is_archive = !matches!(&unpacked.files[..], [only] if only.path == bare_name);
-        if is_archive && !prefix.as_os_str().is_empty() {
-            for file in unpacked.files.iter_mut().chain(&mut unpacked.manifests) {
-                file.path = FilePath::new(
-                    [prefix.as_os_str().as_bytes(), b"/", file.path.as_bytes()].concat(),
-                );
-            }
-        }
         let first = self.found.files.len();
-        self.found.extend(unpacked);
-        let files = first..self.found.files.len();
-        self.sources.extend(metadata.map(|metadata| Source {
-            path: path.to_owned(),
-            metadata,
-            bytes,
-            files,
-            is_archive,
-        }));
+        let is_archive = if file.was_named {
+            self.unpack(file, bytes.clone(), wanted)?
+        } else {
+            self.found.files.push(File { path: name_of(&file.name), bytes: bytes.clone() });
+            false
+        };
+        if let Some(metadata) = metadata {
+            let files = first..self.found.files.len();
+            self.sources.push(Source {
+                path: file.path.clone(),
+                metadata,
+                bytes,
+                files,
+                is_archive,
+            });
+        }
         Ok(())
     }
 
-    pub(crate) fn read_file(&mut self, path: PathBuf, name: FilePath) -> Result<()> {
-        let (bytes, metadata) = read_locked(&path).map_err(failed_at("read", &path))?;
-        let (bytes, first) = (Bytes::from(bytes), self.found.files.len());
-        self.found.files.push(File { path: name, bytes: bytes.clone() });
-        self.sources.push(Source {
-            path,
-            metadata,
-            bytes,
-            files: first..first + 1,
-            is_archive: false,
-        });
-        Ok(())
+    /// Returns whether it was an archive. A bare file without a name to be sent as keeps its own.
+    fn unpack(&mut self, file: &Listed, bytes: Bytes, wanted: Wanted) -> Result<bool> {
+        let prefix = file.name.as_os_str().as_bytes();
+        let own_name = file.path.file_name().map_or(&*file.path, Path::new);
+        let bare_name = name_of(if prefix.is_empty() { own_name } else { &file.name });
+        let unpacked =
+            Unpacker::new(wanted, &Limits::NONE, &mut |_| Ok(())).unpack(bytes, &bare_name);
+        let mut unpacked = unpacked.map_err(|mut problem| {
+            problem.detail = format!("{}: {problem}", file.path.display());
+            problem
+        })?;
+        let is_archive = !matches!(&unpacked.files[..], [only] if only.path == bare_name);
+        if is_archive && !prefix.is_empty() {
+            for file in unpacked.files.iter_mut().chain(&mut unpacked.manifests) {
+                file.path = FilePath::new([prefix, b"/", file.path.as_bytes()].concat());
+            }
+        }
+        self.found.extend(unpacked);
+        Ok(is_archive)
     }
 }
 
 /// The wanted files of one `PATH`, by relative name. It is an error if there are none.
-pub(crate) fn read_all(path: &Path, wanted: Wanted) -> Result<Vec<File>> {
-    let mut inputs = Inputs::default();
-    inputs.read(path, Path::new(""), wanted)?;
-    inputs.found.require_files(wanted, &path.display().to_string())?;
-    Ok(inputs.found.files)
+pub(crate) fn read_all(path: &Path, wanted: Wanted) -> Result<Unpacked> {
+    let found = Listing::of(path, Path::new(""), wanted)?.read(wanted)?.found;
+    found.require_files(wanted, &path.display().to_string())?;
+    Ok(found)
 }
 
 /// An argument that names either a build or something on disk. The disk wins.

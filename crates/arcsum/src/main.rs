@@ -1,5 +1,6 @@
 //! The `arcsum` command.
 
+mod build_tree;
 mod cli;
 mod client;
 mod commands;
@@ -7,8 +8,16 @@ mod config;
 mod console;
 mod inputs;
 mod lock;
+mod min_match;
 mod output;
+mod placement;
+mod processes;
+mod run_directory;
 mod spool;
+mod stored_path;
+mod supervise;
+mod upload;
+mod witness;
 
 use std::process::ExitCode;
 

@@ -3,17 +3,17 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use arcsum_api::{Code, File, FilePath, Problem, Timestamp, Wanted, Warning, WarningCode, counted};
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::Result;
 use crate::console::failed_at;
-use crate::inputs::{name_of, walk};
+use crate::inputs::{Listing, name_of};
 
 /// When a file and a directory were created, if the file system tells.
 pub(crate) fn births(file: &fs::Metadata, directory: &Path) -> Option<(u64, u64)> {
@@ -22,30 +22,38 @@ pub(crate) fn births(file: &fs::Metadata, directory: &Path) -> Option<(u64, u64)
     born(file).zip(born(&directory.metadata().ok()?))
 }
 
-/// A file that has been written beside its place. Dropping it leaves that place as it was.
+/// A file that is being written beside its place. Dropping it leaves that place as it was.
+pub(crate) struct Draft {
+    temporary: NamedTempFile,
+    place: PathBuf,
+}
+
+/// A draft that is complete, and no longer open.
 pub(crate) struct Staged {
     pub(crate) temporary: TempPath,
     place: PathBuf,
 }
 
-impl Staged {
-    pub(crate) fn write(
-        place: &Path,
-        write: impl FnOnce(&mut fs::File) -> io::Result<()>,
-    ) -> Result<Self> {
-        let directory = place
-            .parent()
-            .filter(|parent| !parent.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
+impl Draft {
+    pub(crate) fn create(place: &Path) -> Result<Self> {
+        let directory = place.parent().filter(|parent| !parent.as_os_str().is_empty());
         let created = tempfile::Builder::new()
             .prefix(".arcsum-")
             .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(directory);
-        let mut file = created.map_err(failed_at("write", place))?;
-        write(file.as_file_mut()).map_err(failed_at("write", place))?;
-        Ok(Self { temporary: file.into_temp_path(), place: place.to_owned() })
+            .tempfile_in(directory.unwrap_or(Path::new(".")));
+        Ok(Self { temporary: created.map_err(failed_at("write", place))?, place: place.to_owned() })
     }
 
+    pub(crate) fn file(&self) -> &fs::File {
+        self.temporary.as_file()
+    }
+
+    pub(crate) fn close(self) -> Staged {
+        Staged { temporary: self.temporary.into_temp_path(), place: self.place }
+    }
+}
+
+impl Staged {
     pub(crate) fn commit(self) -> Result<()> {
         self.temporary.persist(&self.place).map_err(failed_at("write", &self.place))
     }
@@ -65,7 +73,10 @@ impl Output {
     }
 
     pub(crate) fn stage(&mut self, file: &File) -> Result<Staged> {
-        Staged::write(&self.place(&file.path)?, |out| out.write_all(&file.bytes))
+        let place = self.place(&file.path)?;
+        let draft = Draft::create(&place)?;
+        draft.file().write_all(&file.bytes).map_err(failed_at("write", &place))?;
+        Ok(draft.close())
     }
 
     /// Creates the directories on the way one by one, so that no link leads out of the root.
@@ -110,8 +121,8 @@ impl Output {
         const NAMED: usize = 10;
         let written: HashSet<_> = written.iter().map(|file| &file.path).collect();
         // The profile is in place, so a directory that cannot be listed is no reason to fail.
-        let (found, _) = walk(&self.root, Wanted::Data).ok()?;
-        let names = found.iter().filter_map(|path| path.strip_prefix(&self.root).ok()).map(name_of);
+        let found = Listing::of(&self.root, Path::new(""), Wanted::Data).ok()?;
+        let names = found.files.iter().map(|file| name_of(&file.name));
         let others: Vec<_> =
             names.filter(|name| !written.contains(name)).map(|name| name.to_string()).collect();
         let detail = format!(

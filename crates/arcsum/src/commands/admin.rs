@@ -6,6 +6,7 @@ use arcsum_api::{
     Verification, counted,
 };
 use arcsum_store::{Store, StoreOptions};
+use bytes::Bytes;
 use clap::Args;
 
 use super::status::all_builds;
@@ -45,7 +46,7 @@ impl Toggle {
             let change = if drop {
                 client.delete(&route)
             } else {
-                client.post(&format!("{route}/restore"), &[])
+                client.post(&format!("{route}/restore"), Bytes::new())
             };
             changes.push(
                 change.inspect_err(|_| {
@@ -53,8 +54,8 @@ impl Toggle {
                 })?,
             );
         }
-        console.result(&serde_json::json!({ "uploads": changes }), || {
-            changes.iter().map(describe).collect::<Vec<_>>().join("\n")
+        console.result_lines(&serde_json::json!({ "uploads": changes }), || {
+            changes.iter().map(describe).collect()
         })
     }
 }
@@ -91,8 +92,8 @@ impl Compact {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
         let query =
             Query::default().with("through", self.through).with("older_than", self.older_than);
-        let done: Compaction =
-            client.post(&build_route(&self.build, format_args!("/compact{query}")), &[])?;
+        let done: Compaction = client
+            .post(&build_route(&self.build, format_args!("/compact{query}")), Bytes::new())?;
         console.result(&done, || {
             format!(
                 "{}: compacted {}, at position {}",
@@ -155,7 +156,7 @@ impl Verify {
             None => {
                 let client = connection.client(console)?;
                 each(&|| all_builds(&client).map(names), &|build| {
-                    client.post(&build_route(build, "/verify"), &[])
+                    client.post(&build_route(build, "/verify"), Bytes::new())
                 })?
             }
         };
@@ -166,7 +167,7 @@ impl Verify {
                 report.detail.clone(),
             ]
         });
-        console.result(&serde_json::json!({ "builds": reports }), || {
+        console.result_lines(&serde_json::json!({ "builds": reports }), || {
             table(["BUILD", "RESULT", "DETAIL"], rows)
         })?;
         Ok(if reports.iter().all(|report| report.ok) {

@@ -1,16 +1,17 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use arcsum_api::{BuildName, CheckReport, Code, Problem, Query, Selection, Wanted, percent};
+use arcsum_api::{BuildName, CheckReport, Query, Selection, percent};
 use clap::Args;
 
 use super::lists::function_cell;
-use super::register::pack_notes;
 use crate::Result;
+use crate::build_tree::NotesTree;
 use crate::cli::Selecting;
 use crate::client::{Client, build_route};
 use crate::console::{Console, table};
-use crate::inputs::{BuildOrPath, read_all};
+use crate::inputs::BuildOrPath;
+use crate::min_match::{falls_short, percentage};
 
 #[derive(Args)]
 pub(crate) struct Check {
@@ -26,14 +27,6 @@ pub(crate) struct Check {
     selection: Selecting,
 }
 
-fn percentage(text: &str) -> std::result::Result<f64, &'static str> {
-    text.trim_end_matches('%')
-        .parse()
-        .ok()
-        .filter(|number| (0.0..=100.0).contains(number))
-        .ok_or("expected a number from 0 to 100")
-}
-
 impl Check {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<ExitCode> {
         let query = Selection::from(self.selection).add_to(Query::default(), "");
@@ -41,27 +34,23 @@ impl Check {
         let report: CheckReport = match BuildOrPath::of(&self.target)? {
             BuildOrPath::Build(target) => client.get(&route(query.with("for", [target])))?,
             BuildOrPath::Path(path) => {
-                client.post(&route(query), &pack_notes(&read_all(path, Wanted::Notes)?)?)?
+                client.post(&route(query), NotesTree::read(path, console)?.pack()?)?
             }
         };
         let matched = percent(report.matched_share);
-        console.result(&report, || {
+        console.result_lines(&report, || {
             let CheckReport { used, retarget, stale, new, never_ran, .. } = report;
             let rows = report.functions.iter().map(|row| [row.status.to_string(), percent(row.share), function_cell(&row.function)]);
-            format!(
-                "{}\n\n{matched} of the counts still apply. Functions: {used} used, {retarget} to retarget, {stale} stale, {new} new, {never_ran} never ran.",
-                table(["STATUS", ">SHARE", "FUNCTION"], rows),
-            )
+            let mut lines = table(["STATUS", ">SHARE", "FUNCTION"], rows);
+            lines.push(String::new());
+            lines.push(format!("{matched} of the counts still apply. Functions: {used} used, {retarget} to retarget, {stale} stale, {new} new, {never_ran} never ran."));
+            lines
         })?;
-        if let Some(least) = self.min_match.filter(|least| 100.0 * report.matched_share < *least) {
-            let detail = format!(
-                "only {matched} of the counts still apply, and --min-match asks for {least}%"
-            );
-            console.error(&Problem::new(
-                Code::Failed,
-                detail,
-                "train a fresh profile on the new build",
-            ));
+        let hint = "train a fresh profile on the new build";
+        if let Some(problem) =
+            falls_short(report.matched_share, self.min_match, "of the counts still apply", hint)
+        {
+            console.error(&problem);
             return Ok(ExitCode::FAILURE);
         }
         if report.retarget + report.stale > 0 {

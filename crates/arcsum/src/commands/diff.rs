@@ -43,7 +43,7 @@ impl Diff {
                 arcsum_profile::diff(&a.merge(&b)?.entries(), &b.merge(&a)?.entries(), self.limit)
             }
         };
-        console.result(&report, || {
+        console.result_lines(&report, || {
             let rows = report.functions.iter().map(|row| {
                 [
                     percent(row.a_share),
@@ -52,12 +52,12 @@ impl Diff {
                     function_cell(&row.function),
                 ]
             });
-            let moved = if report.functions.is_empty() {
-                String::new()
-            } else {
-                format!("\n\n{}", table([">A", ">B", ">MOVED", "FUNCTION"], rows))
-            };
-            format!("The profiles overlap by {}.{moved}", percent(report.overlap))
+            let mut lines = vec![format!("The profiles overlap by {}.", percent(report.overlap))];
+            if !report.functions.is_empty() {
+                lines.push(String::new());
+                lines.extend(table([">A", ">B", ">MOVED", "FUNCTION"], rows));
+            }
+            lines
         })
     }
 }
@@ -104,9 +104,9 @@ fn read_directory(path: &Path, selection: &Selection) -> Result<Vec<File>> {
             path.display()
         )));
     }
-    let mut files = read_all(path, Wanted::Data)?;
+    let mut files = read_all(path, Wanted::Data)?.files;
     if path.is_dir() {
-        files.extend(read_all(path, Wanted::Notes).unwrap_or_default());
+        files.extend(read_all(path, Wanted::Notes).unwrap_or_default().files);
     }
     Ok(files)
 }

@@ -99,11 +99,11 @@ impl Inspect {
             )
             .with_files(vec![file])
         })?;
-        console.result(&contents, || {
+        console.result_lines(&contents, || {
             let mut text = String::new();
             // Writing to a string cannot fail.
             let _ = describe(&contents, &mut text);
-            text.trim_end().to_owned()
+            text.lines().map(str::to_owned).collect()
         })
     }
 }

@@ -74,7 +74,7 @@ impl Uploads {
                 label_list(&upload.labels) + &warnings.collect::<String>(),
             ]
         });
-        console.result(&all, || {
+        console.result_lines(&all, || {
             table([">POSITION", "ID", "TIME", ">RUNS", ">SHARE", "STATUS", "LABELS"], rows)
         })
     }
@@ -107,7 +107,7 @@ impl Objects {
                 object.path.clone(),
             ]
         });
-        console.result(&list, || {
+        console.result_lines(&list, || {
             table([">RUNS", ">SHARE", ">SUM_MAX", ">RUN_MAX", ">FUNCTIONS", "OBJECT"], rows)
         })
     }
@@ -142,6 +142,6 @@ impl Functions {
                 function_cell(&info.function),
             ]
         });
-        console.result(&list, || table([">SHARE", ">CALLS", "FUNCTION"], rows))
+        console.result_lines(&list, || table([">SHARE", ">CALLS", "FUNCTION"], rows))
     }
 }

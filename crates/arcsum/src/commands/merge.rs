@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::pull::flag_line;
 use crate::Result;
 use crate::console::Console;
-use crate::inputs::{Inputs, read_all};
+use crate::inputs::{Listing, read_all};
 use crate::output::{Output, Staged};
 
 /// Inputs are read this many at a time for each core, while the ones before are merged in order.
@@ -32,7 +32,7 @@ pub(crate) struct Merge {
 
 impl Merge {
     pub(crate) fn run(self, console: Console) -> Result<()> {
-        let read_notes = |path: &Path| Catalog::from_files(&read_all(path, Wanted::Notes)?);
+        let read_notes = |path: &Path| Catalog::from_files(&read_all(path, Wanted::Notes)?.files);
         let (mut catalog, warnings) = self.notes.as_deref().map(read_notes).transpose()?.unzip();
         let mut warnings = warnings.unwrap_or_default();
         if let Some(catalog) = catalog.as_mut().filter(|_| self.ignore_stamps) {
@@ -56,7 +56,7 @@ impl Merge {
         for chunk in self.paths.chunks(INPUTS_PER_CORE * rayon::current_num_threads()) {
             let (folded, next) = rayon::join(
                 || fold(ready),
-                || chunk.par_iter().map(|path| (path, read(path, catalog))).collect(),
+                || chunk.par_iter().map(|path| (path, read(path, catalog, console))).collect(),
             );
             ready = folded.map(|()| next)?;
         }
@@ -98,11 +98,11 @@ impl Merge {
     }
 }
 
-fn read(path: &Path, catalog: Option<&Catalog>) -> Result<LocalUpload> {
+fn read(path: &Path, catalog: Option<&Catalog>, console: Console) -> Result<LocalUpload> {
     // Against notes, the directories above a lone file can tell equal objects apart.
     let prefix = if catalog.is_some() && !path.is_dir() { path } else { Path::new("") };
-    let mut inputs = Inputs::default();
-    inputs.read(path, prefix, Wanted::Data)?;
+    let inputs = Listing::of(path, prefix, Wanted::Data)?.read(Wanted::Data)?;
+    console.warnings(&inputs.found.warnings);
     inputs.found.require_files(Wanted::Data, &path.display().to_string())?;
     LocalUpload::read(&inputs.found.files, catalog)
 }

@@ -1,4 +1,5 @@
 pub(crate) mod admin;
+pub(crate) mod audit;
 pub(crate) mod check;
 pub(crate) mod diff;
 pub(crate) mod inspect;
@@ -9,6 +10,7 @@ pub(crate) mod push;
 pub(crate) mod register;
 pub(crate) mod run;
 pub(crate) mod serve;
+pub(crate) mod spool;
 pub(crate) mod status;
 pub(crate) mod token;
 pub(crate) mod transfer;

@@ -1,25 +1,22 @@
-use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{
     BuildName, Code, File, FilePath, Layout, Limits, PULL_MANIFEST, Problem, ProfileInfo,
-    ProfileParams, Role, Unpacker, Wanted, Warning, WarningCode, counted, printable, shell_word,
+    ProfileParams, Role, Unpacker, Wanted, counted, shell_word,
 };
-use arcsum_format::{DataFile, Notes};
 use arcsum_profile::PullManifest;
+use bytes::Bytes;
 use clap::Args;
-use ureq::http::Method;
 
-use super::register::pack_notes;
 use crate::Result;
+use crate::build_tree::{NotesTree, as_spelled_in};
 use crate::cli::Selecting;
-use crate::client::{Client, build_route};
+use crate::client::{Client, Request, build_route};
 use crate::console::{Console, failed, failed_at};
-use crate::inputs::{BuildOrPath, read_all};
+use crate::inputs::BuildOrPath;
 use crate::output::{Output, Staged, births};
+use crate::placement::Placement;
 
 #[derive(Args)]
 #[command(after_help = "The flags alone go to standard output, so FLAGS=$(arcsum pull …) works.")]
@@ -48,33 +45,41 @@ pub(crate) struct Pull {
     selection: Selecting,
 }
 
+/// Spelled as `$PWD` spells it, links and all.
 fn absolute(path: &Path) -> Result<String> {
-    let path = path
+    let resolved = path
         .canonicalize()
         .or_else(|_| std::path::absolute(path))
         .map_err(failed_at("resolve", path))?;
-    Ok(path.components().collect::<PathBuf>().to_string_lossy().into_owned())
+    let pwd = std::env::var_os("PWD").map(PathBuf::from).unwrap_or_default();
+    let has_parent_steps = path.components().any(|part| part == std::path::Component::ParentDir);
+    let known = if has_parent_steps { pwd } else { pwd.join(path) };
+    let spelled = as_spelled_in(&resolved, &known).unwrap_or(resolved);
+    Ok(spelled.components().collect::<PathBuf>().to_string_lossy().into_owned())
 }
 
 impl Pull {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
         let mut params = ProfileParams::default();
-        (params.selection, params.layout) = (self.selection.into(), self.layout);
+        (params.selection, params.layout) = (self.selection.clone().into(), self.layout);
         (params.with_notes, params.same_source) = (self.with_notes, self.same_source);
-        let (mut notes, mut prefix_path) = (None, self.prefix_path);
+        let mut notes = None;
         match self.target.as_deref().map(BuildOrPath::of).transpose()? {
             Some(BuildOrPath::Build(build)) => params.target = Some(build),
             Some(BuildOrPath::Path(path)) => {
-                notes = Some(pack_notes(&read_all(path, Wanted::Notes)?)?);
-                prefix_path = prefix_path.or(path.is_dir().then(|| path.to_owned()));
+                let tree = NotesTree::read(path, console)?;
+                params.prefix_path =
+                    tree.directory.as_ref().map(|path| path.to_string_lossy().into_owned());
+                notes = Some(tree.pack()?);
             }
             None => {}
         }
         if self.layout == Layout::Flat {
-            (params.into, params.prefix_path) =
-                (Some(absolute(&self.into)?), prefix_path.as_deref().map(absolute).transpose()?);
+            params.into = Some(absolute(&self.into)?);
+            params.prefix_path =
+                self.prefix_path.as_deref().map(absolute).transpose()?.or(params.prefix_path);
         }
-        let (mut info, files) = download(client, &self.build, params, notes.as_deref())?;
+        let (mut info, files) = download(client, &self.build, params, notes)?;
         if info.files == 0 {
             let why = if info.uploads == 0 {
                 "no upload counts, or none is selected"
@@ -93,27 +98,9 @@ impl Pull {
         let mut output = Output::create(&self.into)?;
         write_guarded(&mut output, &files, console)?;
         info.warnings.extend(output.warn_of_others(&files));
-        let places: Vec<_> = files
-            .iter()
-            .map(|file| (file, output.root.join(OsStr::from_bytes(file.path.as_bytes()))))
-            .collect();
         if self.layout == Layout::Tree && !self.with_notes && !info.flags.is_empty() {
-            info.warnings.extend(
-                places
-                    .iter()
-                    .find_map(|(file, place)| warn_of_other_notes(file, place, &self.into)),
-            );
-            if !places.iter().any(|(_, place)| {
-                ["gcno", "o", "obj"]
-                    .iter()
-                    .any(|extension| place.with_extension(extension).exists())
-            }) {
-                console.hint(format_args!(
-                    "note: no object file is beside these files yet. -fprofile-use finds them only if you compile into {}, so that {} lies beside its object",
-                    self.into.display(),
-                    places.first().map(|(file, _)| file.path.to_string()).unwrap_or_default(),
-                ));
-            }
+            let placement = Placement { root: &output.root, shown: &self.into, files: &files };
+            info.warnings.extend(placement.check(info.registered_in.as_deref(), console));
         }
         console.warnings(&info.warnings);
         for weight in &info.balance {
@@ -124,33 +111,35 @@ impl Pull {
             ));
         }
         console.hint(format_args!(
-            "{}: wrote {} with {} to {}, at position {}.{}",
+            "{}: wrote {} with {} to {}, at position {}.",
             self.build,
             counted(info.files, "file"),
             counted(info.runs, "run"),
             self.into.display(),
             info.position,
-            if info.flags.is_empty() || console.json { "" } else { " Compile with:" },
         ));
-        console.result(&info, || printable(flag_line(&info.flags)))
+        self.advise(&info.flags, console);
+        console.result(&info, || flag_line(&info.flags))
     }
-}
 
-/// Notes beside a pulled file show what will be compiled there, and so whether the file will fit.
-fn warn_of_other_notes(file: &File, place: &Path, into: &Path) -> Option<Warning> {
-    let notes = Notes::parse(&fs::read(place.with_extension("gcno")).ok()?).ok()?;
-    let known: HashSet<_> = notes.functions.iter().map(|function| function.id).collect();
-    let fits = DataFile::parse(file.bytes.clone())
-        .ok()?
-        .functions()
-        .flatten()
-        .all(|function| known.contains(&function.id()));
-    let detail = format!(
-        "the notes beside {} are from other source or another path, so GCC will refuse or ignore this profile. Pull again with --for {}",
-        file.path,
-        into.display()
-    );
-    (!fits).then(|| Warning::new(WarningCode::OtherNotes, detail))
+    fn advise(&self, flags: &[String], console: Console) {
+        let into = shell_word(&self.into.to_string_lossy()).into_owned();
+        if flags.is_empty() {
+            return console.hint(format_args!("Next, give {into} to gcov, lcov or gcovr."));
+        }
+        let tree = if self.layout == Layout::Tree { &into } else { "BUILD_DIR" };
+        let audit = format!("add -fdump-ipa-profile, and run `arcsum audit {tree}` afterwards");
+        if flags.iter().any(|flag| flag == "-Wno-missing-profile") {
+            console.warn(format_args!(
+                "with -Wno-missing-profile GCC is also silent if it finds none of these files, as when a Makefile deletes *.gcda because the flags have changed. To be sure, {audit}"
+            ));
+        } else {
+            console.hint(format_args!("To see that GCC uses them, {audit}."));
+        }
+        if !console.json {
+            console.hint("Compile with:");
+        }
+    }
 }
 
 pub(super) fn flag_line(flags: &[String]) -> String {
@@ -162,17 +151,16 @@ pub(super) fn download(
     client: &Client,
     build: &BuildName,
     mut params: ProfileParams,
-    notes: Option<&[u8]>,
+    notes: Option<Bytes>,
 ) -> Result<(ProfileInfo, Vec<File>)> {
     params.with_info = true;
     let route = build_route(build, format_args!("/profile.tar.zst{}", params.to_query()));
-    let (_, archive) = client.fetch(
-        if notes.is_some() { Method::POST } else { Method::GET },
-        &route,
-        notes.unwrap_or_default(),
-    )?;
+    let archive = client.send(match notes {
+        Some(notes) => Request::post(&route, notes),
+        None => Request::get(&route),
+    })?;
     let mut files = Unpacker::new(Wanted::Profile, &Limits::NONE, &mut |_| Ok(()))
-        .unpack(archive.into(), &FilePath::default())?
+        .unpack(archive.body.into(), &FilePath::default())?
         .files;
     let info = files.extract_if(.., |file| Role::of(&file.path) == Role::ProfileInfo).next();
     let info = info.ok_or_else(|| failed("use the download")("it does not describe itself"))?;

@@ -1,24 +1,22 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use arcsum_api::{
-    ArchiveFormat, BuildName, Code, File, FilePath, FileProblem, Label, PULL_MANIFEST, Problem,
-    Receipt, Role, SourceName, Timestamp, UploadId, UploadParams, Wanted, counted, pack,
-};
-use arcsum_profile::{PullManifest, refuse_upload};
+use arcsum_api::{BuildName, Label, Role, SourceName, Timestamp, UploadId, UploadParams, Wanted};
 use clap::Args;
-use ureq::http::Method;
 
 use crate::Result;
-use crate::cli::{host_name, labels_with_host};
-use crate::client::{Client, build_route};
-use crate::console::{Console, failed, failed_at};
-use crate::inputs::{Inputs, is_stdin, name_of};
-use crate::lock::remove_if_unchanged;
-use crate::output::births;
-use crate::spool::Spool;
+use crate::client::Client;
+use crate::console::{Console, failed_at};
+use crate::inputs::{Inputs, Listing, is_stdin, name_of};
+use crate::spool::{
+    Entry, Envelope, Failure, Job, Kind, Origin, Parcel, Spool, SpoolOptions, Taken, deliver,
+    recover, send_waiting, warn_of_strays,
+};
+use crate::upload::{
+    Route, Sendable, Sent, collect_labels, derived_id, host_name, id_from, list_data, pack_data,
+    random_id, with_host,
+};
 
 #[derive(Args)]
 pub(crate) struct Push {
@@ -36,7 +34,7 @@ pub(crate) struct Push {
     /// Take the good files even if some are bad
     #[arg(long)]
     partial: bool,
-    /// Delete the accepted files once the server has acknowledged them
+    /// Move the files into the spool, and send them from there; refused ones are put back
     #[arg(long, conflicts_with = "cumulative")]
     remove: bool,
     /// The files are never cleared: replace what this source pushed last
@@ -46,124 +44,203 @@ pub(crate) struct Push {
     #[arg(long)]
     allow_pulled: bool,
     #[command(flatten)]
-    spool: Spool,
+    spool: SpoolOptions,
 }
 
 impl Push {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
-        self.spool.send_waiting(client, console);
-        let mut params = UploadParams::default();
-        let started = Timestamp::now();
+        let spool = self.spool.open(console);
+        recover(&spool);
         let roots = distinct_roots(&self.paths)?;
-        let mut inputs = Inputs::default();
-        for root in &roots {
-            // One directory or archive gives the names that tar would, so that the two agree under one id.
-            let stands_alone =
-                roots.len() == 1 && (root.is_dir() || Role::of(&name_of(root)) != Role::Data);
-            inputs.read(root, if stands_alone { Path::new("") } else { root }, Wanted::Data)?;
+        warn_of_strays(&roots, &spool);
+        let route = self.route(&roots)?;
+        let sent = if self.remove {
+            self.move_files(&roots, route, &spool, client, console)?
+        } else {
+            send_waiting(&spool, client, &self.build);
+            self.copy_files(&roots, route, client, console)?
+        };
+        console.result(&sent.receipt, || sent.describe(&self.build))
+    }
+
+    /// The id is left open if it is to come from the files.
+    fn route(&self, roots: &[PathBuf]) -> Result<Route> {
+        let mut params = UploadParams::default();
+        // An upload that the spool kept as refused has its id and labels with it.
+        if let [archive] = roots
+            && archive.is_file()
+            && let Ok(Some(kept)) = Envelope::read(archive)
+        {
+            (params.id, params.labels) = (kept.route.params.id, kept.route.params.labels);
         }
-        let shown: Vec<_> = self.paths.iter().map(|path| path.display().to_string()).collect();
-        inputs.found.require_files(Wanted::Data, &shown.join(", "))?;
+        let is_piped = roots.iter().any(|root| is_pipe(root));
+        params.id = self.id.clone().or(params.id).or(is_piped.then(random_id));
+        params.labels.extend(collect_labels(self.labels.clone())?);
+        params.labels = with_host(params.labels);
+        let prefix = if self.remove { UploadParams::CLEARED_ORIGIN } else { "" };
+        params.origin = (!is_piped).then(|| format!("{prefix}{}", origin(roots)));
+        (params.partial, params.allow_pulled) = (self.partial, self.allow_pulled);
+        params.cumulative = self.cumulative.clone();
+        Ok(Route { build: self.build.clone(), params })
+    }
+
+    fn shown_paths(&self) -> String {
+        self.paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The files stay where they are, so the upload needs no spool.
+    fn copy_files(
+        &self,
+        roots: &[PathBuf],
+        mut route: Route,
+        client: &Client,
+        console: Console,
+    ) -> Result<Sent> {
+        let started = Timestamp::now();
+        let inputs = list_data(roots)?.read(Wanted::Data)?;
         console.warnings(&inputs.found.warnings);
+        inputs.found.require_files(Wanted::Data, &self.shown_paths())?;
+        let Sendable { files, pulled } = Sendable::of(&inputs, &route.params)?;
+        route.params.id.get_or_insert_with(|| derived_id(&inputs));
+        route.params.read_at =
+            self.cumulative.is_some().then(|| packed_at(&inputs).unwrap_or(started));
+        let mut sent = route.send(pack_data(&files)?, client)?;
+        sent.receipt.left_out.extend(pulled);
+        sent.warn(console);
+        Ok(sent)
+    }
 
-        let pulled = if self.allow_pulled { Vec::new() } else { pulled_files(&inputs) };
-        let pulled_paths: HashSet<_> = pulled.iter().map(|problem| &problem.path).collect();
-        let files: Vec<_> = inputs
-            .found
-            .files
-            .iter()
-            .filter(|file| pulled.is_empty() || !pulled_paths.contains(&file.path.to_string()))
-            .cloned()
-            .collect();
-        if !pulled.is_empty() && (!self.partial || files.is_empty()) {
-            return Err(refuse_upload(pulled, files.len()));
+    fn move_files(
+        &self,
+        roots: &[PathBuf],
+        route: Route,
+        spool: &Spool,
+        client: &Client,
+        console: Console,
+    ) -> Result<Sent> {
+        let Listing { mut files, rest } = list_data(roots)?;
+        files.retain(|file| is_pipe(&file.path));
+        let piped = Listing { files, rest }.read(Wanted::Data)?;
+        console.warnings(&piped.found.warnings);
+        let no_files = piped.found.none_found(Wanted::Data, &self.shown_paths());
+
+        // An interrupted push may have taken a file that was named, but a typo must change nothing.
+        if let Some(missing) = roots.iter().find(|root| !is_stdin(root) && !root.exists())
+            && earlier_pushes(&route, spool).is_empty()
+        {
+            missing.metadata().map_err(failed_at("read", missing))?;
         }
-
-        let is_on_disk =
-            roots.iter().all(|root| !is_stdin(root) && (root.is_dir() || root.is_file()));
-        params.id = Some(
-            self.id.unwrap_or_else(|| if is_on_disk { derived_id(&inputs) } else { random_id() }),
-        );
-        params.origin = is_on_disk.then(|| origin(&roots));
-        params.labels = labels_with_host(self.labels)?;
-        params.read_at = self.cumulative.is_some().then(|| packed_at(&inputs).unwrap_or(started));
-        (params.partial, params.cumulative) = (self.partial, self.cumulative);
-        let (status, answer) =
-            client.fetch(Method::POST, &upload_route(&self.build, &params), &pack_data(&files)?)?;
-        let mut receipt: Receipt = client.decode(&answer)?;
-        receipt.left_out.extend(pulled);
-
-        console.warnings(&receipt.warnings);
-        console.files(&receipt.left_out);
-        if self.remove {
-            remove_accepted(&inputs, &receipt, console)?;
-        }
-        console.result(&receipt, || match (status, receipt.files) {
-            (201, _) => describe(&self.build, &receipt),
-            (_, 0) => format!("{}: nothing was added", self.build),
-            _ => format!(
-                "{}: already had upload {}, at position {}; nothing was added",
-                self.build, receipt.id, receipt.position
-            ),
-        })
+        let mut envelope = Envelope::new(client.server(), route.clone());
+        envelope.keeps_left_out = true;
+        let origin = Origin::Paths(roots.iter().cloned().map(Into::into).collect());
+        let mut job = Job::begin(spool, envelope, origin);
+        let taken = match job.take().and_then(|()| job.pack(piped)) {
+            Ok(Some(taken)) => taken,
+            nothing => {
+                job.undo().and_then(|()| job.end())?;
+                nothing?;
+                // With no files left, this command may be the repeat of one that was interrupted.
+                return finish_earlier_pushes(&route, spool, client, console)?.ok_or(no_files);
+            }
+        };
+        let entry = job.hand_over(&taken, spool);
+        send_waiting(spool, client, &self.build);
+        send_taken(job, &taken, entry, client, console)
     }
 }
 
-pub(super) fn describe(build: &BuildName, receipt: &Receipt) -> String {
-    let (runs, files) = (counted(receipt.runs, "run"), counted(receipt.files, "file"));
-    format!(
-        "{build}: added {runs} in {files} as upload {}, at position {}",
-        receipt.id, receipt.position
-    )
+fn send_taken(
+    mut job: Job,
+    taken: &Taken,
+    entry: Result<Entry>,
+    client: &Client,
+    console: Console,
+) -> Result<Sent> {
+    let Parcel { envelope, body } = &taken.parcel;
+    let mut answer = envelope.route.send(body.clone(), client);
+    match &mut answer {
+        Ok(sent) => {
+            sent.receipt.left_out.extend(taken.pulled.iter().cloned());
+            sent.warn(console);
+            job.settle(taken, Some(sent))?;
+            job.clear()?;
+        }
+        Err(problem) if Failure::of(problem) == Failure::Refused => job.undo()?,
+        // The upload may have arrived, so its files must not be added to and sent under another id.
+        Err(problem) => match (&entry, job.path()) {
+            (Ok(entry), _) => {
+                problem.hint += &entry.waits();
+                job.clear()?;
+            }
+            (Err(no_entry), Ok(_)) => {
+                problem.hint += &format!(
+                    ". Since {no_entry}, the files wait where they are, hidden, and the next run or push sends them"
+                );
+                return answer;
+            }
+            (Err(no_entry), Err(_)) => {
+                problem.hint += &format!(
+                    ". Since {no_entry}, the files were put back: push them again before anything adds to them"
+                );
+                job.undo()?;
+            }
+        },
+    }
+    job.end().and(answer)
 }
 
-pub(super) fn upload_route(build: &BuildName, params: &UploadParams) -> String {
-    build_route(build, format_args!("/uploads{}", params.to_query()))
+/// The entries that wait from the same paths, for the same build.
+fn earlier_pushes(route: &Route, spool: &Spool) -> Vec<(PathBuf, Envelope)> {
+    let mut found = Vec::new();
+    for path in spool.files().into_iter().filter(|path| Kind::of(path) == Some(Kind::Waiting)) {
+        if let Ok(Some(envelope)) = Envelope::read(&path)
+            && envelope.route.build == route.build
+            && envelope.route.params.origin.is_some()
+            && envelope.route.params.origin == route.params.origin
+        {
+            found.push((path, envelope));
+        }
+    }
+    found
 }
 
-pub(super) fn random_id() -> UploadId {
-    // Not from a seeded generator: two runners that agreed on an id would lose a run.
-    let mut hasher = blake3::Hasher::new();
-    let mut bytes = [0; 16];
-    let _ = getrandom::fill(&mut bytes);
-    hasher
-        .update(&bytes)
-        .update(host_name().as_bytes())
-        .update(&Timestamp::now().nanos().to_le_bytes());
-    id_from(&hasher)
+/// Returns the answer to the last of them.
+fn finish_earlier_pushes(
+    route: &Route,
+    spool: &Spool,
+    client: &Client,
+    console: Console,
+) -> Result<Option<Sent>> {
+    let mut last = None;
+    for (path, envelope) in earlier_pushes(route, spool) {
+        if let Some(entry) = Entry::open(&path)? {
+            let parcel = Parcel { envelope, body: entry.body()? };
+            last = deliver(entry, parcel, client, console)?;
+        }
+    }
+    send_waiting(spool, client, &route.build);
+    Ok(last)
 }
 
-fn id_from(hasher: &blake3::Hasher) -> UploadId {
-    let hash = hasher.finalize();
-    UploadId::from_bits(u128::from_le_bytes(std::array::from_fn(|index| hash.as_bytes()[index])))
-}
-
-/// The name under which a file is sent. It is only a hint, so what tar refuses can be left out.
-fn sent_name(path: &FilePath) -> FilePath {
-    let names = path
-        .as_bytes()
-        .split(|&byte| byte == b'/')
-        .filter(|name| !matches!(*name, b"" | b"." | b".."));
-    // The server would pass over a file that was named on purpose but has another extension.
-    let extension = if Role::of(path) == Role::Data { "" } else { ".gcda" };
-    FilePath::new([&names.collect::<Vec<_>>().join(&b'/'), extension.as_bytes()].concat())
-}
-
-pub(super) fn pack_data(files: &[File]) -> Result<Vec<u8>> {
-    let renamed: Vec<_> = files
-        .iter()
-        .map(|file| File { path: sent_name(&file.path), bytes: file.bytes.clone() })
-        .collect();
-    pack(&renamed, ArchiveFormat::TarZst).map_err(failed("pack the files"))
+fn is_pipe(path: &Path) -> bool {
+    is_stdin(path) || (path.exists() && !path.is_dir() && !path.is_file())
 }
 
 /// The paths made absolute, less any that another already covers: those files would count twice.
 fn distinct_roots(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    // A pipe, as from <(…), has no path to resolve.
     let resolve = |path: &PathBuf| match path.canonicalize() {
         _ if is_stdin(path) => Ok(path.clone()),
+        // A pipe, as from <(…), has no path to resolve.
         Err(_) if path.exists() => Ok(path.clone()),
-        resolved => resolved.map_err(failed_at("read", path)),
+        // An interrupted push may have taken it.
+        Err(_) => {
+            let absolute = std::path::absolute(path).map_err(failed_at("read", path))?;
+            let parent = absolute.parent().and_then(|parent| parent.canonicalize().ok());
+            Ok(parent
+                .zip(absolute.file_name())
+                .map_or(absolute.clone(), |(parent, name)| parent.join(name)))
+        }
+        Ok(resolved) => Ok(resolved),
     };
     let mut roots = paths.iter().map(resolve).collect::<Result<Vec<_>>>()?;
     roots.sort();
@@ -174,18 +251,6 @@ fn distinct_roots(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         !(is_walked(root) && root.ancestors().skip(1).any(|above| directories.contains(above)))
     });
     Ok(roots)
-}
-
-/// The same for untouched files; another for a second run that wrote the same bytes.
-fn derived_id(inputs: &Inputs) -> UploadId {
-    let mut hasher = blake3::Hasher::new();
-    hasher.update(host_name().as_bytes());
-    for source in &inputs.sources {
-        let modified = source.metadata.modified().map_or(0, |time| Timestamp::from(time).nanos());
-        hasher.update(&[0]).update(source.path.as_os_str().as_bytes()).update(&[0]);
-        hasher.update(&modified.to_le_bytes()).update(blake3::hash(&source.bytes).as_bytes());
-    }
-    id_from(&hasher)
 }
 
 /// If the files all came in archives, they were read when the last of those was made.
@@ -204,74 +269,4 @@ fn origin(roots: &[PathBuf]) -> String {
         hasher.update(&[0]).update(root.as_os_str().as_bytes());
     }
     id_from(&hasher).to_string()
-}
-
-/// The verdicts on files that a manifest above them, or in their archive, knows.
-fn pulled_files(inputs: &Inputs) -> Vec<FileProblem> {
-    let mut refused = PullManifest::refuse_in_archive(&inputs.found.manifests, &inputs.found.files);
-    let mut manifests = HashMap::new();
-    for source in inputs.sources.iter().filter(|source| !source.is_archive) {
-        let file = &inputs.found.files[source.files.start];
-        let verdict = source.path.ancestors().skip(1).find_map(|directory| {
-            let manifest = manifests.entry(directory).or_insert_with(|| {
-                let path = directory.join(PULL_MANIFEST);
-                fs::read(&path).ok().map(|bytes| PullManifest::parse(&bytes, path.display()))
-            });
-            match manifest.as_ref()? {
-                Ok(manifest) => manifest.refuses(
-                    &name_of(source.path.strip_prefix(directory).ok()?),
-                    file,
-                    births(&source.metadata, directory),
-                ),
-                Err(problem) => Some(FileProblem::new(
-                    &file.path,
-                    problem.code,
-                    format!("{}: {}", problem.path, problem.detail),
-                )),
-            }
-        });
-        refused.extend(verdict);
-    }
-    refused
-}
-
-/// An archive goes only if all that it held was accepted.
-fn remove_accepted(inputs: &Inputs, receipt: &Receipt, console: Console) -> Result<()> {
-    let left_out: HashSet<_> =
-        receipt.left_out.iter().map(|problem| problem.path.clone()).collect();
-    let mut stuck = Vec::new();
-    let was_accepted = |file: &File| {
-        !left_out.contains(&sent_name(&file.path).to_string())
-            && !left_out.contains(&file.path.to_string())
-    };
-    for source in inputs.sources.iter().filter(|source| {
-        !source.files.is_empty()
-            && inputs.found.files[source.files.clone()].iter().all(was_accepted)
-    }) {
-        let path = source.path.display();
-        match remove_if_unchanged(&source.path, &source.bytes) {
-            Ok(false) => console.warn(format_args!(
-                "{path} grew during the push and was kept, so pushing it again counts its older runs twice. \
-                 For programs that are still running, use --cumulative or `arcsum run`"
-            )),
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                stuck.push(FileProblem::new(path, Code::Failed, error.to_string()));
-            }
-            _ => {}
-        }
-    }
-    if stuck.is_empty() {
-        return Ok(());
-    }
-    let detail = format!(
-        "the upload counts, as {}, but {} could not be removed",
-        receipt.id,
-        counted(stuck.len(), "file")
-    );
-    Err(Problem::new(
-        Code::Failed,
-        detail,
-        "delete them yourself; pushing them again would count them twice",
-    )
-    .with_files(stuck))
 }

@@ -1,15 +1,16 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use arcsum_api::{
-    ArchiveFormat, BuildName, Code, File, Label, ObjectPath, Problem, RegisterParams, Registration,
-    Wanted, counted, pack,
+    BuildName, Code, File, Label, Problem, RegisterParams, Registration, Wanted, counted,
 };
+use arcsum_profile::is_link_leftover;
 use clap::Args;
 
 use crate::Result;
+use crate::build_tree::{NotesTree, pack_notes};
 use crate::client::{Client, build_route};
-use crate::console::{Console, failed, failed_at};
-use crate::inputs::{Inputs, name_of, read_all, walk};
+use crate::console::{Console, failed_at};
+use crate::inputs::{Inputs, Listed, name_of};
 
 const BATCH_BYTES: usize = 32 << 20;
 const BATCH_FILES: usize = 5000;
@@ -39,27 +40,21 @@ impl Register {
             .paths
             .iter()
             .partition(|path| name_of(path).has_extension(".gcno") && !path.is_dir());
-        let absolute = |path: &PathBuf| path.canonicalize().map_err(failed_at("read", path));
         for path in others {
-            if path.is_dir() {
-                let root = absolute(path)?;
-                let (files, rest) = walk(&root, Wanted::Notes)?;
-                if files.is_empty() {
-                    rest.require_files(Wanted::Notes, &path.display().to_string())?;
-                }
-                sender.send_tree(&root, files, console)?;
-            } else {
-                sender.params.prefix_path = None;
-                sender.send(read_all(path, Wanted::Notes)?)?;
-            }
+            sender.send_tree(NotesTree::read(path, console)?, console)?;
         }
         // Files named one by one count as the directory that holds them all.
+        let absolute = |path: &PathBuf| path.canonicalize().map_err(failed_at("read", path));
         let loose = loose.into_iter().map(absolute).collect::<Result<Vec<_>>>()?;
         let root = loose.first().and_then(|first| {
             first.ancestors().skip(1).find(|root| loose.iter().all(|path| path.starts_with(root)))
         });
         if let Some(root) = root {
-            sender.send_tree(root, loose.clone(), console)?;
+            let files = loose.iter().map(|path| {
+                let name = path.strip_prefix(root).unwrap_or(path).to_owned();
+                Listed { path: path.clone(), name, was_named: false }
+            });
+            sender.send_tree(NotesTree::of_files(root, files.collect())?, console)?;
         }
 
         let Some(done) = sender.so_far else { return Ok(()) };
@@ -86,33 +81,33 @@ struct Sender<'a> {
 
 impl Sender<'_> {
     /// Holds one batch in memory at a time.
-    fn send_tree(&mut self, root: &Path, paths: Vec<PathBuf>, console: Console) -> Result<()> {
-        self.params.prefix_path = root.to_str().map(str::to_owned);
-        let progress = console.counting("registering", paths.len());
-        let (mut batch, mut bytes) = (Inputs::default(), 0);
-        for path in progress.wrap_iter(paths.into_iter()) {
-            let name = name_of(path.strip_prefix(root).unwrap_or(&path));
-            let size = path.metadata().map_or(0, |metadata| metadata.len() as usize);
-            // An empty file never starts a batch, since a batch of nothing else is refused.
-            if size > 0
-                && bytes > 0
-                && (bytes + size > BATCH_BYTES || batch.sources.len() >= BATCH_FILES)
-            {
-                self.send(std::mem::take(&mut batch).found.files)?;
-                bytes = 0;
+    fn send_tree(&mut self, tree: NotesTree, console: Console) -> Result<()> {
+        self.params.prefix_path = tree.directory.and_then(|path| path.to_str().map(str::to_owned));
+        let progress = console.counting("registering", tree.files.len());
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        for listed in progress.wrap_iter(tree.files.iter()) {
+            let mut inputs = Inputs::default();
+            inputs.read(listed, &listed.path, Wanted::Notes)?;
+            console.warnings(&inputs.found.warnings);
+            inputs.found.require_files(Wanted::Notes, &listed.path.display().to_string())?;
+            for file in inputs.found.files {
+                let is_full = bytes + file.bytes.len() > BATCH_BYTES || batch.len() >= BATCH_FILES;
+                if is_full && is_object(&file) && batch.iter().any(is_object) {
+                    self.send(std::mem::take(&mut batch))?;
+                    bytes = 0;
+                }
+                bytes += file.bytes.len();
+                batch.push(file);
             }
-            batch.read_file(path, name)?;
-            bytes += size;
         }
-        self.send(batch.found.files)
+        self.send(batch)
     }
 
     /// Halves a batch that is over the server's limits.
     fn send(&mut self, mut files: Vec<File>) -> Result<()> {
         let route = build_route(self.build, format_args!("/notes{}", self.params.to_query()));
-        let result = self.client.post::<Registration>(&route, &pack_notes(&files)?);
-        let whole: Vec<_> =
-            (0..files.len()).filter(|&index| !files[index].bytes.is_empty()).collect();
+        let result = self.client.post::<Registration>(&route, pack_notes(&files)?);
+        let whole: Vec<_> = (0..files.len()).filter(|&index| is_object(&files[index])).collect();
         match result {
             Err(problem) if problem.code == Code::LimitExceeded && whole.len() > 1 => {
                 let second = files.split_off(whole[whole.len() / 2]);
@@ -140,21 +135,7 @@ impl Sender<'_> {
     }
 }
 
-/// Notes as a request's body, under the names that the server would give them.
-pub(super) fn pack_notes(files: &[File]) -> Result<Vec<u8>> {
-    let renamed = files.iter().map(|file| {
-        let unsafe_path = |cause| {
-            Problem::new(
-                Code::UnsafePath,
-                format!("{}: {cause}", file.path),
-                "use a directory or an archive that contains all the notes",
-            )
-        };
-        Ok(File {
-            path: ObjectPath::of(&file.path).map_err(unsafe_path)?.notes_file(),
-            bytes: file.bytes.clone(),
-        })
-    });
-    pack(&renamed.collect::<Result<Vec<_>>>()?, ArchiveFormat::TarZst)
-        .map_err(failed("pack the notes"))
+/// Every batch needs one such file, since a batch of nothing else is refused.
+fn is_object(file: &File) -> bool {
+    !file.bytes.is_empty() && !is_link_leftover(file)
 }

@@ -1,31 +1,33 @@
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
-use std::process::{Child, Command, ExitCode, ExitStatus};
+use std::process::ExitCode;
 
-use arcsum_api::{BuildName, Label, Labels, Receipt, UploadParams, Wanted, shell_word};
+use arcsum_api::{BuildName, Code, Label, Problem, UploadId, UploadParams};
 use clap::Args;
-use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-use super::push::{describe, pack_data, random_id, upload_route};
 use crate::Result;
-use crate::cli::labels_with_host;
 use crate::client::{Client, Connection};
 use crate::console::{Console, failed};
 use crate::inputs::Inputs;
-use crate::spool::{Spool, is_worth_keeping};
+use crate::processes::{Descendant, ProcessId};
+use crate::run_directory::RunDirectory;
+use crate::spool::{
+    Entry, Envelope, Failure, Job, Origin, Parcel, Spool, SpoolOptions, Taken, UNKNOWN_EXIT,
+    deliver, discard_killed_attempts, is_repeat_of_attempt, recover, send_waiting,
+};
+use crate::supervise::{Ending, Supervisor};
+use crate::upload::{Route, Sent, collect_labels, random_id, with_host};
 
 #[derive(Args)]
 #[command(
-    after_help = "The exit status is the command's. If that is 0 but its profile was refused or lost, it is 1."
+    after_help = "The exit status is the command's. If that is 0 but its profile was refused or lost, or the address, certificate or token is wrong, it is 1."
 )]
 pub(crate) struct Run {
     /// PROJECT/NAME
     build: BuildName,
+    /// The test counts once under this id, however often it is tried [default: random]
+    #[arg(long)]
+    id: Option<UploadId>,
     /// A label to select or weigh the upload by; host and exit are added
     #[arg(long = "label", value_name = "K=V")]
     labels: Vec<Label>,
@@ -36,126 +38,246 @@ pub(crate) struct Run {
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
     #[command(flatten)]
-    spool: Spool,
+    spool: SpoolOptions,
+}
+
+/// What a command wrote.
+enum Collected {
+    Spooled {
+        parcel: Parcel,
+        entry: Entry,
+    },
+    /// The spool cannot hold it, so its files stay where they are until the server has answered.
+    InPlace {
+        job: Box<Job>,
+        taken: Box<Taken>,
+        no_entry: Problem,
+    },
 }
 
 impl Run {
     pub(crate) fn run(self, connection: &Connection, console: Console) -> Result<ExitCode> {
         // Anything wrong with the arguments shows before a long test is run.
-        let (client, mut labels) =
-            (connection.impatient().client(console)?, labels_with_host(self.labels.clone())?);
-        let temporary = std::path::absolute(std::env::temp_dir())
-            .and_then(|parent| tempfile::Builder::new().prefix("arcsum-run-").tempdir_in(parent));
-        let prefix = temporary.map_err(failed("make a temporary directory"))?;
-        // These stay caught until the end, so that a second Ctrl-C cannot lose the profile.
-        let signals =
-            SignalsInfo::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]);
-        let mut signals = signals.map_err(failed("listen for signals"))?;
-        let Some((program, arguments)) = self.command.split_first() else {
-            return Ok(ExitCode::FAILURE);
-        };
-        // With a relative -fprofile-generate=DIR, libgcov mislays the files and then aborts, unless
-        // the name starts with a separator. Stripping one directory makes it so.
-        let child = Command::new(program)
-            .args(arguments)
-            .env("GCOV_PREFIX", prefix.path())
-            .env("GCOV_PREFIX_STRIP", "1")
-            .spawn();
-        let status = match child {
-            Ok(child) => wait_passing_on_signals(child, &mut signals)
-                .map_err(failed("wait for the command"))?,
-            Err(error) => {
-                let as_a_shell_would =
-                    if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-                console.fail(&failed(format_args!("run {}", program.display()))(error));
-                return Ok(as_a_shell_would.into());
-            }
-        };
-        let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
-        labels.entry("exit".into()).or_insert_with(|| code.to_string());
-        let delivered = self
-            .deliver(prefix.path(), labels, &client, console)
-            .map_err(|problem| console.fail(&problem));
-        drop(prefix);
-        // Dying of the same signal tells a shell's loop, or make, to stop too. A crash is not
-        // repeated, since a second core dump would replace the command's.
-        if let Some(signal @ (SIGHUP | SIGINT | SIGKILL | SIGTERM)) = status.signal() {
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        let client = connection.impatient().client(console)?;
+        let mut params = UploadParams::default();
+        params.id = Some(self.id.clone().unwrap_or_else(random_id));
+        params.labels = with_host(collect_labels(self.labels.clone())?);
+        params.partial = self.partial;
+        let mut envelope =
+            Envelope::new(client.server(), Route { build: self.build.clone(), params });
+        envelope.is_attempt = true;
+
+        let (spool, mut directory) = (self.spool.open(console), RunDirectory::choose()?);
+        let supervisor = Supervisor::new().map_err(failed("listen for signals"))?;
+        let mut job = Job::begin(&spool, if_interrupted(&envelope), Origin::Run(directory.clone()));
+        if let Err(problem) = directory.create() {
+            return job.discard().and(Err(problem));
         }
-        Ok(if code == 0 && delivered.is_err() { ExitCode::FAILURE } else { (code as u8).into() })
+        let command =
+            match supervisor.spawn(&self.command, &variables(directory.prefix().as_os_str())) {
+                Ok(command) => command,
+                Err(error) => return job.discard().map(|()| self.cannot_run(error, console)),
+            };
+        directory.writers.extend(ProcessId::of(command.as_raw()));
+        job.plan.origin = Origin::Run(directory.clone());
+        job.record_plan()?;
+
+        let ending = supervisor.wait(command).map_err(failed("wait for the command"))?;
+        let survivors = supervisor.survivors();
+        directory.writers = survivors.iter().map(|survivor| survivor.id).collect();
+        directory.has_ended = survivors.is_empty();
+        envelope.route.params.labels.entry("exit".into()).or_insert(ending.code().to_string());
+        (job.plan.envelope, job.plan.origin) = (envelope, Origin::Run(directory.clone()));
+        job.record_plan()?;
+        warn_of_survivors(&survivors, &job, &directory, console);
+        let collected = collect(job, &spool);
+        if let Ok(Some(Collected::InPlace { job, no_entry, .. })) = &collected
+            && job.path().is_err()
+        {
+            let place = directory.outer().display();
+            console.hint(format_args!(
+                "note: {no_entry}; until it is sent, the profile is only under {place}"
+            ));
+        }
+        supervisor.release_signals();
+
+        recover(&spool);
+        if let (Some(_), Ok(Some(Collected::Spooled { parcel, .. }))) = (&self.id, &collected) {
+            discard_killed_attempts(&parcel.envelope, &spool)
+                .unwrap_or_else(|problem| console.warn(problem));
+        }
+        let is_taking = send_waiting(&spool, &client, &self.build);
+        let client = if is_taking { client } else { client.without_retries() };
+        let outcome = collected.and_then(|collected| match collected {
+            Some(collected) => self.send(collected, &spool, &client, console),
+            None => {
+                if survivors.is_empty() {
+                    console.warn(why_no_profile(ending));
+                }
+                Ok(())
+            }
+        });
+        let has_failed = outcome.map_err(|problem| console.fail(&problem)).is_err();
+        Ok(if has_failed && ending.code() == 0 { ExitCode::FAILURE } else { ending.repeat() })
     }
 
-    fn deliver(
+    /// With the status that a shell would give.
+    fn cannot_run(&self, error: io::Error, console: Console) -> ExitCode {
+        let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+        let program = self.command.first().cloned().unwrap_or_default();
+        console.fail(&failed(format_args!("run {}", program.display()))(error));
+        code.into()
+    }
+
+    fn send(
         &self,
-        prefix: &Path,
-        labels: Labels,
+        collected: Collected,
+        spool: &Spool,
         client: &Client,
         console: Console,
     ) -> Result<()> {
-        self.spool.send_waiting(client, console);
-        let mut inputs = Inputs::default();
-        inputs.read(prefix, Path::new(""), Wanted::Data)?;
-        if inputs.found.files.is_empty() {
-            console.warn(
-                "the command wrote no profile, so nothing was uploaded. A program writes one only if it was \
-                 built with -fprofile-generate and exits normally: a signal, a crash or _exit leaves none",
-            );
-            return Ok(());
-        }
-        let mut params = UploadParams::default();
-        (params.id, params.labels, params.partial) = (Some(random_id()), labels, self.partial);
-        let (route, body) = (upload_route(&self.build, &params), pack_data(&inputs.found.files)?);
-        match client.post::<Receipt>(&route, &body) {
-            Ok(receipt) => {
-                console.warnings(&receipt.warnings);
-                console.files(&receipt.left_out);
-                // Standard output is the command's, unless JSON was asked for.
-                if console.json {
-                    return console.result(&receipt, String::new);
+        let sent = match collected {
+            Collected::Spooled { parcel, entry } => {
+                let is_safe = !spool.is_stand_in(entry.path());
+                match deliver(entry, parcel, client, console) {
+                    Err(problem) if Failure::of(&problem) == Failure::Passing && is_safe => {
+                        console.warn(format_args!("{problem}; {}", problem.hint));
+                        return Ok(());
+                    }
+                    sent => sent?,
                 }
-                console.hint(describe(&self.build, &receipt));
             }
-            Err(problem) if is_worth_keeping(&problem) => {
-                console.warn(&problem);
-                let path = self.spool.keep(client, &route, &body)?;
-                console.warn(format_args!(
-                    "the profile waits in {}, and the next run or push sends it",
-                    path.display()
-                ));
+            Collected::InPlace { job, taken, no_entry } => {
+                send_in_place(*job, &taken, &no_entry, client, console)?
             }
-            Err(mut problem) => {
-                problem.hint += &match self.spool.set_aside(&body) {
-                    Ok(path) => format!(
-                        ". The profile is kept; once that is put right: arcsum push {} {} --remove",
-                        self.build,
-                        shell_word(&path.to_string_lossy())
-                    ),
-                    Err(lost) => format!(". The profile could not be kept: {lost}"),
-                };
-                return Err(problem);
-            }
+        };
+        match sent {
+            // Standard output is the command's, unless JSON was asked for.
+            Some(sent) if console.json => return console.result(&sent.receipt, String::new),
+            Some(sent) => console.hint(sent.describe(&self.build)),
+            None => {}
         }
         Ok(())
     }
 }
 
-fn wait_passing_on_signals(
-    mut child: Child,
-    signals: &mut SignalsInfo<WithRawSiginfo>,
-) -> io::Result<ExitStatus> {
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status);
+/// The envelope for what is left if this process is killed. A process killed with it may have
+/// written half a file, which must not keep the others from counting.
+fn if_interrupted(envelope: &Envelope) -> Envelope {
+    let mut envelope = envelope.clone();
+    let params = &mut envelope.route.params;
+    params.labels.entry("exit".into()).or_insert(UNKNOWN_EXIT.into());
+    envelope.keeps_left_out = !std::mem::replace(&mut params.partial, true);
+    envelope
+}
+
+fn variables(prefix: &OsStr) -> [(&str, &OsStr); 2] {
+    // With a relative -fprofile-generate=DIR, libgcov mislays the files and then aborts, unless the
+    // name starts with a separator. Stripping one directory makes it so, but also makes /a/x.gcda
+    // and /b/x.gcda one file, so a user can ask for none.
+    let keeps_whole_paths = std::env::var_os("GCOV_PREFIX_STRIP").is_some_and(|strip| strip == "0");
+    [
+        ("GCOV_PREFIX", prefix),
+        ("GCOV_PREFIX_STRIP", if keeps_whole_paths { "0" } else { "1" }.as_ref()),
+    ]
+}
+
+/// Moves what has been written into the spool. After an error the job stays for another try.
+fn collect(mut job: Job, spool: &Spool) -> Result<Option<Collected>> {
+    job.take()?;
+    let Some(taken) = job.pack(Inputs::default())? else {
+        return job.undo().and_then(|()| job.finish()).map(|()| None);
+    };
+    Ok(Some(match job.hand_over(&taken, spool) {
+        Ok(entry) => {
+            job.clear().and_then(|()| job.finish())?;
+            Collected::Spooled { parcel: taken.parcel, entry }
         }
-        // A terminal sends Ctrl-C to the command itself; a positive code marks such a signal.
-        let is_from_keyboard = |number, code| matches!(number, SIGINT | SIGQUIT) && code > 0;
-        for info in signals.wait().filter(|info| {
-            info.si_signo != SIGCHLD && !is_from_keyboard(info.si_signo, info.si_code)
-        }) {
-            if let Some(signal) = Signal::from_named_raw(info.si_signo) {
-                // The child has not been waited for, so its id is still its own.
-                let _ = kill_process(Pid::from_child(&child), signal);
-            }
+        Err(no_entry) => Collected::InPlace { job: job.into(), taken: taken.into(), no_entry },
+    }))
+}
+
+fn send_in_place(
+    mut job: Job,
+    taken: &Taken,
+    no_entry: &Problem,
+    client: &Client,
+    console: Console,
+) -> Result<Option<Sent>> {
+    let Parcel { envelope, body } = &taken.parcel;
+    // Left past --max-spool, the files of one run after another would fill the disk instead.
+    let can_wait = job.path().is_ok() && no_entry.code != Code::StorageFull;
+    let outcome = match envelope.route.send(body.clone(), client) {
+        Ok(sent) => {
+            sent.warn(console);
+            Ok(Some(sent))
         }
+        Err(problem) if is_repeat_of_attempt(&problem, envelope, console) => {
+            return job.discard().map(|()| None);
+        }
+        Err(mut problem) if can_wait => {
+            problem.hint += &format!(
+                ". Since {no_entry}, the files wait where they are, and the next run or push sends them"
+            );
+            return Err(problem);
+        }
+        Err(problem) => {
+            let code = if Failure::of(&problem) == Failure::Passing {
+                no_entry.code
+            } else {
+                problem.code
+            };
+            let detail = format!("{problem}; and {no_entry}, so this run's profile is lost");
+            Err(Problem::new(code, detail, &no_entry.hint).with_files(problem.files))
+        }
+    };
+    job.settle(taken, None)?;
+    job.clear()?;
+    job.finish().and(outcome)
+}
+
+fn warn_of_survivors(
+    survivors: &[Descendant],
+    job: &Job,
+    directory: &RunDirectory,
+    console: Console,
+) {
+    const NAMED: usize = 5;
+    if survivors.is_empty() {
+        return;
     }
+    let names: Vec<_> = survivors
+        .iter()
+        .take(NAMED)
+        .map(|process| format!("{} ({})", process.name, process.id.pid))
+        .collect();
+    let fate = match job.path() {
+        Ok(_) => {
+            "the next run or push, or `arcsum spool send`, uploads any profile that they write"
+                .into()
+        }
+        Err(problem) => format!(
+            "{problem}, so any profile that they write stays under {}, for you to push",
+            directory.outer().display()
+        ),
+    };
+    console.warn(format_args!(
+        "processes that outlive the command are still running: {}{}; {fate}",
+        names.join(", "),
+        if survivors.len() > NAMED { ", …" } else { "" },
+    ));
+}
+
+fn why_no_profile(ending: Ending) -> String {
+    let cause = match ending.signal() {
+        Some(signal) => format!(
+            "It was killed by {}, and a program writes one only as it exits normally",
+            signal_hook::low_level::signal_name(signal).unwrap_or("a signal")
+        ),
+        None => "A program writes one only if it was built with -fprofile-generate and exits normally, not by a \
+                 signal or _exit. It must also keep GCOV_PREFIX and see that directory, which sudo, env -i, \
+                 ssh, a chroot or a container prevents: use `arcsum run` inside those"
+            .into(),
+    };
+    format!("the command wrote no profile, so nothing was uploaded. {cause}")
 }

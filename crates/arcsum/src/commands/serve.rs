@@ -31,11 +31,14 @@ impl Serve {
         );
         let server = Server::bind(settings.server_options()?, settings.store_options()?)?;
         let url = server.url();
-        console.result(&serde_json::json!({ "url": url }), || {
+        console.result_lines(&serde_json::json!({ "url": url }), || {
             let token = if server.has_tokens() { "ARCSUM_TOKEN=… " } else { "" };
             let reachable = url.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]");
             let option = if reachable == "http://127.0.0.1:7420" { String::new() } else { format!(" --server {reachable}") };
-            format!("arcsum is listening on {url}\nNext, register a build's notes: {token}arcsum register PROJECT/NAME BUILD_DIR{option}")
+            vec![
+                format!("arcsum is listening on {url}"),
+                format!("Next, register a build's notes: {token}arcsum register PROJECT/NAME BUILD_DIR{option}"),
+            ]
         })?;
         server.run();
         Ok(())

@@ -1,8 +1,4 @@
-use std::fmt::Write;
-
-use arcsum_api::{
-    BuildList, BuildName, BuildStatus, Page, Query, counted, grouped, percent, printable,
-};
+use arcsum_api::{BuildList, BuildName, BuildStatus, Page, Query, counted, grouped, percent};
 use clap::Args;
 
 use crate::Result;
@@ -21,7 +17,7 @@ impl Status {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
         if let Some(build) = self.build {
             let status: BuildStatus = client.get(&build_route(&build, ""))?;
-            return console.result(&status, || describe(&status));
+            return console.result_lines(&status, || describe(&status));
         }
         let list = all_builds(client)?;
         list.out_of_service.iter().for_each(|broken| {
@@ -46,8 +42,8 @@ impl Status {
                     .join(" "),
             ]
         });
-        console.result(&list, || match list.builds.len() + list.out_of_service.len() {
-            0 => "No builds yet. Register one: arcsum register PROJECT/NAME BUILD_DIR".into(),
+        console.result_lines(&list, || match list.builds.len() + list.out_of_service.len() {
+            0 => vec!["No builds yet. Register one: arcsum register PROJECT/NAME BUILD_DIR".into()],
             _ => table(
                 ["BUILD", ">RUNS", ">UPLOADS", ">OBJECTS WITH DATA", "LAST UPLOAD", "WARNINGS"],
                 rows,
@@ -73,18 +69,18 @@ pub(super) fn all_builds(client: &Client) -> Result<BuildList> {
     }
 }
 
-fn describe(status: &BuildStatus) -> String {
+fn describe(status: &BuildStatus) -> Vec<String> {
     let summary = &status.summary;
-    let mut text = format!(
+    let mut text = vec![format!(
         "{}: {} in {}, at position {}",
         summary.build,
         counted(summary.runs, "run"),
         counted(summary.uploads, "upload"),
         summary.position
-    );
+    )];
     let mut line = |name: &str, value: String| {
         if !value.is_empty() {
-            let _ = write!(text, "\n  {name:<13}{}", printable(value));
+            text.push(format!("  {name:<13}{value}"));
         }
     };
     let without_code = Some(summary.objects_without_functions)
@@ -150,12 +146,13 @@ fn describe(status: &BuildStatus) -> String {
         }
     }
     if !rows.is_empty() {
-        let _ = write!(text, "\n\n{}", table(["LABEL", ">RUNS", ">UPLOADS", ">SHARE"], rows));
+        text.push(String::new());
+        text.extend(table(["LABEL", ">RUNS", ">UPLOADS", ">SHARE"], rows));
     }
     let mut section = |heading: &str, lines: Vec<String>| {
         if !lines.is_empty() {
-            let _ = write!(text, "\n\n{heading}:");
-            text.extend(lines.iter().map(|line| format!("\n  {}", printable(line))));
+            text.extend([String::new(), format!("{heading}:")]);
+            text.extend(lines.iter().map(|line| format!("  {line}")));
         }
     };
     let flagged = status.flagged.iter().map(|upload| {

@@ -1,0 +1,204 @@
+//! Finishes the jobs that other processes left: those of a killed client, and runs whose processes
+//! outlived their command. It talks to no server.
+
+use std::fmt::Display;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+use rustix::process::geteuid;
+
+use super::directory::{Kind, Spool};
+use super::held::{Held, remove_if_there};
+use super::job::{Job, Origin, Step};
+use crate::Result;
+use crate::console::failed_at;
+use crate::inputs::Inputs;
+use crate::processes::any_has_erased_environment;
+use crate::upload::host_name;
+
+/// A job of another machine is left to that machine for so long. Its processes cannot be seen.
+const FOREIGN_JOB_LIFE: Duration = Duration::from_secs(7 * 86_400);
+
+/// A server that rewrites its title erases the environment by which its run is known, so a run
+/// that may have one is watched for this long. Each costs every command a look, so few are kept.
+const WATCH_LIFE: Duration = Duration::from_secs(7 * 86_400);
+const MOST_WATCHES: usize = 32;
+
+/// Without a lock to show it, a half-written file is known for a leftover by this age.
+const LEFTOVER_AGE: Duration = Duration::from_secs(3600);
+
+fn age(path: &Path) -> Duration {
+    let modified = path.metadata().and_then(|metadata| metadata.modified());
+    modified.ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
+}
+
+/// Returns the number of jobs whose files turned out to be lost. Trouble here never fails the
+/// command at hand.
+pub(crate) fn recover(spool: &Spool) -> usize {
+    let mut paths = spool.files();
+    // Another user's job would have us rename and delete what that user chose.
+    paths.retain(|path| {
+        path.symlink_metadata().is_ok_and(|metadata| metadata.uid() == geteuid().as_raw())
+    });
+    let mut watches_left = paths.iter().filter(|path| Kind::of(path) == Some(Kind::Watch)).count();
+    let mut recovery = Recovery { spool, losses: 0 };
+    for path in paths {
+        let recovered = match Kind::of(&path) {
+            Some(Kind::Job) => recovery.job(&path),
+            Some(Kind::Watch) => {
+                watches_left -= 1;
+                recovery.watch(&path, watches_left >= MOST_WATCHES || age(&path) > WATCH_LIFE)
+            }
+            _ => remove_if_half_written(&path).map_err(failed_at("remove", &path)),
+        };
+        if let Err(problem) = recovered {
+            spool.console.warn(format_args!("{} stays in the spool: {problem}", path.display()));
+        }
+    }
+    recovery.losses
+}
+
+fn remove_if_half_written(path: &Path) -> std::io::Result<()> {
+    let random_part = path.file_name().and_then(|name| name.to_str()?.strip_prefix(".arcsum-"));
+    let is_first_releases =
+        random_part.is_some_and(|part| part.len() == 6 && part.chars().all(char::is_alphanumeric));
+    if is_first_releases && age(path) > LEFTOVER_AGE {
+        return remove_if_there(path);
+    }
+    if Kind::of(path) == Some(Kind::Unfinished)
+        && let Some(held) = Held::open(path)?
+        && (held.is_locked || age(path) > LEFTOVER_AGE)
+    {
+        return held.remove();
+    }
+    Ok(())
+}
+
+struct Recovery<'a> {
+    spool: &'a Spool,
+    losses: usize,
+}
+
+impl Recovery<'_> {
+    fn report_loss(&mut self, message: impl Display) {
+        self.losses += 1;
+        self.spool.console.warn(message);
+    }
+
+    fn watch(&mut self, path: &Path, has_expired: bool) -> Result<()> {
+        let Some(mut job) = Job::take_over(path, self.spool.console)? else { return Ok(()) };
+        if job.has_files_to_send()? {
+            job.become_a(Kind::Job)?;
+            self.finish(job)
+        } else if has_expired {
+            job.discard()
+        } else {
+            Ok(())
+        }
+    }
+
+    fn job(&mut self, path: &Path) -> Result<()> {
+        Job::take_over(path, self.spool.console)?.map_or(Ok(()), |job| self.finish(job))
+    }
+
+    fn finish(&mut self, mut job: Job) -> Result<()> {
+        let build = job.plan.envelope.route.build.clone();
+        let is_foreign = job.plan.host != host_name();
+        let may_be_at_work_unseen = is_foreign && age(job.path()?) < FOREIGN_JOB_LIFE;
+        if is_foreign && !job.has_files_here() {
+            if may_be_at_work_unseen {
+                return Ok(());
+            }
+            self.report_loss(format_args!(
+                "{} never finished an upload to {build}, and its files are not on this machine, so they are given up",
+                job.plan.host
+            ));
+            return job.end();
+        }
+        let mut seems_over = false;
+        if let Origin::Run(run) = &mut job.plan.origin
+            && !run.has_ended
+        {
+            seems_over = !may_be_at_work_unseen && !run.has_writers();
+            let is_between_parts = job.step == Step::Open && job.plan.claims.is_empty();
+            if seems_over && !run.exists() {
+                if run.was_started() {
+                    self.report_loss(format_args!(
+                        "the directory of an interrupted run of {build} has been deleted, so any profile that it wrote is lost"
+                    ));
+                }
+                return run.remove().and_then(|()| job.end());
+            } else if !seems_over && is_between_parts && !run.has_settled_files()? {
+                return Ok(());
+            } else if seems_over && is_between_parts && !any_has_erased_environment(job.plan.owner)
+            {
+                run.has_ended = true;
+                job.record_plan()?;
+                return self.finish(job);
+            }
+        }
+        let was_open = job.step == Step::Open;
+        job.take()?;
+        if job.step == Step::Taken && !self.spool_files(&mut job)? {
+            return Ok(());
+        }
+        job.clear()?;
+        if seems_over {
+            job.open_next_part()?;
+            // More may have been written since an interrupted step settled its files.
+            return if was_open { job.become_a(Kind::Watch) } else { self.finish(job) };
+        }
+        job.finish()
+    }
+
+    /// False if they must wait for room.
+    fn spool_files(&mut self, job: &mut Job) -> Result<bool> {
+        let spool = self.spool;
+        let is_push = matches!(job.plan.origin, Origin::Paths(_));
+        let packed = job.pack(Inputs::default());
+        // An entry that was finished is whole, whatever has become of the files since.
+        if job.entry_path()?.exists() {
+            match packed {
+                Ok(Some(taken)) => job.settle(&taken, None)?,
+                _ => {
+                    job.advance_to(Step::Clearing { not_taken: Vec::new(), is_answered: false })?
+                }
+            }
+            return Ok(true);
+        }
+        let taken = match packed {
+            Ok(Some(taken)) => taken,
+            Ok(None) => {
+                if let Some(claim) = job.plan.claims.first() {
+                    self.report_loss(format_args!(
+                    "the files that an interrupted upload had taken, such as {}, have been deleted, so their counts are lost",
+                    claim.path.display()
+                ));
+                }
+                return job.undo().map(|()| true);
+            }
+            Err(problem) if is_push => {
+                spool
+                    .console
+                    .warn(format_args!("the files of an interrupted push are put back: {problem}"));
+                return job.undo().map(|()| true);
+            }
+            Err(problem) => return Err(problem),
+        };
+        let what = if is_push { "an interrupted push" } else { "an earlier run" };
+        let others_wait = spool.files().iter().any(|path| Kind::of(path) == Some(Kind::Waiting));
+        let handed_over = if others_wait {
+            job.hand_over(&taken, spool)
+        } else {
+            job.hand_over_regardless(&taken)
+        };
+        match &handed_over {
+            Ok(_) => spool.console.hint(format_args!("collected the files of {what}")),
+            Err(problem) => spool
+                .console
+                .warn(format_args!("the files of {what} wait where they are: {problem}")),
+        }
+        Ok(handed_over.is_ok())
+    }
+}

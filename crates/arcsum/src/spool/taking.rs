@@ -1,0 +1,293 @@
+//! A job's steps: taking files from where programs write them, and then deleting or returning them.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use arcsum_api::{Code, FileProblem, Problem, Wanted, counted};
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
+
+use super::directory::{Spool, stem};
+use super::entry::{Entry, Parcel};
+use super::held::{remove_if_there, sync_directory_of};
+use super::job::{Claim, Job, Origin, Step};
+use crate::Result;
+use crate::console::failed_at;
+use crate::inputs::{Inputs, Listed, Listing, entries_under};
+use crate::lock::read_locked;
+use crate::processes::wait_while_written;
+use crate::upload::{Sendable, Sent, derived_id, list_data, pack_data};
+
+/// A claimed file is named this, its job's stem, a dot and a number.
+const HIDDEN: &str = ".arcsum-taken-";
+
+/// The files of a job's upload, read and packed.
+pub(crate) struct Taken {
+    pub(crate) parcel: Parcel,
+    pub(crate) pulled: Vec<FileProblem>,
+    /// The first of its sources are the job's claims, in their order.
+    inputs: Inputs,
+}
+
+impl Claim {
+    fn is_made(&self) -> bool {
+        self.hidden.symlink_metadata().is_ok()
+    }
+
+    /// Under another name if a program has written the file afresh meanwhile.
+    fn give_back(&self) -> io::Result<()> {
+        let mut other_name = self.hidden.file_name().unwrap_or_default().to_owned();
+        other_name.push(".gcda");
+        let other_name = other_name.to_string_lossy().replacen(HIDDEN, "returned-", 1);
+        let elsewhere = self.hidden.with_file_name(other_name);
+        match renameat_with(CWD, &*self.hidden, CWD, &*self.target, RenameFlags::NOREPLACE) {
+            Ok(()) | Err(Errno::NOENT) => Ok(()),
+            // NFS does not know the flag.
+            Err(Errno::INVAL) if !self.target.exists() => fs::rename(&*self.hidden, &*self.target),
+            Err(_) => fs::rename(&*self.hidden, elsewhere),
+        }
+    }
+}
+
+impl Job {
+    /// Whether any of the job's files can be seen from this machine.
+    pub(super) fn has_files_here(&self) -> bool {
+        match &self.plan.origin {
+            Origin::Run(run) => run.exists(),
+            Origin::Paths(_) => self.plan.claims.iter().any(Claim::is_made),
+        }
+    }
+
+    /// Whether files have been written that no upload has yet.
+    pub(crate) fn has_files_to_send(&self) -> Result<bool> {
+        Ok(match &self.plan.origin {
+            Origin::Run(run) if self.plan.claims.is_empty() => !run.list()?.files.is_empty(),
+            _ => self.has_files_here(),
+        })
+    }
+
+    /// The directory of a run whose processes have all ended: its files need no claims.
+    fn finished_run(&self) -> Option<&crate::run_directory::RunDirectory> {
+        match &self.plan.origin {
+            Origin::Run(run) if run.has_ended => Some(run),
+            _ => None,
+        }
+    }
+
+    /// Settles which files the upload has. After an interruption among the claims it takes the newer
+    /// files too, since an execution in between may have written to the claimed names and the others.
+    pub(crate) fn take(&mut self) -> Result<()> {
+        if self.step != Step::Open {
+            return Ok(());
+        }
+        self.plan.claims.retain(Claim::is_made);
+        let listing = match &self.plan.origin {
+            Origin::Run(run) if run.has_ended => Listing::default(),
+            Origin::Run(run) => run.list()?,
+            // It had taken nothing, or the directory has been cleared: what is there is a later push's.
+            Origin::Paths(_) if self.is_taken_over && self.plan.claims.is_empty() => {
+                Listing::default()
+            }
+            Origin::Paths(roots) => {
+                let roots: Vec<_> = roots.iter().map(|root| root.to_path_buf()).collect();
+                let mut listing = list_data(&roots)?;
+                listing.files.retain(|file| file.path.is_file());
+                listing
+            }
+        };
+        if !listing.files.is_empty() {
+            self.claim(listing.files)?;
+        }
+        self.advance_to(Step::Taken)
+    }
+
+    fn claim(&mut self, files: Vec<Listed>) -> Result<()> {
+        let first = self.plan.claims.len();
+        for Listed { path, name, was_named } in files {
+            // Another push may have claimed it meanwhile.
+            let Ok(target) = path.canonicalize() else { continue };
+            let hidden = format!("{HIDDEN}{}.{:x}", self.stem, fastrand::u64(..));
+            self.plan.claims.push(Claim {
+                hidden: target.with_file_name(hidden).into(),
+                target: target.into(),
+                path: path.into(),
+                name: name.into(),
+                was_named,
+            });
+        }
+        self.record_plan()?;
+        for claim in &self.plan.claims[first..] {
+            match fs::rename(&*claim.target, &*claim.hidden) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                    return Err(Problem::new(
+                        Code::Failed,
+                        format!("cannot remove {}: {error}", claim.path.display()),
+                        "nothing was sent; push as a user who may write there, or with --cumulative instead of --remove",
+                    ));
+                }
+                _ => {}
+            }
+        }
+        // After a power cut, a file that had its old name back would count a second time.
+        let mut directories = HashSet::new();
+        for claim in
+            self.plan.claims.iter().filter(|claim| directories.insert(claim.target.parent()))
+        {
+            sync_directory_of(&claim.target)
+                .map_err(failed_at("sync the directory of", &claim.target))?;
+        }
+        Ok(())
+    }
+
+    /// Reads and packs what was taken, together with `piped`. `None` if that is nothing.
+    pub(crate) fn pack(&mut self, piped: Inputs) -> Result<Option<Taken>> {
+        let mut inputs = Inputs::default();
+        let made: Vec<_> = self.plan.claims.iter().filter(|claim| claim.is_made()).collect();
+        // The runtime opens a file a moment before it locks it.
+        wait_while_written(&made.iter().map(|claim| &*claim.hidden).collect());
+        for claim in made {
+            let (path, name) = (claim.path.to_path_buf(), claim.name.to_path_buf());
+            let file = Listed { path, name, was_named: claim.was_named };
+            inputs.read(&file, &claim.hidden, Wanted::Data)?;
+        }
+        if let Some(run) = self.finished_run() {
+            for file in run.list()?.files {
+                inputs.read(&file, &file.path, Wanted::Data)?;
+            }
+        }
+        inputs.found.extend(piped.found);
+        if inputs.found.files.is_empty() {
+            return Ok(None);
+        }
+        let mut envelope = self.plan.envelope.clone();
+        let params = &mut envelope.route.params;
+        let Sendable { files, pulled } = match &self.plan.origin {
+            Origin::Run(run) => {
+                params.id = params.id.as_ref().map(|id| run.id_of_part(id));
+                Sendable { files: inputs.found.files.clone(), pulled: Vec::new() }
+            }
+            Origin::Paths(_) => {
+                params.id.get_or_insert_with(|| derived_id(&inputs));
+                Sendable::of(&inputs, params)?
+            }
+        };
+        let parcel = Parcel { envelope, body: pack_data(&files)? };
+        Ok(Some(Taken { parcel, pulled, inputs }))
+    }
+
+    /// The numbers of the claims that hold a file for which `is_left_out` holds, or none at all.
+    fn claims_with(
+        &self,
+        taken: &Taken,
+        is_left_out: impl Fn(&arcsum_api::File) -> bool,
+    ) -> Vec<usize> {
+        let made = self.plan.claims.iter().enumerate().filter(|(_, claim)| claim.is_made());
+        let mut numbers = Vec::new();
+        for ((number, claim), source) in made.zip(&taken.inputs.sources) {
+            let files = &taken.inputs.found.files[source.files.clone()];
+            if files.is_empty() || files.iter().any(&is_left_out) {
+                numbers.push(number);
+            } else if read_locked(&claim.hidden).is_ok_and(|(now, _)| now != source.bytes) {
+                self.console.warn(format_args!(
+                    "a process wrote to {} long after it had opened it, and that execution's counts for it are lost",
+                    claim.path.display()
+                ));
+            }
+        }
+        numbers
+    }
+
+    /// Makes the upload a durable entry. Its files stay, hidden, until [`Self::clear`].
+    pub(crate) fn hand_over(&mut self, taken: &Taken, spool: &Spool) -> Result<Entry> {
+        let path = self.entry_path()?;
+        spool.check_room(path.parent().unwrap_or(Path::new("")), taken.parcel.body.len())?;
+        self.hand_over_regardless(taken)
+    }
+
+    pub(super) fn hand_over_regardless(&mut self, taken: &Taken) -> Result<Entry> {
+        let entry = taken.parcel.store(&self.entry_path()?)?;
+        self.settle(taken, None).map(|()| entry)
+    }
+
+    /// Records which files are done with. `sent` is the server's answer, if there is one yet.
+    pub(crate) fn settle(&mut self, taken: &Taken, sent: Option<&Sent>) -> Result<()> {
+        let pulled: BTreeSet<_> = taken.pulled.iter().map(|problem| &problem.path).collect();
+        let not_taken = self.claims_with(taken, |file| {
+            pulled.contains(&file.path.to_string()) || sent.is_some_and(|sent| sent.left_out(file))
+        });
+        self.advance_to(Step::Clearing { not_taken, is_answered: sent.is_some() })
+    }
+
+    /// Puts every claimed file back, and takes the job's entry out of the spool.
+    pub(crate) fn undo(&mut self) -> Result<()> {
+        let not_taken = (0..self.plan.claims.len()).collect();
+        self.advance_to(Step::Clearing { not_taken, is_answered: true })?;
+        self.clear()
+    }
+
+    /// Does what [`Step::Clearing`] has recorded.
+    pub(crate) fn clear(&mut self) -> Result<()> {
+        let Step::Clearing { not_taken, is_answered } = &self.step else { return Ok(()) };
+        if let Some(entry) = self.entry_path().ok().filter(|_| *is_answered) {
+            remove_if_there(&entry).map_err(failed_at("remove", &entry))?;
+        }
+        for (number, claim) in self.plan.claims.iter().enumerate() {
+            if not_taken.binary_search(&number).is_ok() {
+                claim.give_back().map_err(failed_at("put back", &claim.path))?;
+            } else {
+                remove_if_there(&claim.hidden).map_err(failed_at("remove", &claim.hidden))?;
+            }
+        }
+        if let Some(problem) = self.finished_run().and_then(|run| run.remove().err()) {
+            self.console.warn(problem);
+        }
+        Ok(())
+    }
+
+    /// Ends the job, or opens it for the next part if its run's processes are still at work.
+    pub(crate) fn finish(mut self) -> Result<()> {
+        match &self.plan.origin {
+            Origin::Run(run) if !run.has_ended => self.open_next_part(),
+            _ => self.end(),
+        }
+    }
+
+    pub(super) fn open_next_part(&mut self) -> Result<()> {
+        if let Origin::Run(run) = &mut self.plan.origin {
+            run.part += u32::from(!self.plan.claims.is_empty());
+        }
+        self.plan.claims.clear();
+        self.record_plan()
+    }
+
+    /// Deletes the job's files, sent or not.
+    pub(crate) fn discard(mut self) -> Result<()> {
+        if let Origin::Run(run) = &mut self.plan.origin {
+            run.has_ended = true;
+        }
+        self.advance_to(Step::Clearing { not_taken: Vec::new(), is_answered: true })?;
+        self.clear()?;
+        self.end()
+    }
+}
+
+/// Names the files under `roots` that were claimed by a job which this spool does not know.
+pub(crate) fn warn_of_strays(roots: &[PathBuf], spool: &Spool) {
+    let mut hidden = Vec::new();
+    for entry in
+        roots.iter().filter(|root| root.is_dir()).flat_map(|root| entries_under(root)).flatten()
+    {
+        let job = entry.file_name().to_str().and_then(|name| name.strip_prefix(HIDDEN));
+        hidden.extend(job.map(|job| (stem(Path::new(job)).to_owned(), entry.path().to_owned())));
+    }
+    let known = if hidden.is_empty() { Vec::new() } else { spool.files() };
+    hidden.retain(|(job, path)| path.exists() && !known.iter().any(|file| stem(file) == job));
+    if let Some((_, first)) = hidden.first() {
+        spool.console.warn(format_args!(
+            "an interrupted push with another spool had taken {} such as {}. Push with that spool to finish the job. If it is lost, push those files by name, or delete them if `arcsum uploads` shows that they arrived",
+            counted(hidden.len(), "file"),
+            first.display()
+        ));
+    }
+}
