@@ -217,6 +217,7 @@ fn without_tokens_only_loopback_and_its_own_pages_are_served() {
 fn tls_works_with_a_private_authority() {
     let mut scene = Scene::without_daemon();
     let mut authority = rcgen::CertificateParams::default();
+    authority.distinguished_name.push(rcgen::DnType::CommonName, "a private authority");
     authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     let authority =
         rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap())

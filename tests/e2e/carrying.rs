@@ -182,3 +182,29 @@ fn diff_agrees_between_builds_selections_and_directories() {
         .sum();
     assert!((moved + overlap - 1.0).abs() < 1e-9 && diffs[0]["functions"] == diffs[1]["functions"]);
 }
+
+#[test]
+fn counts_follow_their_arcs_when_the_compiler_counts_other_ones() {
+    let scene = Scene::new();
+    scene.write(
+        "pick.c",
+        "volatile int a, b;
+         __attribute__((noipa)) void pick(int n) {
+           if (__builtin_expect(n % 10 == 0, LIKELY)) a++; else b++;
+           if (__builtin_expect(n % 3 == 0, LIKELY)) a++;
+         }
+         int main(void) { for (int i = 0; i < 100; i++) pick(i); return 0; }",
+    );
+    scene.sh(&format!(
+        "for n in 0 1; do
+           gcc -O2 -DLIKELY=$n {INSTRUMENT} -c pick.c; gcc pick.o -lgcov; arcsum register app/v$n pick.gcno
+           ./a.out; mkdir run$n; mv pick.gcda run$n; arcsum push app/v$n run$n
+         done"
+    ));
+    let report = scene.sh("arcsum check app/v0 --for app/v1 --json").json();
+    assert_eq!(["pick", "main"].map(|name| statuses(&report)[name]), ["retarget", "used"]);
+    scene.sh("arcsum pull app/v0 --for app/v1 --into carried");
+    assert_eq!(scene.data_in("carried"), scene.data_in("run1"));
+    assert_eq!(scene.sh("arcsum diff app/v0 app/v1 --json").json()["overlap"], 1.0);
+    assert_mentions(&scene.sh("arcsum pull app/v0 --into .").err, &["wrong branches", "--for ."]);
+}

@@ -2,16 +2,9 @@
 
 use crate::support::*;
 
-fn built() -> Scene {
-    let scene = Scene::new();
-    scene.compile_alpha("build", INSTRUMENT);
-    scene.sh("arcsum register app/v1 build");
-    scene
-}
-
 #[test]
 fn plain_pushes_count_four_runs_as_ten_and_are_warned() {
-    let scene = built();
+    let scene = Scene::built();
     let pushes = scene.sh("for n in 1 2 3 4; do GCOV_PREFIX=$PWD/host build/alpha $n 5; arcsum push app/v1 host; done");
     assert_eq!(
         (scene.status()["runs"].as_u64(), pushes.err.matches("appears to contain").count()),
@@ -23,7 +16,7 @@ fn plain_pushes_count_four_runs_as_ten_and_are_warned() {
 
 #[test]
 fn snapshots_replace_each_other_and_survive_a_reset() {
-    let mut scene = built();
+    let mut scene = Scene::built();
     let step = "GCOV_PREFIX=$PWD/host TWIN_PREFIX=$PWD/twin build/alpha $n 5; arcsum push app/v1 host --cumulative rack-1 --id $n";
     let is_libgcovs = |scene: &Scene, directory: &str| {
         scene.profile("").values().eq(scene.data_in(directory).values())

@@ -3,13 +3,18 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::zombie_processes)]
 
 mod access;
+mod auditing;
 mod carrying;
 mod cumulative;
+mod damage;
 mod durability;
 mod health;
 mod identity;
+mod interruptions;
+mod leftovers;
 mod limits;
 mod main_loop;
+mod network;
 mod offline;
 mod operations;
 mod packaging;
@@ -20,5 +25,6 @@ mod refusals;
 mod retention;
 mod running;
 mod selection;
+mod spooling;
 mod support;
 mod third_parties;

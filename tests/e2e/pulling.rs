@@ -80,28 +80,15 @@ fn nothing_is_written_outside_the_directory() {
 
 #[test]
 fn a_server_that_sends_an_unsafe_name_is_not_obeyed() {
-    use std::io::{BufRead, BufReader, Write};
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let (scene, address) = (Scene::without_daemon(), listener.local_addr().unwrap());
+    let scene = Scene::without_daemon();
     let info =
         br#"{"position":2,"uploads":1,"runs":1,"files":1,"warnings":[],"flags":[],"balance":[]}"#;
     let body = tar(&Files::from([
         ("../escaped.gcda".into(), vec![1]),
         (".arcsum-profile.json".into(), info.to_vec()),
     ]));
-    std::thread::spawn(move || {
-        let (mut stream, _) = listener.accept().unwrap();
-        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
-        stream
-            .write_all(
-                &[
-                    format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(),
-                    &body,
-                ]
-                .concat(),
-            )
-            .unwrap();
-    });
+    let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", body.len());
+    let address = Mock::answering([head.as_bytes(), &body].concat()).address;
     assert_mentions(
         &scene.exits(1, &format!("arcsum pull app/v1 --into out --server {address}")).err,
         &["would land outside"],

@@ -1,9 +1,11 @@
 mod daemon;
 mod files;
+mod mock;
 mod scene;
 
 pub(crate) use self::daemon::{Answer, Daemon, eventually};
 pub(crate) use self::files::*;
+pub(crate) use self::mock::{Mock, response};
 pub(crate) use self::scene::Scene;
 
 /// The build that most tests use, and its route.

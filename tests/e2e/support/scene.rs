@@ -53,6 +53,22 @@ impl Scene {
         Self::new().register()
     }
 
+    /// With the fixtures' `alpha` program compiled in `build/`, and registered as [`super::BUILD`].
+    pub(crate) fn built() -> Self {
+        let scene = Self::new();
+        scene.compile_alpha("build", super::INSTRUMENT);
+        scene.sh("arcsum register app/v1 build");
+        scene
+    }
+
+    /// With a daemon on the data that the first release should not have stored.
+    pub(crate) fn on_flawed_data() -> Self {
+        let mut scene = Self::without_daemon();
+        scene.lay("data/journal", &read_tree(&fixtures().join("flawed-v1/journal"), ""));
+        scene.start("");
+        scene
+    }
+
     pub(crate) fn register(self) -> Self {
         self.post("/notes", &fixture("notes")).is(201);
         self
@@ -103,13 +119,34 @@ impl Scene {
         read_tree(&self.path(directory), ".gcda")
     }
 
+    /// The names of the files in the spool, but for the watches on runs that are over.
+    pub(crate) fn spooled(&self) -> Vec<String> {
+        let entries = self.path("spool").read_dir().into_iter().flatten();
+        let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        names.filter(|name| !name.ends_with(".watch")).collect()
+    }
+
+    /// Any process of the machine can cause one, so a test cannot know whether there are some.
+    pub(crate) fn end_watches(&self) {
+        self.sh("touch -c -d '8 days ago' spool/*.watch; arcsum spool");
+    }
+
+    /// The receipts and labels of the build's uploads.
+    pub(crate) fn uploads(&self) -> Vec<Value> {
+        self.get("/uploads?limit=10000").is(200)["uploads"].as_array().unwrap().clone()
+    }
+
     /// `$SRC` holds the fixtures' programs, and `$SET` the GCC 12 fixture.
     pub(crate) fn command(&self, script: &str) -> Command {
         let bin = Path::new(env!("CARGO_BIN_EXE_arcsum")).parent().unwrap();
         let mut command = Command::new("bash");
         command.args(["-euo", "pipefail", "-c", script]).current_dir(self.path(""));
         for (name, _) in std::env::vars().filter(|(name, _)| {
-            name.starts_with("ARCSUM_") || name.starts_with("GCOV_") || name == "RUST_LOG"
+            name.starts_with("ARCSUM_")
+                || name.starts_with("GCOV_")
+                || name == "RUST_LOG"
+                || name == "CURL_CA_BUNDLE"
+                || name.to_lowercase().ends_with("_proxy")
         }) {
             command.env_remove(name);
         }

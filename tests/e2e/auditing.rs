@@ -1,0 +1,173 @@
+//! A pulled profile reaches the compiler, or `pull` says why not; `audit` shows which it was.
+
+use crate::support::*;
+
+const DUMP: &str = "-fdump-ipa-profile";
+
+fn trained() -> Scene {
+    let scene = Scene::built();
+    scene.sh("arcsum run app/v1 -- build/alpha 1 9");
+    scene
+}
+
+#[test]
+fn audit_agrees_with_the_compiler_and_needs_no_server() {
+    let mut scene = trained();
+    let flags = scene.sh("arcsum pull app/v1 --into build").out;
+    scene.stop();
+    assert_mentions(&scene.exits(1, "arcsum audit build").err, &[DUMP]);
+    scene.compile_alpha("build", &format!("{} {DUMP}", flags.trim()));
+    let ran = scene.sh("arcsum audit build --min-match 100");
+    assert_eq!(
+        (&*ran.out, &*ran.err),
+        ("12 of 12 functions (100%) were compiled from measured counts, and 0 from guesses.\n", "")
+    );
+
+    scene.sh("rm build/common.gcda");
+    scene.compile_alpha("build", &format!("-fprofile-use -w {DUMP}"));
+    let report = scene.exits(1, "arcsum audit build --min-match 60 --json").json();
+    let measured = scene.profiled_functions("build");
+    assert_eq!(
+        (&report["measured"], &report["guessed"]),
+        (&measured.into(), &(12 - measured).into())
+    );
+    assert_mentions(
+        &scene.sh("arcsum audit build --min-match 50").out,
+        &["guessed", "common.c", "classify"],
+    );
+    assert_mentions(
+        &scene.sh("cp twin.o build; arcsum audit build").err,
+        &["no dump is beside", "twin.o"],
+    );
+
+    // A part of the build that was trained and then got none of the flags.
+    scene.sh("rm build/twin.o build/common.*.profile; cp twin.o build/alpha.ltrans0.ltrans.o");
+    let report = scene.exits(1, "arcsum audit build --min-match 100 --json").json();
+    assert_eq!(
+        (&report["measured"], &report["guessed"]),
+        (&measured.into(), &(12 - measured).into())
+    );
+    assert_mentions(report["warnings"][0]["detail"].as_str().unwrap(), &["1 object,", "common.o"]);
+}
+
+#[test]
+fn audit_tells_a_function_that_never_ran_from_one_that_the_profile_lacks() {
+    let scene = Scene::without_daemon();
+    for version in [7, 8, 10, 12, 15] {
+        let report =
+            scene.sh(&format!("arcsum audit $SET/../../dumps/gcc-{version} --json")).json();
+        let guessed = report["functions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|row| row["has_profile"] == false);
+        let guessed: Vec<_> = guessed.map(|row| row["name"].as_str().unwrap()).collect();
+        let found = (guessed, report["measured"].as_u64().unwrap(), codes(&report["warnings"]));
+        match version {
+            7 => assert_eq!(found, (vec![], 4, vec!["unclear_dump"])),
+            // It has made a clone of one function.
+            8 => assert_eq!(found, (vec![], 5, vec!["unclear_dump"])),
+            _ => assert_eq!(found, (vec!["added(int (*)(int))"], 3, vec![])),
+        }
+    }
+}
+
+#[test]
+fn data_goes_beside_the_object_wherever_the_notes_were_put() {
+    let scene = Scene::new();
+    let compile = |flags: &str| {
+        format!(
+            "gcc -O2 {flags} -c $SRC/common.c -o o/common.o; gcc -O2 {flags} -c $SRC/alpha.c -o o/alpha.o"
+        )
+    };
+    scene.sh(&format!(
+        "mkdir o; {}; gcc -O2 {INSTRUMENT} -fprofile-note=t.gcno -c $SRC/common.c -o o/common.o; rm o/common.gcno
+         gcc o/*.o -lgcov; arcsum register app/v1 .; arcsum run app/v1 -- ./a.out 1 9; rm o/*
+         arcsum pull app/v1 --into .; {}; arcsum audit o --min-match 100",
+        compile(INSTRUMENT),
+        compile(&format!("-fprofile-use {DUMP}")),
+    ));
+    assert_mentions(
+        &scene.sh("rm o/*.gcda; arcsum pull app/v1 --into o").err,
+        &["o/alpha.gcda was written where no object is"],
+    );
+}
+
+#[test]
+fn a_pull_for_another_directory_points_to_for() {
+    let scene = trained();
+    assert_mentions(
+        &scene.sh("arcsum -q pull app/v1 --into other").err,
+        &["static functions", "--for other"],
+    );
+    assert_eq!(scene.sh("rm build/*; arcsum -q pull app/v1 --into build").err, "");
+}
+
+#[test]
+fn the_flat_layout_works_under_a_symbolic_link() {
+    let scene = Scene::new();
+    let compile = |flags: &str| {
+        format!("for unit in alpha common; do gcc -O2 {flags} -c $SRC/$unit.c -o obj/$unit.o; done")
+    };
+    scene.sh(&format!(
+        "mkdir -p real/obj; ln -s real link; cd link; {}; gcc obj/*.o -lgcov",
+        compile(INSTRUMENT)
+    ));
+    scene.sh("arcsum register app/v1 real/obj; arcsum run app/v1 -- real/a.out 1 9");
+    for option in ["", "--for obj", "--prefix-path obj", "--prefix-path $PWD/obj"] {
+        scene.sh(&format!(
+            "cd link; flags=$(arcsum pull app/v1 --layout flat --into profile {option}); {}; arcsum audit obj --min-match 100",
+            compile(&format!("$flags -Werror {DUMP}"))
+        ));
+    }
+    let resolved =
+        format!("/v1/builds/app/old/notes?prefix_path={}", scene.path("real/obj").display());
+    scene.daemon().post(&resolved, &tar(&read_tree(&scene.path("real/obj"), ".gcno"))).is(201);
+    scene.sh("cd link; arcsum run app/old -- ./a.out 1 9");
+    assert_mentions(
+        &scene.sh("arcsum pull app/old --layout flat --into old").err,
+        &["compares the two as text"],
+    );
+}
+
+#[test]
+fn a_flag_that_hides_a_missing_profile_comes_with_a_way_to_check() {
+    let scene = Scene::registered();
+    scene.post("/uploads", &run(1)).is(201);
+    let ran = scene.sh("arcsum -q pull app/v1 --into build");
+    assert_mentions(&ran.out, &["-Wno-missing-profile"]);
+    assert_mentions(&ran.err, &["deletes *.gcda", "arcsum audit build"]);
+}
+
+#[test]
+fn a_program_that_dumps_and_resets_keeps_its_cold_code_cold() {
+    let scene = Scene::new();
+    scene.write("rare.c", "volatile int seen; void rare(void) { seen++; }");
+    scene.write(
+        "main.c",
+        "void rare(void), __gcov_dump(void), __gcov_reset(void); volatile int sum;
+         int main(void) {
+           __gcov_dump(); __gcov_reset();
+           for (int i = 0; i < 20000000; i++) if (i % 1000000) sum++; else rare();
+         }",
+    );
+    let ran = scene.sh(&format!(
+        "gcc -O2 {INSTRUMENT} -c main.c rare.c; gcc *.o -lgcov; ./a.out; gcc -O2 -fprofile-use -S rare.c -o libgcov.s -dumpbase rare
+         rm *.gcda; arcsum register app/v1 .; arcsum run app/v1 -- ./a.out
+         gcc -O2 $(arcsum pull app/v1 --into .) -Werror -S rare.c"
+    ));
+    assert_mentions(&ran.err, &["dumps and resets"]);
+    assert_eq!(scene.sh("grep -l text.hot libgcov.s rare.s").out, "libgcov.s\n");
+}
+
+#[test]
+fn coverage_data_and_later_dumps_are_spoken_of_as_what_they_are() {
+    let scene = Scene::new();
+    let ran = scene.sh(
+        "cd $SET/../gcc-12-deltas; arcsum register app/v1 notes; arcsum push app/v1 runs/1; arcsum push app/v1 runs/2
+         arcsum pull app/v1 --with-notes --into $OLDPWD/tree",
+    );
+    let said = ran.out + &ran.err;
+    assert_mentions(&said, &["a later dump's counts", "gcov"]);
+    assert!(!said.contains("0 runs") && !said.contains("-fprofile-use"), "{said}");
+}
