@@ -38,7 +38,9 @@ pub(crate) struct Cli {
     pub(crate) connection: crate::client::Connection,
 }
 
+// Building every command's arguments would add most of a millisecond to each `run`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Run the daemon
     Serve(Box<serve::Serve>),

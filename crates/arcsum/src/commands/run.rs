@@ -1,6 +1,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::process::ExitCode;
+use std::thread::JoinHandle;
 
 use arcsum_api::{BuildName, Code, Label, Problem, UploadId, UploadParams};
 use clap::Args;
@@ -46,13 +47,11 @@ enum Collected {
     Spooled {
         parcel: Parcel,
         entry: Entry,
+        /// Deletes the run's directory meanwhile, which takes about as long as the upload.
+        clearing: Option<JoinHandle<Result<()>>>,
     },
     /// The spool cannot hold it, so its files stay where they are until the server has answered.
-    InPlace {
-        job: Box<Job>,
-        taken: Box<Taken>,
-        no_entry: Problem,
-    },
+    InPlace { job: Box<Job>, taken: Box<Taken>, no_entry: Problem },
 }
 
 impl Run {
@@ -137,9 +136,13 @@ impl Run {
         console: Console,
     ) -> Result<()> {
         let sent = match collected {
-            Collected::Spooled { parcel, entry } => {
+            Collected::Spooled { parcel, entry, clearing } => {
                 let is_safe = !spool.is_stand_in(entry.path());
-                match deliver(entry, parcel, client, console) {
+                let delivered = deliver(entry, parcel, client, console);
+                if let Some(Ok(Err(problem))) = clearing.map(JoinHandle::join) {
+                    console.warn(problem);
+                }
+                match delivered {
                     Err(problem) if Failure::of(&problem) == Failure::Passing && is_safe => {
                         console.warn(format_args!("{problem}; {}", problem.hint));
                         return Ok(());
@@ -190,8 +193,15 @@ fn collect(mut job: Job, spool: &Spool) -> Result<Option<Collected>> {
     };
     Ok(Some(match job.hand_over(&taken, spool) {
         Ok(entry) => {
-            job.clear().and_then(|()| job.finish())?;
-            Collected::Spooled { parcel: taken.parcel, entry }
+            let has_ended = matches!(&job.plan.origin, Origin::Run(run) if run.has_ended);
+            let clear = move || job.clear().and_then(|()| job.finish());
+            // Otherwise the job must be free again, to be discarded if another attempt counts.
+            let clearing = if has_ended {
+                std::thread::Builder::new().spawn(clear).ok()
+            } else {
+                clear().map(|()| None)?
+            };
+            Collected::Spooled { parcel: taken.parcel, entry, clearing }
         }
         Err(no_entry) => Collected::InPlace { job: job.into(), taken: taken.into(), no_entry },
     }))
