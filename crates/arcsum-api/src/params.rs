@@ -1,157 +1,18 @@
 //! Query parameters. The client writes them and the server reads them through the same types.
 
-use std::fmt::{self, Display};
-use std::num::NonZeroU32;
-use std::str::FromStr;
-
-use crate::{BuildName, FilePath, Label, Labels, Problem, SourceName, Timestamp, UploadId};
+use arcsum_model::{
+    BuildName, FilePath, Label, Labels, Layout, Problem, Query, Selection, SourceName, Timestamp,
+    UploadId,
+};
 
 type Result<T> = std::result::Result<T, Problem>;
 
-/// A query string. Reading takes parameters out, so that a misspelt one is noticed at the end
-/// instead of silently selecting everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Query(Vec<(String, String)>);
-
-impl Query {
-    pub fn parse(text: &str) -> Self {
-        Self(form_urlencoded::parse(text.as_bytes()).into_owned().collect())
-    }
-
-    /// Adds the parameter once for each value.
-    #[must_use]
-    pub fn with(mut self, key: &str, values: impl IntoIterator<Item = impl Display>) -> Self {
-        self.0.extend(values.into_iter().map(|value| (key.to_owned(), value.to_string())));
-        self
-    }
-
-    fn with_flag(self, key: &str, set: bool) -> Self {
-        self.with(key, set.then_some(true))
-    }
-
-    fn with_labels(self, labels: &Labels) -> Self {
-        self.with("label", labels.iter().map(|(key, value)| format!("{key}={value}")))
-    }
-
-    pub fn take_all<T: FromStr<Err: Display>>(&mut self, key: &str) -> Result<Vec<T>> {
-        let invalid = |error| Problem::bad_request(format!("the parameter {key}: {error}"));
-        let taken = self.0.extract_if(.., |(name, _)| name == key);
-        taken.map(|(_, value)| value.parse().map_err(invalid)).collect()
-    }
-
-    /// An empty value counts as none, as in an unfilled form or `id=$UNSET`.
-    pub fn take<T: FromStr<Err: Display>>(&mut self, key: &str) -> Result<Option<T>> {
-        self.0.retain(|(name, value)| name != key || !value.is_empty());
-        let mut values = self.take_all(key)?;
-        match (values.pop(), values.is_empty()) {
-            (value, true) => Ok(value),
-            _ => Err(Problem::bad_request(format!("the parameter {key} is given more than once"))),
-        }
-    }
-
-    pub fn take_flag(&mut self, key: &str) -> Result<bool> {
-        match self.take_all::<String>(key)?.last().map(String::as_str) {
-            None | Some("false" | "0") => Ok(false),
-            Some("" | "true" | "1") => Ok(true),
-            Some(other) => {
-                Err(Problem::bad_request(format!("{key} is true or false, not {other:?}")))
-            }
-        }
-    }
-
-    fn take_labels(&mut self) -> Result<Labels> {
-        Label::collect(self.take_all("label")?).map_err(Problem::bad_request)
-    }
-
-    /// Fails if a parameter was not taken.
-    pub fn finish(self) -> Result<()> {
-        match self.0.first() {
-            Some((key, _)) => {
-                Err(Problem::bad_request(format!("this route has no parameter {key:?}")))
-            }
-            None => Ok(()),
-        }
-    }
+fn take_labels(query: &mut Query) -> Result<Labels> {
+    Label::collect(query.take_all("label")?).map_err(Problem::bad_request)
 }
 
-/// With the leading `?`, or empty.
-impl Display for Query {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.is_empty() {
-            return Ok(());
-        }
-        write!(
-            f,
-            "?{}",
-            form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish()
-        )
-    }
-}
-
-/// `KEY=VALUE:N`: uploads with that label count N times.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Weight {
-    pub label: Label,
-    pub times: NonZeroU32,
-}
-
-impl FromStr for Weight {
-    type Err = String;
-
-    fn from_str(text: &str) -> std::result::Result<Self, String> {
-        let invalid = || {
-            format!("{text:?} is not a weight: use KEY=VALUE:N, with a whole number N from 1 up")
-        };
-        let (label, times) = text.rsplit_once(':').ok_or_else(invalid)?;
-        Ok(Self { label: label.parse()?, times: times.parse().map_err(|_| invalid())? })
-    }
-}
-
-impl Display for Weight {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.label, self.times)
-    }
-}
-
-/// Which uploads go into a profile, and how many times each. The default is all, once.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Selection {
-    pub labels: Vec<Label>,
-    pub at: Option<u64>,
-    pub consistent: bool,
-    pub weights: Vec<Weight>,
-    pub balance: Option<String>,
-}
-
-impl Selection {
-    /// Every key must match, by any one of the values given for it.
-    pub fn admits(&self, labels: &Labels) -> bool {
-        let matched =
-            |key| self.labels.iter().any(|label| label.key() == key && label.is_in(labels));
-        self.labels.iter().all(|label| matched(label.key()))
-    }
-
-    /// `prefix` goes ahead of each parameter's name.
-    pub fn take(query: &mut Query, prefix: &str) -> Result<Self> {
-        Ok(Self {
-            labels: query.take_all(&format!("{prefix}label"))?,
-            at: query.take(&format!("{prefix}at"))?,
-            consistent: query.take_flag(&format!("{prefix}consistent"))?,
-            weights: query.take_all(&format!("{prefix}weight"))?,
-            balance: query.take(&format!("{prefix}balance"))?,
-        })
-    }
-
-    pub fn add_to(&self, query: Query, prefix: &str) -> Query {
-        query
-            .with(&format!("{prefix}label"), &self.labels)
-            .with(&format!("{prefix}at"), self.at)
-            .with_flag(&format!("{prefix}consistent"), self.consistent)
-            .with(&format!("{prefix}weight"), &self.weights)
-            .with(&format!("{prefix}balance"), &self.balance)
-    }
+fn label_texts(labels: &Labels) -> impl Iterator<Item = String> {
+    labels.iter().map(|(key, value)| format!("{key}={value}"))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -168,7 +29,7 @@ pub struct RegisterParams {
 impl RegisterParams {
     pub fn take(query: &mut Query) -> Result<Self> {
         Ok(Self {
-            labels: query.take_labels()?,
+            labels: take_labels(query)?,
             ignore_stamps: query.take_flag("ignore_stamps")?,
             path: query.take::<String>("path")?.map(FilePath::new),
             prefix_path: query.take("prefix_path")?,
@@ -177,7 +38,7 @@ impl RegisterParams {
 
     pub fn to_query(&self) -> Query {
         Query::default()
-            .with_labels(&self.labels)
+            .with("label", label_texts(&self.labels))
             .with_flag("ignore_stamps", self.ignore_stamps)
             .with("path", &self.path)
             .with("prefix_path", &self.prefix_path)
@@ -207,7 +68,7 @@ impl UploadParams {
     pub fn take(query: &mut Query) -> Result<Self> {
         Ok(Self {
             id: query.take("id")?,
-            labels: query.take_labels()?,
+            labels: take_labels(query)?,
             partial: query.take_flag("partial")?,
             path: query.take::<String>("path")?.map(FilePath::new),
             cumulative: match query.take_all("cumulative")?.as_slice() {
@@ -224,36 +85,13 @@ impl UploadParams {
     pub fn to_query(&self) -> Query {
         Query::default()
             .with("id", &self.id)
-            .with_labels(&self.labels)
+            .with("label", label_texts(&self.labels))
             .with_flag("partial", self.partial)
             .with("path", &self.path)
             .with("cumulative", &self.cumulative)
             .with("read_at", self.read_at.map(String::from))
             .with("origin", &self.origin)
             .with_flag("allow_pulled", self.allow_pulled)
-    }
-}
-
-/// How a download names its files.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Layout {
-    /// Each file at its object's path.
-    #[default]
-    Tree,
-    /// One directory of `#`-mangled names.
-    Flat,
-}
-
-impl FromStr for Layout {
-    type Err = String;
-
-    fn from_str(text: &str) -> std::result::Result<Self, String> {
-        match text {
-            "tree" => Ok(Self::Tree),
-            "flat" => Ok(Self::Flat),
-            _ => Err(format!("a layout is tree or flat, not {text:?}")),
-        }
     }
 }
 

@@ -1,9 +1,12 @@
 //! What the server says about builds, uploads and downloads.
 
+use std::fmt;
+
+use arcsum_model::{
+    BuildName, Code, FileProblem, Labels, SourceName, Timestamp, UploadId, Warning,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-use crate::{BuildName, Code, FileProblem, Labels, SourceName, Timestamp, UploadId, Warning};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Registration {
@@ -178,6 +181,12 @@ pub enum UploadStatus {
     Replaced,
     #[serde(other)]
     Unknown,
+}
+
+impl fmt::Display for UploadStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use arcsum_api::ObjectPath;
 use arcsum_format::{FunctionId, Notes};
+use arcsum_model::ObjectPath;
 use serde::{Deserialize, Serialize};
 
 use crate::flow::Flow;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use arcsum_api::{DiffReport, FunctionMove, FunctionName, ObjectPath};
 use arcsum_format::FunctionNotes;
+use arcsum_model::{DiffReport, FunctionMove, FunctionName, ObjectPath};
 
 use crate::carry::pair_objects;
 use crate::flow::recount;

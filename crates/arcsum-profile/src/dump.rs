@@ -42,7 +42,7 @@ impl DumpReader {
             // A heading can come again with the function's body, but this line comes once.
             let heading = std::mem::take(&mut self.heading);
             let symbol = symbol_in(&heading);
-            let (symbol, name) = (arcsum_api::printable(symbol), demangle(symbol));
+            let (symbol, name) = (arcsum_model::printable(symbol), demangle(symbol));
             self.functions.push(DumpedFunction { symbol, name, counts: CountsUsed::Guessed });
         } else if let Some(DumpedFunction { counts, .. }) = self.functions.last_mut() {
             let reads_a_count = line.starts_with(b"Read edge from ");

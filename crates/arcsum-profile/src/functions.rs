@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use arcsum_api::{FunctionInfo, FunctionName, ObjectPath, printable};
 use arcsum_format::FunctionNotes;
+use arcsum_model::{FunctionInfo, FunctionName, ObjectPath, printable};
 
 use crate::flow::Solution;
 use crate::health::Record;

@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 
-use arcsum_api::{Warning, WarningCode, grouped};
 use arcsum_format::Producer;
+use arcsum_model::{Warning, WarningCode, grouped};
 
 use crate::{Entry, ObjectTotal};
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use arcsum_api::{Code, File, FilePath, FileProblem, Limits, ObjectPath, Problem, Warning};
 use arcsum_format::{DataFile, FunctionId, StreamEntry, is_stream, split_stream};
+use arcsum_model::{Code, File, FilePath, FileProblem, Limits, ObjectPath, Problem, Warning};
 
 use crate::shape::kind_list;
 use crate::validate::{Mismatch, check_header_checksum, newer_compiler_warning, unreadable};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use arcsum_api::{Code, File, FilePath, FileProblem, PULL_MANIFEST};
 use arcsum_format::{DataFile, FunctionId};
+use arcsum_model::{Code, File, FilePath, FileProblem, PULL_MANIFEST};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arcsum_api::{Code, File, FileProblem, ObjectPath, Problem, Warning, WarningCode, counted};
 use arcsum_format::Notes;
+use arcsum_model::{Code, File, FileProblem, ObjectPath, Problem, Warning, WarningCode, counted};
 use bytes::Bytes;
 
 use crate::catalog::name_key;

@@ -1,7 +1,7 @@
 //! Turns totals into files, and chooses the flags under which those files compile.
 
-use arcsum_api::{File, Layout, Warning, WarningCode, counted, printable};
 use arcsum_format::{CounterKind, Dialect, Producer};
+use arcsum_model::{File, Layout, Warning, WarningCode, counted, printable};
 
 use crate::flow::Solution;
 use crate::health::is_consistent;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use arcsum_api::{Code, FileProblem};
 use arcsum_format::{ByteOrder, CounterKind, DataFile, Dialect};
+use arcsum_model::{Code, FileProblem};
 use serde::{Deserialize, Serialize};
 
 use crate::functions::demangle;

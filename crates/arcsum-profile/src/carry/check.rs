@@ -1,4 +1,4 @@
-use arcsum_api::{Carry, CheckReport, FunctionCheck, Problem};
+use arcsum_model::{Carry, CheckReport, FunctionCheck, Problem};
 
 use super::{matched_share, pair};
 use crate::flow::has_same_tree;

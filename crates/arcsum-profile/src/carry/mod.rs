@@ -8,8 +8,8 @@ mod retarget;
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use arcsum_api::{Code, Problem};
 use arcsum_format::FunctionNotes;
+use arcsum_model::{Code, Problem};
 
 pub use self::check::check;
 pub(crate) use self::pairing::pair_objects;
@@ -21,7 +21,7 @@ use crate::{Catalog, Entry, Object, ObjectId, ObjectTotal, Profile};
 
 struct ObjectPair<'a> {
     id: ObjectId,
-    path: &'a arcsum_api::ObjectPath,
+    path: &'a arcsum_model::ObjectPath,
     new: &'a Object,
     old: Option<Entry<'a>>,
     /// One for each function of `new`.

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
-use arcsum_api::{Problem, Warning, WarningCode, counted};
 use arcsum_format::{CounterKind, Dialect, Header};
+use arcsum_model::{Problem, Warning, WarningCode, counted};
 
 use super::{FunctionPair, ObjectPair, matched_share, pair};
 use crate::functions::{counts_of, demangle};

@@ -10,8 +10,8 @@ mod view;
 
 use std::sync::Arc;
 
-use arcsum_api::{Code, ObjectPath, Problem};
 use arcsum_format::Dialect;
+use arcsum_model::{Code, ObjectPath, Problem};
 use serde::{Deserialize, Serialize};
 
 pub use self::milestone::Milestone;

@@ -2,10 +2,10 @@
 
 use std::fmt::Display;
 
-use arcsum_api::{Code, ObjectPath};
 use arcsum_format::{
     ByteOrder, DataFile, Dialect, FunctionId, FunctionNotes, Notes, Producer, Summary,
 };
+use arcsum_model::{Code, ObjectPath};
 
 use super::Mismatch;
 use crate::Shape;

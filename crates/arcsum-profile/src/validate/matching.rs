@@ -1,7 +1,7 @@
 //! Finds a data file's object: by content, and by path only among equals.
 
-use arcsum_api::{BuildName, Code, FilePath, ObjectPath};
 use arcsum_format::{DataFile, FunctionId};
+use arcsum_model::{BuildName, Code, FilePath, ObjectPath};
 
 use super::Mismatch;
 use super::against_notes::{check_dialect, check_functions, check_whole};

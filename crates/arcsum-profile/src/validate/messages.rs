@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use arcsum_api::{BuildName, Code, FileProblem, Warning, WarningCode};
 use arcsum_format::{Cause, CounterKind, Dialect, FileKind, FormatError, FunctionId};
+use arcsum_model::{BuildName, Code, FileProblem, Warning, WarningCode};
 
 const OTHER_BUILD: &str = "The program was built from other source or with other options: register that build under its own name";
 

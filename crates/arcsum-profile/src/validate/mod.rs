@@ -4,11 +4,11 @@ mod against_notes;
 mod matching;
 mod messages;
 
-use arcsum_api::{
+use arcsum_format::{DataFile, is_stream, split_stream};
+use arcsum_model::{
     BuildName, Code, File, FilePath, FileProblem, Limits, Problem, Warning, WarningCode, counted,
     grouped,
 };
-use arcsum_format::{DataFile, is_stream, split_stream};
 use bytes::Bytes;
 
 pub(crate) use self::against_notes::{check_functions, check_header_checksum};

@@ -1,7 +1,7 @@
 //! Damage is refused with its place and cause, and never read as zeros.
 
-use arcsum_api::{Code, Limits, WarningCode};
 use arcsum_format::DataFile;
+use arcsum_model::{Code, Limits, WarningCode};
 use arcsum_profile::{Catalog, LocalUpload, validate};
 
 use crate::support::{Set, file, fixtures, merge, read_files};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use arcsum_api::File;
 use arcsum_format::{CounterKind, DataFile, Summary};
+use arcsum_model::File;
 use arcsum_profile::{Catalog, LocalMerge, LocalUpload};
 
 use crate::support::{Set, file, fixtures, merge, read_files};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use arcsum_api::{File, WarningCode};
 use arcsum_format::*;
+use arcsum_model::{File, WarningCode};
 use arcsum_profile::{Batch, Catalog, Profile, RenderOptions, render};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
@@ -120,7 +120,8 @@ fn a_weight_equals_repeating_the_upload() {
 
 fn batch(files: &[File], catalog: &Catalog) -> Batch {
     let verdict =
-        arcsum_profile::validate(files, catalog, &arcsum_api::Limits::NONE, &mut |_| None).unwrap();
+        arcsum_profile::validate(files, catalog, &arcsum_model::Limits::NONE, &mut |_| None)
+            .unwrap();
     Batch::new(verdict.accepted.into_iter().map(|file| (file.object, file.data)))
 }
 

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{File, FilePath, FileProblem, Limits};
+use arcsum_model::{File, FilePath, FileProblem, Limits};
 use arcsum_profile::{Catalog, LocalMerge, LocalUpload, RenderOptions, Rendered, render, validate};
 
 pub(crate) fn fixtures() -> PathBuf {

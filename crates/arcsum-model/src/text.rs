@@ -5,7 +5,6 @@ use std::fmt::{self, Write};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 /// Text that cannot steer a terminal: control characters and invalid UTF-8 become escapes.
 pub fn printable(bytes: impl AsRef<[u8]>) -> String {
@@ -71,11 +70,10 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
 }
 
 /// A moment, written in RFC 3339.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(into = "String", try_from = "String")]
-#[schema(value_type = String, format = DateTime)]
+#[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
 pub struct Timestamp(u64);
 
 impl Timestamp {

@@ -7,9 +7,9 @@ use bytes::Bytes;
 use flate2::bufread::{GzDecoder, ZlibDecoder};
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
-use super::sniff::Compression;
-use super::{Result, Unpacker, bad_archive};
-use crate::{Code, Problem};
+use crate::allowance::Allowance;
+use crate::error::{Result, bad_archive, out_of_memory};
+use crate::sniff::Compression;
 
 /// Content up to this size is kept as it is read. Larger content is first only measured, so that a
 /// bomb costs no memory.
@@ -42,15 +42,15 @@ impl Read for GzipMembers<'_> {
 }
 
 /// The frames of a zstd file.
-pub(super) struct ZstdFrames<'a> {
+pub(crate) struct ZstdFrames<'a> {
     /// Without any padding.
-    pub(super) bytes: &'a [u8],
+    pub(crate) bytes: &'a [u8],
     /// The largest window that streaming them needs, as a power of two.
     window_log: u32,
 }
 
 impl<'a> ZstdFrames<'a> {
-    pub(super) fn of(bytes: &'a [u8]) -> Self {
+    pub(crate) fn of(bytes: &'a [u8]) -> Self {
         let (mut rest, mut needed) = (bytes, 0);
         while !is_padding(rest) {
             needed = needed.max(window_log(rest));
@@ -104,67 +104,37 @@ fn small_zstd(bytes: &[u8]) -> Option<Vec<u8>> {
     Some(content)
 }
 
-fn out_of_memory() -> Problem {
-    Problem::new(
-        Code::Busy,
-        "there is not enough memory to unpack the body",
-        "try again, or send less at once",
-    )
-}
-
-impl Unpacker<'_> {
-    pub(super) fn decompress(&mut self, compression: Compression, bytes: &[u8]) -> Result<Bytes> {
-        if compression == Compression::Zstd
-            && let Some(content) = small_zstd(bytes)
-        {
-            self.charge(content.len() as u64)?;
-            return Ok(content.into());
-        }
-        if compression == Compression::Zstd {
-            (self.reserve)(1 << ZstdFrames::of(bytes).window_log)?;
-        }
-        // The zstd crate passes its errors on as text only.
-        let is_memory = |error: &io::Error| {
-            error.kind() == io::ErrorKind::OutOfMemory
-                || error.to_string().starts_with("Allocation error")
-        };
-        let damaged = |error| {
-            if is_memory(&error) { out_of_memory() } else { bad_archive("compressed body", error) }
-        };
-        let mut content = Vec::new();
-        let mut measured = reader(compression, bytes).map_err(damaged)?;
-        let mut size =
-            measured.by_ref().take(TRUSTED_BYTES).read_to_end(&mut content).map_err(damaged)?
-                as u64;
-        size += io::copy(&mut measured.take(self.room().saturating_add(1)), &mut io::sink())
-            .map_err(damaged)?;
-        if size == content.len() as u64 {
-            self.charge(size)?;
-            return Ok(content.into());
-        }
-        self.read_exactly(size, reader(compression, bytes).map_err(damaged)?, "compressed body")
+pub(crate) fn decompress(
+    compression: Compression,
+    bytes: &[u8],
+    allowance: &mut Allowance<'_>,
+) -> Result<Bytes> {
+    if compression == Compression::Zstd
+        && let Some(content) = small_zstd(bytes)
+    {
+        allowance.charge(content.len() as u64)?;
+        return Ok(content.into());
     }
-
-    /// Reads content that is said to be `size` bytes long.
-    pub(super) fn read_exactly(
-        &mut self,
-        size: u64,
-        reader: impl Read,
-        what: &str,
-    ) -> Result<Bytes> {
-        self.charge(size)?;
-        let mut content = Vec::new();
-        content
-            .try_reserve_exact(usize::try_from(size).unwrap_or(usize::MAX))
-            .map_err(|_| out_of_memory())?;
-        // Asking for a byte more makes the reader reach its end and check its checksum.
-        let read = reader.take(size.saturating_add(1)).read_to_end(&mut content);
-        if read.map_err(|error| bad_archive(what, error))? as u64 != size {
-            return Err(bad_archive(
-                what,
-                format!("an entry is not the {size} bytes that it claims"),
-            ));
-        }
-        Ok(content.into())
+    if compression == Compression::Zstd {
+        (allowance.reserve)(1 << ZstdFrames::of(bytes).window_log)?;
     }
+    // The zstd crate passes its errors on as text only.
+    let is_memory = |error: &io::Error| {
+        error.kind() == io::ErrorKind::OutOfMemory
+            || error.to_string().starts_with("Allocation error")
+    };
+    let damaged = |error| {
+        if is_memory(&error) { out_of_memory() } else { bad_archive("compressed body", error) }
+    };
+    let mut content = Vec::new();
+    let mut measured = reader(compression, bytes).map_err(damaged)?;
+    let mut size =
+        measured.by_ref().take(TRUSTED_BYTES).read_to_end(&mut content).map_err(damaged)? as u64;
+    size += io::copy(&mut measured.take(allowance.room().saturating_add(1)), &mut io::sink())
+        .map_err(damaged)?;
+    if size == content.len() as u64 {
+        allowance.charge(size)?;
+        return Ok(content.into());
+    }
+    allowance.read_exactly(size, reader(compression, bytes).map_err(damaged)?, "compressed body")
 }

@@ -1,6 +1,6 @@
 //! Which files matter, by name.
 
-use crate::{Code, FilePath, PROFILE_INFO_ENTRY, PULL_MANIFEST, Problem};
+use arcsum_model::{Code, FilePath, PROFILE_INFO_ENTRY, PULL_MANIFEST, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -54,7 +54,7 @@ impl Wanted {
         }
     }
 
-    pub(super) fn none_found(self, place: &str, ignored: &[Role]) -> Problem {
+    pub(crate) fn none_found(self, place: &str, ignored: &[Role]) -> Problem {
         let also = |role, text| if ignored.contains(&role) { text } else { "" };
         if self == Self::Notes {
             let data = also(Role::Data, "; its .gcda files go to `arcsum push`");

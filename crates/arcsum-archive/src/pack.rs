@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::{self, Cursor, Write};
 use std::os::unix::ffi::OsStrExt;
 
-use crate::File;
+use arcsum_model::File;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

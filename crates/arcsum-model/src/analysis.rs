@@ -1,10 +1,10 @@
 //! What the server says about functions. Shares and overlaps run from 0 to 1.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 /// Where a function is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FunctionName {
     /// Demangled.
     pub name: String,
@@ -15,7 +15,8 @@ pub struct FunctionName {
     pub line: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FunctionInfo {
     #[serde(flatten)]
     pub function: FunctionName,
@@ -27,7 +28,8 @@ pub struct FunctionInfo {
     pub share: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FunctionList {
     /// Hottest first.
     pub functions: Vec<FunctionInfo>,
@@ -35,7 +37,8 @@ pub struct FunctionList {
 }
 
 /// What becomes of a function's profile in another build.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Carry {
@@ -53,7 +56,8 @@ pub enum Carry {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FunctionCheck {
     #[serde(flatten)]
     pub function: FunctionName,
@@ -64,7 +68,8 @@ pub struct FunctionCheck {
     pub share: f64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct CheckReport {
     /// The share of the profile's counts that still apply.
     pub matched_share: f64,
@@ -77,7 +82,8 @@ pub struct CheckReport {
     pub functions: Vec<FunctionCheck>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FunctionMove {
     #[serde(flatten)]
     pub function: FunctionName,
@@ -87,7 +93,8 @@ pub struct FunctionMove {
     pub distance: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct DiffReport {
     /// The sum, over arc counters, of the smaller of the two shares.
     pub overlap: f64,

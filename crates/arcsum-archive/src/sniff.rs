@@ -1,7 +1,7 @@
 //! Tells from a body's first bytes how it is packed.
 
 /// A tar archive is made of blocks of this size.
-pub(super) const TAR_BLOCK: usize = 512;
+pub(crate) const TAR_BLOCK: usize = 512;
 
 /// Archives and compressions that are not read: the usual extension, and the name.
 const UNSUPPORTED: [(&str, &str); 9] = [
@@ -20,14 +20,14 @@ const UNSUPPORTED: [(&str, &str); 9] = [
 const LONGEST_PREAMBLE: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Compression {
+pub(crate) enum Compression {
     Gzip,
     Zlib,
     Zstd,
 }
 
 #[derive(PartialEq, Eq)]
-pub(super) enum Packing {
+pub(crate) enum Packing {
     Compressed(Compression),
     Tar,
     Zip,
@@ -37,7 +37,7 @@ pub(super) enum Packing {
 
 impl Packing {
     /// `None` for a bare file.
-    pub(super) fn of(bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn of(bytes: &[u8]) -> Option<Self> {
         Some(match bytes {
             [0x1f, 0x8b, 0x08, ..] => Self::Compressed(Compression::Gzip),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
@@ -60,7 +60,7 @@ impl Packing {
     }
 }
 
-pub(super) fn has_gcov_magic(bytes: &[u8]) -> bool {
+pub(crate) fn has_gcov_magic(bytes: &[u8]) -> bool {
     matches!(bytes, [b'g', b'c', ..] | [_, _, b'c', b'g', ..]) && bytes.contains(&0)
 }
 

@@ -1,0 +1,71 @@
+use std::fmt::{self, Display};
+use std::num::NonZeroU32;
+use std::str::FromStr;
+
+use crate::{Label, Labels, Problem, Query};
+
+/// `KEY=VALUE:N`: uploads with that label count N times.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Weight {
+    pub label: Label,
+    pub times: NonZeroU32,
+}
+
+impl FromStr for Weight {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let invalid = || {
+            format!("{text:?} is not a weight: use KEY=VALUE:N, with a whole number N from 1 up")
+        };
+        let (label, times) = text.rsplit_once(':').ok_or_else(invalid)?;
+        Ok(Self { label: label.parse()?, times: times.parse().map_err(|_| invalid())? })
+    }
+}
+
+impl Display for Weight {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.label, self.times)
+    }
+}
+
+/// Which uploads go into a profile, and how many times each. The default is all, once.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Selection {
+    pub labels: Vec<Label>,
+    pub at: Option<u64>,
+    pub consistent: bool,
+    pub weights: Vec<Weight>,
+    pub balance: Option<String>,
+}
+
+impl Selection {
+    /// Every key must match, by any one of the values given for it.
+    pub fn admits(&self, labels: &Labels) -> bool {
+        let matched =
+            |key| self.labels.iter().any(|label| label.key() == key && label.is_in(labels));
+        self.labels.iter().all(|label| matched(label.key()))
+    }
+
+    /// `prefix` goes ahead of each parameter's name.
+    pub fn take(query: &mut Query, prefix: &str) -> Result<Self, Problem> {
+        Ok(Self {
+            labels: query.take_all(&format!("{prefix}label"))?,
+            at: query.take(&format!("{prefix}at"))?,
+            consistent: query.take_flag(&format!("{prefix}consistent"))?,
+            weights: query.take_all(&format!("{prefix}weight"))?,
+            balance: query.take(&format!("{prefix}balance"))?,
+        })
+    }
+
+    pub fn add_to(&self, query: Query, prefix: &str) -> Query {
+        query
+            .with(&format!("{prefix}label"), &self.labels)
+            .with(&format!("{prefix}at"), self.at)
+            .with_flag(&format!("{prefix}consistent"), self.consistent)
+            .with(&format!("{prefix}weight"), &self.weights)
+            .with(&format!("{prefix}balance"), &self.balance)
+    }
+}
