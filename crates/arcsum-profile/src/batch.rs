@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use arcsum_format::{DataFile, Summary};
 
-use crate::health::Record;
+use crate::health::CounterRecord;
 use crate::merge::summary_for_bare_files;
 use crate::{ObjectId, ObjectTotal};
 
@@ -73,7 +73,7 @@ impl Batch {
         let functions = self.files.iter().flat_map(|file| file.data.functions().flatten());
         functions
             .filter_map(|function| function.arcs())
-            .map(Record::counts)
+            .map(CounterRecord::counts)
             .fold(0, u64::saturating_add)
     }
 

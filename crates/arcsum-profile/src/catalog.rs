@@ -14,7 +14,8 @@ use crate::flow::Flow;
 pub struct ObjectId(u32);
 
 impl ObjectId {
-    pub(crate) fn from_index(index: usize) -> Self {
+    /// The reverse of [`Self::index`].
+    pub fn from_index(index: usize) -> Self {
         Self(index as u32)
     }
 

@@ -6,7 +6,7 @@ use arcsum_format::FunctionNotes;
 use arcsum_model::{FunctionInfo, FunctionName, ObjectPath, printable};
 
 use crate::flow::Solution;
-use crate::health::Record;
+use crate::health::CounterRecord;
 use crate::merge::FunctionTotal;
 use crate::{Entry, Object, ObjectTotal};
 

@@ -6,7 +6,7 @@ use crate::Object;
 use crate::flow::Solution;
 
 /// A counter record, of a file or of a merged total.
-pub(crate) trait Record: Copy {
+pub(crate) trait CounterRecord: Copy {
     fn kind(self) -> CounterKind;
 
     /// Plain counters; may yield nothing if all are zero.
@@ -21,7 +21,7 @@ pub(crate) trait Record: Copy {
     }
 }
 
-impl Record for Counters<'_> {
+impl CounterRecord for Counters<'_> {
     fn kind(self) -> CounterKind {
         Counters::kind(self)
     }
@@ -36,7 +36,7 @@ impl Record for Counters<'_> {
 }
 
 /// `records` are those of function number `function` of the object's notes, arcs first.
-pub(crate) fn is_consistent<R: Record>(
+pub(crate) fn is_consistent<R: CounterRecord>(
     object: &Object,
     function: usize,
     mut records: impl Iterator<Item = R>,
@@ -56,7 +56,7 @@ pub(crate) fn is_consistent<R: Record>(
 
 /// The compiler wants a site's total to equal the count of its block. The notes do not say which
 /// block that is, so the test is that some block has that count.
-fn sites_agree(record: impl Record, layout: SiteLayout, blocks: &[i64]) -> bool {
+fn sites_agree(record: impl CounterRecord, layout: SiteLayout, blocks: &[i64]) -> bool {
     let is_block_count = |total: i64| total == 0 || blocks.contains(&total);
     let mut counters = record.counters();
     match record.kind() {

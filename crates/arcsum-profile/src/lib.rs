@@ -4,6 +4,24 @@
 //! objects; a [`Batch`] of accepted files is added to a [`Profile`]; [`render`] writes the files
 //! and chooses the compiler flags. Order matters: top-N counters and GCC 7's histograms depend on
 //! it, as they do in the runtime.
+//!
+//! ```
+//! use arcsum_model::{File, FilePath};
+//! use arcsum_profile::{Catalog, LocalMerge, LocalUpload, RenderOptions, render};
+//!
+//! # std::env::set_current_dir("../../tests/fixtures/sets/gcc-12")?;
+//! let read = |path: &str| {
+//!     std::fs::read(path).map(|bytes| [File { path: FilePath::new(path), bytes: bytes.into() }])
+//! };
+//! let (catalog, _warnings) = Catalog::from_files(&read("notes/alpha.gcno")?)?;
+//! let mut merge = LocalMerge::new(Some(&catalog));
+//! for run in ["runs/1/alpha.gcda", "runs/2/alpha.gcda"] {
+//!     merge.add(LocalUpload::read(&read(run)?, Some(&catalog))?)?;
+//! }
+//! let rendered = render(&merge.entries(), &RenderOptions::default());
+//! assert_eq!((merge.runs(), rendered.files.len()), (2, 1));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod batch;
 mod carry;
@@ -20,6 +38,7 @@ mod pull_guard;
 mod register;
 mod render;
 mod shape;
+pub mod v1;
 mod validate;
 
 pub use batch::Batch;
@@ -33,5 +52,7 @@ pub use offline::{LocalMerge, LocalUpload};
 pub use pull_guard::PullManifest;
 pub use register::{NewNotes, NotesChange, is_link_leftover, parse_notes, plan_registration};
 pub use render::{RenderOptions, Rendered, render};
-pub use shape::{Shape, ShapeClaims};
-pub use validate::{Accepted, Verdict, flow_warning, refuse_upload, validate, validate_partial};
+pub use shape::Shape;
+pub use validate::{
+    Accepted, ShapeClaims, Verdict, flow_warning, refuse_upload, validate, validate_partial,
+};

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use arcsum_format::{DataFile, FunctionId, StreamEntry, is_stream, split_stream};
+use arcsum_format::{CounterKind, DataFile, FunctionId, StreamEntry, is_stream, split_stream};
 use arcsum_model::{Code, File, FilePath, FileProblem, Limits, ObjectPath, Problem, Warning};
 
-use crate::shape::kind_list;
+use crate::shape::SiteRecord;
 use crate::validate::{Mismatch, check_header_checksum, newer_compiler_warning, unreadable};
 use crate::{Batch, Catalog, Entry, ObjectId, ObjectTotal, Profile, Shape, ShapeClaims, Verdict};
 use crate::{flow_warning, parse_notes, plan_registration, refuse_upload, validate};
@@ -127,15 +127,27 @@ impl<'a> LocalMerge<'a> {
 
     /// The object for `path`, which the first file under that path defines.
     fn place(&mut self, path: ObjectPath, data: &DataFile) -> Result<ObjectId, FileProblem> {
-        if let Some((&id, total)) =
-            self.paths.get(&path).and_then(|id| Some((id, self.profile.get(*id)?)))
+        let shape = shape_by_position(data);
+        if let Some(&id) = self.paths.get(&path)
+            && let (Some(total), Some(known)) = (self.profile.get(id), self.shapes.get_mut(&id))
         {
-            return compare(total, data)
-                .map(|()| id)
-                .map_err(|mismatch| mismatch.about(path.data_file()));
+            let name = |position| {
+                let function = data.functions().nth(position as usize).flatten();
+                function.map(|function| by_ident(function.id())).unwrap_or_default()
+            };
+            let about = |mismatch: Mismatch| mismatch.about(path.data_file());
+            check_as_notes_would(total, data).map_err(about)?;
+            *known = known.joined(&shape, name).map_err(|difference| {
+                about(Mismatch::other_build(
+                    Code::CounterMismatch,
+                    format!("{difference}, going by {SOURCE}"),
+                ))
+            })?;
+            return Ok(id);
         }
         let id = ObjectId::from_index(self.paths.len());
         self.profile.set(id, ObjectTotal::like(data));
+        self.shapes.insert(id, shape);
         self.paths.insert(path, id);
         Ok(id)
     }
@@ -158,8 +170,29 @@ impl<'a> LocalMerge<'a> {
     }
 }
 
-fn compare(total: &ObjectTotal, data: &DataFile) -> Result<(), Mismatch> {
-    const SOURCE: &str = "the first file of this name";
+const SOURCE: &str = "the first file of this name";
+
+fn by_ident(function: FunctionId) -> String {
+    format!("with ident {}", function.ident)
+}
+
+/// Without notes, a function's position stands for its number.
+fn shape_by_position(data: &DataFile) -> Shape {
+    let (mut functions, mut sites) = (Vec::new(), Vec::new());
+    for (found, function) in data.functions().zip(0..) {
+        functions.push(found.map(|_| function));
+        for record in found.into_iter().flat_map(|found| found.records()) {
+            let (kind, size) = (record.kind(), record.size());
+            if kind != CounterKind::Arcs && size > 0 {
+                sites.push(SiteRecord { function, kind, size });
+            }
+        }
+    }
+    Shape { order: data.header().dialect.order, functions, kinds: data.kinds().to_vec(), sites }
+}
+
+/// The earlier files, as `total` holds them, stand in for the notes.
+fn check_as_notes_would(total: &ObjectTotal, data: &DataFile) -> Result<(), Mismatch> {
     let (expected, found) = (total.header, data.header());
     if expected.dialect != found.dialect {
         return Err(Mismatch::dialect(expected.dialect, found.dialect, SOURCE));
@@ -172,36 +205,38 @@ fn compare(total: &ObjectTotal, data: &DataFile) -> Result<(), Mismatch> {
         );
         return Err(Mismatch::new(Code::StampMismatch, detail));
     }
-    let differs = |what: String| Err(Mismatch::other_build(Code::CounterMismatch, what));
-    let (expected, found) = (total.functions().len(), data.functions().len());
-    if expected != found {
-        return differs(format!("expected {expected} functions, as in {SOURCE}, found {found}"));
+    // Lists of different lengths are told apart by their shapes.
+    if total.functions().len() != data.functions().len() {
+        return Ok(());
     }
-    if total.kinds != data.kinds() && !total.kinds.is_empty() && !data.kinds().is_empty() {
-        return differs(format!(
-            "expected the counter kinds [{}], as in {SOURCE}, found [{}]",
-            kind_list(&total.kinds),
-            kind_list(data.kinds())
-        ));
-    }
-    let fills_a_gap = total.functions().zip(data.functions()).filter(|(ours, _)| ours.is_none());
-    for id in fills_a_gap.filter_map(|(_, theirs)| Some(theirs?.id())) {
-        if total.functions().flatten().any(|function| function.id == id) {
-            return differs(format!(
-                "the function with ident {} is elsewhere in {SOURCE}",
-                id.ident
+    for (expected, found) in total.functions().zip(data.functions()) {
+        let Some(found) = found else { continue };
+        let Some(expected) = expected else {
+            if total.functions().flatten().any(|function| function.id == found.id()) {
+                let difference =
+                    format!("the function {} is elsewhere in {SOURCE}", by_ident(found.id()));
+                return Err(Mismatch::other_build(Code::CounterMismatch, difference));
+            }
+            continue;
+        };
+        if expected.id != found.id() {
+            return Err(Mismatch::function(
+                &by_ident(expected.id),
+                expected.id,
+                found.id(),
+                SOURCE,
             ));
         }
-    }
-    for (expected, found) in total.functions().zip(data.functions()).filter_map(|(a, b)| a.zip(b)) {
-        let name = || format!("with ident {}", expected.id.ident);
-        if expected.id != found.id() {
-            return Err(Mismatch::function(&name(), expected.id, found.id(), SOURCE));
-        }
-        if let Some((a, b)) =
-            expected.records().zip(found.records()).find(|(a, b)| a.size != b.size())
+        if let (Some(ours), Some(theirs)) = (expected.arcs(), found.arcs())
+            && ours.size != theirs.size()
         {
-            return Err(Mismatch::counters(&name(), a.kind, a.size, b.size(), SOURCE));
+            return Err(Mismatch::counters(
+                &by_ident(expected.id),
+                ours.kind,
+                ours.size,
+                theirs.size(),
+                SOURCE,
+            ));
         }
     }
     Ok(())

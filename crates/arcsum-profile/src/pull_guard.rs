@@ -7,7 +7,7 @@ use arcsum_model::{Code, File, FilePath, FileProblem, PULL_MANIFEST};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::health::Record;
+use crate::health::CounterRecord;
 
 /// What `pull` wrote in one directory, by relative path.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

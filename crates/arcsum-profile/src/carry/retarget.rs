@@ -5,6 +5,7 @@ use arcsum_model::{Problem, Warning, WarningCode, counted};
 
 use super::{FunctionPair, ObjectPair, matched_share, pair};
 use crate::functions::{counts_of, demangle};
+use crate::shape::SiteRecord;
 use crate::validate::SEEDED_STAMP;
 use crate::{Catalog, Entry, ObjectId, Profile, Shape};
 
@@ -120,7 +121,7 @@ fn compare_sites(object: &ObjectPair<'_>, shape: Option<&Shape>) -> Sites {
             let ours = total
                 .records()
                 .filter(|r| r.size > 0 && function.new.implied_counters(r.kind).is_none());
-            ours.map(|record| (number, record.kind, record.size))
+            ours.map(|record| SiteRecord { function: number, kind: record.kind, size: record.size })
                 .eq(shape.sites_of(number).iter().copied())
         })
     };

@@ -8,7 +8,7 @@ use super::{Profile, RecordTotal};
 /// total, which never changes, so a milestone compares only with the profile it was taken from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Milestone {
-    objects: Vec<Vec<(u32, f32)>>,
+    pub(super) objects: Vec<Vec<(u32, f32)>>,
 }
 
 impl Profile {

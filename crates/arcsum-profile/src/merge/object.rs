@@ -1,14 +1,13 @@
 //! The running total of one object, and the rule for each kind of plain counter.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 
 use arcsum_format::{CounterKind, Counters, DataFile, FunctionData, FunctionId, Header, Summary};
 use serde::{Deserialize, Serialize};
 
+use super::arithmetic::Arithmetic;
 use super::site::Site;
 use super::summary::SummaryTotal;
-use super::view::FunctionTotal;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ObjectTotal {
@@ -59,44 +58,8 @@ impl Span {
     }
 }
 
-/// One function's counts, on their way into a total for other notes.
-pub(crate) struct CarriedFunction<'a> {
-    pub(crate) id: FunctionId,
-    pub(crate) total: FunctionTotal<'a>,
-    /// As many as `total` has, but for the arcs that the other notes count.
-    pub(crate) arcs: Cow<'a, [i64]>,
-}
-
-/// Sums that stop at the limit instead of wrapping, and remember having done so.
-pub(super) struct Arithmetic {
-    weight: i64,
-    pub(super) saturated: bool,
-}
-
-impl Arithmetic {
-    pub(super) fn new(weight: u64) -> Self {
-        Self { weight: i64::try_from(weight).unwrap_or(i64::MAX), saturated: false }
-    }
-
-    #[inline]
-    pub(super) fn add(&mut self, a: i64, b: i64) -> i64 {
-        a.checked_add(b).unwrap_or_else(|| self.saturate(b < 0))
-    }
-
-    #[inline]
-    pub(super) fn weigh(&mut self, count: i64) -> i64 {
-        count.checked_mul(self.weight).unwrap_or_else(|| self.saturate(count < 0))
-    }
-
-    #[cold]
-    fn saturate(&mut self, downwards: bool) -> i64 {
-        self.saturated = true;
-        if downwards { i64::MIN } else { i64::MAX }
-    }
-}
-
 impl ObjectTotal {
-    fn empty(header: Header) -> Self {
+    pub(super) fn empty(header: Header) -> Self {
         Self {
             header,
             summary: SummaryTotal::default(),
@@ -162,44 +125,6 @@ impl ObjectTotal {
     fn has_a_function_twice(&self) -> bool {
         let mut seen = HashSet::new();
         !self.functions.iter().flatten().all(|slot| seen.insert(slot.id))
-    }
-
-    /// A total for other notes: the chosen functions under new ids, with `map_callee` applied to
-    /// indirect-call targets. Conditions and paths describe the old source, and are left behind.
-    pub(crate) fn carried<'a>(
-        &'a self,
-        header: Header,
-        functions: impl Iterator<Item = CarriedFunction<'a>>,
-        map_callee: impl Fn(i64) -> i64,
-    ) -> Self {
-        let carries = |kind: CounterKind| kind <= CounterKind::TimeProfiler;
-        let mut new = Self::empty(header);
-        (new.summary, new.saturated) = (self.summary.clone(), self.saturated);
-        new.kinds = self.kinds.iter().copied().filter(|&kind| carries(kind)).collect();
-        for CarriedFunction { id, total: function, arcs } in functions {
-            let first_span = new.spans.len() as u32;
-            new.functions.push(Some(FunctionSlot {
-                id,
-                extra: function.extra.to_vec(),
-                first_span,
-            }));
-            for mut record in function.records().filter(|record| carries(record.kind)) {
-                if record.kind == CounterKind::Arcs {
-                    record.counters = &arcs;
-                }
-                let start =
-                    if record.kind.tracks_values() { new.sites.len() } else { new.counters.len() };
-                let is_zero = record.counters.is_empty() && record.sites.is_empty();
-                new.spans
-                    .push(Span { size: record.size, start: (!is_zero).then_some(start as u32) });
-                new.counters.extend(record.counters);
-                new.sites.extend(record.sites.iter().map(|site| match record.kind {
-                    CounterKind::IndirectCall => site.with_values(&map_callee),
-                    _ => site.clone(),
-                }));
-            }
-        }
-        new
     }
 
     pub(super) fn is_sound(&self) -> bool {

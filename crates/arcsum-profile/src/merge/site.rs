@@ -4,7 +4,7 @@
 use arcsum_format::SiteLayout;
 use serde::{Deserialize, Serialize};
 
-use super::object::Arithmetic;
+use super::arithmetic::Arithmetic;
 
 /// A value and its count.
 type Pair = (i64, i64);
@@ -22,6 +22,10 @@ pub(super) struct Site {
 }
 
 impl Site {
+    pub(super) fn new(total: i64, pairs: Vec<Pair>) -> Self {
+        Self { total, pairs, settled: false }
+    }
+
     pub(super) fn merge(
         &mut self,
         total: i64,
@@ -57,7 +61,7 @@ impl Site {
 
     pub(super) fn with_values(&self, map: impl Fn(i64) -> i64) -> Self {
         let pairs = self.pairs.iter().map(|&(value, count)| (map(value), count)).collect();
-        Self { total: self.total, pairs, settled: false }
+        Self::new(self.total, pairs)
     }
 }
 

@@ -3,16 +3,16 @@
 use arcsum_format::{Bucket, ClangForm, Counters, Dialect, Producer, ProgramSummary, Summary};
 use serde::{Deserialize, Serialize};
 
+use super::arithmetic::Arithmetic;
 use super::histogram;
-use super::object::Arithmetic;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SummaryTotal {
     pub(super) runs: u64,
     pub(super) sum_max: u64,
     pub(super) run_max: u64,
-    programs: Vec<ProgramSummary>,
-    clang: Option<ClangForm>,
+    pub(super) programs: Vec<ProgramSummary>,
+    pub(super) clang: Option<ClangForm>,
 }
 
 fn word(value: impl TryInto<u32>) -> u32 {

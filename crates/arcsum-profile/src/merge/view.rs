@@ -5,7 +5,7 @@ use arcsum_format::{CounterKind, DataWriter, FunctionId, Header, Notes};
 use super::ObjectTotal;
 use super::object::Span;
 use super::site::Site;
-use crate::health::Record;
+use crate::health::CounterRecord;
 
 #[derive(Clone, Copy)]
 pub(crate) struct FunctionTotal<'a> {
@@ -57,7 +57,7 @@ impl<'a> FunctionTotal<'a> {
     }
 }
 
-impl Record for RecordTotal<'_> {
+impl CounterRecord for RecordTotal<'_> {
     fn kind(self) -> CounterKind {
         self.kind
     }

@@ -8,8 +8,8 @@ use arcsum_format::{
 use arcsum_model::{Code, ObjectPath};
 
 use super::Mismatch;
-use crate::Shape;
 use crate::functions::demangle;
+use crate::shape::{Shape, SiteRecord};
 
 pub(super) fn check_dialect(
     data: &DataFile,
@@ -31,7 +31,7 @@ pub(super) fn check_dialect(
 }
 
 /// The data's functions must be among the notes', in order, with the counters that the notes imply.
-pub(crate) fn check_functions(
+pub(super) fn check_functions(
     data: &DataFile,
     notes: &Notes,
     path: &ObjectPath,
@@ -65,7 +65,7 @@ pub(crate) fn check_functions(
                         path,
                     ));
                 }
-                None if size > 0 => shape.sites.push((number, kind, size)),
+                None if size > 0 => shape.sites.push(SiteRecord { function: number, kind, size }),
                 _ => {}
             }
         }

@@ -1,0 +1,83 @@
+use std::sync::Arc;
+
+use arcsum_format::Dialect;
+use arcsum_model::{Code, ObjectPath, Problem};
+use serde::{Deserialize, Serialize};
+
+use super::object::ObjectTotal;
+use crate::{Batch, Catalog, Object, ObjectId};
+
+/// One total for each object that has data. A clone shares the totals until either side changes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Profile {
+    pub(super) objects: Vec<Option<Arc<ObjectTotal>>>,
+}
+
+/// An object as reports see it. Files merged without notes have no [`Object`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Entry<'a> {
+    pub path: &'a ObjectPath,
+    pub object: Option<&'a Object>,
+    pub total: Option<&'a ObjectTotal>,
+}
+
+impl Entry<'_> {
+    /// The notes know best, since a kernel's data does not show its producer.
+    pub(crate) fn dialect(&self) -> Option<Dialect> {
+        let of_notes = self.object.map(|object| object.notes().dialect);
+        of_notes.or(self.total.map(|total| total.header.dialect))
+    }
+}
+
+impl Profile {
+    /// Merges `batch` as the newest execution, `weight` times over. It fails, part way, only if
+    /// the batch's shapes were not checked first.
+    pub fn add(&mut self, batch: &Batch, weight: u64) -> Result<(), Problem> {
+        for file in &batch.files {
+            let total = self
+                .slot(file.object)
+                .get_or_insert_with(|| Arc::new(ObjectTotal::like(&file.data)));
+            Arc::make_mut(total).add(&file.data, &file.summary, weight).ok_or_else(|| {
+                Problem::new(
+                    Code::CounterMismatch,
+                    "a file does not have the shape of its object's total",
+                    "run `arcsum verify`",
+                )
+            })?;
+        }
+        Ok(())
+    }
+
+    fn slot(&mut self, object: ObjectId) -> &mut Option<Arc<ObjectTotal>> {
+        if self.objects.len() <= object.index() {
+            self.objects.resize(object.index() + 1, None);
+        }
+        &mut self.objects[object.index()]
+    }
+
+    pub(crate) fn set(&mut self, object: ObjectId, total: ObjectTotal) {
+        *self.slot(object) = Some(Arc::new(total));
+    }
+
+    pub fn get(&self, object: ObjectId) -> Option<&ObjectTotal> {
+        self.objects.get(object.index())?.as_deref()
+    }
+
+    pub fn objects_with_data(&self) -> usize {
+        self.objects.iter().flatten().count()
+    }
+
+    /// Whether a profile that was read back from storage holds together.
+    pub fn is_sound(&self) -> bool {
+        self.objects.iter().flatten().all(|total| total.is_sound())
+    }
+
+    /// One entry for each object of `catalog`, in its order.
+    pub fn entries<'a>(&'a self, catalog: &'a Catalog) -> Vec<Entry<'a>> {
+        catalog
+            .iter()
+            .map(|(id, path, object)| Entry { path, object: Some(object), total: self.get(id) })
+            .collect()
+    }
+}

@@ -1,0 +1,198 @@
+use arcsum_format::{DataFile, is_stream, split_stream};
+use arcsum_model::{
+    BuildName, Code, File, FilePath, FileProblem, Limits, Problem, Warning, WarningCode, counted,
+    grouped,
+};
+use bytes::Bytes;
+
+use super::matching;
+use super::messages::{Mismatch, newer_compiler_warning, unreadable};
+use crate::flow::Solution;
+use crate::functions::demangle;
+use crate::health::is_consistent;
+use crate::{Catalog, ObjectId, Shape};
+
+/// A file that agrees with the notes of its object.
+#[derive(Clone, Debug)]
+pub struct Accepted {
+    pub path: FilePath,
+    pub object: ObjectId,
+    /// The file as it came: a slice of the upload.
+    pub bytes: Bytes,
+    pub data: DataFile,
+    pub(crate) shape: Shape,
+    /// Function numbers.
+    inconsistent: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// In the order in which they are to be merged.
+    pub accepted: Vec<Accepted>,
+    pub refused: Vec<FileProblem>,
+    pub warnings: Vec<Warning>,
+}
+
+/// Fails as a whole only over `limits`. `owner_of_stamp` names the build that has a given stamp.
+pub fn validate(
+    files: &[File],
+    catalog: &Catalog,
+    limits: &Limits,
+    owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
+) -> Result<Verdict, Problem> {
+    let verdict = validate_partial(files, catalog, limits, owner_of_stamp)?;
+    match verdict.refused.iter().find(|file| file.code == Code::LimitExceeded) {
+        Some(file) => Err(Problem::new(
+            Code::LimitExceeded,
+            format!("{}: {}", file.path, file.detail),
+            "leave the file out with --partial (partial=true); if it is sound, raise the server's --max-counters",
+        )
+        .with_files(verdict.refused)),
+        None => Ok(verdict),
+    }
+}
+
+/// As [`validate`], except that a file which is over the limit of counters by itself is refused
+/// alone.
+pub fn validate_partial(
+    files: &[File],
+    catalog: &Catalog,
+    limits: &Limits,
+    owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
+) -> Result<Verdict, Problem> {
+    let mut verdict = Verdict::default();
+    let mut judge =
+        Judge { catalog, limits, owner_of_stamp, parts_seen: 0, solution: Solution::default() };
+    let mut counters = 0_u64;
+    for file in files {
+        match judge.file(file) {
+            Ok(parts) => {
+                for part in parts {
+                    counters = counters.saturating_add(part.data.claimed_counters());
+                    verdict.accepted.push(part);
+                }
+            }
+            Err(mismatch) => verdict.refused.push(mismatch.about(&file.path)),
+        }
+        if counters > limits.counters {
+            let what = format!("the number of counters claimed, up to {},", file.path);
+            return Err(Problem::over_limit(what, limits.counters, "max-counters"));
+        }
+        if judge.parts_seen > limits.files {
+            return Err(Problem::over_limit("the number of files", limits.files, "max-files"));
+        }
+    }
+    verdict.warnings.extend(newer_compiler_warning(
+        verdict.accepted.iter().map(|file| file.data.header().dialect),
+    ));
+    Ok(verdict)
+}
+
+struct Judge<'a> {
+    catalog: &'a Catalog,
+    limits: &'a Limits,
+    owner_of_stamp: &'a mut dyn FnMut(u32) -> Option<BuildName>,
+    /// Data files so far, counting each of a stream's.
+    parts_seen: u64,
+    solution: Solution,
+}
+
+impl Judge<'_> {
+    /// A stream stands or falls as one file, so that `--remove` can treat it as one.
+    fn file(&mut self, file: &File) -> Result<Vec<Accepted>, Mismatch> {
+        if !is_stream(&file.bytes) {
+            return Ok(vec![self.part(file, &file.path, file.bytes.clone())?]);
+        }
+        let mut parts = Vec::new();
+        for entry in split_stream(&file.bytes) {
+            let entry = entry.map_err(|error| unreadable(&error))?;
+            let name = FilePath::new(&entry.name);
+            parts.push(self.part(file, &name, entry.data).map_err(|cause| cause.within(&name))?);
+            if self.parts_seen > self.limits.files {
+                break;
+            }
+        }
+        Ok(parts)
+    }
+
+    fn part(&mut self, file: &File, name: &FilePath, bytes: Bytes) -> Result<Accepted, Mismatch> {
+        self.parts_seen += 1;
+        let data = DataFile::parse(bytes.clone()).map_err(|error| unreadable(&error))?;
+        let (object, shape) =
+            matching::find_object(name, &data, self.catalog, self.owner_of_stamp)?;
+        if data.claimed_counters() > self.limits.counters {
+            let detail = format!(
+                "a file of {} claims {}, over the limit of {}, so a record's length is probably damaged",
+                counted(bytes.len(), "byte"),
+                counted(data.claimed_counters(), "counter"),
+                grouped(self.limits.counters),
+            );
+            return Err(Mismatch::new(Code::LimitExceeded, detail));
+        }
+        let inconsistent =
+            inconsistent_functions(&data, &shape, self.catalog, object, &mut self.solution);
+        Ok(Accepted { path: file.path.clone(), object, bytes, data, shape, inconsistent })
+    }
+}
+
+fn inconsistent_functions(
+    data: &DataFile,
+    shape: &Shape,
+    catalog: &Catalog,
+    id: ObjectId,
+    solution: &mut Solution,
+) -> Vec<u32> {
+    let Some((_, object)) = catalog.get(id) else { return Vec::new() };
+    let numbered = data
+        .functions()
+        .zip(&shape.functions)
+        .filter_map(|(function, number)| function.zip(*number));
+    numbered
+        .filter(|(function, number)| {
+            !is_consistent(object, *number as usize, function.records(), solution)
+        })
+        .map(|(_, number)| number)
+        .collect()
+}
+
+/// The warning for an upload whose counts do not add up, if they do not.
+pub fn flow_warning<'a>(
+    files: impl IntoIterator<Item = &'a Accepted>,
+    catalog: &Catalog,
+) -> Option<Warning> {
+    const NAMED: usize = 20;
+    let mut functions = Vec::new();
+    for file in files {
+        let (_, object) = catalog.get(file.object)?;
+        functions.extend(
+            file.inconsistent.iter().filter_map(|&n| object.notes().functions.get(n as usize)),
+        );
+    }
+    if functions.is_empty() {
+        return None;
+    }
+    let names: Vec<_> =
+        functions.iter().take(NAMED).map(|function| demangle(&function.name)).collect();
+    let detail = format!(
+        "the counts of {} do not add up ({}{}), as happens when threads race on the counters. They were \
+         merged, as libgcov would. Compile with -fprofile-update=atomic, or pull with --consistent",
+        counted(functions.len(), "function"),
+        names.join(", "),
+        if functions.len() > NAMED { ", …" } else { "" },
+    );
+    Some(Warning::new(WarningCode::InconsistentFlow, detail))
+}
+
+/// The error for an upload that has bad files. `good` is the number of the others.
+pub fn refuse_upload(refused: Vec<FileProblem>, good: usize) -> Problem {
+    let detail = format!("{} refused, so nothing was merged", counted(refused.len(), "file"));
+    let hint = match good {
+        0 => "see each file's verdict".to_owned(),
+        _ => format!(
+            "see each file's verdict, or take the other {} with --partial (partial=true)",
+            counted(good, "file")
+        ),
+    };
+    Problem::new(Code::UploadRefused, detail, hint).with_files(refused)
+}
