@@ -107,6 +107,10 @@ fn names_from_end(stem: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub struct ObjectPath(Vec<u8>);
 
 impl ObjectPath {
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// Drops the extension, a drive letter and a leading separator, and reads `\` as `/`.
     pub fn of(file: &FilePath) -> Result<Self, String> {
         let stem = match without_gcov_extension(&file.0) {

@@ -1,11 +1,87 @@
-//! Storage errors as clients see them. Paths and database messages stay in the log.
+//! What can go wrong in the store. It becomes a [`Problem`] only as it leaves; paths and database
+//! messages stay in the log.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io;
 
 use arcsum_api::{BuildName, Code, Problem};
 
-pub(crate) fn io_failure(error: io::Error) -> Problem {
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Error {
+    /// The journal was deleted or replaced while it was open. The caller opens the build afresh.
+    Gone,
+    NoBuild(BuildName),
+    Damaged(String),
+    TooNew(String),
+    Full,
+    Unavailable,
+    /// The request is at fault, or has an answer of its own.
+    Refused(Problem),
+}
+
+impl Error {
+    /// Whether the stored data itself cannot be used, so that trying again is no help.
+    pub(crate) fn is_unreadable(&self) -> bool {
+        matches!(self, Self::Damaged(_) | Self::TooNew(_))
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        Self::Refused(problem)
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Refused(problem) => problem,
+            Error::Gone => Self::new(
+                Code::NotFound,
+                "the build was deleted or compacted meanwhile",
+                "try again",
+            ),
+            Error::NoBuild(build) => Self::new(
+                Code::BuildNotFound,
+                format!("there is no build {build}"),
+                format!(
+                    "check the name against `arcsum status`; a new build starts with `arcsum register {build} DIR`"
+                ),
+            ),
+            Error::Damaged(cause) => Self::new(
+                Code::JournalDamaged,
+                format!("the build's journal is damaged: {cause}"),
+                "the build is out of service and its journal has been left as it is: put back a \
+                 copy of the journal, or delete the build and import a backup",
+            ),
+            Error::TooNew(detail) => Self::new(
+                Code::FormatTooNew,
+                detail,
+                "nothing was changed; use the newer arcsum that wrote it",
+            ),
+            Error::Full => Self::new(
+                Code::StorageFull,
+                "the server's storage is full, so nothing was stored",
+                "free some space, with `arcsum delete` for instance, and send the request again",
+            ),
+            Error::Unavailable => Self::new(
+                Code::StorageUnavailable,
+                "the server's storage failed",
+                "try again, with the same id if it was an upload; the server's log has the cause",
+            ),
+        }
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Problem::from(self.clone()).fmt(f)
+    }
+}
+
+pub(crate) fn io_failure(error: io::Error) -> Error {
     use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
     match error.kind() {
         StorageFull | QuotaExceeded | FileTooLarge => full(error),
@@ -13,51 +89,35 @@ pub(crate) fn io_failure(error: io::Error) -> Problem {
     }
 }
 
-pub(crate) fn full(cause: impl Display) -> Problem {
+pub(crate) fn full(cause: impl Display) -> Error {
     tracing::error!(%cause, "storage is full");
-    let hint = "free some space, with `arcsum delete` for instance, and send the request again";
-    Problem::new(Code::StorageFull, "the server's storage is full, so nothing was stored", hint)
+    Error::Full
 }
 
-pub(crate) fn unavailable(cause: impl Display) -> Problem {
+pub(crate) fn unavailable(cause: impl Display) -> Error {
     tracing::error!(%cause, "storage failed");
-    let hint = "try again, with the same id if it was an upload; the server's log has the cause";
-    Problem::new(Code::StorageUnavailable, "the server's storage failed", hint)
+    Error::Unavailable
 }
 
-pub(crate) fn damaged(cause: impl Display) -> Problem {
-    let hint = "the build is out of service and its journal has been left as it is: put back a \
-                copy of the journal, or delete the build and import a backup";
-    Problem::new(Code::JournalDamaged, format!("the build's journal is damaged: {cause}"), hint)
+pub(crate) fn damaged(cause: impl Display) -> Error {
+    Error::Damaged(cause.to_string())
 }
 
-pub(crate) fn too_new(what: impl Display, found: impl Display, known: impl Display) -> Problem {
-    let detail =
-        format!("{what} has format version {found}, and this arcsum knows only up to {known}");
-    Problem::new(
-        Code::FormatTooNew,
-        detail,
-        "nothing was changed; use the newer arcsum that wrote it",
-    )
+pub(crate) fn too_new(what: impl Display, found: impl Display, known: impl Display) -> Error {
+    Error::TooNew(format!(
+        "{what} has format version {found}, and this arcsum knows only up to {known}"
+    ))
 }
 
-pub(crate) fn no_build(build: &BuildName) -> Problem {
-    let hint = format!(
-        "check the name against `arcsum status`; a new build starts with `arcsum register {build} DIR`"
-    );
-    Problem::new(Code::BuildNotFound, format!("there is no build {build}"), hint)
+pub(crate) fn refused(code: Code, detail: impl Into<String>, hint: impl Into<String>) -> Error {
+    Problem::new(code, detail, hint).into()
 }
 
-/// The journal was deleted or replaced while it was open. The caller opens the build afresh.
-pub(crate) fn gone() -> Problem {
-    Problem::new(Code::NotFound, "the build was deleted or compacted meanwhile", "try again")
-}
-
-pub(crate) fn is_gone(problem: &Problem) -> bool {
-    *problem == gone()
+pub(crate) fn bad_request(detail: impl Into<String>) -> Error {
+    Problem::bad_request(detail).into()
 }
 
 /// For the operator's own terminal, where the cause can be told in full.
-pub(crate) fn cannot_start(detail: String, hint: &str) -> Problem {
-    Problem::new(Code::Failed, detail, hint)
+pub(crate) fn cannot_start(detail: String, hint: &str) -> Error {
+    refused(Code::Failed, detail, hint)
 }

@@ -1,28 +1,46 @@
-//! Keeps builds: one append-only journal each, which is the truth, and state derived from it in
-//! sled, which may be thrown away at any time.
+//! Keeps builds: one append-only journal each, which is the truth, and a cache of what is derived
+//! from it, which may be thrown away at any time.
 //!
 //! Every call blocks, and none returns success for a write before that write is synced.
+//!
+//! ```
+//! use arcsum_api::{File, FilePath, Unpacked};
+//! use arcsum_store::{Store, StoreOptions};
+//!
+//! # std::env::set_current_dir("../../tests/fixtures/sets/gcc-12")?;
+//! let body = |path: &str| {
+//!     let mut body = Unpacked::default();
+//!     body.files.push(File { path: FilePath::new(path), bytes: std::fs::read(path)?.into() });
+//!     std::io::Result::Ok(body)
+//! };
+//! let directory = tempfile::tempdir()?;
+//! let store = Store::open(StoreOptions::new(directory.path().into()))?;
+//! let build = "app/v1".parse()?;
+//! store.register(&build, &body("notes/alpha.gcno")?, &Default::default())?;
+//! store.upload(&build, &body("runs/1/alpha.gcda")?, &Default::default())?;
+//! assert_eq!(store.status(&build)?.summary.runs, 1);
+//! store.close();
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-mod books;
 mod build;
-mod encoding;
+mod cache;
+mod directory;
 mod error;
 mod fold;
-mod group_commit;
-mod ids;
+mod index;
+mod jobs;
 mod journal;
-mod ledger;
-mod maintenance;
-mod ops;
-mod record;
-mod registry;
-mod snapshots;
-mod state;
+mod options;
+mod read;
+mod schema;
 mod store;
 #[cfg(test)]
 mod tests;
+mod write;
 
-pub use ops::{Download, Export, Horizon, Stored, Target};
-pub use store::{Gauges, Store, StoreOptions};
-
-type Result<T> = std::result::Result<T, arcsum_api::Problem>;
+pub use build::{Download, Stored};
+pub use jobs::{Export, Horizon};
+pub use options::StoreOptions;
+pub use read::Target;
+pub use store::{Gauges, Store};

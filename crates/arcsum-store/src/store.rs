@@ -1,52 +1,24 @@
-//! Opening and closing the store. What it can do is in `ops`.
+//! The store's public face. Each call is handed to the folder that does the work, and its error
+//! becomes a [`Problem`] here.
 
-use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::io::Read;
 
-use arcsum_api::{BuildName, Limits};
-use parking_lot::Mutex;
+use arcsum_api::{
+    ArchiveFormat, BuildChange, BuildList, BuildName, BuildStatus, CheckReport, Compaction,
+    DiffParams, DiffReport, File, FilePath, FunctionList, Label, Limits, ObjectList, Page, Problem,
+    ProfileInfo, ProfileParams, Receipt, RegisterParams, Registration, Selection, Unpacked,
+    UploadChange, UploadId, UploadInfo, UploadList, UploadParams, Verification,
+};
 
-use crate::Result;
-use crate::build::Build;
-use crate::error::{cannot_start, is_gone};
+use crate::build::{Download, LoadedBuilds, Stored};
+use crate::cache::Cache;
+use crate::jobs::{self, Export, Horizon, Maintenance};
 use crate::journal::Journals;
-use crate::journal::file::FileJournals;
-use crate::journal::file::disk::RealDisk;
-use crate::journal::postgres::PgJournals;
-use crate::registry::Registry;
-use crate::state::State;
+use crate::options::StoreOptions;
+use crate::read::{self, Target};
+use crate::{directory, write};
 
-/// Not `Debug`, since the URL may hold a password.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct StoreOptions {
-    /// Holds `state/`, and `journal/` unless the journals are in PostgreSQL.
-    pub directory: PathBuf,
-    pub postgres_url: Option<String>,
-    pub limits: Limits,
-    pub max_loaded_builds: usize,
-    pub unload_after: Duration,
-    /// Delete a build that nothing has been written to for this long.
-    pub delete_after: Option<Duration>,
-    /// Compact uploads that are older than this.
-    pub compact_after: Option<Duration>,
-}
-
-impl StoreOptions {
-    pub fn new(directory: PathBuf) -> Self {
-        Self {
-            directory,
-            postgres_url: None,
-            limits: Limits::default(),
-            max_loaded_builds: 16,
-            unload_after: Duration::from_secs(300),
-            delete_after: None,
-            compact_after: None,
-        }
-    }
-}
+type Result<T> = std::result::Result<T, Problem>;
 
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -56,75 +28,30 @@ pub struct Gauges {
 }
 
 pub struct Store {
-    pub(crate) registry: Registry,
-    pub(crate) options: StoreOptions,
-    pub(crate) last_sweep: Mutex<Instant>,
-    /// Held for the store's life; the kernel lets go of it however the process ends.
-    _lock: Option<File>,
-}
-
-/// Creates a directory and its missing parents, durably.
-fn create_directory(path: &Path) -> std::io::Result<()> {
-    let Some(parent) = path.parent() else { return Ok(()) };
-    if !path.is_dir() {
-        if !parent.is_dir() {
-            create_directory(parent)?;
-        }
-        fs::create_dir(path)?;
-        File::open(parent)?.sync_all()?;
-    }
-    Ok(())
+    builds: LoadedBuilds,
+    options: StoreOptions,
+    maintenance: Maintenance,
+    /// On the data directory, for the store's life.
+    _lock: Option<std::fs::File>,
 }
 
 impl Store {
     pub fn open(options: StoreOptions) -> Result<Self> {
-        let shown = options.directory.display();
-        let unusable = |error| {
-            cannot_start(
-                format!("the data directory {shown} cannot be used: {error}"),
-                "choose another with --data",
-            )
-        };
-        let directory = std::path::absolute(&options.directory).map_err(unusable)?;
-        create_directory(&directory).map_err(unusable)?;
-        let lock = File::open(&directory).map_err(unusable)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => cannot_start(
-                format!("another arcsum is using the data directory {shown}"),
-                "stop it, or choose another directory with --data",
-            ),
-            TryLockError::Error(error) => unusable(error),
-        })?;
-        let journals: Box<dyn Journals> = match &options.postgres_url {
-            Some(url) => Box::new(PgJournals::open(url)?),
-            None => {
-                create_directory(&directory.join("journal"))
-                    .and_then(|()| lock.sync_all())
-                    .map_err(unusable)?;
-                Box::new(FileJournals::open(Arc::new(RealDisk(directory.join("journal"))))?)
-            }
-        };
-        Ok(Self {
-            _lock: Some(lock),
-            ..Self::over(journals, State::open(directory.join("state")), options)
-        })
+        let directory::Opened { journals, cache, lock } = directory::open(&options)?;
+        Ok(Self { _lock: Some(lock), ..Self::over(journals, cache, options) })
     }
 
-    pub(crate) fn over(journals: Box<dyn Journals>, state: State, options: StoreOptions) -> Self {
-        Self {
-            registry: Registry::new(journals, state),
-            options,
-            last_sweep: Mutex::new(Instant::now()),
-            _lock: None,
-        }
+    pub(crate) fn over(journals: Box<dyn Journals>, cache: Cache, options: StoreOptions) -> Self {
+        let builds = LoadedBuilds::new(journals, cache, options.max_loaded_builds);
+        Self { builds, options, maintenance: Maintenance::new(), _lock: None }
     }
 
-    /// Saves every build and marks the state as sound. Skipping it loses nothing but time.
+    /// Saves every build and marks the cache as sound. Skipping it loses nothing but time.
     pub fn close(&self) {
-        for build in self.registry.loaded() {
+        for build in self.builds.loaded() {
             let _ = build.watch(build.checkpoint());
         }
-        self.registry.state.close();
+        self.builds.cache.close();
     }
 
     pub fn limits(&self) -> &Limits {
@@ -133,40 +60,170 @@ impl Store {
 
     /// Fails if the journals cannot be reached.
     pub fn probe(&self) -> Result<()> {
-        self.registry.journals.probe()
+        Ok(self.builds.journals.probe()?)
     }
 
     pub fn gauges(&self) -> Gauges {
         Gauges {
-            loaded_builds: self.registry.loaded().len(),
-            builds_out_of_service: self.registry.damaged().len(),
+            loaded_builds: self.builds.loaded().len(),
+            builds_out_of_service: self.builds.damaged().len(),
         }
     }
 
-    /// Runs `action` on a build, and again if a compaction or another daemon replaced its journal.
-    pub(crate) fn with_build<T>(
+    /// Folds what lags, saves checkpoints, checks old records, unloads idle builds and applies the
+    /// retention settings. Call it about once a second, from one thread.
+    pub fn maintain(&self) {
+        self.maintenance.run(&self.builds, &self.options);
+    }
+
+    /// Adds notes to a build, which it creates if need be.
+    pub fn register(
         &self,
         name: &BuildName,
-        mut action: impl FnMut(&Arc<Build>) -> Result<T>,
-    ) -> Result<T> {
-        let mut tries_left = 3;
-        loop {
-            let result = self.registry.get(name).and_then(|(build, was_loaded)| {
-                *build.last_used.lock() = Instant::now();
-                if was_loaded {
-                    self.registry.unload(self.options.max_loaded_builds, Duration::MAX);
-                }
-                build.watch(action(&build)).inspect_err(|problem| {
-                    if is_gone(problem) {
-                        self.registry.forget(&build);
-                    }
-                })
-            });
-            tries_left -= 1;
-            match result {
-                Err(problem) if is_gone(&problem) && tries_left > 0 => {}
-                other => return other,
-            }
-        }
+        body: &Unpacked,
+        params: &RegisterParams,
+    ) -> Result<Stored<Registration>> {
+        Ok(write::register(&self.builds, name, body, params, self.limits())?)
+    }
+
+    /// Validates an upload and, if it passes, returns once it is durable.
+    pub fn upload(
+        &self,
+        name: &BuildName,
+        body: &Unpacked,
+        params: &UploadParams,
+    ) -> Result<Stored<Receipt>> {
+        Ok(write::upload(&self.builds, name, body, params, self.limits())?)
+    }
+
+    /// Keeps a refusal where `status` shows it.
+    pub fn note_refusal(&self, name: &BuildName, host: &str, problem: &Problem) {
+        write::note_refusal(&self.builds, name, host, problem);
+    }
+
+    pub fn drop_upload(&self, name: &BuildName, id: &UploadId) -> Result<UploadChange> {
+        Ok(write::toggle(&self.builds, name, id, true)?)
+    }
+
+    pub fn restore_upload(&self, name: &BuildName, id: &UploadId) -> Result<UploadChange> {
+        Ok(write::toggle(&self.builds, name, id, false)?)
+    }
+
+    /// Deletes a build and its journal, even a damaged one.
+    pub fn delete(&self, name: &BuildName) -> Result<BuildChange> {
+        Ok(write::delete(&self.builds, name)?)
+    }
+
+    pub fn status(&self, name: &BuildName) -> Result<BuildStatus> {
+        Ok(read::status(&self.builds, name)?)
+    }
+
+    /// The builds for which `is_visible` holds, by name.
+    pub fn builds(
+        &self,
+        page: &Page,
+        is_visible: impl Fn(&BuildName) -> bool,
+    ) -> Result<BuildList> {
+        Ok(read::list_builds(&self.builds, page, is_visible)?)
+    }
+
+    /// All of them unless the page has a limit. `has_data` keeps only those with, or without, data.
+    pub fn objects(
+        &self,
+        name: &BuildName,
+        page: &Page,
+        has_data: Option<bool>,
+    ) -> Result<ObjectList> {
+        Ok(read::objects(&self.builds, name, page, has_data)?)
+    }
+
+    pub fn functions(
+        &self,
+        name: &BuildName,
+        selection: &Selection,
+        page: &Page,
+    ) -> Result<FunctionList> {
+        Ok(read::functions(&self.builds, name, selection, page)?)
+    }
+
+    pub fn upload_info(&self, name: &BuildName, id: &UploadId) -> Result<UploadInfo> {
+        Ok(read::upload_info(&self.builds, name, id)?)
+    }
+
+    /// In journal order, or the reverse. The page's filter looks at ids and labels.
+    pub fn uploads(
+        &self,
+        name: &BuildName,
+        labels: &[Label],
+        page: &Page,
+        newest_first: bool,
+    ) -> Result<UploadList> {
+        Ok(read::uploads(&self.builds, name, labels, page, newest_first)?)
+    }
+
+    /// In this and the next, `notes` are those to rewrite the profile for, if there are any.
+    pub fn profile_info(
+        &self,
+        name: &BuildName,
+        params: &ProfileParams,
+        notes: Option<&[File]>,
+    ) -> Result<ProfileInfo> {
+        Ok(read::profile_info(&self.builds, name, params, notes)?)
+    }
+
+    pub fn profile_archive(
+        &self,
+        name: &BuildName,
+        params: &ProfileParams,
+        notes: Option<&[File]>,
+        format: ArchiveFormat,
+    ) -> Result<Download> {
+        Ok(read::profile_archive(&self.builds, name, params, notes, format)?)
+    }
+
+    pub fn profile_file(
+        &self,
+        name: &BuildName,
+        params: &ProfileParams,
+        path: &FilePath,
+    ) -> Result<Download> {
+        Ok(read::profile_file(&self.builds, name, params, path)?)
+    }
+
+    pub fn check(
+        &self,
+        name: &BuildName,
+        selection: &Selection,
+        target: Target<'_>,
+    ) -> Result<CheckReport> {
+        Ok(read::check(&self.builds, name, selection, target)?)
+    }
+
+    pub fn diff(&self, name: &BuildName, params: &DiffParams) -> Result<DiffReport> {
+        Ok(read::diff(&self.builds, name, params)?)
+    }
+
+    /// Uploads go on meanwhile, but for a moment at the end.
+    pub fn compact(&self, name: &BuildName, horizon: Horizon) -> Result<Compaction> {
+        Ok(jobs::compact(&self.builds, name, horizon, 1)?)
+    }
+
+    /// Checks every record's checksums, and compares the running totals with a fresh fold.
+    pub fn verify(&self, name: &BuildName) -> Result<Verification> {
+        Ok(jobs::verify(&self.builds, name)?)
+    }
+
+    pub fn export(&self, name: &BuildName) -> Result<Export> {
+        Ok(jobs::export(&self.builds, name)?)
+    }
+
+    /// The build appears whole or not at all. `name_for` turns the exported name into the one to
+    /// use, or refuses it.
+    pub fn import(
+        &self,
+        input: impl Read,
+        name_for: impl FnOnce(BuildName) -> Result<BuildName>,
+    ) -> Result<BuildChange> {
+        Ok(jobs::import(&self.builds, input, |name| Ok(name_for(name)?), self.limits())?)
     }
 }

@@ -6,12 +6,13 @@ use arcsum_api::{BuildName, Code, Selection};
 use tempfile::TempDir;
 
 use super::{profile, push, register, runtimes_profile};
-use crate::error::is_gone;
+use crate::cache::Cache;
+use crate::error::Error;
 use crate::journal::file::FileJournals;
 use crate::journal::file::disk::RealDisk;
 use crate::journal::postgres::PgJournals;
-use crate::journal::{Draft, Journal, Journals, Parts, RawRecord, Records};
-use crate::state::State;
+use crate::journal::{Draft, Journal, Journals, Parts, Records};
+use crate::schema::RawRecord;
 use crate::{Horizon, Store, StoreOptions};
 
 enum Backend {
@@ -30,7 +31,7 @@ impl Backend {
     }
 
     fn store(&self) -> Store {
-        Store::over(self.connect(), State::default(), StoreOptions::new("".into()))
+        Store::over(self.connect(), Cache::default(), StoreOptions::new("".into()))
     }
 }
 
@@ -109,7 +110,7 @@ fn records_come_back_in_order_after_reopening(backend: &Backend, build: &BuildNa
         journal.read_one(5, Parts::Meta).unwrap(),
         RawRecord { payload: Default::default(), ..record(5) }
     );
-    assert_eq!(journal.read_one(601, Parts::All).unwrap_err().code, Code::JournalDamaged);
+    assert!(matches!(journal.read_one(601, Parts::All), Err(Error::Damaged(_))));
 }
 
 fn a_name_is_taken_once_and_a_draft_is_nobodys(backend: &Backend, build: &BuildName) {
@@ -155,7 +156,7 @@ fn deleting_and_replacing_retire_the_old_journal(backend: &Backend, build: &Buil
     (1..=3).try_for_each(|number| draft.push(record(number))).and_then(|()| draft.flush()).unwrap();
     old.lock().unwrap().replace_with(draft.journal.id()).unwrap();
     drop(draft);
-    assert!(is_gone(&old.head().unwrap_err()) && old.lock().is_err());
+    assert!(old.head() == Err(Error::Gone) && old.lock().is_err());
 
     let new = open(&*journals, build);
     let earlier = new.bookmark().unwrap().revision;

@@ -1,5 +1,6 @@
 mod contract;
 mod damage;
+mod layout;
 mod power_cuts;
 mod simulated_disk;
 
@@ -12,7 +13,9 @@ use arcsum_api::{
 };
 use bytes::Bytes;
 
-use crate::{Result, Store};
+use crate::Store;
+
+type Result<T> = std::result::Result<T, arcsum_api::Problem>;
 
 fn fixture(directory: &str) -> Unpacked {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR"))

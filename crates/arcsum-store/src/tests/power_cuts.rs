@@ -7,11 +7,12 @@ use arcsum_api::{BuildName, Code, Page};
 use fastrand::Rng;
 
 use super::simulated_disk::{Fault, Machine, SimulatedDisk};
-use super::{profile, push, register, runtimes_profile};
+use super::{Result, profile, push, register, runtimes_profile};
+use crate::cache::Cache;
 use crate::journal::file::FileJournals;
-use crate::journal::{Draft, Journals, Parts, RawRecord};
-use crate::state::State;
-use crate::{Horizon, Result, Store, StoreOptions};
+use crate::journal::{Draft, Journals, Parts};
+use crate::schema::RawRecord;
+use crate::{Horizon, Store, StoreOptions};
 
 type Outcome = std::result::Result<(), String>;
 
@@ -23,12 +24,12 @@ fn ensure(holds: bool, what: impl FnOnce() -> String) -> Outcome {
     if holds { Ok(()) } else { Err(what()) }
 }
 
-fn journals(disk: &SimulatedDisk) -> Result<FileJournals> {
+fn journals(disk: &SimulatedDisk) -> crate::error::Result<FileJournals> {
     FileJournals::open(Arc::new(disk.clone()))
 }
 
 fn store(disk: &SimulatedDisk) -> Result<Store> {
-    Ok(Store::over(Box::new(journals(disk)?), State::default(), StoreOptions::new("".into())))
+    Ok(Store::over(Box::new(journals(disk)?), Cache::default(), StoreOptions::new("".into())))
 }
 
 /// A first life that meets the fault; perhaps a restart that keeps the page cache, as after
@@ -121,7 +122,7 @@ fn groups_survive(disk: &SimulatedDisk, random: &mut Rng) -> Outcome {
             })
         },
     );
-    read.map_err(|problem| problem.detail)?;
+    read.map_err(|error| error.to_string())?;
     let is_subsequence = |part: &[RawRecord], whole: &[RawRecord]| {
         let mut rest = whole.iter();
         part.iter().all(|record| rest.any(|other| other == record))

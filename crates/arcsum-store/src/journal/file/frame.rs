@@ -5,9 +5,9 @@ use std::io;
 use bytes::{Buf, BufMut, Bytes};
 
 use super::disk::DiskFile;
-use crate::Result;
-use crate::error::{damaged, io_failure, too_new};
-use crate::journal::{FORMAT_VERSION, JournalId, Parts, RawRecord};
+use crate::error::{Result, damaged, io_failure, too_new};
+use crate::journal::{JournalId, Parts};
+use crate::schema::{FORMAT_VERSION, RawRecord};
 
 const FILE_MAGIC: &[u8; 8] = b"ARCSUMJ\n";
 pub(super) const FRAME_MAGIC: &[u8; 4] = b"arcR";

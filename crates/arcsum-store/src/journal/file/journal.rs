@@ -8,14 +8,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use super::disk::{Disk, DiskFile};
-use super::draft_name;
 use super::frame::Frame;
 use super::recover::Extent;
-use crate::Result;
-use crate::error::{damaged, gone, io_failure};
-use crate::journal::{
-    Bookmark, Journal, JournalId, Parts, RawRecord, Records, Revision, Visit, Writer,
-};
+use crate::error::{Error, Result, damaged, io_failure};
+use crate::journal::{Bookmark, Journal, JournalId, Parts, Records, Revision, Visit, Writer};
+use crate::schema::RawRecord;
+
+pub(super) fn draft_name(id: JournalId) -> String {
+    format!("{}.draft", hex::encode(id.0))
+}
 
 pub(super) struct FileJournal {
     disk: Arc<dyn Disk>,
@@ -115,7 +116,7 @@ impl FileJournal {
     }
 
     fn check_open(&self) -> Result<()> {
-        if self.closed.load(Ordering::Acquire) { Err(gone()) } else { Ok(()) }
+        if self.closed.load(Ordering::Acquire) { Err(Error::Gone) } else { Ok(()) }
     }
 }
 

@@ -7,17 +7,15 @@ mod recover;
 
 use std::sync::Arc;
 
-use arcsum_api::{BuildName, Code};
+use arcsum_api::BuildName;
 use parking_lot::Mutex;
 
 use self::disk::{Disk, DiskFile};
 use self::frame::{file_header, read_file_header};
-use self::journal::FileJournal;
+use self::journal::{FileJournal, draft_name};
 use self::recover::{Extent, recover};
 use super::{Bookmark, Journal, JournalId, Journals, Listed, Revision};
-use crate::Result;
-use crate::encoding::random;
-use crate::error::io_failure;
+use crate::error::{Error, Result, io_failure};
 
 pub(crate) struct FileJournals {
     disk: Arc<dyn Disk>,
@@ -27,10 +25,6 @@ pub(crate) struct FileJournals {
 
 fn file_name(build: &BuildName) -> String {
     format!("{}@{}.journal", build.project(), build.name())
-}
-
-fn draft_name(id: JournalId) -> String {
-    format!("{}.draft", hex::encode(id.0))
 }
 
 fn revision(file: &dyn DiskFile, name: &str) -> Result<Revision> {
@@ -44,10 +38,9 @@ impl FileJournals {
         for name in names.iter().filter(|name| name.ends_with(".journal")) {
             // Any other trouble takes only that build out of service.
             if let Ok(Some(file)) = disk.open(name)
-                && let Err(problem) = read_file_header(&*file, name)
-                && problem.code == Code::FormatTooNew
+                && let Err(error @ Error::TooNew(_)) = read_file_header(&*file, name)
             {
-                return Err(problem);
+                return Err(error);
             }
         }
         for name in names.iter().filter(|name| name.ends_with(".draft")) {
@@ -93,7 +86,7 @@ impl Journals for FileJournals {
     }
 
     fn draft(&self) -> Result<Arc<dyn Journal>> {
-        let id = JournalId(random()?);
+        let id = JournalId::random()?;
         let file = self.disk.create(&draft_name(id)).map_err(io_failure)?;
         file.write(0, &file_header(id)).map_err(io_failure).inspect_err(|_| self.discard(id))?;
         Ok(Arc::new(FileJournal::new(self.disk.clone(), file, draft_name(id), id, Extent::empty())))

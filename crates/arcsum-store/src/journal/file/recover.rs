@@ -2,8 +2,7 @@
 
 use super::disk::DiskFile;
 use super::frame::{FRAME_BYTES, FRAME_MAGIC, Frame, HEADER_BYTES, read_at};
-use crate::Result;
-use crate::error::{damaged, io_failure};
+use crate::error::{Result, damaged, io_failure};
 use crate::journal::{Bookmark, JournalId, Parts};
 
 /// Every so many records have their offset kept; the rest are found by stepping from there.

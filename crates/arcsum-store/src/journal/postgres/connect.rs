@@ -3,14 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use arcsum_api::Problem;
 use postgres::error::SqlState;
 use postgres::{Client, Config};
 use r2d2_postgres::PostgresConnectionManager;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::Result;
-use crate::error::{cannot_start, full, too_new, unavailable};
+use crate::error::{Error, Result, cannot_start, full, too_new, unavailable};
 
 type Manager = PostgresConnectionManager<MakeRustlsConnect>;
 pub(super) type Pool = r2d2::Pool<Manager>;
@@ -25,7 +23,7 @@ fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
-pub(super) fn failure(error: postgres::Error) -> Problem {
+pub(super) fn failure(error: postgres::Error) -> Error {
     if error.code() == Some(&SqlState::DISK_FULL) {
         full(describe(&error))
     } else {

@@ -7,11 +7,9 @@ use postgres::types::Type;
 use postgres::{Client, Row};
 
 use super::connect::{Connection, Pool, failure};
-use crate::Result;
-use crate::error::{damaged, gone, unavailable};
-use crate::journal::{
-    Bookmark, Journal, JournalId, Parts, RawRecord, Records, Revision, Visit, Writer,
-};
+use crate::error::{Error, Result, damaged, unavailable};
+use crate::journal::{Bookmark, Journal, JournalId, Parts, Records, Revision, Visit, Writer};
+use crate::schema::RawRecord;
 
 /// Whatever the database's defaults, a commit is durable before it returns, a lock waits for its
 /// turn, and a daemon that froze while holding one loses it.
@@ -55,7 +53,7 @@ impl Drop for Transaction {
 fn head(client: &mut Client, id: JournalId, locking: &str) -> Result<u64> {
     let sql = format!("SELECT head FROM arcsum_journals WHERE id = $1 {locking}");
     let rows = client.query_typed(&sql, &[(&&id.0[..], Type::BYTEA)]).map_err(failure)?;
-    Ok(rows.first().ok_or_else(gone)?.try_get::<_, i64>(0).map_err(failure)?.cast_unsigned())
+    Ok(rows.first().ok_or(Error::Gone)?.try_get::<_, i64>(0).map_err(failure)?.cast_unsigned())
 }
 
 /// The next records from `first`: up to 256, and no more once 8 MiB are reached.

@@ -13,9 +13,7 @@ use postgres::error::SqlState;
 use self::connect::{Connection, Pool, connect, failure};
 use self::journal::{PgJournal, Transaction};
 use super::{Bookmark, Journal, JournalId, Journals, Listed, Revision};
-use crate::Result;
-use crate::encoding::random;
-use crate::error::{damaged, unavailable};
+use crate::error::{Result, damaged, unavailable};
 
 pub(crate) struct PgJournals(Pool);
 
@@ -71,7 +69,7 @@ impl Journals for PgJournals {
     }
 
     fn draft(&self) -> Result<Arc<dyn Journal>> {
-        let id = JournalId(random()?);
+        let id = JournalId::random()?;
         self.client()?
             .execute("INSERT INTO arcsum_journals (id) VALUES ($1)", &[&&id.0[..]])
             .map_err(failure)?;

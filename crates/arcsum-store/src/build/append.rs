@@ -1,0 +1,97 @@
+//! Adding records to a build: first to its journal, then to its index, then to its totals.
+
+use arcsum_profile::Batch;
+use bytes::Bytes;
+use parking_lot::RwLockReadGuard;
+
+use super::loaded::Build;
+use crate::error::Result;
+use crate::fold::Filter;
+use crate::index::{Index, ParsedRecord};
+use crate::journal::Writer;
+use crate::schema::{Event, Meta, RawRecord};
+
+/// A writer folds this many records that it did not write. A longer way is left to readers and to
+/// maintenance, so that uploads go on during a refold.
+const MOST_LAG: u64 = 256;
+
+pub(crate) struct NewRecord {
+    meta: Meta,
+    payload: Bytes,
+    /// An upload's files, so that folding need not parse them again.
+    batch: Batch,
+}
+
+impl NewRecord {
+    pub(crate) fn new(event: Event, payload: Bytes, batch: Batch) -> Self {
+        Self { meta: Meta::now(event), payload, batch }
+    }
+
+    pub(crate) fn to_raw(&self) -> Result<RawRecord> {
+        self.meta.with_payload(self.payload.clone())
+    }
+}
+
+/// A build whose journal is locked and whose index is at the journal's head. Whatever is decided
+/// from that index still holds when it is appended.
+pub(crate) struct Locked<'a> {
+    build: &'a Build,
+    pub(crate) writer: Box<dyn Writer + 'a>,
+}
+
+impl Locked<'_> {
+    pub(crate) fn index(&self) -> RwLockReadGuard<'_, Index> {
+        self.build.index.read()
+    }
+
+    /// Returns once the records are durable.
+    pub(crate) fn append(self, records: Vec<NewRecord>) -> Result<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        let (build, first) = (self.build, self.writer.head() + 1);
+        let (mut parsed, mut raw) = (Vec::new(), Vec::new());
+        for record in &records {
+            parsed.push(ParsedRecord::new(&record.meta, || Ok(record.payload.clone()))?);
+            raw.push(record.to_raw()?);
+        }
+        self.writer.append(&raw)?;
+        let mut index = build.index.write();
+        for (record, position) in parsed.into_iter().zip(first..) {
+            index.take_in(position, record)?;
+        }
+        drop(index);
+        // The records are durable, so a failure to fold them is no reason to refuse them.
+        let _ = build.watch(build.fold_new(first, records));
+        Ok(())
+    }
+}
+
+impl Build {
+    pub(crate) fn lock(&self) -> Result<Locked<'_>> {
+        let writer = self.journal.lock()?;
+        self.catch_up_from(self.position(), &*writer, writer.head())?;
+        Ok(Locked { build: self, writer })
+    }
+
+    fn fold_new(&self, first: u64, records: Vec<NewRecord>) -> Result<()> {
+        let Some(mut slot) = self.running.try_lock() else { return Ok(()) };
+        let last_toggle = self.index.read().history.last_toggle();
+        let usable = slot.as_ref().filter(|running| running.last_toggle == last_toggle);
+        let reached = usable.map_or(0, |running| running.totals.position);
+        if reached >= first || first - reached > MOST_LAG || last_toggle >= first {
+            return Ok(());
+        }
+        if reached + 1 < first || reached == 0 {
+            // This goes up to the index's position, which covers the new records too.
+            return self.fold_to_index(&mut slot).map(drop);
+        }
+        let Some(mut running) = slot.take() else { return Ok(()) };
+        let filter = Filter::default();
+        for NewRecord { meta, batch, .. } in records {
+            self.replay(&filter).step(&mut running.totals, &meta, |_| Ok(batch))?;
+        }
+        *slot = Some(running);
+        Ok(())
+    }
+}

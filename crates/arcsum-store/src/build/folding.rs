@@ -1,0 +1,121 @@
+//! Keeps a build's running totals up to date, and makes its views.
+
+use std::sync::Arc;
+
+use arcsum_api::{BuildSummary, Code, Selection};
+use arcsum_profile::Catalog;
+
+use super::loaded::Build;
+use super::saved::Running;
+use super::view::View;
+use crate::error::{Result, bad_request, refused};
+use crate::fold::{Filter, Replay, Totals};
+use crate::index::read_catalog;
+
+/// Totals without the live snapshots on top, and what they go with.
+pub(crate) struct Fold {
+    pub(crate) totals: Totals,
+    catalog: Arc<Catalog>,
+    filter: Filter,
+}
+
+impl Build {
+    pub(crate) fn replay<'a>(&'a self, filter: &'a Filter) -> Replay<'a> {
+        Replay { records: &*self.journal, filter }
+    }
+
+    /// Brings the totals in `slot` up to the index, afresh if an upload was dropped or restored.
+    /// Returns them with the catalog of that position.
+    pub(super) fn fold_to_index<'a>(
+        &self,
+        slot: &'a mut Option<Running>,
+    ) -> Result<(&'a Totals, Arc<Catalog>)> {
+        let index = self.index.read();
+        let history = &index.history;
+        let (position, last_toggle, base) = (history.position, history.last_toggle(), history.base);
+        let (filter, catalog) = (Filter::all_but(history.dropped.clone()), index.catalog.clone());
+        drop(index);
+        let replay = self.replay(&filter);
+        let mut totals = match slot.take().filter(|running| running.last_toggle == last_toggle) {
+            Some(running) => running.totals,
+            None => replay.start(base)?,
+        };
+        replay.advance(&mut totals, position)?;
+        Ok((&slot.insert(Running { last_toggle, totals }).totals, catalog))
+    }
+
+    /// The fold of all uploads that count.
+    pub(crate) fn current_fold(&self) -> Result<Fold> {
+        let mut slot = self.running.lock();
+        let (totals, catalog) = self.fold_to_index(&mut slot)?;
+        Ok(Fold { totals: totals.clone(), catalog, filter: Filter::default() })
+    }
+
+    /// Has every upload that was acknowledged before the call.
+    pub(crate) fn view(&self, selection: &Selection) -> Result<Arc<View>> {
+        self.catch_up()?;
+        let head = self.position();
+        let position = selection.at.unwrap_or(head);
+        if !(1..=head).contains(&position) {
+            return Err(bad_request(format!(
+                "there is no position {position}: {} runs from 1 to {head}",
+                self.name
+            )));
+        }
+        let mut rest = selection.clone();
+        rest.at = None;
+        let is_plain = rest == Selection::default() && position == head;
+        if let Some(view) = self.views.lock().find(&rest, position) {
+            return Ok(view);
+        }
+        let Fold { totals, catalog, filter } =
+            match is_plain.then(|| self.current_fold()).transpose()? {
+                // Uploads may have come meanwhile, and then a pinned position has been passed.
+                Some(fold) if selection.at.is_none_or(|at| at == fold.totals.position) => fold,
+                _ => self.fold_selection(&rest, position)?,
+            };
+        let view =
+            Arc::new(View::new(rest, self.replay(&filter).finish(totals)?, catalog, &filter));
+        let mut views = self.views.lock();
+        *if is_plain { &mut views.plain } else { &mut views.selected } = Some(view.clone());
+        Ok(view)
+    }
+
+    /// A fold of its own, which holds no lock.
+    fn fold_selection(&self, selection: &Selection, position: u64) -> Result<Fold> {
+        let index = self.index.read();
+        let history = &index.history;
+        let (base, through, dropped) =
+            (history.base, history.compacted_through(), history.dropped_at(position));
+        let earliest = through.max(history.last_toggle_within(through));
+        let notes_then: Vec<_> =
+            history.notes_records.iter().copied().filter(|&at| at <= position).collect();
+        let catalog =
+            (notes_then.len() == history.notes_records.len()).then(|| index.catalog.clone());
+        drop(index);
+        if position < earliest {
+            return Err(refused(
+                Code::Compacted,
+                format!(
+                    "position {position} has been compacted away; the earliest that {} can give is {earliest}",
+                    self.name
+                ),
+                "ask for a later position, or import a backup from before the compaction",
+            ));
+        }
+        let catalog = catalog.map_or_else(|| read_catalog(&*self.journal, &notes_then), Ok)?;
+        let filter = Filter::new(selection, dropped, &*self.journal, position, through)?;
+        Ok(Fold { totals: self.replay(&filter).through(base, position)?, catalog, filter })
+    }
+
+    pub(crate) fn summary(&self, view: &View) -> BuildSummary {
+        view.summary(self.name.clone(), self.index.read().history.labels.clone())
+    }
+
+    /// Throws the running totals away, to be folded afresh.
+    pub(crate) fn discard_totals(&self) {
+        *self.running.lock() = None;
+        *self.views.lock() = Default::default();
+        self.saved.lock().forget_totals();
+    }
+}

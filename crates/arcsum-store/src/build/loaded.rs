@@ -1,0 +1,135 @@
+//! One build in memory.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use arcsum_api::{BuildName, Refusal, Selection};
+use parking_lot::{Mutex, RwLock};
+
+use super::pending::{Outcome, PreparedUpload};
+use super::queue::Queue;
+use super::saved::{Restored, Running, Saved, restore};
+use super::view::View;
+use crate::cache::{Cache, Key, Update};
+use crate::error::{Error, Result};
+use crate::index::{Index, ParsedRecord};
+use crate::journal::{Journal, Parts, Records, each_meta};
+
+const MOST_REFUSALS: usize = 20;
+
+pub(crate) struct Build {
+    pub(crate) name: BuildName,
+    pub(crate) journal: Arc<dyn Journal>,
+    pub(crate) index: RwLock<Index>,
+    pub(crate) uploads: Queue<PreparedUpload, Outcome>,
+    /// Newest first. They are no part of the journal, so they go when the cache does.
+    pub(crate) refusals: Mutex<VecDeque<Refusal>>,
+    pub(super) last_used: Mutex<Instant>,
+    pub(super) cache: Arc<Cache>,
+    /// May lag behind the index, and is `None` until it is first needed.
+    pub(super) running: Mutex<Option<Running>>,
+    pub(super) views: Mutex<LatestViews>,
+    pub(super) saved: Mutex<Saved>,
+    damage: OnceLock<Error>,
+}
+
+#[derive(Default)]
+pub(super) struct LatestViews {
+    /// Of all uploads.
+    pub(super) plain: Option<Arc<View>>,
+    pub(super) selected: Option<Arc<View>>,
+}
+
+impl LatestViews {
+    pub(super) fn find(&self, selection: &Selection, position: u64) -> Option<Arc<View>> {
+        let mut views = self.plain.iter().chain(&self.selected);
+        views.find(|view| view.totals.position == position && view.selection == *selection).cloned()
+    }
+}
+
+impl Build {
+    /// Starts from the checkpoint if there is a good one, and otherwise from the first record.
+    pub(crate) fn load(
+        name: BuildName,
+        journal: Arc<dyn Journal>,
+        cache: Arc<Cache>,
+    ) -> Result<Self> {
+        let refusals = cache.get(journal.id(), Key::Refusals).unwrap_or_default();
+        let Restored { index, running, saved } = restore(&*journal, &cache)?.unwrap_or_default();
+        let build = Self {
+            name,
+            journal,
+            cache,
+            index: RwLock::new(index),
+            running: Mutex::new(running),
+            saved: Mutex::new(saved),
+            refusals: Mutex::new(refusals),
+            last_used: Mutex::new(Instant::now()),
+            uploads: Queue::default(),
+            views: Mutex::default(),
+            damage: OnceLock::new(),
+        };
+        build.catch_up()?;
+        Ok(build)
+    }
+
+    /// Takes in what other daemons have written.
+    pub(crate) fn catch_up(&self) -> Result<()> {
+        // In this order, since our own writers move the index only after the journal.
+        let position = self.position();
+        self.catch_up_from(position, &*self.journal, self.journal.head()?)
+    }
+
+    pub(super) fn catch_up_from(
+        &self,
+        position: u64,
+        records: &dyn Records,
+        head: u64,
+    ) -> Result<()> {
+        if head < position {
+            tracing::warn!(build = %self.name, head, position, "the journal has gone back, as after a restore");
+            return Err(Error::Gone);
+        }
+        each_meta(records, position + 1..=head, |position, meta| {
+            let record =
+                ParsedRecord::new(&meta, || Ok(records.read_one(position, Parts::All)?.payload))?;
+            self.index.write().take_in(position, record)
+        })
+    }
+
+    pub(crate) fn stamps(&self) -> Vec<u32> {
+        self.index.read().catalog.iter().map(|(_, _, object)| object.notes().stamp).collect()
+    }
+
+    pub(crate) fn position(&self) -> u64 {
+        self.index.read().history.position
+    }
+
+    pub(crate) fn damage(&self) -> Option<&Error> {
+        self.damage.get()
+    }
+
+    /// Takes the build out of service if `result` shows damage. Dropping the checkpoint makes the
+    /// next start read the whole journal, and so find the damage again.
+    pub(crate) fn watch<T>(&self, result: Result<T>) -> Result<T> {
+        if let Err(error @ Error::Damaged(_)) = &result
+            && self.damage.set(error.clone()).is_ok()
+        {
+            tracing::error!(build = %self.name, detail = %error, "out of service");
+            let _saving = self.saved.lock();
+            self.cache.forget(self.journal.id());
+        }
+        result
+    }
+
+    pub(crate) fn note_refusal(&self, refusal: Refusal) {
+        let mut refusals = self.refusals.lock();
+        refusals.push_front(refusal);
+        refusals.truncate(MOST_REFUSALS);
+        let mut update = Update::of(self.journal.id());
+        if update.put(Key::Refusals, &*refusals).is_ok() {
+            self.cache.write(update);
+        }
+    }
+}

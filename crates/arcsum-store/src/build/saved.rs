@@ -1,0 +1,110 @@
+//! What the cache holds of a build, and reading it back.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use arcsum_api::BuildSummary;
+use serde::{Deserialize, Serialize};
+
+use crate::cache::{Cache, Key};
+use crate::error::Result;
+use crate::fold::Totals;
+use crate::index::{History, IdIndex, Index, read_catalog};
+use crate::journal::{Journal, Parts, Revision};
+
+/// The totals of all uploads that count, which each write carries forward.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Running {
+    /// The history's, when the fold began.
+    pub(super) last_toggle: u64,
+    pub(super) totals: Totals,
+}
+
+/// Ids and milestones never change once written, so they have keys of their own.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Checkpoint {
+    /// Of the meta at the history's position. A journal put back from a copy may have gone another way.
+    pub(super) last_record: u32,
+    pub(super) history: History,
+    pub(super) id_pages: u32,
+    pub(super) running: Option<Running>,
+    pub(super) milestones: u32,
+}
+
+/// Lets a build be listed without being loaded, while its journal is still at `revision`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedSummary {
+    pub(super) revision: Revision,
+    pub(super) summary: BuildSummary,
+}
+
+/// What the cache holds already.
+#[derive(Default)]
+pub(super) struct Saved {
+    pub(super) position: u64,
+    pub(super) objects: usize,
+    pub(super) has_summary: bool,
+    pub(super) milestones: u32,
+    /// The milestones are from the fold after this drop or restore.
+    pub(super) last_toggle: u64,
+    pub(super) next: Option<NextCheckpoint>,
+    /// The records up to here were taken on trust from a checkpoint, and have not been read since.
+    pub(super) unread_through: u64,
+}
+
+/// The earliest time for it.
+#[derive(Clone, Copy)]
+pub(super) struct NextCheckpoint {
+    pub(super) if_busy: Instant,
+    pub(super) if_quiet: Instant,
+}
+
+impl Saved {
+    pub(super) fn forget_totals(&mut self) {
+        (self.position, self.milestones) = (0, 0);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Restored {
+    pub(super) index: Index,
+    pub(super) running: Option<Running>,
+    pub(super) saved: Saved,
+}
+
+pub(super) fn checksum_of_record(journal: &dyn Journal, position: u64) -> Result<u32> {
+    Ok(crc32fast::hash(&journal.read_one(position, Parts::Meta)?.meta))
+}
+
+pub(super) fn restore(journal: &dyn Journal, cache: &Cache) -> Result<Option<Restored>> {
+    let id = journal.id();
+    let Some(checkpoint) = cache.get::<Checkpoint>(id, Key::Checkpoint) else { return Ok(None) };
+    let Checkpoint { history, id_pages, milestones, .. } = checkpoint;
+    if history.position > journal.head()?
+        || checksum_of_record(journal, history.position)? != checkpoint.last_record
+    {
+        tracing::warn!("the checkpoint is not of this journal as it now stands, and is discarded");
+        cache.forget(id);
+        return Ok(None);
+    }
+    let running = checkpoint.running.and_then(|mut running| {
+        let saved =
+            (0..milestones).map(|number| cache.get(id, Key::Milestone(number)).map(Arc::new));
+        running.totals.milestones = saved.collect::<Option<_>>()?;
+        Some(running)
+    });
+    let catalog = read_catalog(journal, &history.notes_records)?;
+    let summary = cache.get::<SavedSummary>(id, Key::Summary);
+    let mut saved = Saved {
+        objects: catalog.len(),
+        has_summary: summary.is_some_and(|saved| saved.summary.position == history.position),
+        unread_through: history.position,
+        ..Saved::default()
+    };
+    if let Some(Running { last_toggle, totals }) = &running {
+        (saved.position, saved.milestones, saved.last_toggle) =
+            (totals.position, milestones, *last_toggle);
+    }
+    let index = Index { history, catalog, ids: IdIndex::saved_in(id_pages) };
+    Ok(Some(Restored { index, running, saved }))
+}

@@ -1,0 +1,192 @@
+//! The builds that are in memory. Each is loaded once, however many requests want it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arcsum_api::{BuildName, BuildSummary};
+use parking_lot::Mutex;
+
+use super::loaded::Build;
+use super::saved::SavedSummary;
+use crate::cache::{Cache, Key};
+use crate::error::{Error, Result};
+use crate::journal::{Journals, Listed, Revision};
+
+/// A journal that failed to open is looked at again after this, in case it has been put back.
+const RETRY_DAMAGED: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+enum Slot {
+    #[default]
+    Empty,
+    Loaded(Arc<Build>),
+    Damaged(Error, Instant),
+}
+
+pub(crate) struct LoadedBuilds {
+    pub(crate) journals: Box<dyn Journals>,
+    pub(crate) cache: Arc<Cache>,
+    most_loaded: usize,
+    slots: Mutex<HashMap<BuildName, Arc<Mutex<Slot>>>>,
+}
+
+impl LoadedBuilds {
+    pub(crate) fn new(journals: Box<dyn Journals>, cache: Cache, most_loaded: usize) -> Self {
+        Self { journals, cache: Arc::new(cache), most_loaded, slots: Mutex::default() }
+    }
+
+    fn slot(&self, name: &BuildName) -> Arc<Mutex<Slot>> {
+        self.slots.lock().entry(name.clone()).or_default().clone()
+    }
+
+    /// Runs `action` on a build, and again if a compaction or another daemon replaced its journal.
+    pub(crate) fn with<T>(
+        &self,
+        name: &BuildName,
+        mut action: impl FnMut(&Arc<Build>) -> Result<T>,
+    ) -> Result<T> {
+        const MOST_TRIES: usize = 3;
+        for _ in 0..MOST_TRIES {
+            let (build, was_loaded) = match self.get(name) {
+                Err(Error::Gone) => continue,
+                found => found?,
+            };
+            *build.last_used.lock() = Instant::now();
+            if was_loaded {
+                self.unload(Duration::MAX);
+            }
+            match build.watch(action(&build)) {
+                Err(Error::Gone) => self.forget(&build),
+                result => return result,
+            }
+        }
+        Err(Error::Gone)
+    }
+
+    /// What the cache says of a build, if its journal has not moved since.
+    pub(crate) fn saved_summary(&self, listed: &Listed) -> Option<BuildSummary> {
+        let saved: SavedSummary = self.cache.get(listed.revision?.id, Key::Summary)?;
+        // A journal file may have been renamed, and the cache goes by the id within.
+        let is_current =
+            Some(saved.revision) == listed.revision && saved.summary.build == listed.build;
+        (is_current && !self.damaged().contains(&listed.build)).then_some(saved.summary)
+    }
+
+    /// Also says whether the build had to be loaded.
+    pub(crate) fn get(&self, name: &BuildName) -> Result<(Arc<Build>, bool)> {
+        let slot = self.slot(name);
+        let mut slot = slot.lock();
+        match &*slot {
+            Slot::Damaged(error, since) if since.elapsed() < RETRY_DAMAGED => {
+                return Err(error.clone());
+            }
+            Slot::Loaded(build) => {
+                let Some(error) = build.damage().cloned() else {
+                    return Ok((build.clone(), false));
+                };
+                build.journal.close();
+                *slot = Slot::Damaged(error.clone(), Instant::now());
+                return Err(error);
+            }
+            _ => *slot = Slot::Empty,
+        }
+        let journal = self.journals.open(name, &|id| self.cache.get(id, Key::Bookmark));
+        let loaded = journal.and_then(|journal| {
+            Build::load(
+                name.clone(),
+                journal.ok_or_else(|| Error::NoBuild(name.clone()))?,
+                self.cache.clone(),
+            )
+        });
+        let loaded = loaded.map(Arc::new);
+        match &loaded {
+            Ok(build) => *slot = Slot::Loaded(build.clone()),
+            Err(error) if error.is_unreadable() => {
+                tracing::error!(build = %name, detail = %error, "out of service");
+                *slot = Slot::Damaged(error.clone(), Instant::now());
+            }
+            Err(_) => {}
+        }
+        loaded.map(|build| (build, true))
+    }
+
+    /// Lets go of a build whose journal is gone.
+    pub(crate) fn forget(&self, build: &Arc<Build>) {
+        let slot = self.slot(&build.name);
+        let mut slot = slot.lock();
+        if matches!(&*slot, Slot::Loaded(current) if Arc::ptr_eq(current, build)) {
+            build.journal.close();
+            self.cache.forget(build.journal.id());
+            *slot = Slot::Empty;
+        }
+    }
+
+    pub(crate) fn delete(&self, name: &BuildName, only_at: Option<Revision>) -> Result<bool> {
+        let slot = self.slot(name);
+        let mut slot = slot.lock();
+        if let Slot::Loaded(build) = std::mem::take(&mut *slot) {
+            build.journal.close();
+        }
+        let deleted = self.journals.delete(name, only_at)?;
+        drop(slot);
+        self.forget_vanished().map(|()| deleted)
+    }
+
+    /// Removes what the cache has of journals that no longer exist, whichever daemon deleted them.
+    pub(crate) fn forget_vanished(&self) -> Result<()> {
+        let known = self.cache.journals();
+        let listed = self.journals.list()?;
+        let existing: std::collections::HashSet<_> =
+            listed.iter().filter_map(|listed| Some(listed.revision?.id)).collect();
+        known.into_iter().filter(|id| !existing.contains(id)).for_each(|id| self.cache.forget(id));
+        Ok(())
+    }
+
+    /// Those that are not just now being loaded.
+    pub(crate) fn loaded(&self) -> Vec<Arc<Build>> {
+        let loaded = |slot: &Arc<Mutex<Slot>>| match &*slot.try_lock()? {
+            Slot::Loaded(build) if build.damage().is_none() => Some(build.clone()),
+            _ => None,
+        };
+        self.slots.lock().values().filter_map(loaded).collect()
+    }
+
+    pub(crate) fn damaged(&self) -> Vec<BuildName> {
+        let is_damaged = |slot: &Mutex<Slot>| match slot.try_lock().as_deref() {
+            Some(Slot::Loaded(build)) => build.damage().is_some(),
+            other => matches!(other, Some(Slot::Damaged(..))),
+        };
+        self.slots
+            .lock()
+            .iter()
+            .filter(|(_, slot)| is_damaged(slot))
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
+    /// Saves and unloads the builds that are idle, and the least used if too many are loaded.
+    pub(crate) fn unload(&self, idle: Duration) {
+        let mut builds = self.loaded();
+        builds.sort_by_cached_key(|build| std::cmp::Reverse(*build.last_used.lock()));
+        for (rank, build) in builds.into_iter().enumerate() {
+            // Two references are the slot's and ours: any more, and a request is using it.
+            if (rank < self.most_loaded && build.last_used.lock().elapsed() < idle)
+                || Arc::strong_count(&build) > 2
+            {
+                continue;
+            }
+            let _ = build.watch(build.checkpoint());
+            let slot = self.slot(&build.name);
+            let mut slot = slot.lock();
+            let is_current =
+                matches!(&*slot, Slot::Loaded(current) if Arc::ptr_eq(current, &build));
+            if is_current && Arc::strong_count(&build) == 2 && build.damage().is_none() {
+                *slot = Slot::Empty;
+            }
+        }
+        self.slots
+            .lock()
+            .retain(|_, slot| Arc::strong_count(slot) > 1 || !matches!(*slot.lock(), Slot::Empty));
+    }
+}

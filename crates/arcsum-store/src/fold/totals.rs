@@ -1,0 +1,80 @@
+//! What a fold has come to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arcsum_api::SourceName;
+use arcsum_profile::{Milestone, Profile};
+use serde::{Deserialize, Serialize};
+
+use super::statistics::{Statistics, Sum};
+use crate::error::{Result, damaged};
+use crate::index::LiveSnapshots;
+use crate::schema::{UploadMeta, compress, decode, decompress_whole, encode, v1};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    pub(crate) position: u64,
+    pub(crate) profile: Profile,
+    pub(crate) statistics: Statistics,
+    /// Not yet in `profile`: top-N counters cannot be subtracted when a snapshot is replaced.
+    pub(super) sources: BTreeMap<SourceName, LiveSnapshots>,
+    /// The positions of the snapshots that are in `profile`.
+    pub(crate) folded_snapshots: BTreeSet<u64>,
+    /// The profile after 1, 2, 4… uploads.
+    pub(crate) milestones: Vec<Arc<Milestone>>,
+}
+
+impl Totals {
+    pub(crate) fn live_snapshots(&self) -> impl Iterator<Item = u64> {
+        self.sources.values().flat_map(LiveSnapshots::positions)
+    }
+
+    /// For an upload that has just been added to the profile.
+    pub(super) fn count(&mut self, position: u64, time: u64, upload: &UploadMeta, sum: Sum) {
+        self.statistics.count(position, time, upload, sum);
+        if self.statistics.all.uploads.is_power_of_two() {
+            self.milestones.push(Arc::new(self.profile.milestone()));
+        }
+    }
+
+    /// As a compaction's record holds them.
+    pub(crate) fn to_payload(&self) -> Result<Vec<u8>> {
+        let stored = v1::Totals {
+            position: self.position,
+            profile: self.profile.to_v1(),
+            statistics: self.statistics.to_v1(),
+            sources: self
+                .sources
+                .iter()
+                .map(|(source, live)| (source.as_str().into(), live.to_v1()))
+                .collect(),
+            folded_snapshots: self.folded_snapshots.clone(),
+            milestones: self.milestones.iter().map(|milestone| milestone.to_v1()).collect(),
+        };
+        compress(&[&encode(v1::VERSION, &stored)?])
+    }
+
+    pub(crate) fn from_payload(payload: &[u8], position: u64) -> Result<Self> {
+        let stored: v1::Totals = decode(v1::VERSION, &decompress_whole(payload)?)?;
+        let profile = Profile::from_v1(stored.profile).filter(|_| stored.position == position);
+        let mut sources = BTreeMap::new();
+        for (source, parts) in stored.sources {
+            sources.insert(source.try_into().map_err(damaged)?, LiveSnapshots::from_v1(parts));
+        }
+        Ok(Self {
+            position,
+            profile: profile
+                .ok_or_else(|| damaged("the compacted total does not hold together"))?,
+            statistics: Statistics::from_v1(stored.statistics),
+            sources,
+            folded_snapshots: stored.folded_snapshots,
+            milestones: stored
+                .milestones
+                .into_iter()
+                .map(Milestone::from_v1)
+                .map(Arc::new)
+                .collect(),
+        })
+    }
+}

@@ -1,0 +1,183 @@
+//! What must be known to accept a write. It follows from the records' metas alone, so it is always
+//! current, even while the totals are being folded afresh.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use arcsum_api::{Labels, SourceName};
+use arcsum_profile::{ObjectId, Shape};
+use serde::{Deserialize, Serialize};
+
+use super::snapshots::LiveSnapshots;
+use crate::error::{Result, damaged};
+use crate::schema::{Event, Meta, ToggleMeta, UploadMeta};
+
+/// Hosts and directories whose last push is remembered.
+const MOST_ORIGINS: usize = 1024;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct History {
+    pub(crate) position: u64,
+    pub(crate) notes_records: Vec<u64>,
+    pub(crate) labels: Labels,
+    pub(crate) prefix_path: Option<String>,
+    objects: Vec<ObjectUse>,
+    toggles: Vec<Toggle>,
+    pub(crate) dropped: BTreeSet<u64>,
+    pub(crate) sources: BTreeMap<SourceName, SourceState>,
+    pub(crate) origins: BTreeMap<u64, LastPush>,
+    pub(crate) uploads: u64,
+    pub(crate) undropped_counts: u128,
+    pub(crate) base: Option<Base>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct ObjectUse {
+    shape: Option<Shape>,
+    /// Files in uploads that are not dropped. At 0 the shape is free again.
+    files: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Toggle {
+    at: u64,
+    upload: u64,
+    dropped: bool,
+}
+
+/// The latest that a source has sent, dropped or not: what its next snapshot is compared with.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct SourceState {
+    pub(crate) read_at: u64,
+    pub(crate) live: LiveSnapshots,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct LastPush {
+    pub(crate) position: u64,
+    pub(crate) runs: u64,
+    pub(crate) files: usize,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Base {
+    pub(crate) position: u64,
+    pub(crate) through: u64,
+}
+
+impl History {
+    /// Takes in the next record.
+    pub(crate) fn apply(&mut self, meta: &Meta) -> Result<()> {
+        let position = self.position + 1;
+        match &meta.event {
+            Event::Notes(notes) => {
+                self.notes_records.push(position);
+                self.objects.resize(self.objects.len() + notes.added.len(), ObjectUse::default());
+                self.labels.extend(notes.labels.clone());
+                self.prefix_path = self.prefix_path.take().or_else(|| notes.prefix_path.clone());
+            }
+            Event::WholeNotes(_) => self.notes_records.push(position),
+            Event::Upload(upload) => self.apply_upload(position, upload)?,
+            Event::Toggle(toggle) => self.apply_toggle(position, toggle)?,
+            &Event::Base { through } if through < position => {
+                self.base = Some(Base { position, through })
+            }
+            Event::Base { .. } => {
+                return Err(damaged(format!("record {position} folds records that come after it")));
+            }
+        }
+        self.position = position;
+        Ok(())
+    }
+
+    fn apply_upload(&mut self, position: u64, upload: &UploadMeta) -> Result<()> {
+        self.count_files(upload.objects(), 1, &upload.shapes)?;
+        self.uploads += 1;
+        self.undropped_counts += u128::from(upload.counts);
+        if let Some(snapshot) = &upload.snapshot {
+            let source = self.sources.entry(snapshot.source.clone()).or_default();
+            source.read_at = snapshot.read_at;
+            source.live.advance(position, snapshot.reset, upload.objects());
+        }
+        if let Some(origin) = upload.origin {
+            self.origins.insert(
+                origin,
+                LastPush { position, runs: upload.runs, files: upload.files.len() },
+            );
+            if self.origins.len() > MOST_ORIGINS {
+                let mut positions: Vec<_> =
+                    self.origins.values().map(|last| last.position).collect();
+                let oldest_kept = *positions.select_nth_unstable(MOST_ORIGINS / 8).1;
+                self.origins.retain(|_, last| last.position >= oldest_kept);
+            }
+        }
+        Ok(())
+    }
+
+    fn apply_toggle(&mut self, at: u64, toggle: &ToggleMeta) -> Result<()> {
+        let &ToggleMeta { upload, dropped, .. } = toggle;
+        self.count_files(
+            toggle.objects.iter().copied(),
+            if dropped { -1 } else { 1 },
+            &toggle.shapes,
+        )?;
+        self.toggles.push(Toggle { at, upload, dropped });
+        if dropped {
+            self.dropped.insert(upload);
+            self.undropped_counts = self.undropped_counts.saturating_sub(toggle.counts.into());
+        } else {
+            self.dropped.remove(&upload);
+            self.undropped_counts += u128::from(toggle.counts);
+        }
+        Ok(())
+    }
+
+    fn count_files(
+        &mut self,
+        objects: impl Iterator<Item = ObjectId>,
+        change: i64,
+        shapes: &[(ObjectId, Shape)],
+    ) -> Result<()> {
+        let unknown = || damaged("a record names an object that was never registered");
+        for object in objects {
+            let entry = self.objects.get_mut(object.index()).ok_or_else(unknown)?;
+            entry.files = entry.files.saturating_add_signed(change);
+        }
+        for (object, shape) in shapes {
+            self.objects.get_mut(object.index()).ok_or_else(unknown)?.shape = Some(shape.clone());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn shape(&self, object: ObjectId) -> Option<&Shape> {
+        self.objects.get(object.index()).filter(|entry| entry.files > 0)?.shape.as_ref()
+    }
+
+    /// The position of the last drop or restore. Totals folded before it are of no use.
+    pub(crate) fn last_toggle(&self) -> u64 {
+        self.toggles.last().map_or(0, |toggle| toggle.at)
+    }
+
+    /// The position of the last drop or restore of an upload up to `through`.
+    pub(crate) fn last_toggle_within(&self, through: u64) -> u64 {
+        self.toggles
+            .iter()
+            .rev()
+            .find(|toggle| toggle.upload <= through)
+            .map_or(0, |toggle| toggle.at)
+    }
+
+    pub(crate) fn dropped_at(&self, position: u64) -> BTreeSet<u64> {
+        let then: BTreeMap<_, _> = self
+            .toggles
+            .iter()
+            .take_while(|t| t.at <= position)
+            .map(|t| (t.upload, t.dropped))
+            .collect();
+        then.into_iter().filter_map(|(upload, dropped)| dropped.then_some(upload)).collect()
+    }
+
+    /// Uploads up to this position have been folded for good.
+    pub(crate) fn compacted_through(&self) -> u64 {
+        self.base.map_or(0, |base| base.through)
+    }
+}

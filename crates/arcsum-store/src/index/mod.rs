@@ -1,0 +1,70 @@
+//! What a write needs to know of a build. It follows from the records' metas and the notes.
+
+mod history;
+mod ids;
+mod notes;
+mod snapshots;
+
+use std::sync::Arc;
+
+use arcsum_api::{BuildName, Code, UploadId};
+use arcsum_profile::{Catalog, Object};
+use bytes::Bytes;
+
+pub(crate) use self::history::{Base, History, SourceState};
+pub(crate) use self::ids::{IdIndex, IdPage, id_key};
+use self::notes::{extend_catalog, parse_objects};
+pub(crate) use self::notes::{read_catalog, read_notes_files};
+pub(crate) use self::snapshots::LiveSnapshots;
+use crate::error::{Result, refused};
+use crate::schema::{Event, Meta};
+
+/// Its parts move forward together.
+#[derive(Default)]
+pub(crate) struct Index {
+    pub(crate) history: History,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) ids: IdIndex,
+}
+
+/// A record as the index needs it, so that no parsing is done under its lock.
+pub(crate) struct ParsedRecord<'a> {
+    meta: &'a Meta,
+    objects: Vec<Arc<Object>>,
+}
+
+impl<'a> ParsedRecord<'a> {
+    /// `payload` is asked for only by notes.
+    pub(crate) fn new(meta: &'a Meta, payload: impl FnOnce() -> Result<Bytes>) -> Result<Self> {
+        let objects = match meta.event.notes() {
+            Some(notes) => parse_objects(&notes.files(&payload()?)?)?,
+            None => Vec::new(),
+        };
+        Ok(Self { meta, objects })
+    }
+}
+
+impl Index {
+    /// A writer and a reader may both bring the same record, so one that it has is passed over.
+    pub(crate) fn take_in(&mut self, position: u64, record: ParsedRecord<'_>) -> Result<()> {
+        if position != self.history.position + 1 {
+            return Ok(());
+        }
+        self.history.apply(record.meta)?;
+        match &record.meta.event {
+            event @ (Event::Notes(_) | Event::WholeNotes(_)) => {
+                extend_catalog(Arc::make_mut(&mut self.catalog), event, record.objects)
+            }
+            Event::Upload(upload) => self.ids.insert(&upload.id, position),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn position_of(&self, id: &UploadId, build: &BuildName) -> Result<u64> {
+        self.ids.get(id).ok_or_else(|| {
+            let hint = format!("`arcsum uploads {build}` lists the ids");
+            refused(Code::UploadNotFound, format!("{build} has no upload {id}"), hint)
+        })
+    }
+}

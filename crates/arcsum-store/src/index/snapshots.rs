@@ -1,0 +1,91 @@
+//! Which snapshots of a cumulative source count.
+
+use std::collections::BTreeSet;
+
+use arcsum_profile::{Batch, ObjectId};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::journal::{Parts, Records, StoredUpload};
+use crate::schema::v1;
+
+/// A source's live counts: for each object, the latest snapshot since a reset that has it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct LiveSnapshots {
+    /// Oldest first.
+    pub(crate) parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub(crate) position: u64,
+    objects: BTreeSet<ObjectId>,
+}
+
+impl LiveSnapshots {
+    pub(crate) fn to_v1(&self) -> Vec<v1::SnapshotPart> {
+        let part = |part: &Part| v1::SnapshotPart {
+            position: part.position,
+            objects: part.objects.iter().map(|object| object.index() as u32).collect(),
+        };
+        self.parts.iter().map(part).collect()
+    }
+
+    pub(crate) fn from_v1(stored: Vec<v1::SnapshotPart>) -> Self {
+        let part = |part: v1::SnapshotPart| Part {
+            position: part.position,
+            objects: part
+                .objects
+                .iter()
+                .map(|&number| ObjectId::from_index(number as usize))
+                .collect(),
+        };
+        Self { parts: stored.into_iter().map(part).collect() }
+    }
+
+    /// Takes in the next snapshot. After a reset it returns the old counts, which are kept for good.
+    pub(crate) fn advance(
+        &mut self,
+        position: u64,
+        reset: bool,
+        objects: impl Iterator<Item = ObjectId>,
+    ) -> Option<Self> {
+        let kept = reset.then(|| std::mem::take(self));
+        let objects: BTreeSet<_> = objects.collect();
+        self.parts.retain_mut(|part| {
+            part.objects.retain(|object| !objects.contains(object));
+            !part.objects.is_empty()
+        });
+        self.parts.push(Part { position, objects });
+        kept.filter(|kept| !kept.parts.is_empty())
+    }
+
+    /// Counters only grow, so one that has fallen in `next` shows a reset.
+    pub(crate) fn were_reset_before(&self, next: &Batch, records: &dyn Records) -> Result<bool> {
+        for part in &self.parts {
+            if next.has_grown_from(&part.load(records)?.1) == Some(false) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The position of the snapshot whose labels stand for all.
+    pub(crate) fn newest(&self) -> Option<u64> {
+        self.parts.last().map(|part| part.position)
+    }
+
+    pub(crate) fn positions(&self) -> impl Iterator<Item = u64> {
+        self.parts.iter().map(|part| part.position)
+    }
+}
+
+impl Part {
+    /// The upload, and those of its files that no later snapshot has replaced.
+    pub(crate) fn load(&self, records: &dyn Records) -> Result<(StoredUpload, Batch)> {
+        let upload = StoredUpload::read(records, self.position, Parts::All)?;
+        let mut batch = upload.meta.batch(&upload.payload)?;
+        batch.retain(|object| self.objects.contains(&object));
+        Ok((upload, batch))
+    }
+}

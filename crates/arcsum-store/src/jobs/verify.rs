@@ -1,0 +1,41 @@
+use std::sync::Arc;
+
+use arcsum_api::{BuildName, Verification, counted};
+
+use crate::build::{Build, LoadedBuilds};
+use crate::error::Result;
+use crate::fold::Filter;
+use crate::journal::Parts;
+
+pub(crate) fn verify(builds: &LoadedBuilds, name: &BuildName) -> Result<Verification> {
+    match builds.with(name, |build| compare_with_fresh_fold(build)) {
+        Err(error) if error.is_unreadable() => Ok(Verification {
+            build: name.clone(),
+            ok: false,
+            position: 0,
+            detail: error.to_string(),
+        }),
+        compared => compared,
+    }
+}
+
+fn compare_with_fresh_fold(build: &Build) -> Result<Verification> {
+    build.catch_up()?;
+    let running = build.current_fold()?.totals;
+    let position = running.position;
+    let without_cache = Build::load(build.name.clone(), build.journal.clone(), Arc::default())?;
+    let history = without_cache.index.into_inner().history;
+    // A fold that starts from the compacted total would not read these.
+    build.journal.read(1..=history.compacted_through(), Parts::All, &mut |_, _| Ok(()))?;
+    let filter = Filter::all_but(history.dropped_at(position));
+    let fresh = build.replay(&filter).through(history.base, position)?;
+    let ok = fresh.to_payload()? == running.to_payload()?;
+    let detail = if ok {
+        format!("{} intact; the totals equal a fresh fold", counted(position, "record"))
+    } else {
+        tracing::error!(build = %build.name, position, "the totals differ from a fresh fold");
+        build.discard_totals();
+        "the journal is intact, but the totals differed from a fresh fold; they have been discarded and will be rebuilt".into()
+    };
+    Ok(Verification { build: build.name.clone(), ok, position, detail })
+}

@@ -1,0 +1,121 @@
+//! What every kind of journal does.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use arcsum_api::{BuildName, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, damaged, unavailable};
+use crate::schema::RawRecord;
+
+/// Names and positions recur after a delete or an import; this never does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct JournalId(pub(crate) [u8; 16]);
+
+impl JournalId {
+    pub(crate) fn random() -> Result<Self> {
+        let mut bytes = [0; 16];
+        getrandom::fill(&mut bytes).map_err(unavailable)?;
+        Ok(Self(bytes))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Parts {
+    /// The payload is left empty.
+    Meta,
+    All,
+}
+
+/// Changes with every append, and can be had without opening the journal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Revision {
+    pub(crate) id: JournalId,
+    pub(crate) extent: u64,
+}
+
+pub(crate) struct Listed {
+    pub(crate) build: BuildName,
+    /// `None` if the journal is too damaged to say.
+    pub(crate) revision: Option<Revision>,
+    pub(crate) modified: Timestamp,
+}
+
+/// Where a journal stood, in a form that lets it open without reading its history.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Bookmark {
+    pub(crate) head: u64,
+    pub(crate) revision: Revision,
+    /// In a file, the offset of every so many records.
+    pub(crate) offsets: Vec<u64>,
+}
+
+pub(crate) type Visit<'a> = &'a mut dyn FnMut(u64, RawRecord) -> Result<()>;
+
+pub(crate) trait Records {
+    /// Visits each position in turn, having checked its checksums. Positions start at 1.
+    fn read(&self, positions: RangeInclusive<u64>, parts: Parts, visit: Visit<'_>) -> Result<()>;
+
+    fn read_one(&self, position: u64, parts: Parts) -> Result<RawRecord> {
+        let mut found = None;
+        self.read(position..=position, parts, &mut |_, record| {
+            found = Some(record);
+            Ok(())
+        })?;
+        found.ok_or_else(|| damaged(format!("record {position} is missing")))
+    }
+}
+
+/// Calls fail with `Error::Gone` once the journal has been deleted or replaced.
+pub(crate) trait Journal: Records + Send + Sync {
+    fn id(&self) -> JournalId;
+
+    /// The last position that is durable, whoever wrote it.
+    fn head(&self) -> Result<u64>;
+
+    fn bookmark(&self) -> Result<Bookmark>;
+
+    /// Keeps every other writer, in any daemon, waiting.
+    fn lock(&self) -> Result<Box<dyn Writer + '_>>;
+
+    /// Waits for a write in progress, and fails all later ones.
+    fn close(&self);
+}
+
+pub(crate) trait Writer: Records {
+    fn head(&self) -> u64;
+
+    /// Returns once the records are durable. After an error, each is there wholly or not at all.
+    fn append(self: Box<Self>, records: &[RawRecord]) -> Result<()>;
+
+    /// Puts a draft in this journal's place, in one step.
+    fn replace_with(self: Box<Self>, draft: JournalId) -> Result<()>;
+}
+
+pub(crate) trait Journals: Send + Sync {
+    /// Sorted by name.
+    fn list(&self) -> Result<Vec<Listed>>;
+
+    /// Recovers the journal. At most one handle to it may be written through in a process.
+    fn open(
+        &self,
+        build: &BuildName,
+        bookmark: &dyn Fn(JournalId) -> Option<Bookmark>,
+    ) -> Result<Option<Arc<dyn Journal>>>;
+
+    /// A journal that is nobody's until it is published.
+    fn draft(&self) -> Result<Arc<dyn Journal>>;
+
+    /// False if the build exists.
+    fn publish(&self, build: &BuildName, draft: JournalId) -> Result<bool>;
+
+    /// Does nothing to a draft that was published.
+    fn discard(&self, draft: JournalId);
+
+    /// False if there is no such build, or it is no longer at `only_at`.
+    fn delete(&self, build: &BuildName, only_at: Option<Revision>) -> Result<bool>;
+
+    /// Whether the storage answers.
+    fn probe(&self) -> Result<()>;
+}

@@ -1,0 +1,101 @@
+//! How builds stand.
+
+use std::collections::BTreeSet;
+
+use arcsum_api::{
+    BuildList, BuildName, BuildStatus, FlaggedUpload, OutOfService, Page, Problem, Selection,
+    WarningCode,
+};
+
+use crate::build::{Build, LoadedBuilds, View};
+use crate::error::{Error, Result};
+use crate::journal::{Listed, Parts, StoredUpload};
+
+const VALUES_PER_LABEL: usize = 100;
+
+/// Newest first.
+fn flagged_uploads(build: &Build, view: &View) -> Result<Vec<FlaggedUpload>> {
+    let statistics = &view.totals.statistics;
+    let inconsistent = statistics.flagged.iter().map(|&position| (position, None));
+    let dominant = statistics.dominant().map(|(position, warning)| (position, Some(warning)));
+    let mut flagged = Vec::new();
+    for (position, warning) in inconsistent.chain(dominant) {
+        let upload = StoredUpload::read(&*build.journal, position, Parts::Meta)?.meta;
+        let own = upload
+            .remarks()?
+            .warnings
+            .into_iter()
+            .find(|warning| warning.code == WarningCode::InconsistentFlow);
+        let host = upload.labels.get("host").cloned();
+        flagged.extend(warning.or(own).map(|warning| FlaggedUpload {
+            id: upload.id,
+            position,
+            host,
+            warning,
+        }));
+    }
+    flagged.sort_by_key(|upload| std::cmp::Reverse(upload.position));
+    Ok(flagged)
+}
+
+pub(crate) fn status(builds: &LoadedBuilds, name: &BuildName) -> Result<BuildStatus> {
+    builds.with(name, |build| {
+        let view = build.view(&Selection::default())?;
+        let statistics = &view.totals.statistics;
+        let mut dialects: Vec<_> =
+            view.catalog.iter().map(|(_, _, object)| object.notes().dialect).collect();
+        dialects.dedup();
+        let dropped_uploads = build.index.read().history.dropped.len() as u64;
+        let refusals = build.refusals.lock().iter().cloned().collect();
+        Ok(BuildStatus {
+            summary: build.summary(&view),
+            compilers: dialects
+                .iter()
+                .map(ToString::to_string)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect(),
+            ignore_stamps: view.catalog.ignores_stamps(),
+            dropped_uploads,
+            inconsistent_uploads: statistics.inconsistent,
+            counts: statistics.all.counts,
+            by_label: statistics.by_label(VALUES_PER_LABEL),
+            timeline: statistics.timeline(),
+            convergence: view.convergence().to_vec(),
+            flagged: flagged_uploads(build, &view)?,
+            refusals,
+        })
+    })
+}
+
+pub(crate) fn list_builds(
+    builds: &LoadedBuilds,
+    page: &Page,
+    is_visible: impl Fn(&BuildName) -> bool,
+) -> Result<BuildList> {
+    let mut listed = builds.journals.list()?;
+    let is_ahead =
+        |name: &BuildName| page.cursor.as_deref().is_none_or(|cursor| name.as_str() > cursor);
+    listed.retain(|Listed { build, .. }| {
+        is_visible(build) && is_ahead(build) && page.keeps(build.as_str())
+    });
+    let next_cursor =
+        listed.get(page.rows()).and(listed.get(page.rows() - 1)).map(|last| last.build.to_string());
+    let mut list = BuildList { builds: Vec::new(), out_of_service: Vec::new(), next_cursor };
+    for listed in listed.into_iter().take(page.rows()) {
+        let load = || {
+            builds.with(&listed.build, |build| {
+                Ok(build.summary(&*build.view(&Selection::default())?))
+            })
+        };
+        match builds.saved_summary(&listed).map_or_else(load, Ok) {
+            Ok(summary) => list.builds.push(summary),
+            Err(Error::NoBuild(_)) => {}
+            Err(error) => {
+                let Problem { code, detail, .. } = error.into();
+                list.out_of_service.push(OutOfService { build: listed.build, code, detail });
+            }
+        }
+    }
+    Ok(list)
+}

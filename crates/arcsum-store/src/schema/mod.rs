@@ -1,0 +1,15 @@
+//! What is stored: the frozen types of each format version, and the way to and from them.
+
+mod codec;
+mod convert;
+mod export;
+mod record;
+pub(crate) mod v1;
+mod v2;
+
+pub(crate) use self::codec::{compress, decode, decompress_whole, encode, short_hash};
+pub(crate) use self::export::{ExportReader, ExportWriter, bad_export};
+pub(crate) use self::record::{
+    AddedNotes, Event, FORMAT_VERSION, FileSpan, Meta, NotesMeta, RawRecord, Remarks, SnapshotMeta,
+    ToggleMeta, UploadMeta,
+};

@@ -1,0 +1,191 @@
+//! What journal records say, in the form that the rest of the store works with.
+
+use arcsum_api::{
+    FileProblem, Labels, ObjectPath, Receipt, SourceName, Timestamp, UploadId, Warning,
+};
+use arcsum_format::DataFile;
+use arcsum_profile::{Batch, ObjectId, Shape};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::codec::decompress;
+use crate::error::{Result, damaged, unavailable};
+
+/// The version of journals and exports, as `migrations/README.md` describes it.
+pub(crate) const FORMAT_VERSION: u32 = 1;
+
+/// A small part that says what happened, and the bulk that goes with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct RawRecord {
+    pub(crate) meta: Bytes,
+    pub(crate) payload: Bytes,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Meta {
+    /// Nanoseconds since 1970.
+    pub(crate) time: u64,
+    pub(crate) event: Event,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Event {
+    Notes(NotesMeta),
+    Upload(UploadMeta),
+    Toggle(ToggleMeta),
+    /// The payload is the fold of every record up to `through`, whose own payloads are gone.
+    Base {
+        through: u64,
+    },
+    /// As `Notes`, but each file replaces the one under its path, which was cut from it.
+    WholeNotes(NotesMeta),
+}
+
+impl Event {
+    /// What the payload holds, if that is notes.
+    pub(crate) fn notes(&self) -> Option<&NotesMeta> {
+        match self {
+            Self::Notes(notes) | Self::WholeNotes(notes) => Some(notes),
+            _ => None,
+        }
+    }
+}
+
+/// The payload is the notes files end to end, compressed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct NotesMeta {
+    pub(crate) added: Vec<AddedNotes>,
+    pub(crate) renamed: Vec<(ObjectId, ObjectPath)>,
+    pub(crate) labels: Labels,
+    pub(crate) ignore_stamps: bool,
+    pub(crate) prefix_path: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct AddedNotes {
+    pub(crate) path: ObjectPath,
+    pub(crate) length: u32,
+}
+
+/// The verdict on an upload, so that a replay need not match or validate anything. The payload is
+/// zstd, and `files` point into its content.
+#[derive(Clone, Debug)]
+pub(crate) struct UploadMeta {
+    pub(crate) id: UploadId,
+    /// Of the sorted paths and bytes of all files sent.
+    pub(crate) digest: [u8; 16],
+    pub(crate) labels: Labels,
+    pub(crate) runs: u64,
+    pub(crate) counts: u64,
+    pub(crate) consistent: bool,
+    pub(crate) content_length: u64,
+    /// In merge order.
+    pub(crate) files: Vec<FileSpan>,
+    /// The shapes that this upload fixed.
+    pub(crate) shapes: Vec<(ObjectId, Shape)>,
+    pub(crate) snapshot: Option<SnapshotMeta>,
+    /// A hash of the host and directory.
+    pub(crate) origin: Option<u64>,
+    /// [`Remarks`] as JSON, so that codes are stored by name. Empty if there are none.
+    pub(crate) remarks: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FileSpan {
+    pub(crate) object: ObjectId,
+    pub(crate) offset: u64,
+    pub(crate) length: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SnapshotMeta {
+    pub(crate) source: SourceName,
+    pub(crate) read_at: u64,
+    /// The positions of the source's snapshots that this one was compared with.
+    pub(crate) after: Vec<u64>,
+    /// Whether a count had fallen since those.
+    pub(crate) reset: bool,
+}
+
+/// A drop or a restore.
+#[derive(Clone, Debug)]
+pub(crate) struct ToggleMeta {
+    pub(crate) upload: u64,
+    pub(crate) dropped: bool,
+    pub(crate) objects: Vec<ObjectId>,
+    pub(crate) counts: u64,
+    /// The shapes that a restore fixed anew.
+    pub(crate) shapes: Vec<(ObjectId, Shape)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Remarks {
+    pub(crate) warnings: Vec<Warning>,
+    pub(crate) left_out: Vec<FileProblem>,
+}
+
+impl Remarks {
+    pub(crate) fn encode(&self) -> Result<String> {
+        if self.warnings.is_empty() && self.left_out.is_empty() {
+            return Ok(String::new());
+        }
+        serde_json::to_string(self).map_err(unavailable)
+    }
+}
+
+impl Meta {
+    pub(crate) fn now(event: Event) -> Self {
+        Self { time: Timestamp::now().nanos(), event }
+    }
+}
+
+impl NotesMeta {
+    /// The bytes of each added file.
+    pub(crate) fn files(&self, payload: &[u8]) -> Result<Vec<Bytes>> {
+        let length = self.added.iter().map(|file| u64::from(file.length)).sum();
+        let mut content = Bytes::from(decompress(payload, length)?);
+        Ok(self.added.iter().map(|file| content.split_to(file.length as usize)).collect())
+    }
+}
+
+impl UploadMeta {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = ObjectId> {
+        self.files.iter().map(|file| file.object)
+    }
+
+    pub(crate) fn data_files(&self, payload: &[u8]) -> Result<Vec<(ObjectId, DataFile)>> {
+        let content = Bytes::from(decompress(payload, self.content_length)?);
+        let parse = |file: &FileSpan| {
+            let bytes = content
+                .get(file.offset as usize..)
+                .and_then(|rest| rest.get(..file.length as usize));
+            let bytes = bytes.ok_or_else(|| damaged("a file lies outside its upload"))?;
+            Ok((file.object, DataFile::parse(content.slice_ref(bytes)).map_err(damaged)?))
+        };
+        self.files.iter().map(parse).collect()
+    }
+
+    pub(crate) fn batch(&self, payload: &[u8]) -> Result<Batch> {
+        self.data_files(payload).map(Batch::new)
+    }
+
+    pub(crate) fn remarks(&self) -> Result<Remarks> {
+        if self.remarks.is_empty() {
+            Ok(Remarks::default())
+        } else {
+            serde_json::from_str(&self.remarks).map_err(damaged)
+        }
+    }
+
+    pub(crate) fn receipt(&self, position: u64) -> Result<Receipt> {
+        let Remarks { warnings, left_out } = self.remarks()?;
+        Ok(Receipt {
+            id: self.id.clone(),
+            position,
+            runs: self.runs,
+            files: self.files.len() as u64,
+            warnings,
+            left_out,
+        })
+    }
+}

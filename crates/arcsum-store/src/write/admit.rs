@@ -1,0 +1,204 @@
+//! The verdicts that need the journal's lock: ids, shapes and snapshots. Nothing is written here.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use arcsum_api::{Code, Receipt, Timestamp, Warning, WarningCode, counted};
+use arcsum_profile::{Batch, ObjectId, Shape, ShapeClaims, flow_warning, refuse_upload};
+
+use crate::build::{NewRecord, Outcome, PreparedUpload, Stored};
+use crate::error::{Result, refused};
+use crate::fold::{dominance_warning, dominates};
+use crate::index::{History, Index, SourceState};
+use crate::journal::{Parts, Records, StoredUpload};
+use crate::schema::{Event, Remarks, SnapshotMeta, UploadMeta};
+
+const CLOCK_TOLERANCE: std::time::Duration = std::time::Duration::from_secs(3600);
+
+/// Uploads that can share one sync.
+pub(super) struct Group {
+    pub(super) records: Vec<NewRecord>,
+    /// One for each upload, which holds once the records are durable.
+    pub(super) outcomes: Vec<Outcome>,
+}
+
+/// Each upload is judged by the index as it stands, so a group ends where one upload could change
+/// the verdict on the next: at a new shape, or at an id or a source that comes twice.
+pub(super) fn admit_group(
+    index: &Index,
+    records: &dyn Records,
+    waiting: &mut VecDeque<PreparedUpload>,
+) -> Group {
+    let (mut new_records, mut outcomes) = (Vec::new(), Vec::new());
+    let (mut ids, mut sources) = (BTreeSet::new(), BTreeSet::new());
+    while let Some(upload) = waiting.pop_front_if(|next| {
+        ids.insert(next.id.clone())
+            && next.params.cumulative.clone().is_none_or(|source| sources.insert(source))
+    }) {
+        let position = index.history.position + new_records.len() as u64 + 1;
+        match admit(index, records, upload, position) {
+            Ok(Admission::Answered(stored)) => outcomes.push(Ok(stored)),
+            Ok(Admission::Append { record, receipt, fixes_shapes }) => {
+                new_records.push(*record);
+                outcomes.push(Ok(Stored { value: receipt, is_new: true }));
+                if fixes_shapes {
+                    break;
+                }
+            }
+            Err(error) => outcomes.push(Err(error)),
+        }
+    }
+    Group { records: new_records, outcomes }
+}
+
+enum Admission {
+    Answered(Stored<Receipt>),
+    Append { record: Box<NewRecord>, receipt: Receipt, fixes_shapes: bool },
+}
+
+fn admit(
+    index: &Index,
+    records: &dyn Records,
+    mut upload: PreparedUpload,
+    position: u64,
+) -> Result<Admission> {
+    let history = &index.history;
+    if let Some(first) = index.ids.get(&upload.id) {
+        return repeat(records, first, upload.digest, &history.dropped).map(Admission::Answered);
+    }
+    let shapes = check_shapes(history, &mut upload)?;
+    let mut remarks = Remarks {
+        warnings: std::mem::take(&mut upload.verdict.warnings),
+        left_out: std::mem::take(&mut upload.verdict.refused),
+    };
+    let mut snapshot = None;
+    if let Some(source) = upload.params.cumulative.clone() {
+        let read_at = upload.params.read_at.unwrap_or_else(Timestamp::now).nanos();
+        let last = history.sources.get(&source);
+        if let Some(last) = last.filter(|last| supersedes(last, read_at, history)) {
+            let detail = format!(
+                "{source} has a newer snapshot already, read at {}, so this one was ignored",
+                Timestamp::from_nanos(last.read_at)
+            );
+            let warnings = vec![Warning::new(WarningCode::StaleSnapshot, detail)];
+            let value = Receipt {
+                id: upload.id,
+                position: history.position,
+                runs: 0,
+                files: 0,
+                warnings,
+                left_out: Vec::new(),
+            };
+            return Ok(Admission::Answered(Stored { value, is_new: false }));
+        }
+        let live = last.map(|last| last.live.clone()).unwrap_or_default();
+        let reset = live.were_reset_before(&upload.batch(), records)?;
+        if reset {
+            let detail = format!(
+                "the counters of {source} were reset since its last snapshot, so that one is kept and this one adds to it. If only some of its files were cleared, the others now count twice: drop the last snapshot"
+            );
+            remarks.warnings.push(Warning::new(WarningCode::CountersReset, detail));
+        }
+        snapshot = Some(SnapshotMeta { source, read_at, after: live.positions().collect(), reset });
+    }
+
+    let flow = flow_warning(&upload.verdict.accepted, &upload.catalog);
+    let batch =
+        Batch::new(upload.verdict.accepted.into_iter().map(|file| (file.object, file.data)));
+    let (consistent, counts) = (flow.is_none(), batch.counts());
+    remarks.warnings.extend(flow);
+    if dominates(
+        counts,
+        history.uploads.saturating_sub(history.dropped.len() as u64),
+        history.undropped_counts,
+    ) {
+        remarks.warnings.push(dominance_warning(
+            counts as f64 / (history.undropped_counts + u128::from(counts)) as f64,
+        ));
+    }
+    if !remarks.left_out.is_empty() {
+        let detail = format!(
+            "left out {}. Once they are put right, send those files alone under a new id: \
+             this id counts as used, and the other files are merged already",
+            counted(remarks.left_out.len(), "file"),
+        );
+        remarks.warnings.push(Warning::new(WarningCode::FilesLeftOut, detail));
+    }
+    let fixes_shapes = !shapes.is_empty();
+    let meta = UploadMeta {
+        id: upload.id,
+        digest: upload.digest,
+        labels: upload.params.labels,
+        runs: batch.runs(),
+        counts,
+        consistent,
+        content_length: upload.content_length,
+        files: upload.spans,
+        shapes,
+        snapshot,
+        origin: upload.origin,
+        remarks: remarks.encode()?,
+    };
+    let receipt = meta.receipt(position)?;
+    Ok(Admission::Append {
+        record: Box::new(NewRecord::new(Event::Upload(meta), upload.payload, batch)),
+        receipt,
+        fixes_shapes,
+    })
+}
+
+/// Moves files of another shape to the refused, and returns the shapes that the rest would fix.
+fn check_shapes(history: &History, upload: &mut PreparedUpload) -> Result<Vec<(ObjectId, Shape)>> {
+    let PreparedUpload { verdict, spans, catalog, params, .. } = upload;
+    let (mut claims, mut bad_paths) = (ShapeClaims::default(), BTreeSet::new());
+    for file in &verdict.accepted {
+        if let Err(problem) = claims.admit(file, history.shape(file.object), catalog)
+            && bad_paths.insert(file.path.clone())
+        {
+            verdict.refused.push(problem);
+        }
+    }
+    if !bad_paths.is_empty() {
+        let files = std::mem::take(&mut verdict.accepted).into_iter().zip(std::mem::take(spans));
+        (verdict.accepted, *spans) =
+            files.filter(|(file, _)| !bad_paths.contains(&file.path)).unzip();
+    }
+    if verdict.accepted.is_empty() || !(verdict.refused.is_empty() || params.partial) {
+        return Err(
+            refuse_upload(std::mem::take(&mut verdict.refused), verdict.accepted.len()).into()
+        );
+    }
+    Ok(claims.into_shapes())
+}
+
+/// A snapshot that was dropped, or that came from a clock since put back, must not silence its source.
+fn supersedes(last: &SourceState, read_at: u64, history: &History) -> bool {
+    let latest_plausible = Timestamp::now().nanos() + CLOCK_TOLERANCE.as_nanos() as u64;
+    let clock_was_put_back = last.read_at > latest_plausible && read_at <= latest_plausible;
+    let is_dropped = last.live.newest().is_some_and(|position| history.dropped.contains(&position));
+    last.read_at > read_at && !clock_was_put_back && !is_dropped
+}
+
+/// The answer to an id that is already at `position`.
+pub(super) fn repeat(
+    records: &dyn Records,
+    position: u64,
+    digest: [u8; 16],
+    dropped: &BTreeSet<u64>,
+) -> Outcome {
+    let first = StoredUpload::read(records, position, Parts::Meta)?.meta;
+    if first.digest != digest {
+        let detail =
+            format!("the id {} was used at position {position} for other content", first.id);
+        return Err(refused(
+            Code::IdConflict,
+            detail,
+            "give each upload an id of its own, or leave the id out",
+        ));
+    }
+    let mut value = first.receipt(position)?;
+    if dropped.contains(&position) {
+        let detail = "this upload was dropped, and sending it again does not bring it back: use `arcsum restore`";
+        value.warnings.push(Warning::new(WarningCode::UploadDropped, detail));
+    }
+    Ok(Stored { value, is_new: false })
+}

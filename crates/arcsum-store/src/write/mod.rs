@@ -1,0 +1,11 @@
+//! Changing a build. An upload is prepared without a lock, then admitted and appended under one.
+
+mod admit;
+mod prepare;
+mod register;
+mod undo;
+mod upload;
+
+pub(crate) use self::register::{delete, register};
+pub(crate) use self::undo::toggle;
+pub(crate) use self::upload::{note_refusal, upload};

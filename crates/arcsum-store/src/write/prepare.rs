@@ -1,0 +1,168 @@
+//! The part of an upload that needs no lock: many are parsed and checked at once.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use arcsum_api::{BuildName, Limits, Unpacked, UploadId, UploadParams, Warning, WarningCode};
+use arcsum_profile::{
+    Accepted, Batch, PullManifest, Verdict, refuse_upload, validate, validate_partial,
+};
+use bytes::Bytes;
+
+use crate::build::{Build, LoadedBuilds, PreparedUpload};
+use crate::cache::Key;
+use crate::error::Result;
+use crate::journal::{Parts, StoredUpload};
+use crate::schema::{FileSpan, compress, short_hash};
+
+/// An upload as it came.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    pub(super) body: &'a Unpacked,
+    pub(super) params: &'a UploadParams,
+    pub(super) id: &'a UploadId,
+    pub(super) digest: [u8; 16],
+}
+
+pub(super) fn prepare(
+    builds: &LoadedBuilds,
+    build: &Build,
+    request: Request<'_>,
+    limits: &Limits,
+) -> Result<PreparedUpload> {
+    let Request { body, params, id, digest } = request;
+    let catalog = build.index.read().catalog.clone();
+    let mut owners = None;
+    let mut owner_of_stamp = |stamp| {
+        owners.get_or_insert_with(|| stamps_of_siblings(builds, &build.name)).get(&stamp).cloned()
+    };
+    let validate = if params.partial { validate_partial } else { validate };
+    let mut verdict = validate(&body.files, &catalog, limits, &mut owner_of_stamp)?;
+    if !params.allow_pulled && !body.manifests.is_empty() {
+        let pulled = PullManifest::refuse_in_archive(&body.manifests, &body.files);
+        let paths: HashSet<_> = pulled.iter().map(|problem| problem.path.clone()).collect();
+        verdict.accepted.retain(|file| !paths.contains(&file.path.to_string()));
+        verdict.refused.extend(pulled);
+    }
+    if verdict.accepted.is_empty() {
+        return Err(refuse_upload(verdict.refused, 0).into());
+    }
+    verdict.warnings.extend(body.warnings.iter().cloned());
+    let origin = params.origin.as_ref().filter(|_| params.cumulative.is_none());
+    let origin = origin.map(|origin| Origin::new(origin));
+    if let Some(origin) = origin {
+        verdict.warnings.extend(cumulative_warning(build, origin, &verdict.accepted)?);
+    }
+    let (payload, content_length, spans) = payload(body, &verdict)?;
+    Ok(PreparedUpload {
+        id: id.clone(),
+        digest,
+        params: params.clone(),
+        origin: origin.map(Origin::stored),
+        catalog,
+        verdict,
+        spans,
+        payload,
+        content_length,
+    })
+}
+
+/// The stamps of the project's other builds. A build that cannot be read is passed over, since
+/// this only improves a message.
+fn stamps_of_siblings(builds: &LoadedBuilds, name: &BuildName) -> HashMap<u32, BuildName> {
+    let mut listed = builds.journals.list().unwrap_or_default();
+    listed.retain(|other| other.build.project() == name.project() && other.build != *name);
+    // Incremental builds share stamps, and the latest is the likeliest to be meant.
+    listed.sort_by_key(|other| other.modified);
+    let mut owners = HashMap::new();
+    for other in listed {
+        let saved = builds
+            .saved_summary(&other)
+            .and(other.revision)
+            .and_then(|at| builds.cache.get(at.id, Key::Stamps));
+        let stamps: Option<Vec<u32>> = saved.or_else(|| {
+            let stamps = |build: &Arc<Build>| build.catch_up().map(|()| build.stamps());
+            builds.with(&other.build, stamps).ok()
+        });
+        owners.extend(stamps.into_iter().flatten().map(|stamp| (stamp, other.build.clone())));
+    }
+    owners
+}
+
+/// The payload, the length of its content, and where each accepted file lies in that.
+fn payload(body: &Unpacked, verdict: &Verdict) -> Result<(Bytes, u64, Vec<FileSpan>)> {
+    let span = |file: &Accepted, offset: usize| FileSpan {
+        object: file.object,
+        offset: offset as u64,
+        length: file.bytes.len() as u64,
+    };
+    if let Some(sent) = body.compressed.as_ref().filter(|_| verdict.refused.is_empty()) {
+        let within = |file: &Accepted| {
+            let offset = file.bytes.as_ptr().addr().checked_sub(sent.content.as_ptr().addr())?;
+            (offset + file.bytes.len() <= sent.content.len()).then(|| span(file, offset))
+        };
+        if let Some(spans) = verdict.accepted.iter().map(within).collect() {
+            return Ok((sent.body.clone(), sent.content.len() as u64, spans));
+        }
+    }
+    let mut spans = Vec::new();
+    let mut length = 0;
+    for file in &verdict.accepted {
+        spans.push(span(file, length));
+        length += file.bytes.len();
+    }
+    let parts: Vec<_> = verdict.accepted.iter().map(|file| &file.bytes[..]).collect();
+    Ok((compress(&parts)?.into(), length as u64, spans))
+}
+
+/// A host and directory. Pushes that clear its files are remembered apart from those that do not.
+#[derive(Clone, Copy)]
+struct Origin {
+    place: u64,
+    is_cleared: bool,
+}
+
+impl Origin {
+    fn new(text: &str) -> Self {
+        let cleared = text.strip_prefix(UploadParams::CLEARED_ORIGIN);
+        let hash = short_hash(blake3::hash(cleared.unwrap_or(text).as_bytes()));
+        Self { place: u128::from_le_bytes(hash) as u64, is_cleared: cleared.is_some() }
+    }
+
+    fn stored(self) -> u64 {
+        if self.is_cleared { !self.place } else { self.place }
+    }
+}
+
+fn cumulative_warning(
+    build: &Build,
+    origin: Origin,
+    files: &[Accepted],
+) -> Result<Option<Warning>> {
+    let index = build.index.read();
+    let last_push =
+        |is_cleared| index.history.origins.get(&Origin { is_cleared, ..origin }.stored());
+    let cleared_at = last_push(true).map_or(0, |last| last.position);
+    let last = last_push(false).copied().filter(|last| {
+        last.position > index.history.compacted_through().max(cleared_at)
+            && !index.history.dropped.contains(&last.position)
+    });
+    drop(index);
+    let Some(last) = last else { return Ok(None) };
+    // Files that were cleared have no more runs or objects than last time, as a rule, and that is quick to see.
+    let batch = Batch::new(files.iter().map(|file| (file.object, file.data.clone())));
+    if batch.runs() <= last.runs && files.len() <= last.files && !batch.has_bare_files() {
+        return Ok(None);
+    }
+    let earlier = StoredUpload::read(&*build.journal, last.position, Parts::All)?;
+    let detail = format!(
+        "this upload appears to contain upload {} from the same host and directory, whose runs now count \
+         twice. Push with --remove to clear the files each time, or with --cumulative SOURCE to replace \
+         the last push; `arcsum drop {} {0}` undoes the double count",
+        earlier.meta.id, build.name,
+    );
+    let objects: HashSet<_> = batch.objects().collect();
+    let has_grown = earlier.meta.objects().all(|object| objects.contains(&object))
+        && batch.has_grown_from(&earlier.meta.batch(&earlier.payload)?) == Some(true);
+    Ok(has_grown.then(|| Warning::new(WarningCode::LooksCumulative, detail)))
+}
