@@ -17,10 +17,17 @@ fn label_texts(labels: &Labels) -> impl Iterator<Item = String> {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[derive(utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct RegisterParams {
+    /// `KEY=VALUE`.
+    #[param(rename = "label", value_type = Option<Vec<String>>)]
     pub labels: Labels,
+    /// Accept data from a rebuild of the same code.
+    #[param(required = false)]
     pub ignore_stamps: bool,
     /// The name of a body that is one bare file.
+    #[param(value_type = Option<String>)]
     pub path: Option<FilePath>,
     /// The registered directory, as an absolute path on the build machine.
     pub prefix_path: Option<String>,
@@ -47,17 +54,31 @@ impl RegisterParams {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[derive(utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct UploadParams {
+    /// The key under which the upload counts once. The header `Idempotency-Key` does the same.
+    #[param(value_type = Option<String>)]
     pub id: Option<UploadId>,
+    /// `KEY=VALUE`.
+    #[param(rename = "label", value_type = Option<Vec<String>>)]
     pub labels: Labels,
+    /// Takes the good files even if some are bad.
+    #[param(required = false)]
     pub partial: bool,
     /// The name of a body that is one bare file.
+    #[param(value_type = Option<String>)]
     pub path: Option<FilePath>,
+    /// Replaces this source's previous snapshot.
+    #[param(value_type = Option<String>)]
     pub cumulative: Option<SourceName>,
-    /// When a cumulative snapshot's files were read.
+    /// When a snapshot's files were read, in RFC 3339.
+    #[param(value_type = Option<String>)]
     pub read_at: Option<Timestamp>,
     /// Any text that stands for the host and directory, to notice files that are never cleared.
     pub origin: Option<String>,
+    /// Takes files that came from a pull.
+    #[param(required = false)]
     pub allow_pulled: bool,
 }
 
@@ -97,14 +118,25 @@ impl UploadParams {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[derive(utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct ProfileParams {
+    #[param(ignore, value_type = String)]
     pub selection: Selection,
+    /// `tree` or `flat`.
+    #[param(value_type = Option<String>)]
     pub layout: Layout,
+    /// Adds the notes files.
+    #[param(required = false)]
     pub with_notes: bool,
-    /// Adds the [`crate::PROFILE_INFO_ENTRY`] to the archive.
+    /// Adds what `profile.json` gives to the archive, as `.arcsum-profile.json`.
+    #[param(required = false)]
     pub with_info: bool,
     /// The build to rewrite the profile for.
+    #[param(rename = "for", value_type = Option<String>)]
     pub target: Option<BuildName>,
+    /// Keeps value profiles when rewriting.
+    #[param(required = false)]
     pub same_source: bool,
     /// Where the files will be put. Only the flags of the flat layout depend on it.
     pub into: Option<String>,
@@ -140,12 +172,18 @@ impl ProfileParams {
 }
 
 /// A comparison of the route's build, A, with B.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct DiffParams {
+    #[param(ignore, value_type = String)]
     pub a_selection: Selection,
+    /// The build to compare with.
+    #[param(value_type = String)]
     pub b: BuildName,
+    #[param(ignore, value_type = String)]
     pub b_selection: Selection,
     /// How many of the functions that moved most to list.
+    #[param(required = false)]
     pub limit: usize,
 }
 
@@ -169,9 +207,12 @@ impl DiffParams {
 /// One page of a list.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[derive(utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Page {
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
+    /// Rows in a page.
     pub limit: Option<usize>,
     /// Keeps the rows that contain this text, in either letter case.
     pub filter: Option<String>,

@@ -101,6 +101,25 @@ pub struct LabelGroup {
     pub values: Vec<LabelShare>,
 }
 
+impl LabelGroup {
+    /// The first `most` values, and then all the others as one.
+    pub fn abridged(&self, most: usize) -> Vec<LabelShare> {
+        let named = self.values.iter().take(most).filter(|row| row.value.is_some()).count();
+        let (listed, rest) = self.values.split_at(named);
+        let others = rest.iter().cloned().reduce(|sum, row| LabelShare {
+            value: None,
+            uploads: sum.uploads.saturating_add(row.uploads),
+            runs: sum.runs.saturating_add(row.runs),
+            share: sum.share + row.share,
+        });
+        listed
+            .iter()
+            .cloned()
+            .chain(others.map(|others| LabelShare { value: None, ..others }))
+            .collect()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct LabelShare {
     /// Null stands for all the values that are not listed.

@@ -3,6 +3,17 @@
 //! The crate does no I/O and no merging. Whatever differs between producers is answered by one
 //! [`Dialect`] value. Input is never trusted: no size is allocated before it has been checked
 //! against the bytes that are there, and all-zero records stay unexpanded.
+//!
+//! ```
+//! use arcsum_format::{DataFile, Notes};
+//!
+//! # std::env::set_current_dir("../../tests/fixtures/sets/gcc-12")?;
+//! let notes = Notes::parse(&std::fs::read("notes/alpha.gcno")?)?;
+//! let data = DataFile::parse(std::fs::read("runs/1/alpha.gcda")?.into())?;
+//! assert_eq!(data.header().stamp, notes.stamp);
+//! assert_eq!((data.summary().runs(), data.functions().len()), (Some(1), notes.functions.len()));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod cursor;
 mod data;

@@ -37,4 +37,4 @@ pub use path::{File, FilePath, ObjectPath};
 pub use problem::{Code, FileProblem, Problem, Warning, WarningCode};
 pub use query::Query;
 pub use selection::{Selection, Weight};
-pub use text::{Timestamp, counted, grouped, percent, printable, shell_word};
+pub use text::{Timestamp, counted, grouped, line_number, percent, printable, shell_word};

@@ -33,11 +33,21 @@ impl Display for Weight {
 /// Which uploads go into a profile, and how many times each. The default is all, once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", into_params(parameter_in = Query))]
 pub struct Selection {
+    /// `KEY=VALUE`. Every key must match, by any one of its values.
+    #[cfg_attr(feature = "openapi", param(rename = "label", value_type = Option<Vec<String>>))]
     pub labels: Vec<Label>,
+    /// The profile as it was at this position.
     pub at: Option<u64>,
+    /// Leaves out uploads whose flow is inconsistent.
+    #[cfg_attr(feature = "openapi", param(required = false))]
     pub consistent: bool,
+    /// `KEY=VALUE:N` counts those uploads N times.
+    #[cfg_attr(feature = "openapi", param(rename = "weight", value_type = Option<Vec<String>>))]
     pub weights: Vec<Weight>,
+    /// Gives each value of this label about the same share.
     pub balance: Option<String>,
 }
 

@@ -69,6 +69,11 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
     }
 }
 
+/// The number, from 1, of the line that has the byte at `offset`.
+pub fn line_number(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}
+
 /// A moment, written in RFC 3339.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

@@ -7,7 +7,7 @@ use arcsum_api::{Code, Problem};
 use arcsum_store::Store;
 
 use crate::access::Access;
-use crate::body::Budget;
+use crate::budget::Budget;
 use crate::metrics::Metrics;
 use crate::reply::Failure;
 

@@ -1,7 +1,5 @@
 //! Reads request bodies within the limits on size, speed and bytes in flight.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use arcsum_api::{Code, FilePath, Limits, Problem, Unpacked, Unpacker, Wanted};
@@ -14,58 +12,10 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::access::header;
 use crate::app::App;
+use crate::budget::{Reservation, busy};
 
 /// A body that averages less than this, once its grace is used up, is too slow.
 const LEAST_BYTES_PER_SECOND: f64 = 16.0 * 1024.0;
-
-/// The memory that bodies, packed and unpacked, may hold at one time.
-pub(crate) struct Budget {
-    limit: u64,
-    used: AtomicU64,
-}
-
-/// One request's part of the budget, given back when it is dropped.
-struct Reservation {
-    budget: Arc<Budget>,
-    bytes: u64,
-}
-
-impl Budget {
-    pub(crate) fn new(limit: u64) -> Self {
-        Self { limit, used: AtomicU64::new(0) }
-    }
-
-    pub(crate) fn used(&self) -> u64 {
-        self.used.load(Ordering::Relaxed)
-    }
-}
-
-fn busy() -> Problem {
-    Problem::new(Code::Busy, "the server is holding as many bytes as it may", "try again shortly")
-}
-
-impl Reservation {
-    fn grow(&mut self, bytes: u64) -> Result<(), Problem> {
-        let Budget { limit, used } = &*self.budget;
-        if self.bytes.saturating_add(bytes) > *limit {
-            return Err(Problem::over_limit(
-                "the size of this body in bytes, packed and unpacked together,",
-                *limit,
-                "max-in-flight",
-            ));
-        }
-        let fits = |used: u64| used.checked_add(bytes).filter(|sum| sum <= limit);
-        used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, fits).map_err(|_| busy())?;
-        self.bytes += bytes;
-        Ok(())
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        self.budget.used.fetch_sub(self.bytes, Ordering::Relaxed);
-    }
-}
 
 /// The body's chunks, ending in an error if it stalls for `patience` or only trickles.
 pub(crate) fn paced(
@@ -125,14 +75,14 @@ pub(crate) async fn receive(
         ));
     }
     let limit = app.store.limits().body_bytes;
-    let mut reservation = Reservation { budget: app.budget.clone(), bytes: 0 };
+    let mut reservation = Reservation::empty(app.budget.clone());
     let mut bytes = Vec::new();
     let mut make_room = |bytes: &mut Vec<u8>, more: u64| {
         let size = (bytes.len() as u64).saturating_add(more);
         if size > limit {
             return Err(Problem::over_limit("the size of the body in bytes", limit, "max-body"));
         }
-        reservation.grow(size.saturating_sub(reservation.bytes))?;
+        reservation.grow_to(size)?;
         bytes.try_reserve(usize::try_from(more).unwrap_or(usize::MAX)).map_err(|_| busy())
     };
     make_room(&mut bytes, body.size_hint().lower())?;

@@ -81,3 +81,7 @@ impl Params {
         self.0.finish()
     }
 }
+
+/// The address that a request came from.
+#[derive(Clone, Copy)]
+pub(crate) struct Peer(pub(crate) std::net::SocketAddr);

@@ -22,7 +22,8 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::access::Access;
 use crate::app::App;
-use crate::body::Budget;
+use crate::budget::Budget;
+use crate::extract::Peer;
 use crate::metrics::Metrics;
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(250);
@@ -176,10 +177,6 @@ impl Server {
         tracing::info!("stopped");
     }
 }
-
-/// The address that a request came from.
-#[derive(Clone, Copy)]
-pub(crate) struct Peer(pub(crate) SocketAddr);
 
 async fn accept(
     app: Arc<App>,

@@ -79,19 +79,12 @@ impl Tokens {
             other => other.map_err(|error| unusable(path, error))?,
         };
         // The parser's own message quotes the file, where someone may have pasted a token.
-        let line = |error: toml::de::Error| {
-            text.bytes()
-                .take(error.span().map_or(0, |span| span.start))
-                .filter(|&b| b == b'\n')
-                .count()
-                + 1
-        };
-        let expected = |error| {
+        let expected = |error: toml::de::Error| {
+            let line = arcsum_api::line_number(&text, error.span().map_or(0, |span| span.start));
             unusable(
                 path,
                 format!(
-                    "line {} is not part of a [[token]] with name, hash, scopes and project",
-                    line(error)
+                    "line {line} is not part of a [[token]] with name, hash, scopes and project"
                 ),
             )
         };

@@ -130,12 +130,7 @@ impl Settings {
         let text = fs::read_to_string(path).map_err(failed_at("read", path))?;
         // The parser's full message quotes the line, which may hold a password.
         let from_file = toml::from_str(&text).map_err(|error: toml::de::Error| {
-            let line = text
-                .bytes()
-                .take(error.span().map_or(0, |span| span.start))
-                .filter(|&byte| byte == b'\n')
-                .count()
-                + 1;
+            let line = arcsum_api::line_number(&text, error.span().map_or(0, |span| span.start));
             invalid(format!("{}, line {line}: {}", path.display(), error.message()))
         })?;
         Ok(self.or(from_file))

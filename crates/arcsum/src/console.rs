@@ -10,7 +10,7 @@ use comfy_table::{CellAlignment, Table};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::Result;
+pub(crate) type Result<T> = std::result::Result<T, Problem>;
 
 const EXIT_UNREACHABLE: u8 = 75;
 const MOST_FILES_SHOWN: usize = 50;

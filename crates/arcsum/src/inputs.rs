@@ -101,7 +101,7 @@ impl Listing {
     }
 
     pub(crate) fn read(self, wanted: Wanted) -> Result<Inputs> {
-        let mut inputs = Inputs { found: self.rest, sources: Vec::new() };
+        let mut inputs = Inputs { found: self.rest, read_files: Vec::new() };
         for file in &self.files {
             inputs.read(file, &file.path, wanted)?;
         }
@@ -110,7 +110,7 @@ impl Listing {
 }
 
 /// A file on disk that was read: a data file, or an archive of them.
-pub(crate) struct Source {
+pub(crate) struct ReadFile {
     pub(crate) path: PathBuf,
     pub(crate) metadata: Metadata,
     pub(crate) bytes: Bytes,
@@ -122,7 +122,7 @@ pub(crate) struct Source {
 #[derive(Default)]
 pub(crate) struct Inputs {
     pub(crate) found: Unpacked,
-    pub(crate) sources: Vec<Source>,
+    pub(crate) read_files: Vec<ReadFile>,
 }
 
 impl Inputs {
@@ -147,7 +147,7 @@ impl Inputs {
         };
         if let Some(metadata) = metadata {
             let files = first..self.found.files.len();
-            self.sources.push(Source {
+            self.read_files.push(ReadFile {
                 path: file.path.clone(),
                 metadata,
                 bytes,

@@ -13,6 +13,7 @@ mod output;
 mod placement;
 mod processes;
 mod run_directory;
+mod selecting;
 mod spool;
 mod stored_path;
 mod supervise;
@@ -24,8 +25,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::console::Console;
-
-type Result<T> = std::result::Result<T, arcsum_api::Problem>;
+pub(crate) use crate::console::Result;
 
 fn main() -> ExitCode {
     let cli = cli::Cli::parse();

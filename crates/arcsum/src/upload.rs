@@ -136,10 +136,11 @@ pub(crate) fn numbered_id(id: &UploadId, suffix: impl fmt::Display) -> UploadId 
 pub(crate) fn derived_id(inputs: &Inputs) -> UploadId {
     let mut hasher = blake3::Hasher::new();
     hasher.update(host_name().as_bytes());
-    for source in &inputs.sources {
-        let modified = source.metadata.modified().map_or(0, |time| Timestamp::from(time).nanos());
-        hasher.update(&[0]).update(source.path.as_os_str().as_bytes()).update(&[0]);
-        hasher.update(&modified.to_le_bytes()).update(blake3::hash(&source.bytes).as_bytes());
+    for read_file in &inputs.read_files {
+        let modified =
+            read_file.metadata.modified().map_or(0, |time| Timestamp::from(time).nanos());
+        hasher.update(&[0]).update(read_file.path.as_os_str().as_bytes()).update(&[0]);
+        hasher.update(&modified.to_le_bytes()).update(blake3::hash(&read_file.bytes).as_bytes());
     }
     id_from(&hasher)
 }
@@ -202,18 +203,18 @@ impl Sendable {
 fn pulled_files(inputs: &Inputs) -> Vec<FileProblem> {
     let mut refused = PullManifest::refuse_in_archive(&inputs.found.manifests, &inputs.found.files);
     let mut manifests = HashMap::new();
-    for source in inputs.sources.iter().filter(|source| !source.is_archive) {
-        let file = &inputs.found.files[source.files.start];
-        let verdict = source.path.ancestors().skip(1).find_map(|directory| {
+    for read_file in inputs.read_files.iter().filter(|read_file| !read_file.is_archive) {
+        let file = &inputs.found.files[read_file.files.start];
+        let verdict = read_file.path.ancestors().skip(1).find_map(|directory| {
             let manifest = manifests.entry(directory).or_insert_with(|| {
                 let path = directory.join(PULL_MANIFEST);
                 fs::read(&path).ok().map(|bytes| PullManifest::parse(&bytes, path.display()))
             });
             match manifest.as_ref()? {
                 Ok(manifest) => manifest.refuses(
-                    &name_of(source.path.strip_prefix(directory).ok()?),
+                    &name_of(read_file.path.strip_prefix(directory).ok()?),
                     file,
-                    births(&source.metadata, directory),
+                    births(&read_file.metadata, directory),
                 ),
                 Err(problem) => Some(FileProblem::new(
                     &file.path,

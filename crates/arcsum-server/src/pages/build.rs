@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use maud::{Markup, html};
 
-use super::layout::{Page, Tab, build_page};
+use super::layout::{Document, Tab, build_page};
 use super::{charts, parts, readiness};
 use crate::access::Caller;
 use crate::app::Shared;
@@ -22,7 +22,7 @@ pub(super) async fn page(
     ToRead(build): ToRead,
     caller: Caller,
     headers: HeaderMap,
-) -> Reply<Page> {
+) -> Reply<Document> {
     let server = parts::server_option(app.scheme, &headers);
     let rendered = app.blocking(move |store| {
         let mut top = arcsum_api::Page::default();
@@ -79,23 +79,18 @@ fn contributors(build: &BuildName, groups: &[LabelGroup]) -> Markup {
     groups.sort_by_key(|group| group.values.len() == 1);
     html! {
         @if groups.is_empty() { p.quiet { "No upload has a label. Add some with " code { "--label suite=NAME" } "." } }
-        @for LabelGroup { key, values } in groups {
-            @let (listed, rest) = values.split_at(values.iter().take(VALUES).filter(|row| row.value.is_some()).count());
+        @for group in groups {
             table {
-                tr { th { (key) } th.number { "Runs" } th.number { "Share of counts" } }
-                @for row in listed {
-                    @let value = row.value.as_deref().unwrap_or_default();
+                tr { th { (group.key) } th.number { "Runs" } th.number { "Share of counts" } }
+                @for row in group.abridged(VALUES) {
                     tr {
-                        td { a href={ "/builds/" (build) "/uploads" (Query::default().with("label", [format!("{key}={value}")])) } { (printable(value)) } }
+                        @if let Some(value) = &row.value {
+                            td { a href={ "/builds/" (build) "/uploads" (Query::default().with("label", [format!("{}={value}", group.key)])) } { (printable(value)) } }
+                        } @else {
+                            td.quiet { "all others" }
+                        }
                         td.number { (grouped(row.runs)) }
                         td.number { (parts::share(row.share)) }
-                    }
-                }
-                @if !rest.is_empty() {
-                    tr {
-                        td.quiet { "all others" }
-                        td.number { (grouped(rest.iter().map(|row| row.runs).fold(0, u64::saturating_add))) }
-                        td.number { (parts::share(rest.iter().map(|row| row.share).sum())) }
                     }
                 }
             }

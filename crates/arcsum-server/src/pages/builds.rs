@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use maud::{Markup, html};
 
-use super::layout::{self, Page};
+use super::layout::{self, Document};
 use super::parts;
 use crate::access::Caller;
 use crate::app::Shared;
@@ -18,7 +18,7 @@ pub(super) async fn page(
     caller: Caller,
     params: Params,
     headers: HeaderMap,
-) -> Reply<Page> {
+) -> Reply<Document> {
     caller.require(Scope::Read, None)?;
     let (page, server) =
         (params.read(arcsum_api::Page::take)?, parts::server_option(app.scheme, &headers));

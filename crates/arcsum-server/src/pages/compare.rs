@@ -8,7 +8,7 @@ use arcsum_store::Target;
 use axum::extract::State;
 use maud::{Markup, html};
 
-use super::layout::{Page, Tab, build_page};
+use super::layout::{Document, Tab, build_page};
 use super::parts;
 use crate::access::Caller;
 use crate::app::Shared;
@@ -21,7 +21,7 @@ pub(super) async fn page(
     ToRead(a): ToRead,
     caller: Caller,
     params: Params,
-) -> Reply<Page> {
+) -> Reply<Document> {
     let (page, b) =
         params.read(|query| Ok((arcsum_api::Page::take(query)?, query.take::<BuildName>("b")?)))?;
     caller.require(Scope::Read, b.as_ref())?;

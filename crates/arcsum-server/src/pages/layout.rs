@@ -6,9 +6,9 @@ use maud::{DOCTYPE, Markup, html};
 
 use crate::access::Caller;
 
-pub(super) type Page = Html<String>;
+pub(super) type Document = Html<String>;
 
-pub(super) fn document(title: &str, signed_in: bool, content: Markup) -> Page {
+pub(super) fn document(title: &str, signed_in: bool, content: Markup) -> Document {
     let markup = html! {
         (DOCTYPE)
         html lang="en" {
@@ -31,7 +31,7 @@ pub(super) fn document(title: &str, signed_in: bool, content: Markup) -> Page {
     Html(markup.into_string())
 }
 
-pub(super) fn page(title: &str, caller: &Caller, content: Markup) -> Page {
+pub(super) fn page(title: &str, caller: &Caller, content: Markup) -> Document {
     document(title, matches!(caller, Caller::Holder(_)), content)
 }
 
@@ -49,7 +49,7 @@ pub(super) fn build_page(
     current: Tab,
     caller: &Caller,
     content: Markup,
-) -> Page {
+) -> Document {
     let tabs = [
         (Tab::Overview, "Overview", ""),
         (Tab::Functions, "Functions", "/functions"),

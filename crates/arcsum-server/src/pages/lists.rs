@@ -4,7 +4,7 @@ use arcsum_api::{Label, Query, Selection, UploadStatus, grouped, printable};
 use axum::extract::State;
 use maud::html;
 
-use super::layout::{Page, Tab, build_page};
+use super::layout::{Document, Tab, build_page};
 use super::parts;
 use crate::access::Caller;
 use crate::app::Shared;
@@ -16,7 +16,7 @@ pub(super) async fn functions(
     ToRead(build): ToRead,
     caller: Caller,
     params: Params,
-) -> Reply<Page> {
+) -> Reply<Document> {
     let page = params.read(arcsum_api::Page::take)?;
     let rendered = app.blocking(move |store| {
         let list = store.functions(&build, &Selection::default(), &page)?;
@@ -35,7 +35,7 @@ pub(super) async fn objects(
     ToRead(build): ToRead,
     caller: Caller,
     params: Params,
-) -> Reply<Page> {
+) -> Reply<Document> {
     let (mut page, has_data) = params
         .read(|query| Ok((arcsum_api::Page::take(query)?, query.take::<bool>("has_data")?)))?;
     page.limit = Some(page.rows());
@@ -71,7 +71,7 @@ pub(super) async fn uploads(
     ToRead(build): ToRead,
     caller: Caller,
     params: Params,
-) -> Reply<Page> {
+) -> Reply<Document> {
     let (page, labels) = params
         .read(|query| Ok((arcsum_api::Page::take(query)?, query.take_all::<Label>("label")?)))?;
     let rendered = app.blocking(move |store| {

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use maud::html;
 
-use super::layout::{Page, Tab, build_page};
+use super::layout::{Document, Tab, build_page};
 use super::parts;
 use crate::access::Caller;
 use crate::app::Shared;
@@ -18,7 +18,7 @@ pub(super) async fn page(
     Id(id): Id,
     caller: Caller,
     headers: HeaderMap,
-) -> Reply<Page> {
+) -> Reply<Document> {
     let server = parts::server_option(app.scheme, &headers);
     let rendered = app.blocking(move |store| {
         let upload = store.upload_info(&build, &id)?;

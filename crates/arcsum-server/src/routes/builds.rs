@@ -1,4 +1,4 @@
-//! Registering builds and asking about them.
+//! RegisterParams builds and asking about them.
 
 use arcsum_api::{
     BuildList, BuildName, BuildStatus, CheckReport, DiffParams, DiffReport, FunctionList,
@@ -10,7 +10,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::HeaderMap;
 
-use super::described::{Binary, BuildPath, Comparing, Paging, Registering, Selecting};
+use super::described::{Binary, BuildPath, SelectionOfB};
 use crate::access::Caller;
 use crate::app::Shared;
 use crate::body::receive;
@@ -19,7 +19,7 @@ use crate::reply::{Reply, stored};
 use crate::tokens::Scope;
 
 /// Lists the builds that the token may read.
-#[utoipa::path(get, path = "/v1/builds", operation_id = "list_builds", params(Paging), security(("token" = ["read"])),
+#[utoipa::path(get, path = "/v1/builds", operation_id = "list_builds", params(Page), security(("token" = ["read"])),
     responses((status = 200, description = "A page of builds", body = BuildList)))]
 pub(super) async fn list(
     State(app): Shared,
@@ -44,7 +44,7 @@ pub(super) async fn status(
 }
 
 /// Registers notes, creating the build if need be.
-#[utoipa::path(post, path = "/v1/builds/{project}/{name}/notes", params(BuildPath, Registering), security(("token" = ["register"])),
+#[utoipa::path(post, path = "/v1/builds/{project}/{name}/notes", params(BuildPath, RegisterParams), security(("token" = ["register"])),
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 201, description = "Registered", body = Registration), (status = 200, description = "Nothing was new", body = Registration)))]
 pub(super) async fn register(
@@ -66,7 +66,7 @@ pub(super) async fn register(
 
 /// Lists the objects: all of them, unless a limit is given.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/objects", security(("token" = ["read"])),
-    params(BuildPath, Paging, ("has_data" = Option<bool>, Query, description = "Only objects with data, or only those that lack it")),
+    params(BuildPath, Page, ("has_data" = Option<bool>, Query, description = "Only objects with data, or only those that lack it")),
     responses((status = 200, description = "The objects", body = ObjectList)))]
 pub(super) async fn objects(
     State(app): Shared,
@@ -79,7 +79,7 @@ pub(super) async fn objects(
 }
 
 /// Lists the functions, hottest first.
-#[utoipa::path(get, path = "/v1/builds/{project}/{name}/functions", params(BuildPath, Paging, Selecting), security(("token" = ["read"])),
+#[utoipa::path(get, path = "/v1/builds/{project}/{name}/functions", params(BuildPath, Page, Selection), security(("token" = ["read"])),
     responses((status = 200, description = "A page of functions", body = FunctionList)))]
 pub(super) async fn functions(
     State(app): Shared,
@@ -93,7 +93,7 @@ pub(super) async fn functions(
 
 /// Says what becomes of each function's profile in another build.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/check", security(("token" = ["read"])),
-    params(BuildPath, Selecting, ("for" = String, Query, description = "The other build")),
+    params(BuildPath, Selection, ("for" = String, Query, description = "The other build")),
     responses((status = 200, description = "The report", body = CheckReport)))]
 pub(super) async fn check(
     State(app): Shared,
@@ -113,7 +113,7 @@ pub(super) async fn check(
 }
 
 /// The same for an archive of notes, which is not stored.
-#[utoipa::path(post, path = "/v1/builds/{project}/{name}/check", params(BuildPath, Selecting), security(("token" = ["read"])),
+#[utoipa::path(post, path = "/v1/builds/{project}/{name}/check", params(BuildPath, Selection), security(("token" = ["read"])),
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 200, description = "The report", body = CheckReport)))]
 pub(super) async fn check_notes(
@@ -135,7 +135,7 @@ pub(super) async fn check_notes(
 }
 
 /// Compares two profiles.
-#[utoipa::path(get, path = "/v1/builds/{project}/{name}/diff", params(BuildPath, Selecting, Comparing), security(("token" = ["read"])),
+#[utoipa::path(get, path = "/v1/builds/{project}/{name}/diff", params(BuildPath, Selection, DiffParams, SelectionOfB), security(("token" = ["read"])),
     responses((status = 200, description = "The overlap, and what moved", body = DiffReport)))]
 pub(super) async fn diff(
     State(app): Shared,

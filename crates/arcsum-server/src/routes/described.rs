@@ -1,8 +1,7 @@
-//! The parts of the OpenAPI description that routes share. The structs only describe parameters;
-//! `arcsum_api` reads them, and a test holds the two together.
-#![expect(dead_code)]
+//! The parts of the OpenAPI description that routes share.
 
-use arcsum_api::Problem;
+use arcsum_api::{Problem, Selection};
+use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 use utoipa::{IntoParams, ToSchema};
@@ -42,103 +41,24 @@ pub(super) fn finish(mut api: OpenApi) -> OpenApi {
 /// Bytes, whose type is told from the bytes themselves.
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Binary)]
+#[expect(dead_code)]
 pub(super) struct Binary(Vec<u8>);
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Path)]
+#[expect(dead_code)]
 pub(super) struct BuildPath {
     project: String,
     name: String,
 }
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Paging {
-    /// The `next_cursor` of the page before.
-    cursor: Option<String>,
-    /// Rows in a page.
-    limit: Option<u32>,
-    /// Keeps the rows that contain this text.
-    filter: Option<String>,
-}
+/// A selection among the uploads of the build that is compared with.
+pub(super) struct SelectionOfB;
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Selecting {
-    /// `KEY=VALUE`. Every key must match, by any one of its values.
-    label: Option<Vec<String>>,
-    /// The profile as it was at this position.
-    at: Option<u64>,
-    /// Leaves out uploads whose flow is inconsistent.
-    consistent: Option<bool>,
-    /// `KEY=VALUE:N` counts those uploads N times.
-    weight: Option<Vec<String>>,
-    /// Gives each value of this label about the same share.
-    balance: Option<String>,
-}
-
-#[derive(IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Comparing {
-    /// The build to compare with. The parameters below select among its uploads.
-    b: String,
-    b_label: Option<Vec<String>>,
-    b_at: Option<u64>,
-    b_consistent: Option<bool>,
-    b_weight: Option<Vec<String>>,
-    b_balance: Option<String>,
-    /// How many functions to list.
-    limit: Option<u32>,
-}
-
-#[derive(IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Downloading {
-    /// `tree` or `flat`.
-    layout: Option<String>,
-    with_notes: Option<bool>,
-    /// Adds what `profile.json` gives to the archive, as `.arcsum-profile.json`.
-    with_info: Option<bool>,
-    /// Rewrites the profile for this build.
-    r#for: Option<String>,
-    /// Keeps value profiles when rewriting.
-    same_source: Option<bool>,
-    /// The directory to name in the flags of a flat layout.
-    into: Option<String>,
-    /// The prefix path to name in the flags of a flat layout.
-    prefix_path: Option<String>,
-}
-
-#[derive(IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Registering {
-    /// `KEY=VALUE`.
-    label: Option<Vec<String>>,
-    /// Accept data from a rebuild of the same code.
-    ignore_stamps: Option<bool>,
-    /// The name of a body that is one bare file.
-    path: Option<String>,
-    /// The registered directory on the build machine.
-    prefix_path: Option<String>,
-}
-
-#[derive(IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Uploading {
-    /// The key under which the upload counts once. The header `Idempotency-Key` does the same.
-    id: Option<String>,
-    /// `KEY=VALUE`.
-    label: Option<Vec<String>>,
-    /// Takes the good files even if some are bad.
-    partial: Option<bool>,
-    /// The name of a body that is one bare file.
-    path: Option<String>,
-    /// Replaces this source's previous snapshot.
-    cumulative: Option<String>,
-    /// When a snapshot's files were read, in RFC 3339.
-    read_at: Option<String>,
-    /// Stands for the host and directory, to notice files that are never cleared.
-    origin: Option<String>,
-    /// Takes files that came from a pull.
-    allow_pulled: Option<bool>,
+impl IntoParams for SelectionOfB {
+    fn into_params(place: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        let mut parameters = Selection::into_params(place);
+        parameters.iter_mut().for_each(|parameter| parameter.name.insert_str(0, "b_"));
+        parameters
+    }
 }

@@ -1,7 +1,7 @@
 //! Downloads.
 
 use arcsum_api::{
-    ArchiveFormat, BuildName, Code, File, Problem, ProfileInfo, ProfileParams, Wanted,
+    ArchiveFormat, BuildName, Code, File, Problem, ProfileInfo, ProfileParams, Selection, Wanted,
 };
 use arcsum_store::Store;
 use axum::Json;
@@ -10,7 +10,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 
-use super::described::{Binary, BuildPath, Downloading, Selecting};
+use super::described::{Binary, BuildPath};
 use crate::access::Caller;
 use crate::app::Shared;
 use crate::body::receive;
@@ -52,7 +52,7 @@ fn respond(
 
 /// The profile as an archive, or as `json` its run count, warnings and compiler flags.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/profile.{format}", security(("token" = ["read"])),
-    params(BuildPath, ("format" = String, Path, description = "tar, tar.gz, tar.zst, zip or json"), Selecting, Downloading),
+    params(BuildPath, ("format" = String, Path, description = "tar, tar.gz, tar.zst, zip or json"), Selection, ProfileParams),
     responses((status = 200, description = "The profile", content((Binary = "application/octet-stream"), (ProfileInfo = "application/json"))),
         (status = 304, description = "If-None-Match has its ETag")))]
 pub(super) async fn archive(
@@ -69,7 +69,7 @@ pub(super) async fn archive(
 
 /// The same, rewritten for an archive of notes, which is not stored.
 #[utoipa::path(post, path = "/v1/builds/{project}/{name}/profile.{format}", security(("token" = ["read"])),
-    params(BuildPath, ("format" = String, Path, description = "tar, tar.gz, tar.zst, zip or json"), Selecting, Downloading),
+    params(BuildPath, ("format" = String, Path, description = "tar, tar.gz, tar.zst, zip or json"), Selection, ProfileParams),
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 200, description = "The profile", content((Binary = "application/octet-stream"), (ProfileInfo = "application/json")))))]
 pub(super) async fn archive_for_notes(
@@ -94,7 +94,7 @@ pub(super) async fn archive_for_notes(
 
 /// One file of the profile.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/profile/{path}", security(("token" = ["read"])),
-    params(BuildPath, ("path" = String, Path, description = "An object's data_path"), Selecting, Downloading),
+    params(BuildPath, ("path" = String, Path, description = "An object's data_path"), Selection, ProfileParams),
     responses((status = 200, description = "The file", body = inline(Binary), content_type = "application/octet-stream"),
         (status = 304, description = "If-None-Match has its ETag")))]
 pub(super) async fn file(

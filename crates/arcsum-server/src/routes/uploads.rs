@@ -10,15 +10,14 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::{Extension, Json};
 
-use super::described::{Binary, BuildPath, Paging, Uploading};
+use super::described::{Binary, BuildPath};
 use crate::app::{App, Shared};
 use crate::body::receive;
-use crate::extract::{Id, Params, ToAdminister, ToRead, ToUpload};
+use crate::extract::{Id, Params, Peer, ToAdminister, ToRead, ToUpload};
 use crate::reply::{Reply, stored};
-use crate::serve::Peer;
 
 /// Takes an archive of data files, or one bare file. The answer comes once it is durable.
-#[utoipa::path(post, path = "/v1/builds/{project}/{name}/uploads", params(BuildPath, Uploading), security(("token" = ["upload"])),
+#[utoipa::path(post, path = "/v1/builds/{project}/{name}/uploads", params(BuildPath, UploadParams), security(("token" = ["upload"])),
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 201, description = "Merged", body = Receipt), (status = 200, description = "A repeat, with the first receipt", body = Receipt)))]
 pub(super) async fn push(
@@ -80,7 +79,7 @@ fn one_id(from_query: Option<UploadId>, headers: &HeaderMap) -> Result<Option<Up
 
 /// Lists the uploads, in journal order.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/uploads", operation_id = "list_uploads", security(("token" = ["read"])),
-    params(BuildPath, Paging, ("label" = Option<Vec<String>>, Query, description = "KEY=VALUE"), ("newest_first" = Option<bool>, Query)),
+    params(BuildPath, Page, ("label" = Option<Vec<String>>, Query, description = "KEY=VALUE"), ("newest_first" = Option<bool>, Query)),
     responses((status = 200, description = "A page of uploads", body = UploadList)))]
 pub(super) async fn list(
     State(app): Shared,

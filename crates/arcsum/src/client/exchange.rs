@@ -13,12 +13,12 @@ use socket2::Socket;
 /// With megabytes waiting in the kernel, an upload that is slow but moving would look stalled.
 const MOST_UNSENT_BYTES: u32 = 64 << 10;
 
-trait Source: Read + Seek {}
-impl<T: Read + Seek> Source for T {}
+trait Rewindable: Read + Seek {}
+impl<T: Read + Seek> Rewindable for T {}
 
 /// What a request sends.
 pub(crate) struct Body {
-    source: Box<dyn Source>,
+    source: Box<dyn Rewindable>,
     /// Unknown for a pipe.
     pub(super) length: Option<u64>,
     position: u64,

@@ -2,14 +2,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use arcsum_api::{
-    BuildChange, BuildName, Compaction, Page, Query, UploadChange, UploadId, UploadInfo,
-    Verification, counted,
+    BuildChange, BuildName, Compaction, Query, UploadChange, UploadId, UploadInfo, Verification,
+    counted,
 };
 use arcsum_store::{Store, StoreOptions};
 use bytes::Bytes;
 use clap::Args;
 
-use super::status::all_builds;
+use super::status::{all_builds, all_pages};
 use crate::Result;
 use crate::client::{Client, Connection, build_route, upload_route};
 use crate::console::{Console, failed_at, table};
@@ -138,17 +138,7 @@ impl Verify {
                     .read_dir()
                     .map_err(failed_at("find journals in", directory))?;
                 let store = Store::open(StoreOptions::new(directory.clone()))?;
-                let all = || {
-                    let (mut page, mut all) = (Page::default(), Vec::new());
-                    loop {
-                        let list = store.builds(&page, |_| true)?;
-                        page.cursor = list.next_cursor.clone();
-                        all.extend(names(list));
-                        if page.cursor.is_none() {
-                            return Ok(all);
-                        }
-                    }
-                };
+                let all = || all_pages(|page| store.builds(page, |_| true)).map(names);
                 let reports = each(&all, &|build| store.verify(build));
                 store.close();
                 reports?

@@ -7,11 +7,11 @@ use clap::Args;
 use super::lists::function_cell;
 use crate::Result;
 use crate::build_tree::NotesTree;
-use crate::cli::Selecting;
 use crate::client::{Client, build_route};
 use crate::console::{Console, table};
 use crate::inputs::BuildOrPath;
 use crate::min_match::{falls_short, percentage};
+use crate::selecting::Selecting;
 
 #[derive(Args)]
 pub(crate) struct Check {

@@ -9,10 +9,10 @@ use clap::Args;
 use super::lists::function_cell;
 use super::pull::download;
 use crate::Result;
-use crate::cli::{SelectingA, SelectingB};
 use crate::client::{Client, build_route};
 use crate::console::{Console, table};
 use crate::inputs::{BuildOrPath, read_all};
+use crate::selecting::{SelectingA, SelectingB};
 
 #[derive(Args)]
 pub(crate) struct Diff {

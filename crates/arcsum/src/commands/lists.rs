@@ -5,9 +5,9 @@ use arcsum_api::{
 use clap::Args;
 
 use crate::Result;
-use crate::cli::Selecting;
 use crate::client::{Client, build_route};
 use crate::console::{Console, label_list, table};
+use crate::selecting::Selecting;
 
 #[derive(Args)]
 struct Listing {

@@ -11,12 +11,12 @@ use clap::Args;
 
 use crate::Result;
 use crate::build_tree::{NotesTree, as_spelled_in};
-use crate::cli::Selecting;
 use crate::client::{Client, Request, build_route};
 use crate::console::{Console, failed, failed_at};
 use crate::inputs::BuildOrPath;
 use crate::output::{Output, Staged, births};
 use crate::placement::Placement;
+use crate::selecting::Selecting;
 
 #[derive(Args)]
 #[command(after_help = "The flags alone go to standard output, so FLAGS=$(arcsum pull …) works.")]

@@ -256,9 +256,9 @@ fn distinct_roots(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 /// If the files all came in archives, they were read when the last of those was made.
 fn packed_at(inputs: &Inputs) -> Option<Timestamp> {
     let times = inputs
-        .sources
+        .read_files
         .iter()
-        .map(|source| source.metadata.modified().ok().filter(|_| source.is_archive));
+        .map(|read_file| read_file.metadata.modified().ok().filter(|_| read_file.is_archive));
     times.collect::<Option<Vec<_>>>()?.into_iter().max().map(Timestamp::from)
 }
 

@@ -53,20 +53,20 @@ impl Status {
 }
 
 pub(super) fn all_builds(client: &Client) -> Result<BuildList> {
-    let (mut all, mut page) = (
-        BuildList { builds: Vec::new(), out_of_service: Vec::new(), next_cursor: None },
-        Page::default(),
-    );
-    loop {
-        let list: BuildList =
-            client.get(&format!("/v1/builds{}", page.add_to(Query::default())))?;
-        all.builds.extend(list.builds);
-        all.out_of_service.extend(list.out_of_service);
-        page.cursor = list.next_cursor;
-        if page.cursor.is_none() {
-            return Ok(all);
-        }
+    all_pages(|page| client.get(&format!("/v1/builds{}", page.add_to(Query::default()))))
+}
+
+pub(super) fn all_pages(read: impl Fn(&Page) -> Result<BuildList>) -> Result<BuildList> {
+    let mut page = Page::default();
+    let mut all = read(&page)?;
+    while let Some(cursor) = all.next_cursor.take() {
+        page.cursor = Some(cursor);
+        let next = read(&page)?;
+        all.builds.extend(next.builds);
+        all.out_of_service.extend(next.out_of_service);
+        all.next_cursor = next.next_cursor;
     }
+    Ok(all)
 }
 
 fn describe(status: &BuildStatus) -> Vec<String> {
@@ -125,24 +125,12 @@ fn describe(status: &BuildStatus) -> Vec<String> {
 
     let mut rows = Vec::new();
     for group in &status.by_label {
-        let (listed, rest) = group.values.split_at(
-            group.values.iter().take(VALUES_SHOWN).filter(|row| row.value.is_some()).count(),
-        );
-        let named = listed.chunks(1).map(|row| {
-            (format!("{}={}", group.key, row[0].value.as_deref().unwrap_or_default()), row)
-        });
-        for (name, sums) in
-            named.chain((!rest.is_empty()).then(|| (format!("{}, all others", group.key), rest)))
-        {
-            let sum = |of: fn(&arcsum_api::LabelShare) -> u64| {
-                grouped(sums.iter().map(of).fold(0, u64::saturating_add))
+        for row in group.abridged(VALUES_SHOWN) {
+            let name = match row.value {
+                Some(value) => format!("{}={value}", group.key),
+                None => format!("{}, all others", group.key),
             };
-            rows.push([
-                name,
-                sum(|row| row.runs),
-                sum(|row| row.uploads),
-                percent(sums.iter().map(|row| row.share).sum()),
-            ]);
+            rows.push([name, grouped(row.runs), grouped(row.uploads), percent(row.share)]);
         }
     }
     if !rows.is_empty() {

@@ -26,7 +26,7 @@ const HIDDEN: &str = ".arcsum-taken-";
 pub(crate) struct Taken {
     pub(crate) parcel: Parcel,
     pub(crate) pulled: Vec<FileProblem>,
-    /// The first of its sources are the job's claims, in their order.
+    /// The first of its read_files are the job's claims, in their order.
     inputs: Inputs,
 }
 
@@ -184,11 +184,11 @@ impl Job {
     ) -> Vec<usize> {
         let made = self.plan.claims.iter().enumerate().filter(|(_, claim)| claim.is_made());
         let mut numbers = Vec::new();
-        for ((number, claim), source) in made.zip(&taken.inputs.sources) {
-            let files = &taken.inputs.found.files[source.files.clone()];
+        for ((number, claim), read_file) in made.zip(&taken.inputs.read_files) {
+            let files = &taken.inputs.found.files[read_file.files.clone()];
             if files.is_empty() || files.iter().any(&is_left_out) {
                 numbers.push(number);
-            } else if read_locked(&claim.hidden).is_ok_and(|(now, _)| now != source.bytes) {
+            } else if read_locked(&claim.hidden).is_ok_and(|(now, _)| now != read_file.bytes) {
                 self.console.warn(format_args!(
                     "a process wrote to {} long after it had opened it, and that execution's counts for it are lost",
                     claim.path.display()
