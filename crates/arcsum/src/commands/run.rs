@@ -45,7 +45,7 @@ pub(crate) struct Run {
 /// What a command wrote.
 enum Collected {
     Spooled {
-        parcel: Parcel,
+        parcel: Box<Parcel>,
         entry: Entry,
         /// Deletes the run's directory meanwhile, which takes about as long as the upload.
         clearing: Option<JoinHandle<Result<()>>>,
@@ -138,7 +138,7 @@ impl Run {
         let sent = match collected {
             Collected::Spooled { parcel, entry, clearing } => {
                 let is_safe = !spool.is_stand_in(entry.path());
-                let delivered = deliver(entry, parcel, client, console);
+                let delivered = deliver(entry, *parcel, client, console);
                 if let Some(Ok(Err(problem))) = clearing.map(JoinHandle::join) {
                     console.warn(problem);
                 }
@@ -201,7 +201,7 @@ fn collect(mut job: Job, spool: &Spool) -> Result<Option<Collected>> {
             } else {
                 clear().map(|()| None)?
             };
-            Collected::Spooled { parcel: taken.parcel, entry, clearing }
+            Collected::Spooled { parcel: taken.parcel.into(), entry, clearing }
         }
         Err(no_entry) => Collected::InPlace { job: job.into(), taken: taken.into(), no_entry },
     }))
