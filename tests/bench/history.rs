@@ -78,6 +78,7 @@ pub(crate) fn measure(rig: &Rig) {
     );
 
     let [_, mut daemon] = daemons;
+    skipping(&daemon, &bodies[0]);
     refolds(&mut daemon, &bodies[0], rate);
     for number in 1..200 {
         let build = format!("bench/{number}");
@@ -91,6 +92,46 @@ pub(crate) fn measure(rig: &Rig) {
         " MB",
         "peak resident; one has 100,000 uploads, the rest 256",
         Goal::AtMost(300.0),
+    );
+}
+
+/// Each read against one fold of the whole history, which a selection that keeps everything needs.
+fn skipping(daemon: &Daemon, body: &[u8]) {
+    let connection = &mut daemon.connect();
+    let pull =
+        |query: &str| timed(|| daemon.connect().get(BUILD, &format!("/profile.tar.zst{query}")));
+    let whole = pull("?consistent=true");
+    let share = |measure: &str, time: f64, most: f64| {
+        let detail = format!("{time:.0} ms against {whole:.0} ms");
+        report(
+            &format!("{measure}, against a whole fold"),
+            100.0 * time / whole,
+            "%",
+            &detail,
+            Goal::AtMost(most),
+        );
+    };
+    let slowest = |times: &mut dyn Iterator<Item = f64>| times.fold(0.0, f64::max);
+    let mut earlier = (0..30).map(|_| pull(&format!("?at={}", fastrand::usize(1..UPLOADS[1]))));
+    share("Pull at an earlier position, the slowest of 30", slowest(&mut earlier), 5.0);
+    let [rare] = medians(5, |_| {
+        pull(&format!("?label=host=runner-7&not_label=round={}", fastrand::u64(..)))
+    });
+    share("Pull of a label that 1% of the uploads have", rare, 3.0);
+    let [again] = medians(11, |_| {
+        connection.upload(BUILD, body);
+        pull("?consistent=true")
+    });
+    share("The same selection after one more upload", again, 1.0);
+    let mut drops = (0..5).map(|_| {
+        let ids: Vec<_> = (0..1000).map(|_| connection.upload(BUILD, body)).collect();
+        connection.request("DELETE", &format!("/v1/builds/{BUILD}/uploads/{}", ids[0]), &[]);
+        pull("")
+    });
+    share(
+        "Pull after dropping the 1,000th upload from the end, the slowest of 5",
+        slowest(&mut drops),
+        5.0,
     );
 }
 
@@ -127,9 +168,11 @@ fn refolds(daemon: &mut Daemon, body: &[u8], ingest_rate: f64) {
     refold("Filtered pull that selects all 100,000", daemon, &|| {
         drop(daemon.connect().get(BUILD, "/profile.tar.zst?label=suite=bench"))
     });
-    refold("Drop", daemon, &|| {
+    refold("Drop of the first upload", daemon, &|| {
         let mut connection = daemon.connect();
-        let id = connection.upload(BUILD, body);
+        let list: serde_json::Value =
+            serde_json::from_slice(&connection.get(BUILD, "/uploads?limit=1")).unwrap();
+        let id = list["uploads"][0]["id"].as_str().unwrap();
         connection.request("DELETE", &format!("/v1/builds/{BUILD}/uploads/{id}"), &[]);
         connection.get(BUILD, "/profile.tar.zst");
     });

@@ -171,7 +171,7 @@ impl Connection {
 
     /// Under a new id, which it returns, and with two labels.
     pub(crate) fn upload(&mut self, build: &str, body: &[u8]) -> String {
-        let (id, host) = (format!("{:032x}", fastrand::u128(..)), fastrand::u8(..50));
+        let (id, host) = (format!("{:032x}", fastrand::u128(..)), fastrand::u8(..100));
         self.request(
             "POST",
             &format!(

@@ -45,6 +45,8 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("POST", "B/notes", "register"),
     ("DELETE", "B/uploads/{id}", "admin"),
     ("POST", "B/uploads/{id}/restore", "admin"),
+    ("POST", "B/drop", "admin"),
+    ("POST", "B/restore", "admin"),
     ("GET", "B/export", "admin"),
     ("POST", "B/verify", "admin"),
     ("POST", "B/compact", "admin"),

@@ -174,3 +174,56 @@ fn convergence_is_the_overlap_with_earlier_profiles() {
     }
     assert_mentions(&scene.sh("arcsum status app/v1").out, &["convergence", "after 4"]);
 }
+
+#[test]
+fn uploads_are_left_out_by_label_and_by_time() {
+    let scene = Scene::registered();
+    let post = |number: usize, host| {
+        drop(scene.post(&format!("/uploads?label=host={host}"), &run(number)).is(201))
+    };
+    [(1, "a"), (2, "b"), (3, "c")].into_iter().for_each(|(number, host)| post(number, host));
+    let second = scene.uploads()[1]["time"].as_str().unwrap().to_owned();
+    for (query, runs) in [
+        ("not_label=host=a&not_label=host=c".to_owned(), &[2][..]),
+        ("until=2000-01-01".into(), &[]),
+        ("since=1h&not_label=host=b".into(), &[1, 3]),
+        ("until=1h".into(), &[]),
+        (format!("since={second}&until=2100-01-01T00:00:00%2B02:00"), &[2, 3]),
+        (format!("until={second}"), &[1]),
+    ] {
+        let expected = if runs.is_empty() { Files::new() } else { scene.profile_of(runs) };
+        assert!(scene.profile(&format!("?{query}")) == expected, "{query}");
+    }
+    let pulled =
+        scene.sh("arcsum pull app/v1 --into out --since 1h --not-label host=a --json").json();
+    assert_eq!(pulled["runs"], 2);
+    assert_mentions(
+        &scene.exits(2, "arcsum pull app/v1 --into out --since yesterday").err,
+        &["7d", "2026-01-31"],
+    );
+}
+
+#[test]
+fn uploads_are_dropped_and_restored_by_label_all_or_none() {
+    let scene = Scene::registered();
+    for (number, host) in [(1, "bad"), (2, "good"), (3, "bad"), (4, "worse")] {
+        scene.post(&format!("/uploads?label=host={host}"), &run(number)).is(201);
+    }
+    let drop = "arcsum drop app/v1 --label host=bad --label host=worse";
+    assert_mentions(&scene.sh(drop).out, &["dropped 3 uploads"]);
+    assert_mentions(&scene.sh(drop).out, &["nothing changed"]);
+    assert_eq!(scene.profile(""), scene.profile_of(&[2]));
+    assert_mentions(
+        &scene.exits(1, "arcsum drop app/v1 --label host=typo").err,
+        &["no upload labelled host=typo"],
+    );
+    scene.post("/drop", &Files::new()).fails(400, "bad_request");
+
+    let restored = scene.sh("arcsum restore app/v1 --label host=bad --json").json();
+    assert_eq!(restored["uploads"].as_array().unwrap().len(), 2);
+    assert_mentions(
+        &scene.exits(1, &format!("arcsum compact app/v1 --through 2; {drop}")).err,
+        &["compacted"],
+    );
+    assert_eq!(scene.profile(""), scene.profile_of(&[1, 2, 3]));
+}

@@ -241,6 +241,19 @@ pub struct UploadChange {
     pub changed: bool,
 }
 
+/// The uploads that a drop or a restore changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct UploadChanges {
+    pub uploads: Vec<UploadChange>,
+}
+
+impl UploadChanges {
+    pub fn new(uploads: Vec<UploadChange>) -> Self {
+        Self { uploads }
+    }
+}
+
 /// What a download holds, and how to compile with it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ProfileInfo {

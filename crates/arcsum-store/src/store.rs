@@ -7,12 +7,12 @@ use arcsum_api::{
     ArchiveFormat, BuildChange, BuildList, BuildName, BuildStatus, CheckReport, Compaction,
     DiffParams, DiffReport, File, FilePath, FunctionList, Label, Limits, ObjectList, Page, Problem,
     ProfileInfo, ProfileParams, Receipt, RegisterParams, Registration, Selection, Unpacked,
-    UploadChange, UploadId, UploadInfo, UploadList, UploadParams, Verification,
+    UploadChange, UploadChanges, UploadId, UploadInfo, UploadList, UploadParams, Verification,
 };
 
 use crate::build::{Download, LoadedBuilds, Stored};
 use crate::cache::Cache;
-use crate::jobs::{self, Export, Horizon, Maintenance};
+use crate::jobs::{self, Export, Horizon, Maintenance, Threshold};
 use crate::journal::Journals;
 use crate::options::StoreOptions;
 use crate::read::{self, Target};
@@ -107,6 +107,15 @@ impl Store {
 
     pub fn restore_upload(&self, name: &BuildName, id: &UploadId) -> Result<UploadChange> {
         Ok(write::toggle(&self.builds, name, id, false)?)
+    }
+
+    /// Drops every upload that `labels` select, or none if one cannot be.
+    pub fn drop_labelled(&self, name: &BuildName, labels: &[Label]) -> Result<UploadChanges> {
+        Ok(write::toggle_by_label(&self.builds, name, labels, true)?)
+    }
+
+    pub fn restore_labelled(&self, name: &BuildName, labels: &[Label]) -> Result<UploadChanges> {
+        Ok(write::toggle_by_label(&self.builds, name, labels, false)?)
     }
 
     /// Deletes a build and its journal, even a damaged one.
@@ -205,7 +214,7 @@ impl Store {
 
     /// Uploads go on meanwhile, but for a moment at the end.
     pub fn compact(&self, name: &BuildName, horizon: Horizon) -> Result<Compaction> {
-        Ok(jobs::compact(&self.builds, name, horizon, 1)?)
+        Ok(jobs::compact(&self.builds, name, horizon, Threshold::AnyGain)?)
     }
 
     /// Checks every record's checksums, and compares the running totals with a fresh fold.

@@ -1,6 +1,6 @@
 //! The options that select uploads.
 
-use arcsum_api::{Label, Selection, Weight};
+use arcsum_api::{Label, Moment, Selection, Weight};
 use clap::Args;
 
 macro_rules! selection_arguments {
@@ -11,6 +11,15 @@ macro_rules! selection_arguments {
             /// Only uploads with this label; several values of one key are alternatives
             #[arg(id = concat!($prefix, "label"), long = concat!($prefix, "label"), value_name = "K=V")]
             labels: Vec<Label>,
+            /// Leave out uploads with this label
+            #[arg(id = concat!($prefix, "not-label"), long = concat!($prefix, "not-label"), value_name = "K=V")]
+            not_labels: Vec<Label>,
+            /// Only uploads received since this time, date or age, such as 7d
+            #[arg(id = concat!($prefix, "since"), long = concat!($prefix, "since"), value_name = "TIME|AGE")]
+            since: Option<Moment>,
+            /// Only uploads received before this time, date or age
+            #[arg(id = concat!($prefix, "until"), long = concat!($prefix, "until"), value_name = "TIME|AGE")]
+            until: Option<Moment>,
             /// The profile as it was at this position
             #[arg(id = concat!($prefix, "at"), long = concat!($prefix, "at"), value_name = "POSITION")]
             at: Option<u64>,
@@ -27,9 +36,10 @@ macro_rules! selection_arguments {
 
         impl From<$name> for Selection {
             fn from(arguments: $name) -> Self {
-                let $name { labels, at, consistent, weights, balance } = arguments;
+                let $name { labels, not_labels, since, until, at, consistent, weights, balance } = arguments;
                 let mut selection = Self::default();
                 (selection.labels, selection.at, selection.consistent) = (labels, at, consistent);
+                (selection.not_labels, selection.since, selection.until) = (not_labels, since, until);
                 (selection.weights, selection.balance) = (weights, balance);
                 selection
             }

@@ -1,8 +1,8 @@
 //! Pushing, listing, dropping and restoring uploads.
 
 use arcsum_api::{
-    BuildName, Page, Problem, Receipt, UploadChange, UploadId, UploadInfo, UploadList,
-    UploadParams, Wanted,
+    BuildName, Page, Problem, Receipt, UploadChange, UploadChanges, UploadId, UploadInfo,
+    UploadList, UploadParams, Wanted,
 };
 use arcsum_store::Stored;
 use axum::body::Body;
@@ -129,4 +129,30 @@ pub(super) async fn restore(
 ) -> Reply<Json<UploadChange>> {
     params.none()?;
     app.blocking(move |store| store.restore_upload(&build, &id)).await.map(Json)
+}
+
+/// Takes all uploads with these labels out of the profile.
+#[utoipa::path(post, path = "/v1/builds/{project}/{name}/drop", security(("token" = ["admin"])),
+    params(BuildPath, ("label" = Vec<String>, Query, description = "KEY=VALUE, as in a selection")),
+    responses((status = 200, description = "Those that were not so already", body = UploadChanges)))]
+pub(super) async fn drop_labelled(
+    State(app): Shared,
+    ToAdminister(build): ToAdminister,
+    params: Params,
+) -> Reply<Json<UploadChanges>> {
+    let labels = params.read(|query| query.take_all("label"))?;
+    app.blocking(move |store| store.drop_labelled(&build, &labels)).await.map(Json)
+}
+
+/// Puts all dropped uploads with these labels back.
+#[utoipa::path(post, path = "/v1/builds/{project}/{name}/restore", security(("token" = ["admin"])),
+    params(BuildPath, ("label" = Vec<String>, Query, description = "KEY=VALUE, as in a selection")),
+    responses((status = 200, description = "Those that were not so already", body = UploadChanges)))]
+pub(super) async fn restore_labelled(
+    State(app): Shared,
+    ToAdminister(build): ToAdminister,
+    params: Params,
+) -> Reply<Json<UploadChanges>> {
+    let labels = params.read(|query| query.take_all("label"))?;
+    app.blocking(move |store| store.restore_labelled(&build, &labels)).await.map(Json)
 }

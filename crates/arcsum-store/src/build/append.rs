@@ -5,6 +5,7 @@ use bytes::Bytes;
 use parking_lot::RwLockReadGuard;
 
 use super::loaded::Build;
+use crate::cache::CacheFiles;
 use crate::error::Result;
 use crate::fold::Filter;
 use crate::index::{Index, ParsedRecord};
@@ -84,7 +85,7 @@ impl Build {
         }
         if reached + 1 < first || reached == 0 {
             // This goes up to the index's position, which covers the new records too.
-            return self.fold_to_index(&mut slot).map(drop);
+            return self.fold_to_index(&mut slot, CacheFiles::default()).map(drop);
         }
         let Some(mut running) = slot.take() else { return Ok(()) };
         let filter = Filter::default();

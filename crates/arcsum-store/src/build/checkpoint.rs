@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use arcsum_api::Selection;
 
 use super::loaded::Build;
-use super::saved::{Checkpoint, NextCheckpoint, Saved, SavedSummary, checksum_of_record};
+use super::saved::{Checkpoint, NextCheckpoint, Saved, SavedSummary};
 use crate::cache::{Key, Update};
 use crate::error::Result;
 use crate::index::{IdPage, id_key};
@@ -76,7 +76,7 @@ impl Build {
         }
         let position = running.as_ref().map_or(0, |running| running.totals.position);
         let (milestones, last_toggle) = (milestones.len() as u32, history.last_toggle());
-        let last_record = checksum_of_record(&*self.journal, history.position)?;
+        let last_record = self.journal.fingerprint(history.position)?;
         update.put(
             Key::Checkpoint,
             &Checkpoint { last_record, history, id_pages, running, milestones },
@@ -116,8 +116,8 @@ impl Build {
             return Ok(());
         }
         let mut entries = IdPage::new();
-        each_upload(&*self.journal, self.position(), |position, upload| {
-            entries.push((id_key(&upload.id), position))
+        each_upload(&*self.journal, 1..=self.position(), |placed| {
+            entries.push((id_key(&placed.upload.id), placed.position))
         })?;
         let ids = &mut self.index.write().ids;
         ids.take_in(entries);

@@ -8,8 +8,9 @@ use arcsum_profile::Catalog;
 use super::loaded::Build;
 use super::saved::Running;
 use super::view::View;
+use crate::cache::CacheFiles;
 use crate::error::{Result, bad_request, refused};
-use crate::fold::{Filter, Replay, Totals};
+use crate::fold::{Filter, Replay, SavedTotals, SelectedFold, Totals};
 use crate::index::read_catalog;
 
 /// Totals without the live snapshots on top, and what they go with.
@@ -24,30 +25,31 @@ impl Build {
         Replay { records: &*self.journal, filter }
     }
 
-    /// Brings the totals in `slot` up to the index, afresh if an upload was dropped or restored.
+    /// Brings the totals in `slot` up to the index, from saved ones if an upload was dropped or restored.
     /// Returns them with the catalog of that position.
     pub(super) fn fold_to_index<'a>(
         &self,
         slot: &'a mut Option<Running>,
+        files: CacheFiles,
     ) -> Result<(&'a Totals, Arc<Catalog>)> {
         let index = self.index.read();
         let history = &index.history;
         let (position, last_toggle, base) = (history.position, history.last_toggle(), history.base);
         let (filter, catalog) = (Filter::all_but(history.dropped.clone()), index.catalog.clone());
         drop(index);
-        let replay = self.replay(&filter);
+        let saved = SavedTotals::new(self.replay(&filter), files, position);
         let mut totals = match slot.take().filter(|running| running.last_toggle == last_toggle) {
             Some(running) => running.totals,
-            None => replay.start(base)?,
+            None => saved.start(base, position)?,
         };
-        replay.advance(&mut totals, position)?;
+        saved.advance(&mut totals, position)?;
         Ok((&slot.insert(Running { last_toggle, totals }).totals, catalog))
     }
 
     /// The fold of all uploads that count.
     pub(crate) fn current_fold(&self) -> Result<Fold> {
         let mut slot = self.running.lock();
-        let (totals, catalog) = self.fold_to_index(&mut slot)?;
+        let (totals, catalog) = self.fold_to_index(&mut slot, self.cache_files())?;
         Ok(Fold { totals: totals.clone(), catalog, filter: Filter::default() })
     }
 
@@ -64,6 +66,7 @@ impl Build {
         }
         let mut rest = selection.clone();
         rest.at = None;
+        rest.fix_ages();
         let is_plain = rest == Selection::default() && position == head;
         if let Some(view) = self.views.lock().find(&rest, position) {
             return Ok(view);
@@ -81,7 +84,7 @@ impl Build {
         Ok(view)
     }
 
-    /// A fold of its own, which holds no lock.
+    /// It holds up no upload, and no read of another selection.
     fn fold_selection(&self, selection: &Selection, position: u64) -> Result<Fold> {
         let index = self.index.read();
         let history = &index.history;
@@ -104,8 +107,35 @@ impl Build {
             ));
         }
         let catalog = catalog.map_or_else(|| read_catalog(&*self.journal, &notes_then), Ok)?;
-        let filter = Filter::new(selection, dropped, &*self.journal, position, through)?;
-        Ok(Fold { totals: self.replay(&filter).through(base, position)?, catalog, filter })
+        if *selection == Selection::default() {
+            let filter = Filter::all_but(dropped);
+            let saved = SavedTotals::new(self.replay(&filter), self.cache_files(), self.position());
+            let mut totals = saved.start(base, position)?;
+            saved.advance(&mut totals, position)?;
+            return Ok(Fold { totals, catalog, filter });
+        }
+        let slot = self.selections.lock().slot(selection);
+        // Equal reads wait here, and then find the work done.
+        let mut slot = slot.lock();
+        let fold =
+            SelectedFold::through(slot.take(), selection, dropped, &*self.journal, base, position)?;
+        let fold = slot.insert(fold);
+        Ok(Fold { totals: fold.totals.clone(), catalog, filter: fold.filter.clone() })
+    }
+
+    fn cache_files(&self) -> CacheFiles {
+        self.cache.files(self.journal.id())
+    }
+
+    /// Writers leave this to maintenance, so that no acknowledgement waits for it.
+    pub(crate) fn save_totals_if_due(&self) -> Result<()> {
+        let Some(running) = self.running.try_lock().and_then(|slot| slot.clone()) else {
+            return Ok(());
+        };
+        let dropped = self.index.read().history.dropped_at(running.last_toggle);
+        let filter = Filter::all_but(dropped);
+        SavedTotals::new(self.replay(&filter), self.cache_files(), self.position())
+            .save_if_due(&running.totals)
     }
 
     pub(crate) fn summary(&self, view: &View) -> BuildSummary {
@@ -116,6 +146,8 @@ impl Build {
     pub(crate) fn discard_totals(&self) {
         *self.running.lock() = None;
         *self.views.lock() = Default::default();
+        *self.selections.lock() = Default::default();
+        self.cache_files().clear();
         self.saved.lock().forget_totals();
     }
 }

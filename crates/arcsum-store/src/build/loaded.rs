@@ -10,6 +10,7 @@ use parking_lot::{Mutex, RwLock};
 use super::pending::{Outcome, PreparedUpload};
 use super::queue::Queue;
 use super::saved::{Restored, Running, Saved, restore};
+use super::selections::Selections;
 use super::view::View;
 use crate::cache::{Cache, Key, Update};
 use crate::error::{Error, Result};
@@ -30,6 +31,7 @@ pub(crate) struct Build {
     /// May lag behind the index, and is `None` until it is first needed.
     pub(super) running: Mutex<Option<Running>>,
     pub(super) views: Mutex<LatestViews>,
+    pub(super) selections: Mutex<Selections>,
     pub(super) saved: Mutex<Saved>,
     damage: OnceLock<Error>,
 }
@@ -68,6 +70,7 @@ impl Build {
             last_used: Mutex::new(Instant::now()),
             uploads: Queue::default(),
             views: Mutex::default(),
+            selections: Mutex::default(),
             damage: OnceLock::new(),
         };
         build.catch_up()?;

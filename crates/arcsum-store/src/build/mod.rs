@@ -9,10 +9,11 @@ mod loaded;
 mod pending;
 mod queue;
 mod saved;
+mod selections;
 mod set;
 mod view;
 
-pub(crate) use self::append::NewRecord;
+pub(crate) use self::append::{Locked, NewRecord};
 pub use self::files::Download;
 pub(crate) use self::files::ProfileFiles;
 pub(crate) use self::loaded::Build;

@@ -10,7 +10,7 @@ use crate::cache::{Cache, Key};
 use crate::error::Result;
 use crate::fold::Totals;
 use crate::index::{History, IdIndex, Index, read_catalog};
-use crate::journal::{Journal, Parts, Revision};
+use crate::journal::{Journal, Revision};
 
 /// The totals of all uploads that count, which each write carries forward.
 #[derive(Clone, Serialize, Deserialize)]
@@ -72,16 +72,12 @@ pub(super) struct Restored {
     pub(super) saved: Saved,
 }
 
-pub(super) fn checksum_of_record(journal: &dyn Journal, position: u64) -> Result<u32> {
-    Ok(crc32fast::hash(&journal.read_one(position, Parts::Meta)?.meta))
-}
-
 pub(super) fn restore(journal: &dyn Journal, cache: &Cache) -> Result<Option<Restored>> {
     let id = journal.id();
     let Some(checkpoint) = cache.get::<Checkpoint>(id, Key::Checkpoint) else { return Ok(None) };
     let Checkpoint { history, id_pages, milestones, .. } = checkpoint;
     if history.position > journal.head()?
-        || checksum_of_record(journal, history.position)? != checkpoint.last_record
+        || journal.fingerprint(history.position)? != checkpoint.last_record
     {
         tracing::warn!("the checkpoint is not of this journal as it now stands, and is discarded");
         cache.forget(id);

@@ -2,10 +2,15 @@
 
 mod filter;
 mod replay;
+mod saved_totals;
+mod selected;
 mod statistics;
+mod survey;
 mod totals;
 
 pub(crate) use self::filter::Filter;
 pub(crate) use self::replay::Replay;
+pub(crate) use self::saved_totals::SavedTotals;
+pub(crate) use self::selected::SelectedFold;
 pub(crate) use self::statistics::{dominance_warning, dominates};
 pub(crate) use self::totals::Totals;

@@ -7,8 +7,13 @@ use super::statistics::Sum;
 use super::totals::Totals;
 use crate::error::{Result, damaged};
 use crate::index::{Base, LiveSnapshots};
-use crate::journal::{Parts, Records};
-use crate::schema::{Event, Meta, UploadMeta};
+use crate::journal::{Parts, Placed, Records, each_meta};
+use crate::schema::{Meta, UploadMeta};
+
+const METAS_AT_ONCE: u64 = 256;
+
+/// Of so many metas. Beyond this, one read of all their payloads costs less.
+const MOST_SINGLE_READS: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Replay<'a> {
@@ -39,9 +44,38 @@ impl Replay<'_> {
 
     /// Folds the records up to `position`.
     pub(crate) fn advance(self, totals: &mut Totals, position: u64) -> Result<()> {
+        while self.filter.is_narrow() && totals.position < position {
+            self.advance_by_metas(totals, position.min(totals.position + METAS_AT_ONCE))?;
+        }
+        self.advance_reading_all(totals, position)
+    }
+
+    fn advance_reading_all(self, totals: &mut Totals, position: u64) -> Result<()> {
         self.records.read(totals.position + 1..=position, Parts::All, &mut |_, record| {
             self.step(totals, &Meta::decode(&record.meta)?, |upload| upload.batch(&record.payload))
         })
+    }
+
+    /// Reads only the payloads that are needed, if those are few.
+    fn advance_by_metas(self, totals: &mut Totals, position: u64) -> Result<()> {
+        let mut admitted = Vec::new();
+        each_meta(self.records, totals.position + 1..=position, |position, meta| {
+            if Placed::of(position, &meta).is_some_and(|placed| self.filter.admits(placed)) {
+                admitted.push((position, meta));
+            }
+            Ok(())
+        })?;
+        if admitted.len() > MOST_SINGLE_READS {
+            return self.advance_reading_all(totals, position);
+        }
+        for (position, meta) in admitted {
+            totals.position = position - 1;
+            self.step(totals, &meta, |upload| {
+                upload.batch(&self.records.read_one(position, Parts::All)?.payload)
+            })?;
+        }
+        totals.position = position;
+        Ok(())
     }
 
     /// Folds the next record. `batch` is asked for only if its counts are needed now.
@@ -53,8 +87,10 @@ impl Replay<'_> {
     ) -> Result<()> {
         totals.position += 1;
         let position = totals.position;
-        let Event::Upload(upload) = &meta.event else { return Ok(()) };
-        let Some(weight) = self.filter.weight(position, upload) else { return Ok(()) };
+        let Some(placed @ Placed { upload, .. }) = Placed::of(position, meta) else {
+            return Ok(());
+        };
+        let Some(weight) = self.filter.weight(placed) else { return Ok(()) };
         let Some(snapshot) = &upload.snapshot else {
             totals.profile.add(&batch(upload)?, weight).map_err(damaged)?;
             totals.count(
@@ -91,7 +127,9 @@ impl Replay<'_> {
         let mut sum = Sum { uploads: 1, runs: 0, counts: 0 };
         for part in &live.parts {
             let (upload, batch) = part.load(self.records)?;
-            let weight = self.filter.weight(part.position, &upload.meta).unwrap_or(1);
+            let placed =
+                Placed { position: part.position, time: upload.time, upload: &upload.meta };
+            let weight = self.filter.weight(placed).unwrap_or(1);
             totals.profile.add(&batch, weight).map_err(damaged)?;
             sum.runs = sum.runs.max(batch.runs());
             sum.counts = sum.counts.saturating_add(batch.counts());

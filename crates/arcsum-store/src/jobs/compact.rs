@@ -11,7 +11,7 @@ use bytes::Bytes;
 use crate::build::{Build, LoadedBuilds};
 use crate::error::{Result, refused};
 use crate::fold::Filter;
-use crate::journal::{Draft, Parts};
+use crate::journal::{Draft, Parts, each_meta};
 use crate::schema::{Event, Meta, RawRecord};
 
 /// Which uploads to compact.
@@ -28,26 +28,40 @@ impl Horizon {
             Self::Through(position) => return Ok(position.min(build.position())),
             Self::OlderThan(age) => age,
         };
-        let (mut old, mut young) = (0, build.position() + 1);
-        while young - old > 1 {
-            let middle = old.midpoint(young);
-            let is_old = Timestamp::from_nanos(
-                Meta::decode(&build.journal.read_one(middle, Parts::Meta)?.meta)?.time,
-            )
-            .elapsed()
-                >= age;
-            *if is_old { &mut old } else { &mut young } = middle;
+        // One by one, since a clock that was put back leaves old times among fresh ones.
+        let mut old = build.index.read().history.compacted_through();
+        while old < build.position() {
+            let (chunk, mut has_met_young) = (old + 1..=build.position().min(old + 256), false);
+            each_meta(&*build.journal, chunk, |_, meta| {
+                has_met_young |= Timestamp::from_nanos(meta.time).elapsed() < age;
+                old += u64::from(!has_met_young);
+                Ok(())
+            })?;
+            if has_met_young {
+                break;
+            }
         }
         Ok(old)
     }
 }
 
-/// Does nothing unless it would fold `least_records` more.
+/// When a journal is rewritten.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Threshold {
+    AnyGain,
+    /// Rewriting costs in proportion to the whole journal, so it waits until it frees a good part.
+    GoodGain,
+}
+
+/// What a good gain is, in records and as one part in so many of the journal's bytes.
+pub(super) const LEAST_RECORDS: u64 = 100;
+const LEAST_PART: u64 = 4;
+
 pub(crate) fn compact(
     builds: &LoadedBuilds,
     name: &BuildName,
     horizon: Horizon,
-    least_records: u64,
+    threshold: Threshold,
 ) -> Result<Compaction> {
     builds.with(name, |build| {
         build.catch_up()?;
@@ -58,7 +72,15 @@ pub(crate) fn compact(
         };
         let only_the_last_base =
             through == already + 1 && base.is_some_and(|base| base.position == through);
-        if through < already + least_records || only_the_last_base {
+        let is_worth_it = match threshold {
+            Threshold::AnyGain => through > already && !only_the_last_base,
+            Threshold::GoodGain => {
+                through >= already + LEAST_RECORDS
+                    && LEAST_PART * build.journal.bytes(already + 1..=through)?
+                        >= build.journal.bytes(1..=build.position())?
+            }
+        };
+        if !is_worth_it {
             return Ok(Compaction { build: name.clone(), position: build.position(), uploads: 0 });
         }
         rewrite(builds, build, through).inspect(|_| builds.forget(build))

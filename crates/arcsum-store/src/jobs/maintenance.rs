@@ -1,22 +1,30 @@
 //! Work that no request waits for.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::compact::{Horizon, compact};
+use super::compact::{Horizon, LEAST_RECORDS, Threshold, compact};
 use crate::build::{Build, LoadedBuilds};
 use crate::error::{Error, Result};
+use crate::journal::Revision;
 use crate::options::StoreOptions;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 const SCRUB_TIME: Duration = Duration::from_millis(50);
 
-/// Compaction rewrites a journal, so it waits until there is this much to gain.
-const LEAST_TO_COMPACT: u64 = 100;
-
 pub(crate) struct Maintenance {
     last_sweep: Mutex<Instant>,
+    /// How each journal stood when compacting it was last considered.
+    considered: Mutex<HashSet<Standing>>,
+}
+
+/// While this stays the same, an idle build is not loaded to be looked at again.
+#[derive(PartialEq, Eq, Hash)]
+struct Standing {
+    revision: Revision,
+    is_all_old: bool,
 }
 
 fn report(task: &str, result: Result<()>) {
@@ -27,7 +35,7 @@ fn report(task: &str, result: Result<()>) {
 
 impl Maintenance {
     pub(crate) fn new() -> Self {
-        Self { last_sweep: Mutex::new(Instant::now()) }
+        Self { last_sweep: Mutex::new(Instant::now()), considered: Mutex::default() }
     }
 
     pub(crate) fn run(&self, builds: &LoadedBuilds, options: &StoreOptions) {
@@ -43,7 +51,7 @@ impl Maintenance {
         let ages = [options.delete_after, options.compact_after].into_iter().flatten();
         let interval = ages.map(|age| age / 4).fold(SWEEP_INTERVAL, Duration::min);
         if self.last_sweep.lock().elapsed() >= interval {
-            report("retention", sweep(builds, options));
+            report("retention", self.sweep(builds, options));
             *self.last_sweep.lock() = Instant::now();
         }
     }
@@ -54,27 +62,39 @@ fn look_after(build: &Build, cache_is_new: bool) -> Result<()> {
         build.save_afresh()?;
     }
     build.checkpoint_if_due()?;
+    build.save_totals_if_due()?;
     build.scrub(SCRUB_TIME)
 }
 
-fn sweep(builds: &LoadedBuilds, options: &StoreOptions) -> Result<()> {
-    for listed in builds.journals.list()? {
-        // A journal too damaged to have a revision is left for a person to look at.
-        if listed.revision.is_some()
-            && options.delete_after.is_some_and(|age| listed.modified.elapsed() > age)
-        {
-            if builds.delete(&listed.build, listed.revision)? {
-                tracing::info!(build = %listed.build, "deleted for being idle");
+impl Maintenance {
+    fn sweep(&self, builds: &LoadedBuilds, options: &StoreOptions) -> Result<()> {
+        let journals = builds.journals.list()?;
+        let before = std::mem::take(&mut *self.considered.lock());
+        for listed in journals {
+            // A journal too damaged to have a revision is left for a person to look at.
+            let Some(revision) = listed.revision else { continue };
+            if options.delete_after.is_some_and(|age| listed.modified.elapsed() > age) {
+                if builds.delete(&listed.build, Some(revision))? {
+                    tracing::info!(build = %listed.build, "deleted for being idle");
+                }
+            } else if let Some(age) = options.compact_after {
+                let standing = Standing { revision, is_all_old: listed.modified.elapsed() > age };
+                let is_short = || {
+                    builds
+                        .saved_summary(&listed)
+                        .is_some_and(|summary| summary.position <= LEAST_RECORDS)
+                };
+                if !before.contains(&standing)
+                    && !is_short()
+                    && let Err(error) =
+                        compact(builds, &listed.build, Horizon::OlderThan(age), Threshold::GoodGain)
+                {
+                    report("compaction", Err(error));
+                    continue;
+                }
+                self.considered.lock().insert(standing);
             }
-        } else if let Some(age) = options.compact_after
-            && builds
-                .saved_summary(&listed)
-                .is_none_or(|summary| summary.position > LEAST_TO_COMPACT)
-        {
-            let compacted =
-                compact(builds, &listed.build, Horizon::OlderThan(age), LEAST_TO_COMPACT);
-            report("compaction", compacted.map(drop));
         }
+        builds.forget_vanished()
     }
-    builds.forget_vanished()
 }

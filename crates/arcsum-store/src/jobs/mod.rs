@@ -6,7 +6,7 @@ mod transfer;
 mod verify;
 
 pub use self::compact::Horizon;
-pub(crate) use self::compact::compact;
+pub(crate) use self::compact::{Threshold, compact};
 pub(crate) use self::maintenance::Maintenance;
 pub use self::transfer::Export;
 pub(crate) use self::transfer::{export, import};

@@ -18,16 +18,29 @@ pub(crate) fn each_meta(
     })
 }
 
-/// Visits the meta of each upload up to `through`.
+/// An upload, with where and when it came.
+#[derive(Clone, Copy)]
+pub(crate) struct Placed<'a> {
+    pub(crate) position: u64,
+    pub(crate) time: u64,
+    pub(crate) upload: &'a UploadMeta,
+}
+
+impl<'a> Placed<'a> {
+    /// `None` for any other record.
+    pub(crate) fn of(position: u64, meta: &'a Meta) -> Option<Self> {
+        let Event::Upload(upload) = &meta.event else { return None };
+        Some(Self { position, time: meta.time, upload })
+    }
+}
+
 pub(crate) fn each_upload(
     records: &dyn Records,
-    through: u64,
-    mut visit: impl FnMut(u64, &UploadMeta),
+    positions: RangeInclusive<u64>,
+    mut visit: impl FnMut(Placed<'_>),
 ) -> Result<()> {
-    each_meta(records, 1..=through, |position, meta| {
-        if let Event::Upload(upload) = &meta.event {
-            visit(position, upload);
-        }
+    each_meta(records, positions, |position, meta| {
+        Placed::of(position, &meta).into_iter().for_each(&mut visit);
         Ok(())
     })
 }

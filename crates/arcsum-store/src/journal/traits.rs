@@ -29,7 +29,7 @@ pub(crate) enum Parts {
 }
 
 /// Changes with every append, and can be had without opening the journal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Revision {
     pub(crate) id: JournalId,
     pub(crate) extent: u64,
@@ -65,6 +65,11 @@ pub(crate) trait Records {
         })?;
         found.ok_or_else(|| damaged(format!("record {position} is missing")))
     }
+
+    /// Tells this journal from a copy of it that has gone another way since `position`.
+    fn fingerprint(&self, position: u64) -> Result<u32> {
+        Ok(crc32fast::hash(&self.read_one(position, Parts::Meta)?.meta))
+    }
 }
 
 /// Calls fail with `Error::Gone` once the journal has been deleted or replaced.
@@ -75,6 +80,9 @@ pub(crate) trait Journal: Records + Send + Sync {
     fn head(&self) -> Result<u64>;
 
     fn bookmark(&self) -> Result<Bookmark>;
+
+    /// About how much room these records take.
+    fn bytes(&self, positions: RangeInclusive<u64>) -> Result<u64>;
 
     /// Keeps every other writer, in any daemon, waiting.
     fn lock(&self) -> Result<Box<dyn Writer + '_>>;

@@ -1,8 +1,11 @@
 mod contract;
 mod damage;
 mod layout;
+mod model;
+mod naive;
 mod power_cuts;
 mod simulated_disk;
+mod skipping;
 
 use std::fs;
 use std::path::Path;

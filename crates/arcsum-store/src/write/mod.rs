@@ -7,5 +7,5 @@ mod undo;
 mod upload;
 
 pub(crate) use self::register::{delete, register};
-pub(crate) use self::undo::toggle;
+pub(crate) use self::undo::{toggle, toggle_by_label};
 pub(crate) use self::upload::{note_refusal, upload};

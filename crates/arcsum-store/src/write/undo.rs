@@ -1,14 +1,22 @@
-//! Dropping and restoring uploads. Both only write a record; the refold comes with the next read.
+//! Dropping and restoring uploads. Both only write records; the refold comes with the next read.
 
-use arcsum_api::{BuildName, Code, Problem, UploadChange, UploadId};
-use arcsum_profile::{Batch, ObjectId, Shape, ShapeClaims};
+use arcsum_api::{
+    BuildName, Code, Label, Problem, Selection, UploadChange, UploadChanges, UploadId,
+};
+use arcsum_profile::{Batch, ShapeClaims};
 use bytes::Bytes;
 
-use crate::build::{LoadedBuilds, NewRecord};
-use crate::error::{Result, damaged, refused};
+use crate::build::{LoadedBuilds, Locked, NewRecord};
+use crate::error::{Result, bad_request, damaged, refused};
 use crate::index::Index;
-use crate::journal::{Parts, Records, StoredUpload};
+use crate::journal::{Parts, Placed, StoredUpload, each_upload};
 use crate::schema::{Event, ToggleMeta};
+
+/// An upload to drop or restore.
+struct Chosen {
+    id: UploadId,
+    position: u64,
+}
 
 pub(crate) fn toggle(
     builds: &LoadedBuilds,
@@ -19,61 +27,104 @@ pub(crate) fn toggle(
     builds.with(name, |build| {
         build.read_ids()?;
         let locked = build.lock()?;
-        let index = locked.index();
-        let upload = index.position_of(id, name)?;
-        let changed = index.history.dropped.contains(&upload) != dropped;
-        let position = index.history.position + u64::from(changed);
-        if changed {
-            let record = toggle_record(&index, &*locked.writer, upload, dropped)?;
-            drop(index);
-            locked.append(vec![record])?;
-        }
-        Ok(UploadChange { id: id.clone(), position, dropped, changed })
+        let chosen = Chosen { id: id.clone(), position: locked.index().position_of(id, name)? };
+        let unchanged = UploadChange {
+            id: id.clone(),
+            position: locked.writer.head(),
+            dropped,
+            changed: false,
+        };
+        Ok(toggle_all(locked, &[chosen], dropped)?.pop().unwrap_or(unchanged))
     })
 }
 
-fn toggle_record(
-    index: &Index,
-    records: &dyn Records,
-    upload: u64,
+pub(crate) fn toggle_by_label(
+    builds: &LoadedBuilds,
+    name: &BuildName,
+    labels: &[Label],
     dropped: bool,
-) -> Result<NewRecord> {
-    let stored = StoredUpload::read(records, upload, Parts::All)?;
-    if upload <= index.history.compacted_through() {
-        return Err(refused(
-            Code::Compacted,
-            format!(
-                "upload {} has been compacted, so it can no longer be dropped or restored",
-                stored.meta.id
-            ),
-            "import a backup from before the compaction",
-        ));
+) -> Result<UploadChanges> {
+    if labels.is_empty() {
+        return Err(bad_request("name the uploads with at least one label"));
     }
-    let toggle = ToggleMeta {
-        upload,
-        dropped,
-        objects: stored.meta.objects().collect(),
-        counts: stored.meta.counts,
-        shapes: if dropped { Vec::new() } else { reclaim_shapes(index, &stored)? },
-    };
-    Ok(NewRecord::new(Event::Toggle(toggle), Bytes::new(), Batch::default()))
+    let mut selection = Selection::default();
+    selection.labels = labels.to_vec();
+    builds.with(name, |build| {
+        let mut chosen = Vec::new();
+        let mut choose = |Placed { position, upload, .. }: Placed<'_>| {
+            if selection.admits(&upload.labels) {
+                chosen.push(Chosen { id: upload.id.clone(), position });
+            }
+        };
+        // Uploads go on while the history is searched.
+        let searched = build.position();
+        each_upload(&*build.journal, 1..=searched, &mut choose)?;
+        let locked = build.lock()?;
+        each_upload(&*locked.writer, searched + 1..=locked.writer.head(), &mut choose)?;
+        if chosen.is_empty() {
+            let labels = labels.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+            let hint = format!("`arcsum uploads {name}` shows each upload's labels");
+            return Err(refused(
+                Code::UploadNotFound,
+                format!("{name} has no upload labelled {labels}"),
+                hint,
+            ));
+        }
+        Ok(UploadChanges::new(toggle_all(locked, &chosen, dropped)?))
+    })
+}
+
+/// Changes all those that are not as asked already, or none if one cannot be changed.
+fn toggle_all(locked: Locked<'_>, chosen: &[Chosen], dropped: bool) -> Result<Vec<UploadChange>> {
+    let index = locked.index();
+    let history = &index.history;
+    let (mut toggles, mut changes, mut claims) = (Vec::new(), Vec::new(), ShapeClaims::default());
+    for Chosen { id, position: upload } in chosen {
+        if history.dropped.contains(upload) == dropped {
+            continue;
+        }
+        if *upload <= history.compacted_through() {
+            return Err(refused(
+                Code::Compacted,
+                format!(
+                    "upload {id} has been compacted, so it can no longer be dropped or restored"
+                ),
+                "nothing was changed; name later uploads by their ids, or import a backup from before the compaction",
+            ));
+        }
+        let stored = StoredUpload::read(
+            &*locked.writer,
+            *upload,
+            if dropped { Parts::Meta } else { Parts::All },
+        )?;
+        if !dropped {
+            reclaim_shapes(&index, &stored, &mut claims)?;
+        }
+        let (objects, counts) = (stored.meta.objects().collect(), stored.meta.counts);
+        toggles.push(ToggleMeta { upload: *upload, dropped, objects, counts, shapes: Vec::new() });
+        let position = history.position + toggles.len() as u64;
+        changes.push(UploadChange { id: id.clone(), position, dropped, changed: true });
+    }
+    drop(index);
+    // A crash may keep only the first records, and each of those needs its shapes.
+    if let Some(first) = toggles.first_mut() {
+        first.shapes = claims.into_shapes();
+    }
+    let record = |toggle| NewRecord::new(Event::Toggle(toggle), Bytes::new(), Batch::default());
+    locked.append(toggles.into_iter().map(record).collect()).map(|()| changes)
 }
 
 /// While the upload was dropped, others may have given its objects another shape.
-fn reclaim_shapes(index: &Index, upload: &StoredUpload) -> Result<Vec<(ObjectId, Shape)>> {
-    let (mut claims, mut conflicts) = (ShapeClaims::default(), Vec::new());
+fn reclaim_shapes(index: &Index, upload: &StoredUpload, claims: &mut ShapeClaims) -> Result<()> {
+    let mut conflicts = Vec::new();
     for (object, data) in upload.meta.data_files(&upload.payload)? {
         let verdict = claims.readmit(object, &data, index.history.shape(object), &index.catalog);
-        conflicts.extend(
-            verdict
-                .ok_or_else(|| {
-                    damaged("an upload does not fit the notes that it was accepted for")
-                })?
-                .err(),
-        );
+        let verdict = verdict
+            .ok_or_else(|| damaged("an upload does not fit the notes that it was accepted for"))?;
+        conflicts.extend(verdict.err());
     }
     if conflicts.is_empty() {
-        return Ok(claims.into_shapes());
+        return Ok(());
     }
     let detail = format!("upload {} no longer fits the uploads that count now", upload.meta.id);
     Err(Problem::new(Code::RestoreConflict, detail, "drop the uploads that conflict with it first")

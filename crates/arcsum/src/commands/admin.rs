@@ -2,8 +2,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use arcsum_api::{
-    BuildChange, BuildName, Compaction, Query, UploadChange, UploadId, UploadInfo, Verification,
-    counted,
+    BuildChange, BuildName, Compaction, Label, Query, UploadChange, UploadChanges, UploadId,
+    UploadInfo, Verification, counted,
 };
 use arcsum_store::{Store, StoreOptions};
 use bytes::Bytes;
@@ -19,12 +19,44 @@ pub(crate) struct Toggle {
     /// PROJECT/NAME
     build: BuildName,
     /// As `arcsum uploads` lists them
-    #[arg(required = true, value_name = "ID")]
+    #[arg(required_unless_present = "labels", value_name = "ID")]
     ids: Vec<UploadId>,
+    /// All uploads with this label; several values of one key are alternatives
+    #[arg(long = "label", value_name = "K=V", conflicts_with = "ids")]
+    labels: Vec<Label>,
 }
 
 impl Toggle {
     pub(crate) fn run(self, drop: bool, client: &Client, console: Console) -> Result<()> {
+        if self.labels.is_empty() {
+            self.by_ids(drop, client, console)
+        } else {
+            self.by_labels(drop, client, console)
+        }
+    }
+
+    fn by_labels(self, drop: bool, client: &Client, console: Console) -> Result<()> {
+        let (action, done) = if drop { ("drop", "dropped") } else { ("restore", "restored") };
+        let query = Query::default().with("label", &self.labels);
+        let changes: UploadChanges = client
+            .post(&build_route(&self.build, format_args!("/{action}{query}")), Bytes::new())?;
+        console.result(&changes, || match changes.uploads.last() {
+            Some(last) => {
+                format!(
+                    "{}: {done} {}, at position {}",
+                    self.build,
+                    counted(changes.uploads.len(), "upload"),
+                    last.position
+                )
+            }
+            None => format!(
+                "{}: nothing changed, since none of those uploads was left to be {done}",
+                self.build
+            ),
+        })
+    }
+
+    fn by_ids(self, drop: bool, client: &Client, console: Console) -> Result<()> {
         // A mistyped id should change nothing, wherever it comes in the list.
         if self.ids.len() > 1 {
             self.ids.iter().try_for_each(|id| {

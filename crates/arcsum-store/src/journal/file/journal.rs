@@ -163,6 +163,12 @@ impl Journal for FileJournal {
         Ok(Bookmark { head, revision: Revision { id: self.id, extent: end }, offsets })
     }
 
+    fn bytes(&self, positions: RangeInclusive<u64>) -> Result<u64> {
+        let extent = self.extent.read();
+        let near = |position| extent.offset_before(position).unwrap_or(extent.end);
+        Ok(near(positions.end() + 1).saturating_sub(near(*positions.start())))
+    }
+
     fn lock(&self) -> Result<Box<dyn Writer + '_>> {
         let tail = self.tail.lock();
         self.check_open()?;

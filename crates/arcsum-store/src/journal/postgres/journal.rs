@@ -132,6 +132,21 @@ impl Journal for PgJournal {
         Ok(Bookmark { head, revision: Revision { id: self.id, extent: head }, offsets: Vec::new() })
     }
 
+    fn bytes(&self, positions: RangeInclusive<u64>) -> Result<u64> {
+        let sql =
+            "SELECT coalesce(sum(octet_length(meta) + octet_length(payload)::bigint), 0)::bigint
+            FROM arcsum_records WHERE journal = $1 AND position BETWEEN $2 AND $3";
+        let (first, last) = (positions.start().cast_signed(), positions.end().cast_signed());
+        let mut client = self.pool.get().map_err(unavailable)?;
+        let rows = client
+            .query_typed(
+                sql,
+                &[(&&self.id.0[..], Type::BYTEA), (&first, Type::INT8), (&last, Type::INT8)],
+            )
+            .map_err(failure)?;
+        Ok(rows.first().ok_or(Error::Gone)?.try_get::<_, i64>(0).map_err(failure)?.cast_unsigned())
+    }
+
     fn lock(&self) -> Result<Box<dyn Writer + '_>> {
         let mut transaction = Transaction::begin(&self.pool)?;
         let head = head(&mut transaction.client, self.id, "FOR NO KEY UPDATE")?;

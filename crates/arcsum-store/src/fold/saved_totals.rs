@@ -1,0 +1,148 @@
+//! Totals of all uploads that count, saved along the journal. A fold to an earlier position, or after
+//! a drop, starts from the nearest that still holds, and so gives the bytes of a whole fold.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::replay::Replay;
+use super::totals::Totals;
+use crate::cache::CacheFiles;
+use crate::error::Result;
+use crate::index::Base;
+use crate::schema::short_hash;
+
+/// The journal is cut into so many stretches, or as few as half that, and each has its totals.
+const MOST_STRETCHES: u64 = 64;
+
+/// Fewer records than this fold about as fast as totals are saved. The tests have short journals.
+const SHORTEST_STRETCH: u64 = if cfg!(test) { 4 } else { 256 };
+
+/// Totals hold for any fold that has the same uploads dropped up to their position.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Name {
+    position: u64,
+    /// A hash of those uploads' positions.
+    drops: u128,
+}
+
+impl Name {
+    fn parse(text: &str) -> Option<Self> {
+        let (position, drops) = text.split_once('-')?;
+        Some(Self {
+            position: position.parse().ok()?,
+            drops: u128::from_str_radix(drops, 16).ok()?,
+        })
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{:x}", self.position, self.drops)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Content {
+    /// The journal's, at the totals' position.
+    fingerprint: u32,
+    totals: Totals,
+}
+
+pub(crate) struct SavedTotals<'a> {
+    /// Its filter only drops uploads.
+    replay: Replay<'a>,
+    files: CacheFiles,
+    stretch: u64,
+}
+
+impl<'a> SavedTotals<'a> {
+    pub(crate) fn new(replay: Replay<'a>, files: CacheFiles, head: u64) -> Self {
+        Self {
+            replay,
+            files,
+            stretch: (head.next_power_of_two() / MOST_STRETCHES).max(SHORTEST_STRETCH),
+        }
+    }
+
+    /// Where a fold to `position` starts.
+    pub(crate) fn start(&self, base: Option<Base>, position: u64) -> Result<Totals> {
+        let names = self.names().into_iter().rev();
+        for name in names.filter(|name| name.position <= position && self.holds(*name)) {
+            match self.files.get(&name.to_string()) {
+                Some(Content { fingerprint, totals })
+                    if fingerprint == self.replay.records.fingerprint(name.position)? =>
+                {
+                    return Ok(totals);
+                }
+                _ => self.files.remove(&name.to_string()),
+            }
+        }
+        self.replay.start(base)
+    }
+
+    /// Folds up to `position`, and saves the totals at each stretch that it enters.
+    pub(crate) fn advance(&self, totals: &mut Totals, position: u64) -> Result<()> {
+        loop {
+            let next_stretch = (totals.position + 1).next_multiple_of(self.stretch);
+            self.replay.advance(totals, next_stretch.min(position))?;
+            if next_stretch > position {
+                return Ok(());
+            }
+            self.save_if_due(totals)?;
+        }
+    }
+
+    /// Saves `totals` unless their stretch has some that hold and are as early.
+    pub(crate) fn save_if_due(&self, totals: &Totals) -> Result<()> {
+        let position = totals.position;
+        let stretch_so_far = position - position % self.stretch..=position;
+        let is_covered = |name: Name| stretch_so_far.contains(&name.position) && self.holds(name);
+        if position >= self.stretch && !self.names().into_iter().any(is_covered) {
+            let content = Content {
+                fingerprint: self.replay.records.fingerprint(position)?,
+                totals: totals.clone(),
+            };
+            self.files.put(&self.name_at(position).to_string(), &content);
+            self.thin_out();
+        }
+        Ok(())
+    }
+
+    /// Each stretch keeps the earliest totals that hold, and the last saved of those that do not,
+    /// which serve a restore, or a read from before a drop.
+    fn thin_out(&self) {
+        let mut stretches = BTreeMap::<_, Vec<_>>::new();
+        for name in self.names() {
+            stretches.entry(name.position / self.stretch).or_default().push(name);
+        }
+        for names in stretches.into_values().filter(|names| names.len() > 1) {
+            let (holding, mut others): (Vec<_>, Vec<_>) =
+                names.into_iter().partition(|name| self.holds(*name));
+            others.sort_by_cached_key(|name| self.files.written_at(&name.to_string()));
+            others.pop();
+            for name in holding.iter().skip(1).chain(&others) {
+                self.files.remove(&name.to_string());
+            }
+        }
+    }
+
+    /// In order of position.
+    fn names(&self) -> Vec<Name> {
+        let mut names: Vec<_> =
+            self.files.names().iter().filter_map(|name| Name::parse(name)).collect();
+        names.sort_unstable();
+        names
+    }
+
+    fn name_at(&self, position: u64) -> Name {
+        let dropped = self.replay.filter.dropped.range(..=position);
+        let bytes: Vec<_> = dropped.flat_map(|upload| upload.to_le_bytes()).collect();
+        Name { position, drops: u128::from_le_bytes(short_hash(blake3::hash(&bytes))) }
+    }
+
+    fn holds(&self, name: Name) -> bool {
+        name == self.name_at(name.position)
+    }
+}

@@ -1,0 +1,107 @@
+//! Reads skip the history that they do not need, and maintenance does no work for little.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use arcsum_api::{ArchiveFormat, BuildName, ProfileParams, Selection, UploadParams};
+use bytes::Bytes;
+
+use super::{Result, fixture, register};
+use crate::{Store, StoreOptions};
+
+fn build() -> BuildName {
+    "app/v1".parse().unwrap()
+}
+
+/// Each has its number as its id, and `tens` as a label.
+fn upload(store: &Store, numbers: std::ops::Range<usize>) {
+    for number in numbers {
+        let mut params = UploadParams::default();
+        params.id = Some(number.to_string().parse().unwrap());
+        params.labels.insert("tens".into(), (number / 10).to_string());
+        store.upload(&build(), &fixture(&format!("runs/{}", number % 7 + 1)), &params).unwrap();
+    }
+}
+
+fn pull(store: &Store, query: &str) -> Result<Bytes> {
+    let mut params = ProfileParams::default();
+    params.selection = Selection::take(&mut arcsum_api::Query::parse(query), "")?;
+    store
+        .profile_archive(&build(), &params, None, ArchiveFormat::Tar)
+        .map(|download| download.bytes)
+}
+
+fn journal_size(directory: &Path) -> usize {
+    directory.join("journal/app@v1.journal").metadata().unwrap().len() as usize
+}
+
+/// A read that touched the damaged payload would fail, as `verify` does in the end.
+#[test]
+fn reads_do_not_touch_an_early_payload_and_give_the_bytes_of_a_whole_fold() {
+    let [hurt, whole] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let stores = [&hurt, &whole]
+        .map(|directory| Store::open(StoreOptions::new(directory.path().into())).unwrap());
+    for store in &stores {
+        register(store, &build()).unwrap();
+        upload(store, 0..1);
+    }
+    let in_first_payload = journal_size(hurt.path()) - 60;
+    for store in &stores {
+        upload(store, 1..20);
+        store.maintain();
+        upload(store, 20..40);
+    }
+    pull(&stores[0], "weight=tens=0:2").unwrap();
+    let path = hurt.path().join("journal/app@v1.journal");
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[in_first_payload] ^= 1;
+    fs::write(&path, bytes).unwrap();
+
+    let agree = |query| {
+        let _ = fs::remove_dir_all(whole.path().join("state/totals"));
+        assert!(pull(&stores[0], query).unwrap() == pull(&stores[1], query).unwrap(), "{query}");
+    };
+    agree("at=30");
+    agree("label=tens=2");
+    stores.iter().for_each(|store| upload(store, 40..41));
+    agree("weight=tens=0:2");
+    stores
+        .iter()
+        .for_each(|store| drop(store.drop_upload(&build(), &"35".parse().unwrap()).unwrap()));
+    agree("");
+    assert!(!stores[0].verify(&build()).unwrap().ok);
+}
+
+#[test]
+fn a_balanced_selection_that_is_carried_on_equals_a_fresh_one() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = Store::open(StoreOptions::new(directory.path().into())).unwrap();
+    register(&store, &build()).unwrap();
+    for number in 0..25 {
+        upload(&store, number..number + 1);
+        // No upload has that label, but it makes each selection a new one.
+        let fresh = pull(&store, &format!("balance=tens&not_label=never={number}")).unwrap();
+        assert!(pull(&store, "balance=tens").unwrap() == fresh, "{number}");
+    }
+}
+
+#[test]
+fn a_journal_is_compacted_unasked_only_for_a_good_gain_and_an_idle_one_is_left_unloaded() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut options = StoreOptions::new(directory.path().into());
+    (options.compact_after, options.unload_after) = (Some(Duration::ZERO), Duration::ZERO);
+    let store = Store::open(options).unwrap();
+    register(&store, &build()).unwrap();
+    // Labels stay through a compaction, so these make a journal that is large for good.
+    let mut params = UploadParams::default();
+    params.labels.extend((0..32).map(|key| (key.to_string(), "x".repeat(500))));
+    (0..110).for_each(|_| drop(store.upload(&build(), &fixture("runs/1"), &params).unwrap()));
+    store.maintain();
+    assert_eq!(pull(&store, "at=5").unwrap_err().status, 410);
+
+    upload(&store, 0..160);
+    let size = journal_size(directory.path());
+    (0..3).for_each(|_| store.maintain());
+    assert_eq!((journal_size(directory.path()), store.gauges().loaded_builds), (size, 0));
+}
