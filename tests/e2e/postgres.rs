@@ -1,5 +1,7 @@
 //! Several daemons on one PostgreSQL. `tests/with-postgres` provides it.
 
+use rustix::process::Signal;
+
 use crate::durability::{assert_counted_once, await_more, under_load};
 use crate::support::*;
 
@@ -8,11 +10,13 @@ fn variable(name: &str) -> String {
         .unwrap_or_else(|_| panic!("{name} is not set: run this under tests/with-postgres"))
 }
 
-/// One test, because restarting the database would disturb any other.
+/// Restarting the database would disturb any other test.
+static DATABASE: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn two_daemons_agree_through_a_kill_and_a_database_restart() {
-    let url = variable("ARCSUM_TEST_POSTGRES");
+    let (url, _one_at_a_time) = (variable("ARCSUM_TEST_POSTGRES"), DATABASE.lock());
     let options = format!("--journal {url}");
     let (mut first, second) = (Scene::serving(&options), Scene::serving(&options));
     let build = format!("fleet/{:x}", fastrand::u64(..));
@@ -72,4 +76,45 @@ fn two_daemons_agree_through_a_kill_and_a_database_restart() {
         refused.contains("password authentication failed") && !refused.contains("wrong-secret"),
         "{refused}"
     );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn daemons_follow_a_database_that_is_restored_under_them() {
+    let server = variable("ARCSUM_TEST_POSTGRES");
+    let database = format!("restored_{:x}", fastrand::u64(..));
+    let url = format!("{}/{database}", server.rsplit_once('/').unwrap().0);
+    let _one_at_a_time = DATABASE.lock();
+    Scene::without_daemon().sh(&format!("psql {server} -c 'CREATE DATABASE {database}'"));
+    let options = format!("--journal {url}");
+    let (mut first, second) = (Scene::serving(&options).register(), Scene::serving(&options));
+    first.post("/uploads?id=one", &run(1)).is(201);
+    first.sh(&format!("pg_dump --clean {url} >dump"));
+    let runs_listed =
+        |scene: &Scene| scene.daemon().get("/v1/builds").is(200)["builds"][0]["runs"].clone();
+
+    // The first daemon sleeps through the restore, or is stopped and has saved what it knew.
+    for restarts in [false, true] {
+        first.post("/uploads?id=lost", &run(3)).is(201);
+        assert_eq!(first.status()["position"], 3);
+        if restarts {
+            first.stop()
+        } else {
+            first.daemon().signal(Signal::STOP)
+        }
+        first.sh(&format!("psql -q -1 {url} <dump"));
+        let two_runs =
+            renamed(run(2), |name| format!("again/{name}")).into_iter().chain(run(2)).collect();
+        second.post("/uploads?id=two", &two_runs).is(201);
+        if restarts {
+            first.start(&options)
+        } else {
+            first.daemon().signal(Signal::CONT)
+        }
+
+        assert_eq!(runs_listed(&first), 3);
+        first.post("/uploads?id=two", &two_runs).is(200);
+        assert!(first.profile("") == first.profile_of(&[1, 2, 2]));
+        first.sh(&format!("psql -q -1 {url} <dump"));
+    }
 }

@@ -53,8 +53,11 @@ impl Locked<'_> {
         let (build, first) = (self.build, self.writer.head() + 1);
         let (mut parsed, mut raw) = (Vec::new(), Vec::new());
         for record in &records {
-            parsed.push(ParsedRecord::new(&record.meta, || Ok(record.payload.clone()))?);
-            raw.push(record.to_raw()?);
+            let bytes = record.to_raw()?;
+            parsed.push(ParsedRecord::new(&record.meta, bytes.fingerprint(), || {
+                Ok(record.payload.clone())
+            })?);
+            raw.push(bytes);
         }
         self.writer.append(&raw)?;
         let mut index = build.index.write();
@@ -71,7 +74,7 @@ impl Locked<'_> {
 impl Build {
     pub(crate) fn lock(&self) -> Result<Locked<'_>> {
         let writer = self.journal.lock()?;
-        self.catch_up_from(self.position(), &*writer, writer.head())?;
+        self.catch_up_from(self.reached(), &*writer, writer.head())?;
         Ok(Locked { build: self, writer })
     }
 

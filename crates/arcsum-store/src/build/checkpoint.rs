@@ -42,6 +42,7 @@ impl Build {
         let mut running = self.running.lock().clone();
         let index = self.index.read();
         let (history, catalog) = (index.history.clone(), index.catalog.clone());
+        let last_record = index.fingerprint;
         let (new_ids, mut id_pages) = (index.ids.unsaved.clone(), index.ids.saved_pages);
         drop(index);
         running.take_if(|running| running.last_toggle != history.last_toggle());
@@ -57,7 +58,10 @@ impl Build {
         let summary = summary.filter(|summary| summary.position == bookmark.head);
         let has_summary = summary.is_some();
         if let Some(summary) = summary {
-            update.put(Key::Summary, &SavedSummary { revision: bookmark.revision, summary })?;
+            update.put(
+                Key::Summary,
+                &SavedSummary { revision: bookmark.revision, summary, fingerprint: last_record },
+            )?;
         }
         if catalog.len() != saved.objects {
             update.put(Key::Stamps, &self.stamps())?;
@@ -76,7 +80,6 @@ impl Build {
         }
         let position = running.as_ref().map_or(0, |running| running.totals.position);
         let (milestones, last_toggle) = (milestones.len() as u32, history.last_toggle());
-        let last_record = self.journal.fingerprint(history.position)?;
         update.put(
             Key::Checkpoint,
             &Checkpoint { last_record, history, id_pages, running, milestones },

@@ -15,7 +15,8 @@ use super::view::View;
 use crate::cache::{Cache, Key, Update};
 use crate::error::{Error, Result};
 use crate::index::{Index, ParsedRecord};
-use crate::journal::{Journal, Parts, Records, each_meta};
+use crate::journal::{Journal, Parts, Records};
+use crate::schema::Meta;
 
 const MOST_REFUSALS: usize = 20;
 
@@ -34,6 +35,12 @@ pub(crate) struct Build {
     pub(super) selections: Mutex<Selections>,
     pub(super) saved: Mutex<Saved>,
     damage: OnceLock<Error>,
+}
+
+/// The last record that the index has.
+pub(super) struct Reached {
+    position: u64,
+    fingerprint: u32,
 }
 
 #[derive(Default)]
@@ -80,24 +87,33 @@ impl Build {
     /// Takes in what other daemons have written.
     pub(crate) fn catch_up(&self) -> Result<()> {
         // In this order, since our own writers move the index only after the journal.
-        let position = self.position();
-        self.catch_up_from(position, &*self.journal, self.journal.head()?)
+        let reached = self.reached();
+        self.catch_up_from(reached, &*self.journal, self.journal.head()?)
+    }
+
+    pub(super) fn reached(&self) -> Reached {
+        let index = self.index.read();
+        Reached { position: index.history.position, fingerprint: index.fingerprint }
     }
 
     pub(super) fn catch_up_from(
         &self,
-        position: u64,
+        reached: Reached,
         records: &dyn Records,
         head: u64,
     ) -> Result<()> {
-        if head < position {
+        let Reached { position, fingerprint } = reached;
+        let may_have_changed = self.journal.is_shared() && position > 0;
+        if head < position || (may_have_changed && records.fingerprint(position)? != fingerprint) {
             tracing::warn!(build = %self.name, head, position, "the journal has gone back, as after a restore");
             return Err(Error::Gone);
         }
-        each_meta(records, position + 1..=head, |position, meta| {
-            let record =
-                ParsedRecord::new(&meta, || Ok(records.read_one(position, Parts::All)?.payload))?;
-            self.index.write().take_in(position, record)
+        records.read(position + 1..=head, Parts::Meta, &mut |position, record| {
+            let (meta, payload) = (Meta::decode(&record.meta)?, || {
+                Ok(records.read_one(position, Parts::All)?.payload)
+            });
+            let parsed = ParsedRecord::new(&meta, record.fingerprint(), payload)?;
+            self.index.write().take_in(position, parsed)
         })
     }
 

@@ -36,6 +36,7 @@ pub(super) struct Checkpoint {
 pub(super) struct SavedSummary {
     pub(super) revision: Revision,
     pub(super) summary: BuildSummary,
+    pub(super) fingerprint: u32,
 }
 
 /// What the cache holds already.
@@ -101,6 +102,11 @@ pub(super) fn restore(journal: &dyn Journal, cache: &Cache) -> Result<Option<Res
         (saved.position, saved.milestones, saved.last_toggle) =
             (totals.position, milestones, *last_toggle);
     }
-    let index = Index { history, catalog, ids: IdIndex::saved_in(id_pages) };
+    let index = Index {
+        history,
+        catalog,
+        ids: IdIndex::saved_in(id_pages),
+        fingerprint: checkpoint.last_record,
+    };
     Ok(Some(Restored { index, running, saved }))
 }

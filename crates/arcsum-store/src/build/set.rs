@@ -68,8 +68,9 @@ impl LoadedBuilds {
     pub(crate) fn saved_summary(&self, listed: &Listed) -> Option<BuildSummary> {
         let saved: SavedSummary = self.cache.get(listed.revision?.id, Key::Summary)?;
         // A journal file may have been renamed, and the cache goes by the id within.
-        let is_current =
-            Some(saved.revision) == listed.revision && saved.summary.build == listed.build;
+        let is_current = Some(saved.revision) == listed.revision
+            && saved.summary.build == listed.build
+            && listed.fingerprint.is_none_or(|last| last == saved.fingerprint);
         (is_current && !self.damaged().contains(&listed.build)).then_some(saved.summary)
     }
 

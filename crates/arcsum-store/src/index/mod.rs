@@ -25,22 +25,29 @@ pub(crate) struct Index {
     pub(crate) history: History,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) ids: IdIndex,
+    /// The last record's.
+    pub(crate) fingerprint: u32,
 }
 
 /// A record as the index needs it, so that no parsing is done under its lock.
 pub(crate) struct ParsedRecord<'a> {
     meta: &'a Meta,
+    fingerprint: u32,
     objects: Vec<Arc<Object>>,
 }
 
 impl<'a> ParsedRecord<'a> {
     /// `payload` is asked for only by notes.
-    pub(crate) fn new(meta: &'a Meta, payload: impl FnOnce() -> Result<Bytes>) -> Result<Self> {
+    pub(crate) fn new(
+        meta: &'a Meta,
+        fingerprint: u32,
+        payload: impl FnOnce() -> Result<Bytes>,
+    ) -> Result<Self> {
         let objects = match meta.event.notes() {
             Some(notes) => parse_objects(&notes.files(&payload()?)?)?,
             None => Vec::new(),
         };
-        Ok(Self { meta, objects })
+        Ok(Self { meta, fingerprint, objects })
     }
 }
 
@@ -51,6 +58,7 @@ impl Index {
             return Ok(());
         }
         self.history.apply(record.meta)?;
+        self.fingerprint = record.fingerprint;
         match &record.meta.event {
             event @ (Event::Notes(_) | Event::WholeNotes(_)) => {
                 extend_catalog(Arc::make_mut(&mut self.catalog), event, record.objects)

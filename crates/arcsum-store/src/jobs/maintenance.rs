@@ -58,6 +58,8 @@ impl Maintenance {
 }
 
 fn look_after(build: &Build, cache_is_new: bool) -> Result<()> {
+    // Nothing may be saved from a history that a restored database no longer has.
+    build.catch_up()?;
     if cache_is_new {
         build.save_afresh()?;
     }

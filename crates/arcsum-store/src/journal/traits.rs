@@ -40,6 +40,8 @@ pub(crate) struct Listed {
     /// `None` if the journal is too damaged to say.
     pub(crate) revision: Option<Revision>,
     pub(crate) modified: Timestamp,
+    /// The last record's, if the journal [is shared](Journal::is_shared).
+    pub(crate) fingerprint: Option<u32>,
 }
 
 /// Where a journal stood, in a form that lets it open without reading its history.
@@ -66,15 +68,17 @@ pub(crate) trait Records {
         found.ok_or_else(|| damaged(format!("record {position} is missing")))
     }
 
-    /// Tells this journal from a copy of it that has gone another way since `position`.
     fn fingerprint(&self, position: u64) -> Result<u32> {
-        Ok(crc32fast::hash(&self.read_one(position, Parts::Meta)?.meta))
+        Ok(self.read_one(position, Parts::Meta)?.fingerprint())
     }
 }
 
 /// Calls fail with `Error::Gone` once the journal has been deleted or replaced.
 pub(crate) trait Journal: Records + Send + Sync {
     fn id(&self) -> JournalId;
+
+    /// Whether others can change it while it is open, even by putting back an earlier copy.
+    fn is_shared(&self) -> bool;
 
     /// The last position that is durable, whoever wrote it.
     fn head(&self) -> Result<u64>;

@@ -21,6 +21,14 @@ pub(crate) struct RawRecord {
     pub(crate) payload: Bytes,
 }
 
+impl RawRecord {
+    /// The meta holds a time in nanoseconds, so this tells a record from another that took its
+    /// position after the journal was put back from a copy.
+    pub(crate) fn fingerprint(&self) -> u32 {
+        crc32fast::hash(&self.meta)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Meta {
     /// Nanoseconds since 1970.

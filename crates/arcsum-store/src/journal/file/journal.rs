@@ -153,6 +153,10 @@ impl Journal for FileJournal {
         self.id
     }
 
+    fn is_shared(&self) -> bool {
+        false
+    }
+
     fn head(&self) -> Result<u64> {
         self.check_open().map(|()| self.extent.read().head)
     }

@@ -63,7 +63,7 @@ impl Journals for FileJournals {
             let modified = file
                 .and_then(|file| file.modified())
                 .unwrap_or_else(|_| arcsum_api::Timestamp::now());
-            listed.push(Listed { build, revision, modified });
+            listed.push(Listed { build, revision, modified, fingerprint: None });
         }
         listed.sort_by(|a, b| a.build.cmp(&b.build));
         Ok(listed)

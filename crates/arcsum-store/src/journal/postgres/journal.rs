@@ -123,6 +123,10 @@ impl Journal for PgJournal {
         self.id
     }
 
+    fn is_shared(&self) -> bool {
+        true
+    }
+
     fn head(&self) -> Result<u64> {
         head(&mut *self.pool.get().map_err(unavailable)?, self.id, "")
     }

@@ -41,7 +41,8 @@ impl PgJournals {
 
 impl Journals for PgJournals {
     fn list(&self) -> Result<Vec<Listed>> {
-        let sql = "SELECT id, build, head, modified FROM arcsum_journals WHERE build IS NOT NULL ORDER BY build";
+        let sql = "SELECT id, build, head, modified, meta_crc FROM arcsum_journals
+            LEFT JOIN arcsum_records ON journal = id AND position = head WHERE build IS NOT NULL ORDER BY build";
         let listed = |row: &Row| {
             let extent = row.try_get::<_, i64>("head").map_err(failure)?.cast_unsigned();
             Ok(Listed {
@@ -52,6 +53,10 @@ impl Journals for PgJournals {
                     .map_err(unavailable)?,
                 revision: Some(Revision { id: journal_id(row)?, extent }),
                 modified: row.try_get::<_, SystemTime>("modified").map_err(failure)?.into(),
+                fingerprint: row
+                    .try_get::<_, Option<i64>>("meta_crc")
+                    .map_err(failure)?
+                    .map(|crc| crc as u32),
             })
         };
         self.client()?.query(sql, &[]).map_err(failure)?.iter().map(listed).collect()
