@@ -194,6 +194,10 @@ fn uploads_are_left_out_by_label_and_by_time() {
         let expected = if runs.is_empty() { Files::new() } else { scene.profile_of(runs) };
         assert!(scene.profile(&format!("?{query}")) == expected, "{query}");
     }
+    for age in ["18446744073709551615s1000ms", "1844674407+3709551615s1000ms"] {
+        scene.get(&format!("/functions?since={age}")).fails(400, "bad_request");
+        scene.post(&format!("/compact?older_than={age}"), &Files::new()).fails(400, "bad_request");
+    }
     let pulled =
         scene.sh("arcsum pull app/v1 --into out --since 1h --not-label host=a --json").json();
     assert_eq!(pulled["runs"], 2);

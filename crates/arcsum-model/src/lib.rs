@@ -33,7 +33,7 @@ pub use analysis::{
 };
 pub use layout::{Layout, PROFILE_INFO_ENTRY, PULL_MANIFEST};
 pub use limits::Limits;
-pub use moment::Moment;
+pub use moment::{Moment, parse_duration};
 pub use names::{BuildName, Label, Labels, SourceName, UploadId};
 pub use path::{File, FilePath, ObjectPath};
 pub use problem::{Code, FileProblem, Problem, Warning, WarningCode};

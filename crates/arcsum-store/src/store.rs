@@ -109,7 +109,7 @@ impl Store {
         Ok(write::toggle(&self.builds, name, id, false)?)
     }
 
-    /// Drops every upload that `labels` select, or none if one cannot be.
+    /// Drops every upload that `labels` select, or none if one is compacted.
     pub fn drop_labelled(&self, name: &BuildName, labels: &[Label]) -> Result<UploadChanges> {
         Ok(write::toggle_by_label(&self.builds, name, labels, true)?)
     }

@@ -6,12 +6,11 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use arcsum_api::{Code, Problem};
+use arcsum_api::{Code, Problem, parse_duration};
 use arcsum_server::ServerOptions;
 use arcsum_store::StoreOptions;
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
-use humantime::parse_duration;
 use serde::Deserialize;
 
 use crate::Result;
@@ -72,15 +71,15 @@ settings! {
 
     /// Delete a build that nothing has been written to for this long, such as 90d
     #[arg(long, env = "ARCSUM_DELETE_AFTER", value_name = "AGE", value_parser = parse_duration, help_heading = "Retention")]
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "duration")]
     delete_after: Duration,
     /// Compact uploads that are older than this
     #[arg(long, env = "ARCSUM_COMPACT_AFTER", value_name = "AGE", value_parser = parse_duration, help_heading = "Retention")]
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "duration")]
     compact_after: Duration,
     /// Take a build out of memory when unused for this long [default: 5m]
     #[arg(long, env = "ARCSUM_UNLOAD_AFTER", value_name = "AGE", value_parser = parse_duration, help_heading = "Retention")]
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "duration")]
     unload_after: Duration,
     /// Builds to keep in memory [default: 16]
     #[arg(long, env = "ARCSUM_MAX_LOADED_BUILDS", value_name = "N", help_heading = "Retention")]
@@ -112,7 +111,7 @@ settings! {
     max_path_length: u64,
     /// How long headers may take, or a body may stall [default: 30s]
     #[arg(long, env = "ARCSUM_BODY_TIMEOUT", value_name = "DURATION", value_parser = parse_duration, help_heading = "Limits")]
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "duration")]
     body_timeout: Duration,
 }
 
@@ -122,6 +121,12 @@ fn invalid(detail: String) -> Problem {
         detail,
         "`arcsum serve --help` lists the settings; a file spells them as the flags do",
     )
+}
+
+fn duration<'a, D: serde::Deserializer<'a>>(
+    input: D,
+) -> std::result::Result<Option<Duration>, D::Error> {
+    parse_duration(&String::deserialize(input)?).map(Some).map_err(serde::de::Error::custom)
 }
 
 impl Settings {

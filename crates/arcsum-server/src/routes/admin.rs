@@ -114,13 +114,17 @@ pub(super) async fn compact(
     ToAdminister(build): ToAdminister,
     params: Params,
 ) -> Reply<Json<Compaction>> {
-    let horizon = match params.read(|query| {
-        Ok((query.take("through")?, query.take::<humantime::Duration>("older_than")?))
-    })? {
+    let horizon = match params
+        .read(|query| Ok((query.take("through")?, query.take::<String>("older_than")?)))?
+    {
         (Some(_), Some(_)) => {
             return Err(Problem::bad_request("give through or older_than, not both").into());
         }
-        (None, Some(age)) => Horizon::OlderThan(age.into()),
+        (None, Some(age)) => {
+            Horizon::OlderThan(arcsum_api::parse_duration(&age).map_err(|cause| {
+                Problem::bad_request(format!("the parameter older_than: {cause}"))
+            })?)
+        }
         (through, None) => Horizon::Through(through.unwrap_or(u64::MAX)),
     };
     app.blocking(move |store| store.compact(&build, horizon)).await.map(Json)

@@ -1,6 +1,8 @@
 //! Keeps a build's running totals up to date, and makes its views.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use arcsum_api::{BuildSummary, Code, Selection};
 use arcsum_profile::Catalog;
@@ -11,13 +13,23 @@ use super::view::View;
 use crate::cache::CacheFiles;
 use crate::error::{Result, bad_request, refused};
 use crate::fold::{Filter, Replay, SavedTotals, SelectedFold, Totals};
-use crate::index::read_catalog;
+use crate::index::{Base, read_catalog};
+
+/// On a full disk every try would take what room is left, for a moment.
+const PAUSE_AFTER_FAILED_SAVE: Duration = Duration::from_secs(60);
 
 /// Totals without the live snapshots on top, and what they go with.
 pub(crate) struct Fold {
     pub(crate) totals: Totals,
     catalog: Arc<Catalog>,
     filter: Filter,
+}
+
+/// What a fold to some position needs from the index.
+struct AsOf {
+    base: Option<Base>,
+    dropped: BTreeSet<u64>,
+    catalog: Arc<Catalog>,
 }
 
 impl Build {
@@ -67,6 +79,7 @@ impl Build {
         let mut rest = selection.clone();
         rest.at = None;
         rest.fix_ages();
+        let has_age = (rest.since, rest.until) != (selection.since, selection.until);
         let is_plain = rest == Selection::default() && position == head;
         if let Some(view) = self.views.lock().find(&rest, position) {
             return Ok(view);
@@ -75,7 +88,14 @@ impl Build {
             match is_plain.then(|| self.current_fold()).transpose()? {
                 // Uploads may have come meanwhile, and then a pinned position has been passed.
                 Some(fold) if selection.at.is_none_or(|at| at == fold.totals.position) => fold,
-                _ => self.fold_selection(&rest, position)?,
+                _ if rest == Selection::default() => self.fold_all_at(position)?,
+                // An age means another time at each read, so its fold is of no use to the next.
+                _ if has_age => self.fold_selection(&rest, selection.at, &mut None)?,
+                _ => {
+                    let slot = self.selections.lock().slot(&rest);
+                    // Equal reads wait here, and then find the work done.
+                    self.fold_selection(&rest, selection.at, &mut slot.lock())?
+                }
             };
         let view =
             Arc::new(View::new(rest, self.replay(&filter).finish(totals)?, catalog, &filter));
@@ -84,8 +104,7 @@ impl Build {
         Ok(view)
     }
 
-    /// It holds up no upload, and no read of another selection.
-    fn fold_selection(&self, selection: &Selection, position: u64) -> Result<Fold> {
+    fn as_of(&self, position: u64) -> Result<AsOf> {
         let index = self.index.read();
         let history = &index.history;
         let (base, through, dropped) =
@@ -107,20 +126,34 @@ impl Build {
             ));
         }
         let catalog = catalog.map_or_else(|| read_catalog(&*self.journal, &notes_then), Ok)?;
-        if *selection == Selection::default() {
-            let filter = Filter::all_but(dropped);
-            let saved = SavedTotals::new(self.replay(&filter), self.cache_files(), self.position());
-            let mut totals = saved.start(base, position)?;
-            saved.advance(&mut totals, position)?;
-            return Ok(Fold { totals, catalog, filter });
-        }
-        let slot = self.selections.lock().slot(selection);
-        // Equal reads wait here, and then find the work done.
-        let mut slot = slot.lock();
+        Ok(AsOf { base, dropped, catalog })
+    }
+
+    /// Like the next, it holds up no upload and no other read.
+    fn fold_all_at(&self, position: u64) -> Result<Fold> {
+        let AsOf { base, dropped, catalog } = self.as_of(position)?;
+        let filter = Filter::all_but(dropped);
+        let saved = SavedTotals::new(self.replay(&filter), self.cache_files(), self.position());
+        let mut totals = saved.start(base, position)?;
+        saved.advance(&mut totals, position)?;
+        Ok(Fold { totals, catalog, filter })
+    }
+
+    /// `slot` keeps the fold that has come furthest.
+    fn fold_selection(
+        &self,
+        selection: &Selection,
+        at: Option<u64>,
+        slot: &mut Option<SelectedFold>,
+    ) -> Result<Fold> {
+        let position = at.unwrap_or_else(|| self.position());
+        let AsOf { base, dropped, catalog } = self.as_of(position)?;
+        let earlier = slot.take_if(|fold| fold.totals.position <= position);
         let fold =
-            SelectedFold::through(slot.take(), selection, dropped, &*self.journal, base, position)?;
-        let fold = slot.insert(fold);
-        Ok(Fold { totals: fold.totals.clone(), catalog, filter: fold.filter.clone() })
+            SelectedFold::through(earlier, selection, dropped, &*self.journal, base, position)?;
+        let (totals, filter) = (fold.totals.clone(), fold.filter.clone());
+        slot.get_or_insert(fold);
+        Ok(Fold { totals, catalog, filter })
     }
 
     fn cache_files(&self) -> CacheFiles {
@@ -129,13 +162,15 @@ impl Build {
 
     /// Writers leave this to maintenance, so that no acknowledgement waits for it.
     pub(crate) fn save_totals_if_due(&self) -> Result<()> {
-        let Some(running) = self.running.try_lock().and_then(|slot| slot.clone()) else {
-            return Ok(());
-        };
-        let dropped = self.index.read().history.dropped_at(running.last_toggle);
-        let filter = Filter::all_but(dropped);
-        SavedTotals::new(self.replay(&filter), self.cache_files(), self.position())
-            .save_if_due(&running.totals)
+        let mut saved = self.saved.lock();
+        let is_paused =
+            saved.totals_failed_at.is_some_and(|time| time.elapsed() < PAUSE_AFTER_FAILED_SAVE);
+        let running = self.running.try_lock().and_then(|slot| slot.clone());
+        let Some(running) = running.filter(|_| !is_paused) else { return Ok(()) };
+        let filter = Filter::all_but(self.index.read().history.dropped_at(running.last_toggle));
+        let files = SavedTotals::new(self.replay(&filter), self.cache_files(), self.position());
+        saved.totals_failed_at = (!files.save_if_due(&running.totals)?).then(Instant::now);
+        Ok(())
     }
 
     pub(crate) fn summary(&self, view: &View) -> BuildSummary {
@@ -144,10 +179,13 @@ impl Build {
 
     /// Throws the running totals away, to be folded afresh.
     pub(crate) fn discard_totals(&self) {
-        *self.running.lock() = None;
+        // Under both locks, so that nothing saves them again or resumes from their files meanwhile.
+        let mut saved = self.saved.lock();
+        let mut running = self.running.lock();
+        *running = None;
+        self.cache_files().clear();
         *self.views.lock() = Default::default();
         *self.selections.lock() = Default::default();
-        self.cache_files().clear();
-        self.saved.lock().forget_totals();
+        saved.forget_totals();
     }
 }

@@ -48,6 +48,7 @@ pub(super) struct Saved {
     pub(super) milestones: u32,
     /// The milestones are from the fold after this drop or restore.
     pub(super) last_toggle: u64,
+    pub(super) totals_failed_at: Option<Instant>,
     pub(super) next: Option<NextCheckpoint>,
     /// The records up to here were taken on trust from a checkpoint, and have not been read since.
     pub(super) unread_through: u64,

@@ -43,16 +43,17 @@ impl CacheFiles {
         self.0.as_ref()?.join(name).metadata().ok()?.modified().ok()
     }
 
-    /// It is not synced: a file that a crash tears fails its checksum.
-    pub(crate) fn put(&self, name: &str, value: &impl Serialize) {
-        let Some(directory) = &self.0 else { return };
-        let Ok(bytes) = seal(name.as_bytes(), value) else { return };
-        if let Err(error) =
-            fs::create_dir_all(directory).and_then(|()| fs::write(directory.join(name), bytes))
-        {
+    /// False if that fails. It is not synced: a file that a crash tears fails its checksum.
+    pub(crate) fn put(&self, name: &str, value: &impl Serialize) -> bool {
+        let Some(directory) = &self.0 else { return true };
+        let Ok(bytes) = seal(name.as_bytes(), value) else { return false };
+        let written =
+            fs::create_dir_all(directory).and_then(|()| fs::write(directory.join(name), bytes));
+        if let Err(error) = &written {
             tracing::warn!(%error, "totals could not be saved, which will slow some reads");
             self.remove(name);
         }
+        written.is_ok()
     }
 
     pub(crate) fn remove(&self, name: &str) {

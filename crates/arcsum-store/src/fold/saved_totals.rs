@@ -94,8 +94,8 @@ impl<'a> SavedTotals<'a> {
         }
     }
 
-    /// Saves `totals` unless their stretch has some that hold and are as early.
-    pub(crate) fn save_if_due(&self, totals: &Totals) -> Result<()> {
+    /// Saves `totals` unless their stretch has some that hold and are as early. False if it could not.
+    pub(crate) fn save_if_due(&self, totals: &Totals) -> Result<bool> {
         let position = totals.position;
         let stretch_so_far = position - position % self.stretch..=position;
         let is_covered = |name: Name| stretch_so_far.contains(&name.position) && self.holds(name);
@@ -104,10 +104,11 @@ impl<'a> SavedTotals<'a> {
                 fingerprint: self.replay.records.fingerprint(position)?,
                 totals: totals.clone(),
             };
-            self.files.put(&self.name_at(position).to_string(), &content);
+            let is_saved = self.files.put(&self.name_at(position).to_string(), &content);
             self.thin_out();
+            return Ok(is_saved);
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Each stretch keeps the earliest totals that hold, and the last saved of those that do not,

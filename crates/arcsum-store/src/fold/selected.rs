@@ -19,7 +19,7 @@ pub(crate) struct SelectedFold {
 }
 
 impl SelectedFold {
-    /// Starts from `earlier` unless that has gone too far, or has other uploads dropped.
+    /// Starts from `earlier`, which must not be past `position`, unless it has other uploads dropped.
     pub(crate) fn through(
         earlier: Option<Self>,
         selection: &Selection,
@@ -29,8 +29,7 @@ impl SelectedFold {
         position: u64,
     ) -> Result<Self> {
         let earlier = earlier.filter(|Self { filter, totals, .. }| {
-            totals.position <= position
-                && filter.dropped.range(..=totals.position).eq(dropped.range(..=totals.position))
+            filter.dropped.range(..=totals.position).eq(dropped.range(..=totals.position))
         });
         let (mut filter, mut totals, mut survey) = match earlier {
             Some(Self { filter, totals, survey }) => {

@@ -2,6 +2,7 @@
 //! the old uploads keep only their meta: ids, labels and receipts stay, and the bulk goes.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,12 +30,17 @@ impl Horizon {
             Self::OlderThan(age) => age,
         };
         // One by one, since a clock that was put back leaves old times among fresh ones.
+        let (now, head) = (Timestamp::now(), build.position());
         let mut old = build.index.read().history.compacted_through();
-        while old < build.position() {
-            let (chunk, mut has_met_young) = (old + 1..=build.position().min(old + 256), false);
-            each_meta(&*build.journal, chunk, |_, meta| {
-                has_met_young |= Timestamp::from_nanos(meta.time).elapsed() < age;
-                old += u64::from(!has_met_young);
+        let mut has_met_young = false;
+        for first in (old + 1..=head).step_by(256) {
+            each_meta(&*build.journal, first..=head.min(first + 255), |position, meta| {
+                // A time from the future says nothing, so the next record decides.
+                let time = Timestamp::from_nanos(meta.time);
+                has_met_young |= time <= now && time.elapsed() < age;
+                if time <= now && !has_met_young {
+                    old = position;
+                }
                 Ok(())
             })?;
             if has_met_young {
@@ -76,7 +82,7 @@ pub(crate) fn compact(
             Threshold::AnyGain => through > already && !only_the_last_base,
             Threshold::GoodGain => {
                 through >= already + LEAST_RECORDS
-                    && LEAST_PART * build.journal.bytes(already + 1..=through)?
+                    && LEAST_PART * bytes_freed(build, already + 1..=through)?
                         >= build.journal.bytes(1..=build.position())?
             }
         };
@@ -85,6 +91,17 @@ pub(crate) fn compact(
         }
         rewrite(builds, build, through).inspect(|_| builds.forget(build))
     })
+}
+
+/// Roughly. Notes stay, and may be most of a journal.
+fn bytes_freed(build: &Build, positions: RangeInclusive<u64>) -> Result<u64> {
+    let notes = build.index.read().history.notes_records.clone();
+    let mut bytes = build.journal.bytes(positions.clone())?;
+    for position in notes.into_iter().filter(|position| positions.contains(position)) {
+        bytes = bytes
+            .saturating_sub(build.journal.read_one(position, Parts::All)?.payload.len() as u64);
+    }
+    Ok(bytes)
 }
 
 fn rewrite(builds: &LoadedBuilds, build: &Arc<Build>, through: u64) -> Result<Compaction> {

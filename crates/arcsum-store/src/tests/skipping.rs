@@ -8,7 +8,8 @@ use arcsum_api::{ArchiveFormat, BuildName, ProfileParams, Selection, UploadParam
 use bytes::Bytes;
 
 use super::{Result, fixture, register};
-use crate::{Store, StoreOptions};
+use crate::schema::{ExportReader, ExportWriter, Meta, RawRecord};
+use crate::{Horizon, Store, StoreOptions};
 
 fn build() -> BuildName {
     "app/v1".parse().unwrap()
@@ -104,4 +105,31 @@ fn a_journal_is_compacted_unasked_only_for_a_good_gain_and_an_idle_one_is_left_u
     let size = journal_size(directory.path());
     (0..3).for_each(|_| store.maintain());
     assert_eq!((journal_size(directory.path()), store.gauges().loaded_builds), (size, 0));
+}
+
+#[test]
+fn a_wrong_clock_neither_compacts_fresh_uploads_nor_holds_old_ones_back() {
+    const DAY: i64 = 86_400 * 1_000_000_000;
+    for (days_from_now, compacted) in [([0, 0, -30, 0], 0), ([-30, 365, -20, 0], 3)] {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Store::open(StoreOptions::new(directory.path().into())).unwrap();
+        register(&store, &build()).unwrap();
+        upload(&store, 0..4);
+        let (mut export, mut forged) = (Vec::new(), Vec::new());
+        store.export(&build()).unwrap().write_to(&mut export).unwrap();
+
+        let mut reader = ExportReader::new(&export[..], u64::MAX);
+        let records = reader.header().unwrap().records;
+        let mut writer = ExportWriter::begin(&mut forged, &build(), records).unwrap();
+        let mut shifts = [-40].into_iter().chain(days_from_now);
+        let shift = |record: RawRecord| {
+            let mut meta = Meta::decode(&record.meta)?;
+            meta.time = meta.time.saturating_add_signed(shifts.next().unwrap() * DAY);
+            writer.record(&meta.with_payload(record.payload)?)
+        };
+        reader.records(records, shift).unwrap();
+        store.delete(&build()).and_then(|_| store.import(&forged[..], Ok)).unwrap();
+        let fortnight = Horizon::OlderThan(Duration::from_secs(14 * 86_400));
+        assert_eq!(store.compact(&build(), fortnight).unwrap().uploads, compacted);
+    }
 }

@@ -1,16 +1,19 @@
 //! Dropping and restoring uploads. Both only write records; the refold comes with the next read.
 
 use arcsum_api::{
-    BuildName, Code, Label, Problem, Selection, UploadChange, UploadChanges, UploadId,
+    BuildName, Code, Label, Problem, Selection, UploadChange, UploadChanges, UploadId, counted,
 };
 use arcsum_profile::{Batch, ShapeClaims};
 use bytes::Bytes;
 
 use crate::build::{LoadedBuilds, Locked, NewRecord};
-use crate::error::{Result, bad_request, damaged, refused};
+use crate::error::{Error, Result, bad_request, damaged, refused};
 use crate::index::Index;
 use crate::journal::{Parts, Placed, StoredUpload, each_upload};
 use crate::schema::{Event, ToggleMeta};
+
+/// New uploads get their turn between groups of so many.
+const MOST_AT_ONCE: usize = 256;
 
 /// An upload to drop or restore.
 struct Chosen {
@@ -51,16 +54,16 @@ pub(crate) fn toggle_by_label(
     selection.labels = labels.to_vec();
     builds.with(name, |build| {
         let mut chosen = Vec::new();
-        let mut choose = |Placed { position, upload, .. }: Placed<'_>| {
-            if selection.admits(&upload.labels) {
-                chosen.push(Chosen { id: upload.id.clone(), position });
-            }
-        };
-        // Uploads go on while the history is searched.
-        let searched = build.position();
-        each_upload(&*build.journal, 1..=searched, &mut choose)?;
-        let locked = build.lock()?;
-        each_upload(&*locked.writer, searched + 1..=locked.writer.head(), &mut choose)?;
+        build.catch_up()?;
+        each_upload(
+            &*build.journal,
+            1..=build.position(),
+            |Placed { position, upload, .. }| {
+                if selection.admits(&upload.labels) {
+                    chosen.push(Chosen { id: upload.id.clone(), position });
+                }
+            },
+        )?;
         if chosen.is_empty() {
             let labels = labels.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
             let hint = format!("`arcsum uploads {name}` shows each upload's labels");
@@ -70,7 +73,21 @@ pub(crate) fn toggle_by_label(
                 hint,
             ));
         }
-        Ok(UploadChanges::new(toggle_all(locked, &chosen, dropped)?))
+        // Compacted uploads are the oldest, so one of those stops it before anything has changed.
+        let mut changes = Vec::new();
+        for group in chosen.chunks(MOST_AT_ONCE) {
+            match toggle_all(build.lock()?, group, dropped) {
+                Err(Error::Refused(mut problem)) if !changes.is_empty() => {
+                    problem.hint += &format!(
+                        ", and ask again; {} changed already",
+                        counted(changes.len(), "upload")
+                    );
+                    return Err(problem.into());
+                }
+                changed => changes.extend(changed?),
+            }
+        }
+        Ok(UploadChanges::new(changes))
     })
 }
 

@@ -27,7 +27,7 @@ pub(crate) struct Connection {
     #[arg(long, global = true, env = "ARCSUM_RETRIES", value_name = "N")]
     retries: Option<usize>,
     /// Give up on a request once nothing has moved for this long [default: 1h; 30s for run]
-    #[arg(long, global = true, env = "ARCSUM_TIMEOUT", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(long, global = true, env = "ARCSUM_TIMEOUT", value_name = "DURATION", value_parser = arcsum_api::parse_duration)]
     timeout: Option<Duration>,
 }
 

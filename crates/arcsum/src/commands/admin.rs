@@ -116,14 +116,15 @@ pub(crate) struct Compact {
     #[arg(long, value_name = "POSITION", conflicts_with = "older_than")]
     through: Option<u64>,
     /// Only the uploads that are older than this, such as 30d
-    #[arg(long, value_name = "AGE")]
-    older_than: Option<humantime::Duration>,
+    #[arg(long, value_name = "AGE", value_parser = arcsum_api::parse_duration)]
+    older_than: Option<std::time::Duration>,
 }
 
 impl Compact {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
-        let query =
-            Query::default().with("through", self.through).with("older_than", self.older_than);
+        let query = Query::default()
+            .with("through", self.through)
+            .with("older_than", self.older_than.map(humantime::format_duration));
         let done: Compaction = client
             .post(&build_route(&self.build, format_args!("/compact{query}")), Bytes::new())?;
         console.result(&done, || {
