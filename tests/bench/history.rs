@@ -97,7 +97,6 @@ pub(crate) fn measure(rig: &Rig) {
 
 /// Each read against one fold of the whole history, which a selection that keeps everything needs.
 fn skipping(daemon: &Daemon, body: &[u8]) {
-    let connection = &mut daemon.connect();
     let pull =
         |query: &str| timed(|| daemon.connect().get(BUILD, &format!("/profile.tar.zst{query}")));
     let whole = pull("?consistent=true");
@@ -118,6 +117,7 @@ fn skipping(daemon: &Daemon, body: &[u8]) {
         pull(&format!("?label=host=runner-7&not_label=round={}", fastrand::u64(..)))
     });
     share("Pull of a label that 1% of the uploads have", rare, 3.0);
+    let connection = &mut daemon.connect();
     let [again] = medians(11, |_| {
         connection.upload(BUILD, body);
         pull("?consistent=true")
