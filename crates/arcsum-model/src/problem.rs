@@ -113,7 +113,8 @@ pub enum WarningCode {
     PrefixPathUnknown,
     OtherDataFiles,
     OtherNotes,
-    FileSkipped,
+    // A number that was released stays, and serde wants `Unknown` last.
+    FileSkipped = 23,
     SumMaxRaised,
     MisplacedFunctions,
     NoObjectBeside,
@@ -121,7 +122,7 @@ pub enum WarningCode {
     UnclearDump,
     /// A code from a later release.
     #[serde(other)]
-    Unknown,
+    Unknown = 22,
 }
 
 macro_rules! display_as_serialized {
