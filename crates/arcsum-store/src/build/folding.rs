@@ -163,10 +163,12 @@ impl Build {
     /// Writers leave this to maintenance, so that no acknowledgement waits for it.
     pub(crate) fn save_totals_if_due(&self) -> Result<()> {
         let mut saved = self.saved.lock();
-        let is_paused =
-            saved.totals_failed_at.is_some_and(|time| time.elapsed() < PAUSE_AFTER_FAILED_SAVE);
-        let running = self.running.try_lock().and_then(|slot| slot.clone());
-        let Some(running) = running.filter(|_| !is_paused) else { return Ok(()) };
+        if saved.totals_failed_at.is_some_and(|time| time.elapsed() < PAUSE_AFTER_FAILED_SAVE) {
+            return Ok(());
+        }
+        let Some(running) = self.running.try_lock().and_then(|slot| slot.clone()) else {
+            return Ok(());
+        };
         let filter = Filter::all_but(self.index.read().history.dropped_at(running.last_toggle));
         let files = SavedTotals::new(self.replay(&filter), self.cache_files(), self.position());
         saved.totals_failed_at = (!files.save_if_due(&running.totals)?).then(Instant::now);

@@ -55,20 +55,7 @@ impl Maintenance {
             *self.last_sweep.lock() = Instant::now();
         }
     }
-}
 
-fn look_after(build: &Build, cache_is_new: bool) -> Result<()> {
-    // Nothing may be saved from a history that a restored database no longer has.
-    build.catch_up()?;
-    if cache_is_new {
-        build.save_afresh()?;
-    }
-    build.checkpoint_if_due()?;
-    build.save_totals_if_due()?;
-    build.scrub(SCRUB_TIME)
-}
-
-impl Maintenance {
     fn sweep(&self, builds: &LoadedBuilds, options: &StoreOptions) -> Result<()> {
         let journals = builds.journals.list()?;
         let before = std::mem::take(&mut *self.considered.lock());
@@ -99,4 +86,15 @@ impl Maintenance {
         }
         builds.forget_vanished()
     }
+}
+
+fn look_after(build: &Build, cache_is_new: bool) -> Result<()> {
+    // Nothing may be saved from a history that a restored database no longer has.
+    build.catch_up()?;
+    if cache_is_new {
+        build.save_afresh()?;
+    }
+    build.checkpoint_if_due()?;
+    build.save_totals_if_due()?;
+    build.scrub(SCRUB_TIME)
 }
