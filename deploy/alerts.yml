@@ -18,7 +18,7 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: Uploads are getting 503 or 507. Check the disk, the database and --max-in-flight.
+          summary: Uploads are getting 503 or 507. Check the disk, the database and --max-memory.
       - alert: ArcsumUploadsRefused
         expr: |
           sum(rate(arcsum_uploads_total{outcome="refused"}[30m])) / sum(rate(arcsum_uploads_total[30m])) > 0.05

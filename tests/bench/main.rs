@@ -3,7 +3,9 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::zombie_processes)]
 
 mod history;
+mod overload;
 mod rig;
+mod sources;
 mod speed;
 mod width;
 
@@ -15,7 +17,9 @@ const PARTS: &[Part] = &[
     ("ingest", speed::ingest_and_merge),
     ("latency", speed::latency),
     ("history", history::measure),
+    ("sources", sources::measure),
     ("width", width::measure),
+    ("overload", overload::measure),
     ("postgres", speed::postgres),
     ("payoff", speed::payoff),
 ];

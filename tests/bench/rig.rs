@@ -8,6 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
+use arcsum_api::{ArchiveFormat, File as Entry, FilePath, pack};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
@@ -24,6 +25,21 @@ pub(crate) fn listing(directory: &Path, suffix: &str) -> Vec<PathBuf> {
     let mut paths: Vec<_> = paths.filter(|path| path.to_string_lossy().ends_with(suffix)).collect();
     paths.sort();
     paths
+}
+
+/// The files of `directory`, as many times as `copies` has numbers, each under its number.
+pub(crate) fn copied(directory: &Path, suffix: &str, copies: std::ops::Range<usize>) -> Vec<u8> {
+    let mut files = Vec::new();
+    for path in listing(directory, suffix) {
+        let (name, bytes) = (
+            path.file_name().unwrap().display(),
+            bytes::Bytes::from(std::fs::read(&path).unwrap()),
+        );
+        let copy =
+            |copy| Entry { path: FilePath::new(format!("{copy}/{name}")), bytes: bytes.clone() };
+        files.extend(copies.clone().map(copy));
+    }
+    pack(&files, ArchiveFormat::TarZst).unwrap()
 }
 
 impl Rig {
@@ -98,7 +114,17 @@ pub(crate) struct Daemon {
 
 impl Daemon {
     pub(crate) fn start(data: PathBuf, options: &[&str]) -> Self {
-        let mut command = Command::new(ARCSUM);
+        Self::start_by(Command::new(ARCSUM), data, options)
+    }
+
+    /// `limits` are options of the shell's `ulimit`.
+    pub(crate) fn start_limited(data: PathBuf, limits: &str) -> Self {
+        let mut shell = Command::new("bash");
+        shell.args(["-c", &format!("ulimit {limits}; exec \"$0\" \"$@\""), ARCSUM]);
+        Self::start_by(shell, data, &[])
+    }
+
+    fn start_by(mut command: Command, data: PathBuf, options: &[&str]) -> Self {
         command.args(["serve", "--listen", "127.0.0.1:0", "--data"]).arg(&data).args(options);
         let log =
             File::options().create(true).append(true).open(data.with_extension("log")).unwrap();
@@ -127,8 +153,14 @@ impl Daemon {
     }
 
     pub(crate) fn peak_megabytes(&self) -> f64 {
+        self.megabytes("VmHWM")
+    }
+
+    /// A figure of `/proc/PID/status`.
+    pub(crate) fn megabytes(&self, figure: &str) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+        let line =
+            status.lines().find(|line| line.starts_with(figure)).expect("the daemon has died");
         line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
     }
 }
@@ -145,24 +177,33 @@ pub(crate) struct Connection(BufReader<TcpStream>);
 
 impl Connection {
     pub(crate) fn request(&mut self, method: &str, route: &str, body: &[u8]) -> Vec<u8> {
+        self.send(method, route, body.len(), body);
+        let (status, answer) = self.answer();
+        assert!(status / 100 == 2, "{}", String::from_utf8_lossy(&answer));
+        answer
+    }
+
+    /// `start` is as much of a body of `length` as is sent. The daemon may refuse it part way.
+    pub(crate) fn send(&mut self, method: &str, route: &str, length: usize, start: &[u8]) {
         let head = format!(
-            "{method} {route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n",
-            body.len()
+            "{method} {route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
         );
-        self.0.get_mut().write_all(&[head.as_bytes(), body].concat()).unwrap();
-        let lines: Vec<_> = self
-            .0
-            .by_ref()
-            .lines()
-            .map(Result::unwrap)
-            .take_while(|line| !line.is_empty())
-            .collect();
+        let _ = self.0.get_mut().write_all(&[head.as_bytes(), start].concat());
+    }
+
+    /// Its status and its body.
+    pub(crate) fn answer(&mut self) -> (u16, Vec<u8>) {
+        let lines = self.0.by_ref().lines().map(Result::unwrap);
+        let lines: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
         let length =
             lines.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        let mut answer = vec![0; length.unwrap()];
-        self.0.read_exact(&mut answer).unwrap();
-        assert!(lines[0].starts_with("HTTP/1.1 20"), "{}", String::from_utf8_lossy(&answer));
-        answer
+        let mut body = vec![0; length.unwrap()];
+        self.0.read_exact(&mut body).unwrap();
+        (lines[0][9..12].parse().unwrap(), body)
+    }
+
+    pub(crate) fn await_first_byte(&mut self) {
+        self.0.get_ref().peek(&mut [0]).unwrap();
     }
 
     pub(crate) fn get(&mut self, build: &str, rest: &str) -> Vec<u8> {

@@ -1,6 +1,6 @@
 //! A program of 5,000 objects against one of 500.
 
-use crate::rig::{Daemon, Rig, execute, ingest, listing, medians, timed};
+use crate::rig::{Daemon, Rig, copied, execute, ingest, listing, medians, timed};
 use crate::{Goal, note, report};
 
 const BUILD: &str = "bench/wide";
@@ -41,7 +41,28 @@ pub(crate) fn measure(rig: &Rig) {
             Goal::AtMost(12.0),
         );
     }
+    equal_objects(rig);
     pages(rig);
+}
+
+/// Copies of one object, which only their paths tell apart.
+fn equal_objects(rig: &Rig) {
+    let (daemon, program) = (Daemon::start(rig.fresh_path(), &[]), rig.inputs.join("500"));
+    let bodies = [400, 4000].map(|copies| {
+        let notes = copied(&program.join("build"), "1000.gcno", 0..copies);
+        daemon.connect().request("POST", &format!("/v1/builds/equal/{copies}/notes"), &notes);
+        (format!("equal/{copies}"), copied(&program.join("runs/001"), "1000.gcda", 0..copies))
+    });
+    let [few, many] =
+        medians(7, |side| timed(|| daemon.connect().upload(&bodies[side].0, &bodies[side].1)));
+    let detail = format!("{many:.0} ms against {few:.1} ms");
+    report(
+        "An upload of 4,000 equal objects against 400",
+        many / few,
+        "×",
+        &detail,
+        Goal::AtMost(12.0),
+    );
 }
 
 /// The large build has one whole upload, and then 100,000 of one file each.

@@ -120,3 +120,25 @@ fn notes_without_bytes_or_without_functions_are_fine() {
     scene.sh("arcsum register app/bare build/alpha.gcno build/common.gcno");
     assert_mentions(&scene.sh("arcsum objects app/bare").out, &[" obj/beta.gcno", " alpha.gcno"]);
 }
+
+#[test]
+fn many_equal_objects_are_told_apart_as_a_few_are() {
+    let scene = Scene::new();
+    let at = |path: String, bytes: &Vec<u8>| (path, bytes.clone());
+    let (notes, data) = (&fixture("notes")["alpha.gcno"], &run(1)["alpha.gcda"]);
+    scene
+        .post("/notes", &(0..40).map(|number| at(format!("d{number}/alpha.gcno"), notes)).collect())
+        .is(201);
+    scene.post("/uploads", &Files::from([at("elsewhere/D27/alpha.gcda".into(), data)])).is(201);
+    assert_eq!(scene.profile("").into_keys().collect::<Vec<_>>(), ["d27/alpha.gcda"]);
+    for (path, bytes, said) in [
+        ("alpha.gcda", data.clone(), "more than 10 objects"),
+        ("other.gcda", data.clone(), "more than 10 objects"),
+        ("d33/alpha.gcda", patched(data, 8, 1), "as in d33/alpha.gcno"),
+    ] {
+        assert_mentions(
+            &scene.post("/uploads", &Files::from([(path.into(), bytes)])).is(422).to_string(),
+            &[said],
+        );
+    }
+}

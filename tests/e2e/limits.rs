@@ -7,17 +7,7 @@ use crate::support::*;
 
 /// Sends the head of an upload, and none of its body.
 fn begin_upload(scene: &Scene, length: usize) -> TcpStream {
-    let mut stream = TcpStream::connect(scene.daemon().address()).unwrap();
-    write!(
-        stream,
-        "POST {B}/uploads HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
-    )
-    .unwrap();
-    stream
-}
-
-fn status_line(stream: &TcpStream) -> String {
-    BufReader::new(stream).lines().next().unwrap().unwrap()
+    scene.daemon().begin("POST", &format!("{B}/uploads"), length)
 }
 
 #[test]
@@ -74,9 +64,10 @@ fn a_body_that_stalls_or_trickles_gets_408() {
 #[test]
 fn too_many_bytes_in_flight_give_503_which_the_client_waits_out() {
     let scene = Scene::serving("--max-in-flight 50KB").register();
-    let hog = begin_upload(&scene, 49_900);
+    let mut hog = begin_upload(&scene, 49_900);
+    hog.write_all(&[0; 49_899]).unwrap();
     eventually("the bytes are reserved", || {
-        scene.daemon().get("/metrics").text().contains("arcsum_bytes_in_flight 49900")
+        scene.daemon().get("/metrics").text().contains("arcsum_bytes_in_flight 49")
     });
     let busy = scene.post("/uploads", &run(1));
     busy.fails(503, "busy");

@@ -117,6 +117,18 @@ fn every_described_parameter_is_one_that_the_route_reads() {
         }
     }
     assert!(checked > 80, "{checked}");
+    let files =
+        ["tar", "tar.gz", "tar.zst", "zip", "json"].map(|format| format!("{B}/profile.{format}"));
+    let described =
+        files.iter().map(|route| ("/v1/builds/{project}/{name}/profile.{format}", &route[..]));
+    for (path, route) in described.chain([("/metrics", "/metrics"), ("/readyz", "/readyz")]) {
+        let answer = scene.daemon().get(route);
+        let media_type = answer.header("content-type").split(';').next().unwrap();
+        let content = &description["paths"][path]["get"]["responses"]["200"]["content"];
+        assert!(content[media_type].is_object(), "{route} is {media_type}, not {content}");
+    }
+    let push = &description["paths"]["/v1/builds/{project}/{name}/uploads"]["post"];
+    assert_mentions(&push["parameters"].to_string(), &["Idempotency-Key"]);
     let (text, schemas) = (description.to_string(), &description["components"]["schemas"]);
     assert!(
         text.split("#/components/schemas/")
@@ -169,6 +181,7 @@ fn sigterm_lets_an_upload_in_progress_finish() {
         "POST {B}/uploads HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n",
         body.len()
     )
+    .and_then(|()| stream.write_all(&body[..10]))
     .unwrap();
     eventually("the upload has begun", || {
         !scene.daemon().get("/metrics").text().contains("arcsum_bytes_in_flight 0")
@@ -176,7 +189,7 @@ fn sigterm_lets_an_upload_in_progress_finish() {
     scene.daemon().signal(rustix::process::Signal::TERM);
     eventually("the daemon is stopping", || scene.daemon().log().contains("stopping"));
     let mut answer = String::new();
-    stream.write_all(&body).and_then(|()| stream.read_to_string(&mut answer)).unwrap();
+    stream.write_all(&body[10..]).and_then(|()| stream.read_to_string(&mut answer)).unwrap();
     assert!(answer.starts_with("HTTP/1.1 201"), "{answer}");
     scene.stop();
     scene.start("");

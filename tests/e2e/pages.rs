@@ -93,6 +93,7 @@ fn the_cookie_of_a_signed_in_browser_only_reads() {
         ["GET", "DELETE"].map(|method| scene.daemon().request(method, B, &cookie, &[]).status),
         [200, 401]
     );
+    scene.daemon().request("GET", &format!("{B}/export"), &cookie, &[]).fails(403, "forbidden");
     assert_eq!(scene.daemon().post("/sign-in", b"token=guess").status, 401);
 }
 

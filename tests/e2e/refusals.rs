@@ -156,3 +156,21 @@ fn a_misspelt_parameter_is_refused_instead_of_ignored() {
         .request("DELETE", &format!("{B}/notes"), &[], &[])
         .fails(405, "method_not_allowed");
 }
+
+#[test]
+fn refusals_are_counted_outlive_the_state_and_a_compaction_and_go_with_their_build() {
+    let mut scene = Scene::registered();
+    scene.post("/uploads", &run(1)).is(201);
+    for number in 1..=45 {
+        scene.post(&format!("/uploads?id=job{number}&label=suite=s"), &fixture("notes")).is(422);
+    }
+    scene.daemon = None;
+    scene.sh("rm -r data/state");
+    scene.start("");
+    assert_mentions(&scene.sh("arcsum compact app/v1; arcsum status app/v1").out, &["20 of 45"]);
+    let status = scene.status();
+    let (newest, oldest) = (&status["refusals"][0], &status["refusals"][19]);
+    assert_eq!([&newest["id"], &newest["labels"]["suite"], &oldest["id"]], ["job45", "s", "job26"]);
+    scene.sh("arcsum delete app/v1");
+    assert_eq!(scene.register().status()["refused_uploads"], 0);
+}

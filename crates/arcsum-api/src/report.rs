@@ -92,6 +92,9 @@ pub struct BuildStatus {
     pub flagged: Vec<FlaggedUpload>,
     /// Newest first.
     pub refusals: Vec<Refusal>,
+    /// All that the build has refused, of which `refusals` are the latest.
+    #[serde(default)]
+    pub refused_uploads: u64,
 }
 
 /// The values of one label key, largest share first.
@@ -162,6 +165,11 @@ pub struct Refusal {
     pub time: Timestamp,
     /// The `host` label, or else the sender's address.
     pub host: String,
+    /// The id that it was sent under, if it had one.
+    #[serde(default)]
+    pub id: Option<UploadId>,
+    #[serde(default)]
+    pub labels: Labels,
     pub code: Code,
     pub detail: String,
     /// The first few bad files.

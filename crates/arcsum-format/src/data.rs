@@ -1,6 +1,7 @@
 //! A parsed data file: an index over the bytes that it came in.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -53,8 +54,12 @@ static CRC: [[u32; 256]; 4] = {
 };
 
 /// A `.gcda` file. Counters stay in the file's own buffer, turned little-endian if need be.
+/// A clone shares them.
 #[derive(Clone, Debug)]
-pub struct DataFile {
+pub struct DataFile(pub(crate) Arc<ParsedFile>);
+
+#[derive(Debug)]
+pub(crate) struct ParsedFile {
     pub(crate) bytes: Bytes,
     pub(crate) header: Header,
     pub(crate) summary: Summary,
@@ -82,48 +87,51 @@ pub(crate) struct RecordEntry {
 
 impl DataFile {
     pub fn header(&self) -> Header {
-        self.header
+        self.0.header
     }
 
     pub fn summary(&self) -> &Summary {
-        &self.summary
+        &self.0.summary
     }
 
     /// The counter kinds, which every function of a file has alike.
     pub fn kinds(&self) -> &[CounterKind] {
-        &self.kinds
+        &self.0.kinds
     }
 
     /// The counters that the file stands for, counting those of folded all-zero records.
     pub fn claimed_counters(&self) -> u64 {
-        self.claimed_counters
+        self.0.claimed_counters
     }
 
     /// Only a file without a summary can lack its terminator and still parse.
     pub fn is_terminated(&self) -> bool {
-        self.terminated
+        self.0.terminated
     }
 
     /// The file's length up to and including the terminator.
     pub fn end(&self) -> usize {
-        self.end
+        self.0.end
     }
 
     /// What follows the terminator. The runtime never truncates a file that it rewrites.
     pub fn leftovers(&self) -> &[u8] {
-        &self.bytes[self.end..]
+        &self.0.bytes[self.0.end..]
     }
 
     /// The functions in file order; `None` is a record that says "no data for this position".
     pub fn functions(&self) -> impl ExactSizeIterator<Item = Option<FunctionData<'_>>> + Clone {
-        self.functions.iter().map(|entry| entry.id.map(|id| FunctionData { file: self, entry, id }))
+        self.0
+            .functions
+            .iter()
+            .map(|entry| entry.id.map(|id| FunctionData { file: &self.0, entry, id }))
     }
 }
 
 /// One function of a [`DataFile`].
 #[derive(Clone, Copy)]
 pub struct FunctionData<'a> {
-    file: &'a DataFile,
+    file: &'a ParsedFile,
     entry: &'a FunctionEntry,
     id: FunctionId,
 }

@@ -1,9 +1,11 @@
 //! Parses a data file.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 use crate::cursor::{Cursor, Result};
-use crate::data::{FunctionEntry, RecordEntry};
+use crate::data::{FunctionEntry, ParsedFile, RecordEntry};
 use crate::{
     ByteOrder, Cause, CounterKind, DataFile, FileKind, Header, Producer, SiteLayout, Summary, tag,
 };
@@ -22,7 +24,7 @@ impl DataFile {
     /// functions is complete is for the header checksum and the notes to say.
     pub fn parse(bytes: Bytes) -> Result<Self> {
         let mut cursor = Cursor::open(&bytes, FileKind::Data)?;
-        let mut file = Self {
+        let mut file = ParsedFile {
             bytes: Bytes::new(),
             header: read_header(&mut cursor)?,
             summary: Summary::Absent,
@@ -39,9 +41,14 @@ impl DataFile {
             ByteOrder::Little => bytes,
             ByteOrder::Big => file.with_little_endian_counters(&bytes),
         };
-        Ok(file)
+        // An upload may hold hundreds of files at once.
+        file.functions.shrink_to_fit();
+        file.records.shrink_to_fit();
+        Ok(Self(Arc::new(file)))
     }
+}
 
+impl ParsedFile {
     fn read_records(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         while !cursor.is_empty() {
             let offset = cursor.offset();

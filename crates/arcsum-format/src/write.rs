@@ -160,7 +160,7 @@ impl DataWriter {
 impl DataFile {
     /// The file as its runtime would write it, up to the terminator.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut writer = DataWriter::new(self.header, &self.summary);
+        let mut writer = DataWriter::new(self.header(), self.summary());
         for function in self.functions() {
             let Some(function) = function else {
                 writer.absent_function();

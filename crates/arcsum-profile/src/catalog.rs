@@ -1,9 +1,10 @@
 //! A build's objects, indexed by what a data file can say about itself.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use arcsum_format::{FunctionId, Notes};
+use arcsum_format::{FlowArc, FunctionId, FunctionNotes, Notes};
 use arcsum_model::ObjectPath;
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +53,16 @@ impl Object {
         &self.notes
     }
 
+    /// About how many bytes it takes in a catalog, once every function's flow is planned.
+    pub fn memory(&self) -> u64 {
+        let of_function = |function: &FunctionNotes| {
+            let arcs = size_of::<FlowArc>() * function.arcs.capacity() + 16 * function.arcs.len();
+            400 + function.name.len() + function.source.len() + arcs
+        };
+        (900 + self.notes.cwd.len() + self.notes.functions.iter().map(of_function).sum::<usize>())
+            as u64
+    }
+
     /// Whether these notes are the start of the longer file `whole`.
     pub(crate) fn is_cut_from(&self, whole: &[u8]) -> bool {
         self.length < whole.len() && blake3::hash(&whole[..self.length]) == self.digest
@@ -76,12 +87,16 @@ impl Object {
 pub struct Catalog {
     objects: Vec<(ObjectPath, Arc<Object>)>,
     ignore_stamps: bool,
+    memory: u64,
     by_path: HashMap<ObjectPath, ObjectId>,
     by_list: HashMap<u32, Vec<ObjectId>>,
     by_stamp: HashMap<u32, Vec<ObjectId>>,
     by_name: HashMap<Vec<u8>, Vec<ObjectId>>,
     /// Needed only for files that list fewer functions than their notes.
     by_function: OnceLock<HashMap<FunctionId, Vec<ObjectId>>>,
+    /// Needed only where many objects have the same functions. See [`ending_keys`].
+    by_ending: OnceLock<HashMap<u64, Vec<ObjectId>>>,
+    has_mangled_paths: bool,
 }
 
 /// The file's own name, in lower case.
@@ -89,10 +104,17 @@ pub(crate) fn name_key<'a>(mut names_from_end: impl Iterator<Item = &'a [u8]>) -
     names_from_end.next().unwrap_or_default().to_ascii_lowercase()
 }
 
-fn listed<'a, K: Eq + std::hash::Hash>(
-    index: &'a HashMap<K, Vec<ObjectId>>,
-    key: &K,
-) -> &'a [ObjectId] {
+/// A hash for the file's own name, one for that and its directory, and so on. Case is ignored.
+fn ending_keys<'a>(names_from_end: impl Iterator<Item = &'a [u8]>) -> Vec<u64> {
+    let mut hasher = DefaultHasher::new();
+    let key = |name: &[u8]| {
+        name.to_ascii_lowercase().hash(&mut hasher);
+        hasher.finish()
+    };
+    names_from_end.map(key).collect()
+}
+
+fn listed<'a, K: Eq + Hash>(index: &'a HashMap<K, Vec<ObjectId>>, key: &K) -> &'a [ObjectId] {
     index.get(key).map_or(&[], Vec::as_slice)
 }
 
@@ -103,7 +125,9 @@ impl Catalog {
         self.by_list.entry(object.list_checksum).or_default().push(id);
         self.by_stamp.entry(object.notes.stamp).or_default().push(id);
         self.by_name.entry(name_key(path.names_from_end())).or_default().push(id);
-        self.by_function = OnceLock::new();
+        (self.by_function, self.by_ending) = Default::default();
+        self.has_mangled_paths |= path.is_mangled();
+        self.memory += object.memory();
         self.objects.push((path, object));
         id
     }
@@ -113,7 +137,9 @@ impl Catalog {
         let id = *self.by_path.get(path)?;
         let cut = std::mem::replace(&mut self.objects.get_mut(id.index())?.1, whole.clone());
         self.by_list.entry(cut.list_checksum).or_default().retain(|&other| other != id);
-        self.by_list.entry(whole.list_checksum).or_default().push(id);
+        let alike = self.by_list.entry(whole.list_checksum).or_default();
+        alike.insert(alike.partition_point(|&other| other < id), id);
+        self.memory = self.memory - cut.memory() + whole.memory();
         self.by_function = OnceLock::new();
         Some(id)
     }
@@ -123,6 +149,7 @@ impl Catalog {
         if let Some(entry) = self.objects.get_mut(id.index()) {
             self.by_path.insert(path.clone(), id);
             entry.0 = path;
+            self.by_ending = OnceLock::new();
         }
     }
 
@@ -133,6 +160,11 @@ impl Catalog {
 
     pub fn ignores_stamps(&self) -> bool {
         self.ignore_stamps
+    }
+
+    /// About how many bytes it takes.
+    pub fn memory(&self) -> u64 {
+        self.memory
     }
 
     pub fn len(&self) -> usize {
@@ -163,6 +195,7 @@ impl Catalog {
         Some(self.get(*self.by_path.get(path)?)?.1)
     }
 
+    /// In order, like those of the next ones.
     pub(crate) fn with_list(&self, checksum: u32) -> &[ObjectId] {
         listed(&self.by_list, &checksum)
     }
@@ -173,6 +206,28 @@ impl Catalog {
 
     pub(crate) fn with_name(&self, key: &Vec<u8>) -> &[ObjectId] {
         listed(&self.by_name, key)
+    }
+
+    /// The objects whose paths end as this one does: first those with the most names in common,
+    /// and last all that have its file's name.
+    pub(crate) fn with_endings<'a>(
+        &self,
+        names_from_end: impl Iterator<Item = &'a [u8]>,
+    ) -> impl Iterator<Item = &[ObjectId]> {
+        let index = self.by_ending.get_or_init(|| {
+            let mut index = HashMap::<_, Vec<_>>::new();
+            for (id, path, _) in self.iter() {
+                for key in ending_keys(path.names_from_end()) {
+                    index.entry(key).or_default().push(id);
+                }
+            }
+            index
+        });
+        ending_keys(names_from_end).into_iter().rev().map(move |key| listed(index, &key))
+    }
+
+    pub(crate) fn has_mangled_paths(&self) -> bool {
+        self.has_mangled_paths
     }
 
     pub(crate) fn with_function(&self, function: FunctionId) -> &[ObjectId] {

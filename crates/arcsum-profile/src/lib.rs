@@ -47,7 +47,7 @@ pub use catalog::{Catalog, Object, ObjectId};
 pub use diff::diff;
 pub use dump::{CountsUsed, DumpReader, DumpedFunction};
 pub use functions::{demangle, functions};
-pub use merge::{Entry, Milestone, ObjectTotal, Profile};
+pub use merge::{Entry, Milestone, ObjectTotal, Profile, Stack, StackBuilder};
 pub use offline::{LocalMerge, LocalUpload};
 pub use pull_guard::PullManifest;
 pub use register::{NewNotes, NotesChange, is_link_leftover, parse_notes, plan_registration};

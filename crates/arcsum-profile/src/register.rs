@@ -164,6 +164,9 @@ fn how_notes_differ(known: &Object, new: &Object) -> String {
 /// The object with the same notes whose name is the mangled form of this one, or the reverse.
 /// Equal notes alone are not enough: under `-frandom-seed`, one source compiled twice gives them.
 fn alias(catalog: &Catalog, new: &NewNotes) -> Option<ObjectId> {
+    if !new.path.is_mangled() && !catalog.has_mangled_paths() {
+        return None;
+    }
     let is_alias = |path: &ObjectPath| {
         let (plain, mangled) =
             if path.is_mangled() { (&new.path, path) } else { (path, &new.path) };

@@ -83,14 +83,17 @@ impl Access {
         let bearer = bearer
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, token)| token);
-        // A browser sends its cookie unasked, so that is never enough for a write.
-        let mut cookies = header(headers, COOKIE)
-            .filter(|_| method.is_safe())
-            .into_iter()
-            .flat_map(|all| all.split(';'));
-        self.holder_of(bearer.or_else(|| {
-            cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='))
-        }))
+        if bearer.is_some() || !method.is_safe() {
+            return self.holder_of(bearer);
+        }
+        let mut cookies = header(headers, COOKIE).into_iter().flat_map(|all| all.split(';'));
+        let cookie =
+            cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='));
+        // A browser sends its cookie unasked, so that is never enough for more than reading.
+        match self.holder_of(cookie) {
+            Caller::Holder(token) => Caller::Holder(token.only_for_reading()),
+            other => other,
+        }
     }
 
     /// Without tokens, all that keeps a web page from using the daemon is where it came from.

@@ -1,5 +1,6 @@
 //! Reads request bodies within the limits on size, speed and bytes in flight.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use arcsum_api::{Code, FilePath, Limits, Problem, Unpacked, Unpacker, Wanted};
@@ -8,14 +9,18 @@ use axum::http::HeaderMap;
 use axum::http::header::CONTENT_ENCODING;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
+use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use crate::access::header;
-use crate::app::App;
-use crate::budget::{Reservation, busy};
+use crate::in_flight::{BodyMemory, busy};
+use crate::work::Work;
 
 /// A body that averages less than this, once its grace is used up, is too slow.
 const LEAST_BYTES_PER_SECOND: f64 = 16.0 * 1024.0;
+
+/// Short, since bodies that are partly there may be waiting for each other.
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
 
 /// The body's chunks, ending in an error if it stalls for `patience` or only trickles.
 pub(crate) fn paced(
@@ -51,14 +56,48 @@ pub(crate) fn paced(
 /// A whole body, with its place in the budget.
 pub(crate) struct Received {
     bytes: Bytes,
-    reservation: Reservation,
+    memory: Mutex<BodyMemory>,
 }
 
 pub(crate) async fn receive(
-    app: &App,
+    work: &Work,
     headers: &HeaderMap,
     body: Body,
-) -> Result<Received, Problem> {
+) -> Result<Arc<Received>, Problem> {
+    check_encoding(headers)?;
+    let (app, declared) = (&work.app, body.size_hint().exact());
+    let check_size = |size: u64| match app.store.limits().body_bytes {
+        limit if size > limit => {
+            Err(Problem::over_limit("the size of the body in bytes", limit, "max-body"))
+        }
+        _ => app.in_flight.check_possible(size),
+    };
+    check_size(declared.unwrap_or(0))?;
+    let memory = Mutex::new(BodyMemory::new(
+        app.in_flight.clone(),
+        app.store.reservation(work.build.as_ref()),
+    ));
+    let (mut bytes, mut room) = (Vec::new(), 0);
+    let mut chunks = std::pin::pin!(paced(body, app.body_timeout));
+    while let Some(chunk) = chunks.next().await.transpose()? {
+        let size = (bytes.len() + chunk.len()) as u64;
+        check_size(size)?;
+        if size > room {
+            // It goes by what has come, since anyone can declare a length and not send it.
+            let more =
+                declared.map_or(size, |declared| declared.min(size + size / 4)).max(size) - room;
+            let grow = || std::future::ready(memory.lock().grow(more));
+            work.until_there_is_room(Instant::now() + WAIT_FOR_ROOM, grow).await?;
+            room += more;
+            bytes.try_reserve_exact(room as usize - bytes.len()).map_err(|_| busy())?;
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    app.metrics.received(bytes.len());
+    Ok(Arc::new(Received { bytes: bytes.into(), memory }))
+}
+
+fn check_encoding(headers: &HeaderMap) -> Result<(), Problem> {
     // These are told from the bytes, like everything else about a body.
     let is_known = |coding: &str| {
         ["", "identity", "gzip", "x-gzip", "deflate", "zstd"]
@@ -74,39 +113,39 @@ pub(crate) async fn receive(
             "use gzip or zstd",
         ));
     }
-    let limit = app.store.limits().body_bytes;
-    let mut reservation = Reservation::empty(app.budget.clone());
-    let mut bytes = Vec::new();
-    let mut make_room = |bytes: &mut Vec<u8>, more: u64| {
-        let size = (bytes.len() as u64).saturating_add(more);
-        if size > limit {
-            return Err(Problem::over_limit("the size of the body in bytes", limit, "max-body"));
-        }
-        reservation.grow_to(size)?;
-        bytes.try_reserve(usize::try_from(more).unwrap_or(usize::MAX)).map_err(|_| busy())
-    };
-    make_room(&mut bytes, body.size_hint().lower())?;
-    let mut chunks = std::pin::pin!(paced(body, app.body_timeout));
-    while let Some(chunk) = chunks.next().await.transpose()? {
-        make_room(&mut bytes, chunk.len() as u64)?;
-        bytes.extend_from_slice(&chunk);
+    Ok(())
+}
+
+/// What unpacking a body has added to its memory, which is given back when this is dropped.
+pub(crate) struct UnpackedMemory {
+    body: Arc<Received>,
+    bytes: u64,
+}
+
+impl UnpackedMemory {
+    fn grow(&mut self, bytes: u64) -> Result<(), Problem> {
+        self.body.memory.lock().grow(bytes).map(|()| self.bytes += bytes)
     }
-    app.metrics.received(bytes.len());
-    Ok(Received { bytes: bytes.into(), reservation })
+}
+
+impl Drop for UnpackedMemory {
+    fn drop(&mut self) {
+        self.body.memory.lock().shrink(self.bytes);
+    }
 }
 
 impl Received {
-    /// The budget is held until `work` is done with the files.
-    pub(crate) fn with_files<T>(
-        mut self,
+    /// The memory is to be kept for as long as any of the files is.
+    pub(crate) fn unpack(
+        self: &Arc<Self>,
         wanted: Wanted,
         name: Option<&FilePath>,
         limits: &Limits,
-        work: impl FnOnce(&Unpacked) -> Result<T, Problem>,
-    ) -> Result<T, Problem> {
-        let unnamed = FilePath::new("(body)");
-        let files = Unpacker::new(wanted, limits, &mut |bytes| self.reservation.grow(bytes))
-            .unpack(self.bytes, name.unwrap_or(&unnamed))?;
+    ) -> Result<(Unpacked, UnpackedMemory), Problem> {
+        let (unnamed, mut memory) =
+            (FilePath::new("(body)"), UnpackedMemory { body: self.clone(), bytes: 0 });
+        let files = Unpacker::new(wanted, limits, &mut |bytes| memory.grow(bytes))
+            .unpack(self.bytes.clone(), name.unwrap_or(&unnamed))?;
         let is_bare_notes = wanted == Wanted::Notes
             && files.files.iter().any(|file| {
                 file.path == unnamed
@@ -118,6 +157,6 @@ impl Received {
                 "a bare notes file needs its name: add ?path=DIR/NAME.gcno",
             ));
         }
-        work(&files)
+        Ok((files, memory))
     }
 }

@@ -10,8 +10,13 @@ use crate::reply::Failure;
 use crate::tokens::Scope;
 
 /// The path from `PROJECT` on. It is read raw, because a file's name need not be UTF-8.
-fn within_builds(parts: &Parts) -> &str {
-    parts.uri.path().split_once("/builds/").map_or("", |(_, rest)| rest)
+fn within_builds(path: &str) -> &str {
+    path.split_once("/builds/").map_or("", |(_, rest)| rest)
+}
+
+/// For sharing out turns and memory. It says nothing of what the caller may do.
+pub(crate) fn build_in(path: &str) -> Result<BuildName, Problem> {
+    decoded(&within_builds(path).split('/').take(2).collect::<Vec<_>>().join("/"))
 }
 
 fn decoded<T: std::str::FromStr<Err = String>>(text: &str) -> Result<T, Problem> {
@@ -26,7 +31,7 @@ fn caller(parts: &Parts) -> Caller {
 fn authorize(parts: &Parts, scope: Scope) -> Result<BuildName, Problem> {
     let caller = caller(parts);
     caller.require(scope, None)?;
-    let build = decoded(&within_builds(parts).split('/').take(2).collect::<Vec<_>>().join("/"))?;
+    let build = build_in(parts.uri.path())?;
     caller.require(scope, Some(&build)).map(|()| build)
 }
 
@@ -55,12 +60,15 @@ extractor!(Caller, |parts| Ok(caller(parts)));
 
 /// The `{id}` of `…/uploads/{id}`.
 pub(crate) struct Id(pub(crate) UploadId);
-extractor!(Id, |parts| decoded(within_builds(parts).split('/').nth(3).unwrap_or_default()).map(Id));
+extractor!(Id, |parts| decoded(
+    within_builds(parts.uri.path()).split('/').nth(3).unwrap_or_default()
+)
+.map(Id));
 
 /// The `{path}` of `…/profile/{path}`.
 pub(crate) struct ProfilePath(pub(crate) FilePath);
 extractor!(ProfilePath, |parts| {
-    let path = within_builds(parts).splitn(4, '/').nth(3).unwrap_or_default();
+    let path = within_builds(parts.uri.path()).splitn(4, '/').nth(3).unwrap_or_default();
     Ok(ProfilePath(FilePath::new(percent_decode_str(path).collect::<Vec<_>>())))
 });
 
@@ -81,7 +89,3 @@ impl Params {
         self.0.finish()
     }
 }
-
-/// The address that a request came from.
-#[derive(Clone, Copy)]
-pub(crate) struct Peer(pub(crate) std::net::SocketAddr);

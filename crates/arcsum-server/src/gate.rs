@@ -1,17 +1,22 @@
 //! What happens around every request: an id, the caller, the log line and the metrics.
 
+use std::sync::Arc;
 use std::time::Instant;
 
+use axum::body::HttpBody;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::HeaderValue;
-use axum::http::header::X_CONTENT_TYPE_OPTIONS;
+use axum::http::header::{ETAG, X_CONTENT_TYPE_OPTIONS};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use tracing::Instrument;
 
 use crate::access::{Caller, header};
-use crate::app::Shared;
+use crate::app::{App, Shared, crashed};
+use crate::extract::build_in;
 use crate::reply::Failure;
+use crate::socket::Socket;
+use crate::sockets::BUFFER_BYTES;
 
 const REQUEST_ID: &str = "x-request-id";
 
@@ -29,6 +34,8 @@ pub(crate) async fn gate(State(app): Shared, mut request: Request, next: Next) -
     // The query is left out, in case someone puts a token there.
     let span = tracing::info_span!("request", id, %method, path = uri.path());
 
+    let socket = request.extensions().get::<Arc<Socket>>().cloned();
+    socket.iter().for_each(|socket| socket.begin_request());
     let caller = app.access.identify(&method, request.headers());
     let token = if let Caller::Holder(token) = &caller { Some(token.name.clone()) } else { None };
     request.extensions_mut().insert(caller);
@@ -59,5 +66,23 @@ pub(crate) async fn gate(State(app): Shared, mut request: Request, next: Next) -
     if let Ok(id) = HeaderValue::from_str(&id) {
         headers.insert(REQUEST_ID, id);
     }
-    response
+    socket.iter().for_each(|socket| socket.become_idle());
+    count_against_budget(&app, uri.path(), response).await
+}
+
+/// A large answer stays in memory for as long as its client takes. Downloads are counted already.
+async fn count_against_budget(app: &App, path: &str, response: Response) -> Response {
+    let is_large =
+        response.body().size_hint().exact().is_some_and(|bytes| bytes > BUFFER_BYTES as u64);
+    if !is_large || response.headers().contains_key(ETAG) {
+        return response;
+    }
+    let (parts, body) = response.into_parts();
+    match axum::body::to_bytes(body, usize::MAX).await {
+        Ok(bytes) => {
+            let memory = app.store.reservation(build_in(path).ok().as_ref());
+            Response::from_parts(parts, memory.hold(bytes).into())
+        }
+        Err(_) => Failure::from(crashed()).into_response(),
+    }
 }

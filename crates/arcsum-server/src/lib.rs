@@ -1,7 +1,7 @@
 //! arcsum's HTTP API and pages, over a [`arcsum_store::Store`].
 //!
 //! Handlers only move bytes and check access. Unpacking, validating and merging run on blocking
-//! threads, never on the async workers.
+//! threads, never on the async workers, and a request that waits for its turn holds no thread.
 //!
 //! ```
 //! use std::io::{Read, Write};
@@ -27,16 +27,21 @@
 mod access;
 mod app;
 mod body;
-mod budget;
+mod connection;
 mod extract;
 mod gate;
+mod in_flight;
+mod lanes;
 mod metrics;
 mod pages;
 mod reply;
 mod routes;
 mod serve;
+mod socket;
+mod sockets;
 mod tls;
 mod tokens;
+mod work;
 
 pub use serve::{Server, ServerOptions};
 pub use tokens::{NewToken, Scope, add_token};

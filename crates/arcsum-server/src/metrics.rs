@@ -23,6 +23,8 @@ pub(crate) struct Metrics {
     runs: Counter,
     received_bytes: Counter,
     bytes_in_flight: Gauge,
+    memory_used: Gauge,
+    memory_limit: Gauge,
     loaded_builds: Gauge,
     builds_out_of_service: Gauge,
 }
@@ -64,6 +66,18 @@ impl Metrics {
                 r,
                 "bytes_in_flight",
                 "Bytes of bodies held now",
+                Gauge::default(),
+            ),
+            memory_used: add(
+                r,
+                "memory_used_bytes",
+                "Bytes of the memory budget that are taken",
+                Gauge::default(),
+            ),
+            memory_limit: add(
+                r,
+                "memory_limit_bytes",
+                "Bytes in the memory budget",
                 Gauge::default(),
             ),
             loaded_builds: add(r, "loaded_builds", "Builds in memory", Gauge::default()),
@@ -124,6 +138,8 @@ impl Metrics {
 
     pub(crate) fn encode(&self, store: Gauges, bytes_in_flight: u64) -> String {
         self.bytes_in_flight.set(bytes_in_flight as i64);
+        self.memory_used.set(store.memory_used.try_into().unwrap_or(i64::MAX));
+        self.memory_limit.set(store.memory_limit.try_into().unwrap_or(i64::MAX));
         self.loaded_builds.set(store.loaded_builds as i64);
         self.builds_out_of_service.set(store.builds_out_of_service as i64);
         let mut text = String::new();

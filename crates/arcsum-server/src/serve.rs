@@ -4,31 +4,35 @@ use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use arcsum_api::{Code, Problem};
 use arcsum_store::{Store, StoreOptions};
-use axum::{Extension, Router};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::task::JoinSet;
+use tokio::time::{interval, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use crate::access::Access;
 use crate::app::App;
-use crate::budget::Budget;
-use crate::extract::Peer;
+use crate::connection::Connection;
+use crate::in_flight::InFlight;
+use crate::lanes::Lanes;
 use crate::metrics::Metrics;
+use crate::socket::Socket;
+use crate::sockets::{Sockets, most_connections};
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(250);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
-const LINGER: Duration = Duration::from_secs(2);
+
+/// For maintenance to end, and then for the state to be saved. A database may have frozen.
+const CLOSING_GRACE: Duration = Duration::from_secs(5);
+
+/// Beside the lanes' threads: for maintenance, probes and closing.
+const SPARE_THREADS: usize = 8;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -42,8 +46,9 @@ pub struct ServerOptions {
     pub allowed_hosts: Vec<String>,
     /// A PEM certificate chain and its key.
     pub tls: Option<(PathBuf, PathBuf)>,
+    /// For all bodies at once. They count against the store's `max_memory` in any case.
     pub max_in_flight_bytes: u64,
-    /// The longest that headers may take, or a body may stall.
+    /// The longest that headers may take, or a body may stall in either direction.
     pub body_timeout: Duration,
 }
 
@@ -55,7 +60,7 @@ impl ServerOptions {
             no_auth: false,
             allowed_hosts: Vec::new(),
             tls: None,
-            max_in_flight_bytes: 640 << 20,
+            max_in_flight_bytes: u64::MAX,
             body_timeout: Duration::from_secs(30),
         }
     }
@@ -68,6 +73,7 @@ pub struct Server {
     address: SocketAddr,
     tls: Option<TlsAcceptor>,
     signals: Signals,
+    sockets: Sockets,
     runtime: Runtime,
 }
 
@@ -78,14 +84,20 @@ struct Signals {
 }
 
 impl Signals {
-    fn listen() -> io::Result<Self> {
+    /// These two would end the process while the store opens.
+    fn disarm() -> io::Result<Signal> {
         // Handling SIGXFSZ turns a file size limit into an error, like a full disk.
         const SIGXFSZ: i32 = 25;
         drop(signal(SignalKind::from_raw(SIGXFSZ))?);
+        signal(SignalKind::hangup())
+    }
+
+    /// Until this is called, the others end the process at once, whatever the start is waiting for.
+    fn listen(reload: Signal) -> io::Result<Self> {
         Ok(Self {
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,
-            reload: signal(SignalKind::hangup())?,
+            reload,
         })
     }
 }
@@ -120,15 +132,19 @@ impl Server {
                 "check the process's limits",
             )
         };
+        // A quarter of the connections is never busy, and so can give way to a health check.
+        let most_connections = most_connections(store.max_memory);
+        let lanes = Lanes::new(most_connections / 4 * 3);
         let runtime = tokio::runtime::Builder::new_multi_thread()
-            .max_blocking_threads(128)
+            .max_blocking_threads(lanes.most_threads() + SPARE_THREADS)
             .enable_all()
             .build()
             .map_err(cannot_start)?;
-        let signals = runtime.block_on(async { Signals::listen() }).map_err(cannot_start)?;
+        let reload = runtime.block_on(async { Signals::disarm() }).map_err(cannot_start)?;
         let store = Arc::new(Store::open(store)?);
+        let signals = runtime.block_on(async { Signals::listen(reload) }).map_err(cannot_start)?;
         let bound = runtime
-            .block_on(TcpListener::bind(listen))
+            .block_on(async { listen_on(listen) })
             .and_then(|listener| Ok((listener.local_addr()?, listener)));
         let (address, listener) = bound.map_err(|error| {
             store.close();
@@ -141,13 +157,23 @@ impl Server {
         let app = App {
             store,
             access,
-            budget: Arc::new(Budget::new(options.max_in_flight_bytes)),
+            in_flight: Arc::new(InFlight::new(options.max_in_flight_bytes)),
+            lanes,
+            probing: Arc::default(),
             metrics: Metrics::new(),
             // A longer one would overflow the clock.
             body_timeout: options.body_timeout.min(Duration::from_secs(365 * 86_400)),
             scheme: if tls.is_some() { "https" } else { "http" },
         };
-        Ok(Self { app: Arc::new(app), listener, address, tls, signals, runtime })
+        Ok(Self {
+            app: Arc::new(app),
+            listener,
+            address,
+            tls,
+            signals,
+            sockets: Sockets::new(most_connections),
+            runtime,
+        })
     }
 
     pub fn url(&self) -> String {
@@ -160,21 +186,43 @@ impl Server {
 
     /// Serves until SIGTERM or SIGINT, lets the requests in progress finish, and saves the state.
     pub fn run(self) {
-        let Self { app, listener, tls, signals, runtime, .. } = self;
-        let (keep_maintaining, stopped) = mpsc::channel::<()>();
-        let store = &*app.store;
-        std::thread::scope(|scope| {
-            scope.spawn(move || {
-                while stopped.recv_timeout(MAINTENANCE_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                    store.maintain();
-                }
+        let Self { app, listener, tls, signals, sockets, runtime, .. } = self;
+        runtime.block_on(async {
+            let (stop, stopping) = watch::channel(());
+            // With two, checkpoints go on during a compaction.
+            let maintenance: JoinSet<_> =
+                (0..2).map(|_| maintain(app.clone(), stopping.clone())).collect();
+            accept(app.clone(), listener, tls, signals, sockets).await;
+            drop(stop);
+            let _ = timeout(CLOSING_GRACE, maintenance.join_all()).await;
+            let closed = app.on_thread(|store| {
+                store.close();
+                Ok(())
             });
-            runtime.block_on(accept(app.clone(), listener, tls, signals));
-            drop(keep_maintaining);
-            runtime.shutdown_timeout(SHUTDOWN_GRACE);
+            if timeout(CLOSING_GRACE, closed).await.is_err() {
+                tracing::warn!("the state was not saved in time, which will slow the next start");
+            }
         });
-        store.close();
+        runtime.shutdown_background();
         tracing::info!("stopped");
+    }
+}
+
+/// A burst of runners overflows the usual backlog, and each that it drops waits a second.
+fn listen_on(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(4096)
+}
+
+async fn maintain(app: Arc<App>, mut stopping: watch::Receiver<()>) {
+    while timeout(MAINTENANCE_INTERVAL, stopping.changed()).await.is_err() {
+        let round = app.on_thread(|store| {
+            store.maintain();
+            Ok(())
+        });
+        let _ = round.await;
     }
 }
 
@@ -183,81 +231,36 @@ async fn accept(
     listener: TcpListener,
     tls: Option<TlsAcceptor>,
     mut signals: Signals,
+    mut sockets: Sockets,
 ) {
-    let router = crate::routes::router(app.clone());
+    let (router, patience) = (crate::routes::router(app.clone()), app.body_timeout);
     let (stop, stopping) = watch::channel(());
+    let mut sweep =
+        interval((patience / 4).clamp(Duration::from_millis(50), Duration::from_secs(1)));
     loop {
-        let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
+        tokio::select! {
+            accepted = listener.accept() => match accepted {
+                Ok((stream, peer)) => {
+                    let socket = Arc::new(Socket::new(stream, peer, patience));
+                    sockets.add(&socket);
+                    let (router, tls, stopping) = (router.clone(), tls.clone(), stopping.clone());
+                    tokio::spawn(Connection { socket, router, tls, patience, stopping }.serve());
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(Duration::from_millis(20)).await;
+                }
+            },
+            _ = sweep.tick() => sockets.close_overdue(patience),
+            _ = signals.reload.recv() => app.access.reload(),
             _ = signals.terminate.recv() => break,
             _ = signals.interrupt.recv() => break,
-            _ = signals.reload.recv() => {
-                app.access.reload();
-                continue;
-            }
-        };
-        let Ok((stream, peer)) =
-            accepted.inspect_err(|error| tracing::warn!(%error, "cannot accept a connection"))
-        else {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let _ = stream.set_nodelay(true);
-        let connection = Connection {
-            router: router.clone(),
-            peer: Peer(peer),
-            patience: app.body_timeout,
-            stopping: stopping.clone(),
-        };
-        match tls.clone() {
-            None => tokio::spawn(connection.serve(stream)),
-            Some(tls) => tokio::spawn(async move {
-                match timeout(connection.patience, tls.accept(stream)).await {
-                    Ok(Ok(stream)) => connection.serve(stream).await,
-                    _ => tracing::debug!(%peer, "a TLS handshake failed"),
-                }
-            }),
-        };
+        }
     }
     tracing::info!("stopping");
     drop((listener, stopping));
     stop.send_replace(());
     if timeout(SHUTDOWN_GRACE, stop.closed()).await.is_err() {
         tracing::warn!("some requests did not finish in time");
-    }
-}
-
-struct Connection {
-    router: Router,
-    peer: Peer,
-    patience: Duration,
-    stopping: watch::Receiver<()>,
-}
-
-impl Connection {
-    async fn serve(mut self, mut stream: impl AsyncRead + AsyncWrite + Unpin) {
-        let service =
-            TowerToHyperService::new(tower_layer::Layer::layer(&Extension(self.peer), self.router));
-        let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(self.patience).half_close(true);
-        {
-            let mut connection =
-                std::pin::pin!(http.serve_connection(TokioIo::new(&mut stream), service));
-            tokio::select! {
-                _ = connection.as_mut() => {}
-                _ = self.stopping.changed() => {
-                    connection.as_mut().graceful_shutdown();
-                    let _ = connection.await;
-                }
-            }
-        }
-        drop(self.stopping);
-        // Closing on a body that is still coming would reset the connection, and the client would
-        // never see why it was refused.
-        let _ = timeout(LINGER, async {
-            let _ = stream.shutdown().await;
-            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
-        })
-        .await;
     }
 }

@@ -51,6 +51,13 @@ impl Token {
         self.scopes.contains(&scope) || self.scopes.contains(&Scope::Admin)
     }
 
+    pub(crate) fn only_for_reading(self) -> Self {
+        Self {
+            scopes: self.has_scope(Scope::Read).then_some(Scope::Read).into_iter().collect(),
+            ..self
+        }
+    }
+
     pub(crate) fn covers(&self, project: &str) -> bool {
         WildMatch::new(&self.project).matches(project)
     }

@@ -15,7 +15,10 @@ pub(crate) enum Error {
     NoBuild(BuildName),
     Damaged(String),
     TooNew(String),
+    /// Nothing has been changed, and it may fit later.
+    OutOfBudget,
     Full,
+    ReadOnly,
     Unavailable,
     /// The request is at fault, or has an answer of its own.
     Refused(Problem),
@@ -61,10 +64,20 @@ impl From<Error> for Problem {
                 detail,
                 "nothing was changed; use the newer arcsum that wrote it",
             ),
+            Error::OutOfBudget => Self::new(
+                Code::Busy,
+                "the server has no memory to spare for this request",
+                "try again shortly; if it stays so, raise the server's --max-memory",
+            ),
             Error::Full => Self::new(
                 Code::StorageFull,
                 "the server's storage is full, so nothing was stored",
                 "free some space, with `arcsum delete` for instance, and send the request again",
+            ),
+            Error::ReadOnly => Self::new(
+                Code::StorageUnavailable,
+                "the server's storage is read-only, so nothing can be stored",
+                "try again once its data directory or its database can be written",
             ),
             Error::Unavailable => Self::new(
                 Code::StorageUnavailable,
@@ -82,9 +95,15 @@ impl Display for Error {
 }
 
 pub(crate) fn io_failure(error: io::Error) -> Error {
-    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    use io::ErrorKind::{
+        FileTooLarge, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
+    };
     match error.kind() {
         StorageFull | QuotaExceeded | FileTooLarge => full(error),
+        PermissionDenied | ReadOnlyFilesystem => {
+            tracing::error!(cause = %error, "storage is read-only");
+            Error::ReadOnly
+        }
         _ => unavailable(error),
     }
 }

@@ -23,6 +23,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod budget;
 mod build;
 mod cache;
 mod directory;
@@ -31,6 +32,7 @@ mod fold;
 mod index;
 mod jobs;
 mod journal;
+mod machine;
 mod options;
 mod read;
 mod schema;
@@ -39,8 +41,10 @@ mod store;
 mod tests;
 mod write;
 
-pub use build::{Download, Stored};
+pub use budget::Reservation;
+pub use build::{Download, Folded, Stored};
 pub use jobs::{Export, Horizon};
 pub use options::StoreOptions;
 pub use read::Target;
 pub use store::{Gauges, Store};
+pub use write::{Appender, UploadOutcome};

@@ -3,6 +3,8 @@ use std::time::Duration;
 
 use arcsum_api::Limits;
 
+use crate::machine::available_memory;
+
 /// Not `Debug`, since the URL may hold a password.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -11,6 +13,9 @@ pub struct StoreOptions {
     pub directory: PathBuf,
     pub postgres_url: Option<String>,
     pub limits: Limits,
+    /// Bytes for loaded builds and all work in progress. The default is five eighths of what the
+    /// process may have, since the sizes are estimates and an allocator keeps some of what is freed.
+    pub max_memory: u64,
     pub max_loaded_builds: usize,
     pub unload_after: Duration,
     /// Delete a build that nothing has been written to for this long.
@@ -25,6 +30,7 @@ impl StoreOptions {
             directory,
             postgres_url: None,
             limits: Limits::default(),
+            max_memory: available_memory() / 8 * 5,
             max_loaded_builds: 16,
             unload_after: Duration::from_secs(300),
             delete_after: None,

@@ -10,13 +10,15 @@ use arcsum_api::{
     UploadChange, UploadChanges, UploadId, UploadInfo, UploadList, UploadParams, Verification,
 };
 
-use crate::build::{Download, LoadedBuilds, Stored};
+use crate::budget::Reservation;
+use crate::build::{Download, Folded, LoadedBuilds, Stored};
 use crate::cache::Cache;
+use crate::directory;
 use crate::jobs::{self, Export, Horizon, Maintenance, Threshold};
 use crate::journal::Journals;
 use crate::options::StoreOptions;
-use crate::read::{self, Target};
-use crate::{directory, write};
+use crate::read::{self, ProfileRequest, Target};
+use crate::write::{self, Appender, UploadOutcome};
 
 type Result<T> = std::result::Result<T, Problem>;
 
@@ -25,6 +27,9 @@ type Result<T> = std::result::Result<T, Problem>;
 pub struct Gauges {
     pub loaded_builds: usize,
     pub builds_out_of_service: usize,
+    /// The bytes of the memory budget that are taken, and all of them.
+    pub memory_used: u64,
+    pub memory_limit: u64,
 }
 
 pub struct Store {
@@ -42,7 +47,7 @@ impl Store {
     }
 
     pub(crate) fn over(journals: Box<dyn Journals>, cache: Cache, options: StoreOptions) -> Self {
-        let builds = LoadedBuilds::new(journals, cache, options.max_loaded_builds);
+        let builds = LoadedBuilds::new(journals, cache, &options);
         Self { builds, options, maintenance: Maintenance::new(), _lock: None }
     }
 
@@ -58,7 +63,7 @@ impl Store {
         &self.options.limits
     }
 
-    /// Fails if the journals cannot be reached.
+    /// Fails if the journals cannot be reached or written.
     pub fn probe(&self) -> Result<()> {
         Ok(self.builds.journals.probe()?)
     }
@@ -67,13 +72,27 @@ impl Store {
         Gauges {
             loaded_builds: self.builds.loaded().len(),
             builds_out_of_service: self.builds.damaged().len(),
+            memory_used: self.builds.budget.used(),
+            memory_limit: self.builds.budget.limit(),
         }
     }
 
     /// Folds what lags, saves checkpoints, checks old records, unloads idle builds and applies the
-    /// retention settings. Call it about once a second, from one thread.
+    /// retention settings. Call it about once a second. With two threads that do, checkpoints go on
+    /// during a compaction.
     pub fn maintain(&self) {
         self.maintenance.run(&self.builds, &self.options);
+    }
+
+    /// An empty part of the memory budget, for what a caller holds on behalf of `build`.
+    pub fn reservation(&self, build: Option<&BuildName>) -> Reservation {
+        self.builds.budget.account(build).empty()
+    }
+
+    /// Any call may fail with `busy` for lack of memory, having changed nothing. This then gives up
+    /// caches and idle builds other than `needy`, and returns whether there were any.
+    pub fn free_memory(&self, needy: Option<&BuildName>) -> bool {
+        self.builds.free_memory(needy)
     }
 
     /// Adds notes to a build, which it creates if need be.
@@ -96,9 +115,37 @@ impl Store {
         Ok(write::upload(&self.builds, name, body, params, self.limits())?)
     }
 
-    /// Keeps a refusal where `status` shows it.
+    /// As [`Self::upload`], but without waiting for the journal. Unless this fails, `answer` is
+    /// called once, by whichever thread has the build's [`Appender`].
+    pub fn queue_upload(
+        &self,
+        name: &BuildName,
+        body: &Unpacked,
+        params: &UploadParams,
+        answer: impl Fn(UploadOutcome) + Clone + Send + 'static,
+    ) -> Result<Option<Appender>> {
+        Ok(write::queue_upload(&self.builds, name, body, params, self.limits(), answer)?)
+    }
+
+    /// As the next, for an upload without an id or labels.
     pub fn note_refusal(&self, name: &BuildName, host: &str, problem: &Problem) {
-        write::note_refusal(&self.builds, name, host, problem);
+        self.note_refused_upload(name, host, &UploadParams::default(), problem);
+    }
+
+    /// Keeps a refusal where `status` shows it, in any daemon. If that fails, the log says so.
+    pub fn note_refused_upload(
+        &self,
+        name: &BuildName,
+        host: &str,
+        params: &UploadParams,
+        problem: &Problem,
+    ) {
+        let journals = &*self.builds.journals;
+        if let Err(error) =
+            write::note_refusal(journals, name, host, params, problem, self.limits())
+        {
+            tracing::warn!(build = %name, detail = %error, "a refusal could not be kept");
+        }
     }
 
     pub fn drop_upload(&self, name: &BuildName, id: &UploadId) -> Result<UploadChange> {
@@ -121,6 +168,11 @@ impl Store {
     /// Deletes a build and its journal, even a damaged one.
     pub fn delete(&self, name: &BuildName) -> Result<BuildChange> {
         Ok(write::delete(&self.builds, name)?)
+    }
+
+    /// Does the slow part of reading a selection, once for any number of reads.
+    pub fn fold(&self, name: &BuildName, selection: &Selection) -> Result<Folded> {
+        Ok(self.builds.with(name, |build| Folded::new(build, selection))?)
     }
 
     pub fn status(&self, name: &BuildName) -> Result<BuildStatus> {
@@ -177,7 +229,7 @@ impl Store {
         params: &ProfileParams,
         notes: Option<&[File]>,
     ) -> Result<ProfileInfo> {
-        Ok(read::profile_info(&self.builds, name, params, notes)?)
+        Ok(ProfileRequest::new(&self.builds, name, params, notes)?.info()?)
     }
 
     pub fn profile_archive(
@@ -187,7 +239,7 @@ impl Store {
         notes: Option<&[File]>,
         format: ArchiveFormat,
     ) -> Result<Download> {
-        Ok(read::profile_archive(&self.builds, name, params, notes, format)?)
+        Ok(ProfileRequest::new(&self.builds, name, params, notes)?.archive(format)?)
     }
 
     pub fn profile_file(
@@ -196,7 +248,7 @@ impl Store {
         params: &ProfileParams,
         path: &FilePath,
     ) -> Result<Download> {
-        Ok(read::profile_file(&self.builds, name, params, path)?)
+        Ok(ProfileRequest::new(&self.builds, name, params, None)?.file(path)?)
     }
 
     pub fn check(

@@ -91,7 +91,10 @@ settings! {
     /// A body once unpacked [default: 512MiB]
     #[arg(long, env = "ARCSUM_MAX_UNPACKED", value_name = "SIZE", help_heading = "Limits")]
     max_unpacked: ByteSize,
-    /// All bodies held at one time, packed and unpacked [default: 640MiB]
+    /// Loaded builds and all work in progress [default: 5/8 of what the process may have]
+    #[arg(long, env = "ARCSUM_MAX_MEMORY", value_name = "SIZE", help_heading = "Limits")]
+    max_memory: ByteSize,
+    /// All bodies held at one time, packed and unpacked [default: only --max-memory]
     #[arg(long, env = "ARCSUM_MAX_IN_FLIGHT", value_name = "SIZE", help_heading = "Limits")]
     max_in_flight: ByteSize,
     /// Entries in an archive [default: 200000]
@@ -109,7 +112,7 @@ settings! {
     /// Bytes in a file's path [default: 4096]
     #[arg(long, env = "ARCSUM_MAX_PATH_LENGTH", value_name = "N", help_heading = "Limits")]
     max_path_length: u64,
-    /// How long headers may take, or a body may stall [default: 30s]
+    /// How long headers may take, or a body or a download may stall [default: 30s]
     #[arg(long, env = "ARCSUM_BODY_TIMEOUT", value_name = "DURATION", value_parser = parse_duration, help_heading = "Limits")]
     #[serde(deserialize_with = "duration")]
     body_timeout: Duration,
@@ -164,6 +167,7 @@ impl Settings {
         (options.delete_after, options.compact_after) = (self.delete_after, self.compact_after);
         set(&mut options.unload_after, self.unload_after);
         set(&mut options.max_loaded_builds, self.max_loaded_builds);
+        set(&mut options.max_memory, self.max_memory.map(|size| size.0));
         let limits = &mut options.limits;
         set(&mut limits.body_bytes, self.max_body.map(|size| size.0));
         set(&mut limits.unpacked_bytes, self.max_unpacked.map(|size| size.0));

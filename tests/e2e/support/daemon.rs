@@ -1,7 +1,8 @@
 //! A daemon on a free loopback port.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -63,12 +64,18 @@ impl Daemon {
         Self { child, log, url: String::new(), banner: String::new() }
     }
 
-    pub(crate) fn ready(mut self) -> Self {
+    pub(crate) fn ready(self) -> Self {
+        let log = self.log.clone();
+        self.try_ready()
+            .unwrap_or_else(|| panic!("the daemon did not start: {:?}", fs::read_to_string(log)))
+    }
+
+    /// `None` if it exits instead.
+    pub(crate) fn try_ready(mut self) -> Option<Self> {
         let lines = BufReader::new(self.child.stdout.take().unwrap()).lines().take(2);
         self.banner = lines.map(Result::unwrap).collect::<Vec<_>>().join("\n");
-        let url = self.banner.split_whitespace().find(|word| word.starts_with("http"));
-        self.url = url.unwrap_or_else(|| panic!("the daemon did not start: {}", self.log())).into();
-        self
+        self.url = self.banner.split_whitespace().find(|word| word.starts_with("http"))?.into();
+        Some(self)
     }
 
     pub(crate) fn address(&self) -> &str {
@@ -131,6 +138,26 @@ impl Daemon {
             .unwrap_or_else(|| panic!("no answer: {}", self.log()))
     }
 
+    /// Sends a request's head, and leaves the rest to the caller.
+    pub(crate) fn begin(&self, method: &str, route: &str, length: usize) -> TcpStream {
+        let mut stream = TcpStream::connect(self.address()).unwrap();
+        let head = format!(
+            "{method} {route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
+        );
+        stream.write_all(head.as_bytes()).unwrap();
+        stream
+    }
+
+    /// The value of a metric without labels.
+    pub(crate) fn metric(&self, name: &str) -> u64 {
+        let (text, start) = (self.get("/metrics").text(), format!("arcsum_{name} "));
+        text.lines().find_map(|line| line.strip_prefix(&start)).unwrap().parse().unwrap()
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap().count()
+    }
+
     pub(crate) fn get(&self, route: &str) -> Answer {
         self.request("GET", route, &[], &[])
     }
@@ -155,4 +182,9 @@ pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// The first line of the answer. Empty if the connection ends first.
+pub(crate) fn status_line(stream: &TcpStream) -> String {
+    BufReader::new(stream).lines().next().and_then(Result::ok).unwrap_or_default()
 }

@@ -1,9 +1,11 @@
+mod cluster;
 mod daemon;
 mod files;
 mod mock;
 mod scene;
 
-pub(crate) use self::daemon::{Answer, Daemon, eventually};
+pub(crate) use self::cluster::{Cluster, free_port};
+pub(crate) use self::daemon::{Answer, Daemon, eventually, status_line};
 pub(crate) use self::files::*;
 pub(crate) use self::mock::{Mock, response};
 pub(crate) use self::scene::Scene;

@@ -144,6 +144,7 @@ impl Scene {
         for (name, _) in std::env::vars().filter(|(name, _)| {
             name.starts_with("ARCSUM_")
                 || name.starts_with("GCOV_")
+                || name.starts_with("PG")
                 || name == "RUST_LOG"
                 || name == "CURL_CA_BUNDLE"
                 || name.to_lowercase().ends_with("_proxy")

@@ -11,6 +11,13 @@ pub struct Milestone {
     pub(super) objects: Vec<Vec<(u32, f32)>>,
 }
 
+impl Milestone {
+    /// About how many bytes it takes.
+    pub fn memory(&self) -> u64 {
+        self.objects.iter().map(|shares| 40 + 8 * shares.capacity() as u64).sum()
+    }
+}
+
 impl Profile {
     /// The sum of all arc counters, as far as 64 bits go.
     pub fn counts(&self) -> u64 {

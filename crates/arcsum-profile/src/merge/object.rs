@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use arcsum_format::{CounterKind, Counters, DataFile, FunctionData, FunctionId, Header, Summary};
+use arcsum_format::{CounterKind, DataFile, FunctionData, FunctionId, Header, Summary};
 use serde::{Deserialize, Serialize};
 
 use super::arithmetic::Arithmetic;
@@ -49,7 +49,10 @@ impl Span {
         self.start.map_or(0..0, |start| start as usize..start as usize + self.size as usize)
     }
 
-    fn place<'a, T: Clone + Default>(&mut self, store: &'a mut Vec<T>) -> Option<&'a mut [T]> {
+    pub(super) fn place<'a, T: Clone + Default>(
+        &mut self,
+        store: &'a mut Vec<T>,
+    ) -> Option<&'a mut [T]> {
         if self.start.is_none() {
             self.start = Some(u32::try_from(store.len()).ok()?);
             store.resize(store.len() + self.size as usize, T::default());
@@ -83,6 +86,18 @@ impl ObjectTotal {
         total
     }
 
+    /// Takes in the functions of `data`, without their counts.
+    pub(super) fn make_room_for(&mut self, data: &DataFile) {
+        if self.kinds.is_empty() {
+            self.kinds = data.kinds().to_vec();
+        }
+        for (slot, function) in self.functions.iter_mut().zip(data.functions()) {
+            if let (None, Some(function)) = (&slot, function) {
+                *slot = Some(FunctionSlot::new(function, &mut self.spans));
+            }
+        }
+    }
+
     /// Merges `data` as the newer execution. `None`, part way, if it has another shape.
     pub(crate) fn add(&mut self, data: &DataFile, summary: &Summary, weight: u64) -> Option<()> {
         if self.kinds.is_empty() {
@@ -111,7 +126,12 @@ impl ObjectTotal {
                         site.merge(newer.total(), newer.pairs(), layout, &mut math, &mut scratch);
                     }
                 } else {
-                    merge_counters(span.place(&mut self.counters)?, record, &mut math);
+                    merge_counters(
+                        span.place(&mut self.counters)?,
+                        record.kind(),
+                        record.stored(),
+                        &mut math,
+                    );
                 }
             }
         }
@@ -122,7 +142,21 @@ impl ObjectTotal {
         (all_fit || self.has_a_function_twice()).then_some(())
     }
 
-    fn has_a_function_twice(&self) -> bool {
+    pub(super) fn memory(&self) -> usize {
+        fn held<T>(list: &Vec<T>) -> usize {
+            list.capacity() * size_of::<T>() + 16
+        }
+        // A site's pairs are not counted one by one, since this is asked often.
+        size_of::<Self>()
+            + held(&self.functions)
+            + held(&self.spans)
+            + held(&self.counters)
+            + held(&self.sites)
+            + 80 * self.sites.len()
+            + 4096 * self.summary.programs.len()
+    }
+
+    pub(super) fn has_a_function_twice(&self) -> bool {
         let mut seen = HashSet::new();
         !self.functions.iter().flatten().all(|slot| seen.insert(slot.id))
     }
@@ -144,9 +178,14 @@ impl ObjectTotal {
 }
 
 #[inline]
-fn merge_counters(totals: &mut [i64], record: Counters<'_>, math: &mut Arithmetic) {
-    let pairs = totals.iter_mut().zip(record.stored());
-    match record.kind() {
+pub(super) fn merge_counters(
+    totals: &mut [i64],
+    kind: CounterKind,
+    counters: impl Iterator<Item = i64>,
+    math: &mut Arithmetic,
+) {
+    let pairs = totals.iter_mut().zip(counters);
+    match kind {
         CounterKind::Ior | CounterKind::Conditions | CounterKind::PrimePaths => {
             pairs.for_each(|(total, mask)| *total |= mask);
         }

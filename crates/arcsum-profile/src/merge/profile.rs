@@ -49,6 +49,16 @@ impl Profile {
         Ok(())
     }
 
+    /// Takes in the objects and functions of `batch`, without their counts.
+    pub fn make_room_for(&mut self, batch: &Batch) {
+        for file in &batch.files {
+            let total = self
+                .slot(file.object)
+                .get_or_insert_with(|| Arc::new(ObjectTotal::like(&file.data)));
+            Arc::make_mut(total).make_room_for(&file.data);
+        }
+    }
+
     fn slot(&mut self, object: ObjectId) -> &mut Option<Arc<ObjectTotal>> {
         if self.objects.len() <= object.index() {
             self.objects.resize(object.index() + 1, None);
@@ -66,6 +76,11 @@ impl Profile {
 
     pub fn objects_with_data(&self) -> usize {
         self.objects.iter().flatten().count()
+    }
+
+    /// About how many bytes it takes, if it shares nothing.
+    pub fn memory(&self) -> u64 {
+        self.objects.iter().flatten().map(|total| total.memory() as u64).sum()
     }
 
     /// Whether a profile that was read back from storage holds together.

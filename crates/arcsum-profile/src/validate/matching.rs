@@ -24,6 +24,9 @@ pub(crate) fn suffix_score<'a>(
     (names, names == object.names_from_end().count(), same_case)
 }
 
+/// Up to so many candidates are simply all checked.
+const FEW: usize = 10;
+
 struct Search<'a> {
     name: &'a FilePath,
     data: &'a DataFile,
@@ -72,16 +75,34 @@ impl Search<'_> {
         self.catalog.ignores_stamps() || self.has_stamp_of(object)
     }
 
+    /// Those of `candidates` that the file fits, or at least the best of them. Going by stamp and
+    /// then by path keeps this quick where thousands of objects have the same functions.
     fn fitting(&self, candidates: &[ObjectId]) -> Vec<(ObjectId, Shape)> {
-        let stamped = self
-            .catalog
-            .resolve(candidates)
-            .filter(|(_, _, object)| self.passes_stamp_check(object));
-        stamped
-            .filter_map(|(id, path, object)| {
-                Some((id, self.check(path, object, &mut |_| None).ok()?))
-            })
-            .collect()
+        let stamped = self.catalog.with_stamp(self.data.header().stamp);
+        let mut fitting = self.nearest_fitting(candidates, stamped);
+        if fitting.is_empty() && self.catalog.ignores_stamps() {
+            fitting = self.nearest_fitting(candidates, candidates);
+        }
+        fitting
+    }
+
+    /// Among the objects that are in both sorted lists.
+    fn nearest_fitting(&self, some: &[ObjectId], others: &[ObjectId]) -> Vec<(ObjectId, Shape)> {
+        let fit = |id: &ObjectId| {
+            some.binary_search(id).and(others.binary_search(id)).ok()?;
+            let (path, object) = self.catalog.get(*id)?;
+            Some((*id, self.check(path, object, &mut |_| None).ok()?))
+        };
+        let shorter = if some.len() < others.len() { some } else { others };
+        if shorter.len() <= FEW {
+            return shorter.iter().filter_map(fit).collect();
+        }
+        let mut by_path = self.catalog.with_endings(self.name.names_from_end());
+        let nearest = by_path.find_map(|ids| {
+            Some(ids.iter().filter_map(fit).collect::<Vec<_>>()).filter(|found| !found.is_empty())
+        });
+        // With no name in common they all tie, and a few show that.
+        nearest.unwrap_or_else(|| shorter.iter().filter_map(fit).take(FEW + 1).collect())
     }
 
     fn check(
@@ -128,9 +149,15 @@ impl Search<'_> {
             if header.stamp == SEEDED_STAMP { &[] } else { catalog.with_stamp(header.stamp) };
         let has_functions = self.data.functions().len() > 0;
         let same_list = if has_functions { catalog.with_list(self.list_checksum) } else { &[] };
-        let candidates =
-            [same_stamp, same_list, catalog.with_name(&name_key(self.name.names_from_end()))]
-                .concat();
+        let same_name = catalog.with_name(&name_key(self.name.names_from_end()));
+        let mut candidates = Vec::new();
+        for ids in [same_stamp, same_list, same_name] {
+            candidates.extend(ids.iter().take(FEW));
+            if ids.len() > FEW {
+                let mut by_path = catalog.with_endings(self.name.names_from_end()).flatten();
+                candidates.extend(by_path.find(|id| ids.binary_search(id).is_ok()));
+            }
+        }
         let nearest = catalog.resolve(&candidates).max_by_key(|&(id, path, object)| {
             let same_list = object.list_checksum == self.list_checksum;
             (
@@ -162,11 +189,11 @@ impl Search<'_> {
     #[cold]
     fn ambiguity(&self, tied: &[(ObjectId, Shape)]) -> Mismatch {
         let paths =
-            tied.iter().take(10).filter_map(|(id, _)| Some(self.catalog.get(*id)?.0.to_string()));
+            tied.iter().take(FEW).filter_map(|(id, _)| Some(self.catalog.get(*id)?.0.to_string()));
         let detail = format!(
             "the file fits {} objects equally well: {}. Send it under a path that keeps the directory that \
              tells them apart, with a lower GCOV_PREFIX_STRIP or from a directory further up",
-            tied.len(),
+            if tied.len() > FEW { format!("more than {FEW}") } else { tied.len().to_string() },
             paths.collect::<Vec<_>>().join(", "),
         );
         Mismatch::new(Code::AmbiguousObject, detail)

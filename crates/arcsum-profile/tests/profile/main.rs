@@ -3,4 +3,5 @@
 mod damage;
 mod exact;
 mod laws;
+mod stacks;
 mod support;

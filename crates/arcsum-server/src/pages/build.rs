@@ -4,27 +4,27 @@ use arcsum_api::{
     BuildName, BuildStatus, LabelGroup, ObjectList, ProfileInfo, ProfileParams, Query, Selection,
     counted, grouped, printable,
 };
-use axum::extract::State;
 use axum::http::HeaderMap;
 use maud::{Markup, html};
 
 use super::layout::{Document, Tab, build_page};
 use super::{charts, parts, readiness};
 use crate::access::Caller;
-use crate::app::Shared;
 use crate::extract::ToRead;
+use crate::lanes::Lane;
 use crate::reply::Reply;
+use crate::work::Work;
 
 const ROWS: usize = 8;
 
 pub(super) async fn page(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     caller: Caller,
     headers: HeaderMap,
 ) -> Reply<Document> {
-    let server = parts::server_option(app.scheme, &headers);
-    let rendered = app.blocking(move |store| {
+    let server = parts::server_option(work.app.scheme, &headers);
+    let rendered = work.run(Lane::Read, move |store| {
         let mut top = arcsum_api::Page::default();
         top.limit = Some(ROWS);
         let status = store.status(&build)?;

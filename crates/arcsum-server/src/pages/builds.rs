@@ -1,28 +1,28 @@
 //! The list of builds.
 
 use arcsum_api::{BuildSummary, Query, grouped};
-use axum::extract::State;
 use axum::http::HeaderMap;
 use maud::{Markup, html};
 
 use super::layout::{self, Document};
 use super::parts;
 use crate::access::Caller;
-use crate::app::Shared;
 use crate::extract::Params;
+use crate::lanes::Lane;
 use crate::reply::Reply;
 use crate::tokens::Scope;
+use crate::work::Work;
 
 pub(super) async fn page(
-    State(app): Shared,
+    work: Work,
     caller: Caller,
     params: Params,
     headers: HeaderMap,
 ) -> Reply<Document> {
     caller.require(Scope::Read, None)?;
     let (page, server) =
-        (params.read(arcsum_api::Page::take)?, parts::server_option(app.scheme, &headers));
-    let rendered = app.blocking(move |store| {
+        (params.read(arcsum_api::Page::take)?, parts::server_option(work.app.scheme, &headers));
+    let rendered = work.run(Lane::Read, move |store| {
         let mut list = store.builds(&page, |build| caller.may_read(build))?;
         let rows = list.builds.len() + list.out_of_service.len();
         if rows == 0 && page == arcsum_api::Page::default() {

@@ -5,19 +5,19 @@ use arcsum_api::{
     percent,
 };
 use arcsum_store::Target;
-use axum::extract::State;
 use maud::{Markup, html};
 
 use super::layout::{Document, Tab, build_page};
 use super::parts;
 use crate::access::Caller;
-use crate::app::Shared;
 use crate::extract::{Params, ToRead};
+use crate::lanes::Lane;
 use crate::reply::Reply;
 use crate::tokens::Scope;
+use crate::work::Work;
 
 pub(super) async fn page(
-    State(app): Shared,
+    work: Work,
     ToRead(a): ToRead,
     caller: Caller,
     params: Params,
@@ -25,7 +25,7 @@ pub(super) async fn page(
     let (page, b) =
         params.read(|query| Ok((arcsum_api::Page::take(query)?, query.take::<BuildName>("b")?)))?;
     caller.require(Scope::Read, b.as_ref())?;
-    let rendered = app.blocking(move |store| {
+    let rendered = work.run(Lane::Fold, move |store| {
         let siblings = store.builds(&arcsum_api::Page::default(), |other| other.project() == a.project() && *other != a)?.builds;
         let mut content = vec![html! {
             form.row {
@@ -38,7 +38,7 @@ pub(super) async fn page(
                 ul.files { @for sibling in &siblings { li { a href=(Query::default().with("b", [&sibling.build])) { (sibling.build) } } } }
             }
         }];
-        if let Some(b) = b {
+        if let Some(b) = b.clone() {
             let all = Selection::default();
             let has_runs = store.status(&b)?.summary.uploads > 0;
             let params = DiffParams { a_selection: all.clone(), b: b.clone(), b_selection: all.clone(), limit: 10 };

@@ -1,24 +1,24 @@
 //! A build's long lists.
 
 use arcsum_api::{Label, Query, Selection, UploadStatus, grouped, printable};
-use axum::extract::State;
 use maud::html;
 
 use super::layout::{Document, Tab, build_page};
 use super::parts;
 use crate::access::Caller;
-use crate::app::Shared;
 use crate::extract::{Params, ToRead};
+use crate::lanes::Lane;
 use crate::reply::Reply;
+use crate::work::Work;
 
 pub(super) async fn functions(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     caller: Caller,
     params: Params,
 ) -> Reply<Document> {
     let page = params.read(arcsum_api::Page::take)?;
-    let rendered = app.blocking(move |store| {
+    let rendered = work.run(Lane::Read, move |store| {
         let list = store.functions(&build, &Selection::default(), &page)?;
         let content = html! {
             (parts::filter_form(&page, "Function, source or object", html! {}))
@@ -31,7 +31,7 @@ pub(super) async fn functions(
 }
 
 pub(super) async fn objects(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     caller: Caller,
     params: Params,
@@ -39,7 +39,7 @@ pub(super) async fn objects(
     let (mut page, has_data) = params
         .read(|query| Ok((arcsum_api::Page::take(query)?, query.take::<bool>("has_data")?)))?;
     page.limit = Some(page.rows());
-    let rendered = app.blocking(move |store| {
+    let rendered = work.run(Lane::Read, move |store| {
         let list = store.objects(&build, &page, has_data)?;
         let only_lacking = html! { label { input type="checkbox" name="has_data" value="false" checked[has_data == Some(false)]; " without data" } };
         let content = html! {
@@ -67,14 +67,14 @@ pub(super) async fn objects(
 }
 
 pub(super) async fn uploads(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     caller: Caller,
     params: Params,
 ) -> Reply<Document> {
     let (page, labels) = params
         .read(|query| Ok((arcsum_api::Page::take(query)?, query.take_all::<Label>("label")?)))?;
-    let rendered = app.blocking(move |store| {
+    let rendered = work.run(Lane::Read, move |store| {
         let list = store.uploads(&build, &labels, &page, true)?;
         let chosen = html! { @for label in &labels { label { input type="checkbox" name="label" value=(label) checked; " " (printable(label.to_string())) } } };
         let content = html! {

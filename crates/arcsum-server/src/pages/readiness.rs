@@ -60,10 +60,15 @@ fn findings(status: &BuildStatus, profile: &ProfileInfo) -> Vec<(bool, String)> 
     );
     let refused = status.refusals.iter().filter(|refusal| refusal.time.elapsed() < RECENT).count();
     if refused > 0 {
+        let more = if refused == status.refusals.len() && status.refused_uploads > refused as u64 {
+            " or more"
+        } else {
+            ""
+        };
         findings.push((
             false,
             format!(
-                "{} refused in the last week, so some runs may be missing",
+                "{}{more} refused in the last week, so some runs may be missing",
                 counted(refused, "upload")
             ),
         ));

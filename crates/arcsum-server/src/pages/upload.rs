@@ -1,26 +1,26 @@
 //! One upload.
 
 use arcsum_api::{UploadStatus, grouped, percent, printable, shell_word};
-use axum::extract::State;
 use axum::http::HeaderMap;
 use maud::html;
 
 use super::layout::{Document, Tab, build_page};
 use super::parts;
 use crate::access::Caller;
-use crate::app::Shared;
 use crate::extract::{Id, ToRead};
+use crate::lanes::Lane;
 use crate::reply::Reply;
+use crate::work::Work;
 
 pub(super) async fn page(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     Id(id): Id,
     caller: Caller,
     headers: HeaderMap,
 ) -> Reply<Document> {
-    let server = parts::server_option(app.scheme, &headers);
-    let rendered = app.blocking(move |store| {
+    let server = parts::server_option(work.app.scheme, &headers);
+    let rendered = work.run(Lane::Read, move |store| {
         let upload = store.upload_info(&build, &id)?;
         let receipt = &upload.receipt;
         let (undo, purpose) = if upload.status == UploadStatus::Dropped { ("restore", "To count it again:") } else { ("drop", "To take it out of the profile:") };

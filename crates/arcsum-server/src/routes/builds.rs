@@ -1,4 +1,4 @@
-//! RegisterParams builds and asking about them.
+//! Registering builds and asking about them.
 
 use arcsum_api::{
     BuildList, BuildName, BuildStatus, CheckReport, DiffParams, DiffReport, FunctionList,
@@ -7,40 +7,38 @@ use arcsum_api::{
 use arcsum_store::Target;
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::HeaderMap;
 
 use super::described::{Binary, BuildPath, SelectionOfB};
 use crate::access::Caller;
-use crate::app::Shared;
 use crate::body::receive;
 use crate::extract::{Params, ToRead, ToRegister};
+use crate::lanes::Lane;
 use crate::reply::{Reply, stored};
 use crate::tokens::Scope;
+use crate::work::Work;
 
 /// Lists the builds that the token may read.
 #[utoipa::path(get, path = "/v1/builds", operation_id = "list_builds", params(Page), security(("token" = ["read"])),
     responses((status = 200, description = "A page of builds", body = BuildList)))]
-pub(super) async fn list(
-    State(app): Shared,
-    caller: Caller,
-    params: Params,
-) -> Reply<Json<BuildList>> {
+pub(super) async fn list(work: Work, caller: Caller, params: Params) -> Reply<Json<BuildList>> {
     caller.require(Scope::Read, None)?;
     let page = params.read(Page::take)?;
-    app.blocking(move |store| store.builds(&page, |build| caller.may_read(build))).await.map(Json)
+    work.run(Lane::Read, move |store| store.builds(&page, |build| caller.may_read(build)))
+        .await
+        .map(Json)
 }
 
 /// Says how a build stands.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}", params(BuildPath), security(("token" = ["read"])),
     responses((status = 200, description = "The build", body = BuildStatus)))]
 pub(super) async fn status(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     params: Params,
 ) -> Reply<Json<BuildStatus>> {
     params.none()?;
-    app.blocking(move |store| store.status(&build)).await.map(Json)
+    work.run(Lane::Read, move |store| store.status(&build)).await.map(Json)
 }
 
 /// Registers notes, creating the build if need be.
@@ -48,18 +46,17 @@ pub(super) async fn status(
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 201, description = "Registered", body = Registration), (status = 200, description = "Nothing was new", body = Registration)))]
 pub(super) async fn register(
-    State(app): Shared,
+    work: Work,
     ToRegister(build): ToRegister,
     params: Params,
     headers: HeaderMap,
     body: Body,
 ) -> Reply {
     let params = params.read(RegisterParams::take)?;
-    let body = receive(&app, &headers, body).await?;
-    let registered = app.blocking(move |store| {
-        body.with_files(Wanted::Notes, params.path.as_ref(), store.limits(), |files| {
-            store.register(&build, files, &params)
-        })
+    let body = receive(&work, &headers, body).await?;
+    let registered = work.run(Lane::Change, move |store| {
+        let (files, _memory) = body.unpack(Wanted::Notes, params.path.as_ref(), store.limits())?;
+        store.register(&build, &files, &params)
     });
     registered.await.map(stored)
 }
@@ -69,26 +66,30 @@ pub(super) async fn register(
     params(BuildPath, Page, ("has_data" = Option<bool>, Query, description = "Only objects with data, or only those that lack it")),
     responses((status = 200, description = "The objects", body = ObjectList)))]
 pub(super) async fn objects(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     params: Params,
 ) -> Reply<Json<ObjectList>> {
     let (page, has_data) =
         params.read(|query| Ok((Page::take(query)?, query.take("has_data")?)))?;
-    app.blocking(move |store| store.objects(&build, &page, has_data)).await.map(Json)
+    work.run(Lane::Read, move |store| store.objects(&build, &page, has_data)).await.map(Json)
 }
 
 /// Lists the functions, hottest first.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/functions", params(BuildPath, Page, Selection), security(("token" = ["read"])),
     responses((status = 200, description = "A page of functions", body = FunctionList)))]
 pub(super) async fn functions(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     params: Params,
 ) -> Reply<Json<FunctionList>> {
     let (page, selection) =
         params.read(|query| Ok((Page::take(query)?, Selection::take(query, "")?)))?;
-    app.blocking(move |store| store.functions(&build, &selection, &page)).await.map(Json)
+    work.read(build, selection, move |store, build, selection| {
+        store.functions(build, selection, &page)
+    })
+    .await
+    .map(Json)
 }
 
 /// Says what becomes of each function's profile in another build.
@@ -96,7 +97,7 @@ pub(super) async fn functions(
     params(BuildPath, Selection, ("for" = String, Query, description = "The other build")),
     responses((status = 200, description = "The report", body = CheckReport)))]
 pub(super) async fn check(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     caller: Caller,
     params: Params,
@@ -107,9 +108,11 @@ pub(super) async fn check(
         Problem::bad_request("name the new build with ?for=PROJECT/NAME, or POST its notes")
     })?;
     caller.require(Scope::Read, Some(&target))?;
-    app.blocking(move |store| store.check(&build, &selection, Target::Build(&target)))
-        .await
-        .map(Json)
+    work.read(build, selection, move |store, build, selection| {
+        store.check(build, selection, Target::Build(&target))
+    })
+    .await
+    .map(Json)
 }
 
 /// The same for an archive of notes, which is not stored.
@@ -117,19 +120,18 @@ pub(super) async fn check(
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 200, description = "The report", body = CheckReport)))]
 pub(super) async fn check_notes(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     params: Params,
     headers: HeaderMap,
     body: Body,
 ) -> Reply<Json<CheckReport>> {
     let selection = params.read(|query| Selection::take(query, ""))?;
-    let body = receive(&app, &headers, body).await?;
-    let report = app.blocking(move |store| {
-        body.with_files(Wanted::Notes, None, store.limits(), |notes| {
-            notes.require_files(Wanted::Notes, "the request")?;
-            store.check(&build, &selection, Target::Notes(&notes.files))
-        })
+    let body = receive(&work, &headers, body).await?;
+    let report = work.read(build, selection, move |store, build, selection| {
+        let (notes, _memory) = body.unpack(Wanted::Notes, None, store.limits())?;
+        notes.require_files(Wanted::Notes, "the request")?;
+        store.check(build, selection, Target::Notes(&notes.files))
     });
     report.await.map(Json)
 }
@@ -138,12 +140,12 @@ pub(super) async fn check_notes(
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/diff", params(BuildPath, Selection, DiffParams, SelectionOfB), security(("token" = ["read"])),
     responses((status = 200, description = "The overlap, and what moved", body = DiffReport)))]
 pub(super) async fn diff(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     caller: Caller,
     params: Params,
 ) -> Reply<Json<DiffReport>> {
     let params = params.read(DiffParams::take)?;
     caller.require(Scope::Read, Some(&params.b))?;
-    app.blocking(move |store| store.diff(&build, &params)).await.map(Json)
+    work.run(Lane::Fold, move |store| store.diff(&build, &params)).await.map(Json)
 }

@@ -6,17 +6,16 @@ use arcsum_api::{
 use arcsum_store::Store;
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 
 use super::described::{Binary, BuildPath};
 use crate::access::Caller;
-use crate::app::Shared;
 use crate::body::receive;
 use crate::extract::{Params, ProfilePath, ToRead};
 use crate::reply::{Reply, download};
 use crate::tokens::Scope;
+use crate::work::Work;
 
 #[derive(utoipa::OpenApi)]
 #[openapi(paths(file))]
@@ -25,6 +24,21 @@ pub(super) struct FileRoute;
 fn read_params(params: Params, caller: &Caller) -> Result<ProfileParams, Problem> {
     let params = params.read(ProfileParams::take)?;
     caller.require(Scope::Read, params.target.as_ref()).map(|()| params)
+}
+
+/// As [`Work::read`], for the selection among `params`.
+async fn read<T: Send + 'static>(
+    work: &Work,
+    build: BuildName,
+    params: ProfileParams,
+    read: impl Fn(&Store, &BuildName, &ProfileParams) -> Result<T, Problem> + Send + Sync + 'static,
+) -> Reply<T> {
+    let done = work.read(build, params.selection.clone(), move |store, build, selection| {
+        let mut params = params.clone();
+        params.selection = selection.clone();
+        read(store, build, &params)
+    });
+    done.await
 }
 
 fn respond(
@@ -53,10 +67,11 @@ fn respond(
 /// The profile as an archive, or as `json` its run count, warnings and compiler flags.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/profile.{format}", security(("token" = ["read"])),
     params(BuildPath, ("format" = String, Path, description = "tar, tar.gz, tar.zst, zip or json"), Selection, ProfileParams),
-    responses((status = 200, description = "The profile", content((Binary = "application/octet-stream"), (ProfileInfo = "application/json"))),
+    responses((status = 200, description = "The profile", content(
+        (Binary = "application/x-tar"), (Binary = "application/gzip"), (Binary = "application/zstd"), (Binary = "application/zip"), (ProfileInfo = "application/json"))),
         (status = 304, description = "If-None-Match has its ETag")))]
 pub(super) async fn archive(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     caller: Caller,
     params: Params,
@@ -64,16 +79,20 @@ pub(super) async fn archive(
     headers: HeaderMap,
 ) -> Reply {
     let params = read_params(params, &caller)?;
-    app.blocking(move |store| respond(store, &build, &params, None, &uri, &headers)).await
+    read(&work, build, params, move |store, build, params| {
+        respond(store, build, params, None, &uri, &headers)
+    })
+    .await
 }
 
 /// The same, rewritten for an archive of notes, which is not stored.
 #[utoipa::path(post, path = "/v1/builds/{project}/{name}/profile.{format}", security(("token" = ["read"])),
     params(BuildPath, ("format" = String, Path, description = "tar, tar.gz, tar.zst, zip or json"), Selection, ProfileParams),
     request_body(content = Binary, content_type = "application/octet-stream"),
-    responses((status = 200, description = "The profile", content((Binary = "application/octet-stream"), (ProfileInfo = "application/json")))))]
+    responses((status = 200, description = "The profile", content(
+        (Binary = "application/x-tar"), (Binary = "application/gzip"), (Binary = "application/zstd"), (Binary = "application/zip"), (ProfileInfo = "application/json")))))]
 pub(super) async fn archive_for_notes(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     caller: Caller,
     params: Params,
@@ -82,12 +101,11 @@ pub(super) async fn archive_for_notes(
     body: Body,
 ) -> Reply {
     let params = read_params(params, &caller)?;
-    let body = receive(&app, &headers, body).await?;
-    let response = app.blocking(move |store| {
-        body.with_files(Wanted::Notes, None, store.limits(), |notes| {
-            notes.require_files(Wanted::Notes, "the request")?;
-            respond(store, &build, &params, Some(&notes.files), &uri, &HeaderMap::new())
-        })
+    let body = receive(&work, &headers, body).await?;
+    let response = read(&work, build, params, move |store, build, params| {
+        let (notes, _memory) = body.unpack(Wanted::Notes, None, store.limits())?;
+        notes.require_files(Wanted::Notes, "the request")?;
+        respond(store, build, params, Some(&notes.files), &uri, &HeaderMap::new())
     });
     response.await
 }
@@ -98,7 +116,7 @@ pub(super) async fn archive_for_notes(
     responses((status = 200, description = "The file", body = inline(Binary), content_type = "application/octet-stream"),
         (status = 304, description = "If-None-Match has its ETag")))]
 pub(super) async fn file(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     caller: Caller,
     ProfilePath(path): ProfilePath,
@@ -107,6 +125,9 @@ pub(super) async fn file(
 ) -> Reply {
     let mut params = read_params(params, &caller)?;
     params.with_notes |= path.has_extension(".gcno");
-    let file = app.blocking(move |store| store.profile_file(&build, &params, &path)).await?;
+    let file = read(&work, build, params, move |store, build, params| {
+        store.profile_file(build, params, &path)
+    })
+    .await?;
     Ok(download(&headers, file, "application/octet-stream"))
 }

@@ -1,62 +1,106 @@
 //! Pushing, listing, dropping and restoring uploads.
 
+use std::sync::Arc;
+
 use arcsum_api::{
-    BuildName, Page, Problem, Receipt, UploadChange, UploadChanges, UploadId, UploadInfo,
+    BuildName, Code, Page, Problem, Receipt, UploadChange, UploadChanges, UploadId, UploadInfo,
     UploadList, UploadParams, Wanted,
 };
 use arcsum_store::Stored;
+use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::{Extension, Json};
+use tokio::sync::mpsc;
+use tokio::time::Instant;
 
 use super::described::{Binary, BuildPath};
-use crate::app::{App, Shared};
-use crate::body::receive;
-use crate::extract::{Id, Params, Peer, ToAdminister, ToRead, ToUpload};
+use crate::app::crashed;
+use crate::body::{Received, receive};
+use crate::extract::{Id, Params, ToAdminister, ToRead, ToUpload};
+use crate::lanes::Lane;
 use crate::reply::{Reply, stored};
+use crate::work::{Place, Work};
 
 /// Takes an archive of data files, or one bare file. The answer comes once it is durable.
-#[utoipa::path(post, path = "/v1/builds/{project}/{name}/uploads", params(BuildPath, UploadParams), security(("token" = ["upload"])),
+#[utoipa::path(post, path = "/v1/builds/{project}/{name}/uploads", security(("token" = ["upload"])),
+    params(BuildPath, UploadParams, ("Idempotency-Key" = Option<String>, Header, description = "The same as id")),
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 201, description = "Merged", body = Receipt), (status = 200, description = "A repeat, with the first receipt", body = Receipt)))]
 pub(super) async fn push(
-    State(app): Shared,
+    work: Work,
     ToUpload(build): ToUpload,
-    Extension(Peer(peer)): Extension<Peer>,
     params: Params,
     headers: HeaderMap,
     body: Body,
 ) -> Reply {
     let mut params = params.read(UploadParams::take)?;
     params.id = one_id(params.id, &headers)?;
-    let host = params.labels.get("host").cloned().unwrap_or_else(|| peer.ip().to_string());
-    let result = take(&app, build.clone(), params, &headers, body).await;
-    app.metrics.upload(result.as_ref().map_err(|failure| &*failure.0));
-    if let Some(failure) = result.as_ref().err().filter(|failure| failure.0.status < 500).cloned() {
-        let noted = app.blocking(move |store| {
-            store.note_refusal(&build, &host, &failure.0);
+    let params = Arc::new(params);
+    let result = take(&work, &build, &params, &headers, body).await;
+    work.app.metrics.upload(result.as_ref());
+    if let Some(problem) = result.as_ref().err().filter(|problem| problem.status < 500).cloned() {
+        let peer = work.socket.peer.ip().to_string();
+        let noted = work.run_once(Lane::Refusal, move |store| {
+            store.note_refused_upload(
+                &build,
+                params.labels.get("host").unwrap_or(&peer),
+                &params,
+                &problem,
+            );
             Ok(())
         });
-        noted.await?;
+        if noted.await.is_err() {
+            tracing::warn!("a refusal could not be kept, since too many came at once");
+        }
     }
-    result.map(stored)
+    Ok(stored(result?))
 }
 
 async fn take(
-    app: &App,
-    build: BuildName,
-    params: UploadParams,
+    work: &Work,
+    build: &BuildName,
+    params: &Arc<UploadParams>,
     headers: &HeaderMap,
     body: Body,
-) -> Reply<Stored<Receipt>> {
-    let body = receive(app, headers, body).await?;
-    app.blocking(move |store| {
-        body.with_files(Wanted::Data, params.path.as_ref(), store.limits(), |files| {
-            store.upload(&build, files, &params)
-        })
-    })
-    .await
+) -> Result<Stored<Receipt>, Problem> {
+    let body = receive(work, headers, body).await?;
+    let deadline = work.deadline();
+    let attempt = || queue_and_wait(work, build.clone(), params.clone(), body.clone(), deadline);
+    work.until_there_is_room(deadline, attempt).await
+}
+
+async fn queue_and_wait(
+    work: &Work,
+    build: BuildName,
+    params: Arc<UploadParams>,
+    body: Arc<Received>,
+    deadline: Instant,
+) -> Result<Stored<Receipt>, Problem> {
+    let Place { turn, thread } = work.place(Lane::Upload, deadline).await?;
+    let (sender, mut outcomes) = mpsc::unbounded_channel();
+    let queued = work.app.on_thread(move |store| {
+        let _thread = thread;
+        let (files, memory) = body.unpack(Wanted::Data, params.path.as_ref(), store.limits())?;
+        let memory = Arc::new(memory);
+        let appender = store.queue_upload(&build, &files, &params, move |outcome| {
+            let _until_answered = &memory;
+            let _ = sender.send(outcome);
+        })?;
+        // Others are prepared while this thread appends.
+        drop((files, turn));
+        drop(appender);
+        Ok(())
+    });
+    // From here it counts whether or not the client stays, so the outcome is waited for.
+    match outcomes.recv().await {
+        Some(Some(outcome)) => outcome,
+        Some(None) => Err(Problem::new(
+            Code::Busy,
+            "the build was compacted or replaced meanwhile",
+            "try again",
+        )),
+        None => queued.await.and_then(|()| Err(crashed())),
+    }
 }
 
 fn one_id(from_query: Option<UploadId>, headers: &HeaderMap) -> Result<Option<UploadId>, Problem> {
@@ -82,53 +126,55 @@ fn one_id(from_query: Option<UploadId>, headers: &HeaderMap) -> Result<Option<Up
     params(BuildPath, Page, ("label" = Option<Vec<String>>, Query, description = "KEY=VALUE"), ("newest_first" = Option<bool>, Query)),
     responses((status = 200, description = "A page of uploads", body = UploadList)))]
 pub(super) async fn list(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     params: Params,
 ) -> Reply<Json<UploadList>> {
     let (page, labels, newest_first) = params.read(|query| {
         Ok((Page::take(query)?, query.take_all("label")?, query.take_flag("newest_first")?))
     })?;
-    app.blocking(move |store| store.uploads(&build, &labels, &page, newest_first)).await.map(Json)
+    work.run(Lane::Read, move |store| store.uploads(&build, &labels, &page, newest_first))
+        .await
+        .map(Json)
 }
 
 /// Describes one upload.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/uploads/{id}", operation_id = "show_upload", params(BuildPath, ("id" = String, Path)), security(("token" = ["read"])),
     responses((status = 200, description = "The upload", body = UploadInfo)))]
 pub(super) async fn show(
-    State(app): Shared,
+    work: Work,
     ToRead(build): ToRead,
     Id(id): Id,
     params: Params,
 ) -> Reply<Json<UploadInfo>> {
     params.none()?;
-    app.blocking(move |store| store.upload_info(&build, &id)).await.map(Json)
+    work.run(Lane::Read, move |store| store.upload_info(&build, &id)).await.map(Json)
 }
 
 /// Takes an upload out of the profile.
 #[utoipa::path(delete, path = "/v1/builds/{project}/{name}/uploads/{id}", params(BuildPath, ("id" = String, Path)), security(("token" = ["admin"])),
     responses((status = 200, description = "It is dropped", body = UploadChange)))]
 pub(super) async fn drop_upload(
-    State(app): Shared,
+    work: Work,
     ToAdminister(build): ToAdminister,
     Id(id): Id,
     params: Params,
 ) -> Reply<Json<UploadChange>> {
     params.none()?;
-    app.blocking(move |store| store.drop_upload(&build, &id)).await.map(Json)
+    work.run(Lane::Change, move |store| store.drop_upload(&build, &id)).await.map(Json)
 }
 
 /// Puts a dropped upload back in its place.
 #[utoipa::path(post, path = "/v1/builds/{project}/{name}/uploads/{id}/restore", params(BuildPath, ("id" = String, Path)), security(("token" = ["admin"])),
     responses((status = 200, description = "It counts", body = UploadChange)))]
 pub(super) async fn restore(
-    State(app): Shared,
+    work: Work,
     ToAdminister(build): ToAdminister,
     Id(id): Id,
     params: Params,
 ) -> Reply<Json<UploadChange>> {
     params.none()?;
-    app.blocking(move |store| store.restore_upload(&build, &id)).await.map(Json)
+    work.run(Lane::Change, move |store| store.restore_upload(&build, &id)).await.map(Json)
 }
 
 /// Takes all uploads with these labels out of the profile.
@@ -136,12 +182,12 @@ pub(super) async fn restore(
     params(BuildPath, ("label" = Vec<String>, Query, description = "KEY=VALUE, as in a selection")),
     responses((status = 200, description = "Those that were not so already", body = UploadChanges)))]
 pub(super) async fn drop_labelled(
-    State(app): Shared,
+    work: Work,
     ToAdminister(build): ToAdminister,
     params: Params,
 ) -> Reply<Json<UploadChanges>> {
     let labels = params.read(|query| query.take_all("label"))?;
-    app.blocking(move |store| store.drop_labelled(&build, &labels)).await.map(Json)
+    work.run(Lane::Change, move |store| store.drop_labelled(&build, &labels)).await.map(Json)
 }
 
 /// Puts all dropped uploads with these labels back.
@@ -149,10 +195,10 @@ pub(super) async fn drop_labelled(
     params(BuildPath, ("label" = Vec<String>, Query, description = "KEY=VALUE, as in a selection")),
     responses((status = 200, description = "Those that were not so already", body = UploadChanges)))]
 pub(super) async fn restore_labelled(
-    State(app): Shared,
+    work: Work,
     ToAdminister(build): ToAdminister,
     params: Params,
 ) -> Reply<Json<UploadChanges>> {
     let labels = params.read(|query| query.take_all("label"))?;
-    app.blocking(move |store| store.restore_labelled(&build, &labels)).await.map(Json)
+    work.run(Lane::Change, move |store| store.restore_labelled(&build, &labels)).await.map(Json)
 }

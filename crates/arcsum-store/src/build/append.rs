@@ -5,6 +5,7 @@ use bytes::Bytes;
 use parking_lot::RwLockReadGuard;
 
 use super::loaded::Build;
+use crate::budget::Account;
 use crate::cache::CacheFiles;
 use crate::error::Result;
 use crate::fold::Filter;
@@ -45,6 +46,10 @@ impl Locked<'_> {
         self.build.index.read()
     }
 
+    pub(crate) fn account(&self) -> &Account {
+        &self.build.account
+    }
+
     /// Returns once the records are durable.
     pub(crate) fn append(self, records: Vec<NewRecord>) -> Result<()> {
         if records.is_empty() {
@@ -54,17 +59,17 @@ impl Locked<'_> {
         let (mut parsed, mut raw) = (Vec::new(), Vec::new());
         for record in &records {
             let bytes = record.to_raw()?;
-            parsed.push(ParsedRecord::new(&record.meta, bytes.fingerprint(), || {
-                Ok(record.payload.clone())
-            })?);
+            let payload = || Ok(record.payload.clone());
+            parsed.push(ParsedRecord::new(
+                &record.meta,
+                bytes.fingerprint(),
+                payload,
+                &build.account,
+            )?);
             raw.push(bytes);
         }
         self.writer.append(&raw)?;
-        let mut index = build.index.write();
-        for (record, position) in parsed.into_iter().zip(first..) {
-            index.take_in(position, record)?;
-        }
-        drop(index);
+        build.take_in(first, parsed)?;
         // The records are durable, so a failure to fold them is no reason to refuse them.
         let _ = build.watch(build.fold_new(first, records));
         Ok(())
@@ -88,13 +93,14 @@ impl Build {
         }
         if reached + 1 < first || reached == 0 {
             // This goes up to the index's position, which covers the new records too.
-            return self.fold_to_index(&mut slot, CacheFiles::default()).map(drop);
+            return self.fold_to_index(&mut slot, CacheFiles::default(), u64::MAX).map(drop);
         }
         let Some(mut running) = slot.take() else { return Ok(()) };
         let filter = Filter::default();
         for NewRecord { meta, batch, .. } in records {
             self.replay(&filter).step(&mut running.totals, &meta, |_| Ok(batch))?;
         }
+        self.footprint.lock().follow_totals(&running.totals);
         *slot = Some(running);
         Ok(())
     }

@@ -8,12 +8,15 @@ use super::loaded::Build;
 use super::saved::{Checkpoint, NextCheckpoint, Saved, SavedSummary};
 use crate::cache::{Key, Update};
 use crate::error::Result;
-use crate::index::{IdPage, id_key};
+use crate::index::{IdEntry, IdPage};
 use crate::journal::{Parts, each_upload};
 
 /// A restart replays what came after the last checkpoint, so a busy build is saved this often.
 const BUSY_RECORDS: u64 = 1024;
 const QUIET_INTERVAL: Duration = Duration::from_secs(2);
+
+/// A long refold is done in parts, so that the other builds get their turn.
+const FOLD_TIME: Duration = Duration::from_millis(500);
 
 impl Build {
     /// Folds what is outstanding and saves, if enough has happened or enough time has passed.
@@ -27,8 +30,7 @@ impl Build {
             return Ok(());
         }
         drop(saved);
-        self.current_fold()?;
-        self.checkpoint()
+        if self.fold_for(FOLD_TIME)? { self.checkpoint() } else { Ok(()) }
     }
 
     /// Saves what there is. Totals that would need a refold are left out.
@@ -38,6 +40,7 @@ impl Build {
             return Ok(());
         }
         let (started, id) = (Instant::now(), self.journal.id());
+        let _saving = self.account.reserve(self.bytes_to_fold())?;
         let mut update = Update::of(id);
         let mut running = self.running.lock().clone();
         let index = self.index.read();
@@ -120,7 +123,7 @@ impl Build {
         }
         let mut entries = IdPage::new();
         each_upload(&*self.journal, 1..=self.position(), |placed| {
-            entries.push((id_key(&placed.upload.id), placed.position))
+            entries.push(IdEntry::of(placed.position, placed.upload))
         })?;
         let ids = &mut self.index.write().ids;
         ids.take_in(entries);

@@ -1,11 +1,12 @@
 //! A view rendered as files.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
 use arcsum_api::{ArchiveFormat, File, ProfileInfo, ProfileParams};
 use bytes::Bytes;
 use parking_lot::Mutex;
 
+use crate::budget::Reservation;
 use crate::schema::short_hash;
 
 #[derive(Clone, Debug)]
@@ -18,18 +19,51 @@ pub struct Download {
     pub runs: u64,
 }
 
-/// A view's files under one set of parameters, and the archives made of them.
+impl Download {
+    /// `memory` is held until the last client has the bytes, or has been let go.
+    pub(crate) fn new(bytes: Vec<u8>, info: &ProfileInfo, memory: Reservation) -> Self {
+        let etag = hex::encode(short_hash(blake3::hash(&bytes)));
+        let bytes = memory.hold(bytes.into_boxed_slice().into());
+        Self { bytes, etag, position: info.position, runs: info.runs }
+    }
+}
+
+/// A view's data files under one set of parameters.
 pub(crate) struct ProfileFiles {
-    pub(crate) params: ProfileParams,
     pub(crate) info: ProfileInfo,
     /// Sorted by path.
     pub(crate) files: Vec<File>,
-    pub(crate) archives: Mutex<HashMap<ArchiveFormat, Download>>,
+    pub(crate) _memory: Reservation,
 }
 
-impl ProfileFiles {
-    pub(crate) fn download(&self, bytes: Bytes) -> Download {
-        let etag = hex::encode(short_hash(blake3::hash(&bytes)));
-        Download { bytes, etag, position: self.info.position, runs: self.info.runs }
+/// The last value that was made, and what for.
+pub(crate) struct Last<K, V>(Mutex<Option<(K, V)>>);
+
+impl<K, V> Default for Last<K, V> {
+    fn default() -> Self {
+        Self(Mutex::new(None))
     }
+}
+
+impl<K: PartialEq, V: Clone> Last<K, V> {
+    /// Makes one at a time, so that equal requests share the work.
+    pub(crate) fn get_or_make<E>(
+        &self,
+        key: K,
+        make: impl FnOnce() -> Result<V, E>,
+    ) -> Result<V, E> {
+        let mut last = self.0.lock();
+        let kept = last.take().filter(|(kept, _)| *kept == key);
+        let value = kept.map_or_else(make, |(_, value)| Ok(value))?;
+        *last = Some((key, value.clone()));
+        Ok(value)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct KeptDownloads {
+    pub(crate) info: Last<ProfileParams, ProfileInfo>,
+    /// For clients that fetch one file after another.
+    pub(crate) files: Last<ProfileParams, Arc<ProfileFiles>>,
+    pub(crate) archive: Last<(ProfileParams, ArchiveFormat), Download>,
 }

@@ -1,40 +1,43 @@
 //! One build in memory.
 
-use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use arcsum_api::{BuildName, Refusal, Selection};
+use arcsum_api::BuildName;
 use parking_lot::{Mutex, RwLock};
 
-use super::pending::{Outcome, PreparedUpload};
+use super::footprint::Footprint;
+use super::kept::{Selections, Views};
+use super::pending::QueuedUpload;
 use super::queue::Queue;
 use super::saved::{Restored, Running, Saved, restore};
-use super::selections::Selections;
-use super::view::View;
-use crate::cache::{Cache, Key, Update};
+use crate::budget::Account;
+use crate::cache::Cache;
 use crate::error::{Error, Result};
+use crate::fold::LiveSums;
 use crate::index::{Index, ParsedRecord};
 use crate::journal::{Journal, Parts, Records};
 use crate::schema::Meta;
-
-const MOST_REFUSALS: usize = 20;
 
 pub(crate) struct Build {
     pub(crate) name: BuildName,
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) index: RwLock<Index>,
-    pub(crate) uploads: Queue<PreparedUpload, Outcome>,
-    /// Newest first. They are no part of the journal, so they go when the cache does.
-    pub(crate) refusals: Mutex<VecDeque<Refusal>>,
+    pub(crate) uploads: Queue<QueuedUpload>,
+    pub(crate) account: Account,
+    pub(super) footprint: Mutex<Footprint>,
     pub(super) last_used: Mutex<Instant>,
     pub(super) cache: Arc<Cache>,
     /// May lag behind the index, and is `None` until it is first needed.
     pub(super) running: Mutex<Option<Running>>,
-    pub(super) views: Mutex<LatestViews>,
+    pub(super) views: Mutex<Views>,
+    /// For the view of all uploads, which is made under this lock.
+    pub(super) live_sums: Mutex<LiveSums>,
     pub(super) selections: Mutex<Selections>,
     pub(super) saved: Mutex<Saved>,
     damage: OnceLock<Error>,
+    is_gone: AtomicBool,
 }
 
 /// The last record that the index has.
@@ -43,42 +46,37 @@ pub(super) struct Reached {
     fingerprint: u32,
 }
 
-#[derive(Default)]
-pub(super) struct LatestViews {
-    /// Of all uploads.
-    pub(super) plain: Option<Arc<View>>,
-    pub(super) selected: Option<Arc<View>>,
-}
-
-impl LatestViews {
-    pub(super) fn find(&self, selection: &Selection, position: u64) -> Option<Arc<View>> {
-        let mut views = self.plain.iter().chain(&self.selected);
-        views.find(|view| view.totals.position == position && view.selection == *selection).cloned()
-    }
-}
-
 impl Build {
     /// Starts from the checkpoint if there is a good one, and otherwise from the first record.
     pub(crate) fn load(
         name: BuildName,
         journal: Arc<dyn Journal>,
         cache: Arc<Cache>,
+        account: Account,
     ) -> Result<Self> {
-        let refusals = cache.get(journal.id(), Key::Refusals).unwrap_or_default();
-        let Restored { index, running, saved } = restore(&*journal, &cache)?.unwrap_or_default();
+        let mut footprint = Footprint::new(&account);
+        let Restored { index, running, saved } =
+            restore(&*journal, &cache, &mut footprint.index)?.unwrap_or_default();
+        footprint.measure_index(&index);
+        if let Some(running) = &running {
+            footprint.measure_totals(&running.totals);
+        }
         let build = Self {
             name,
             journal,
             cache,
+            account,
+            footprint: Mutex::new(footprint),
             index: RwLock::new(index),
             running: Mutex::new(running),
             saved: Mutex::new(saved),
-            refusals: Mutex::new(refusals),
             last_used: Mutex::new(Instant::now()),
             uploads: Queue::default(),
             views: Mutex::default(),
             selections: Mutex::default(),
+            live_sums: Mutex::default(),
             damage: OnceLock::new(),
+            is_gone: AtomicBool::new(false),
         };
         build.catch_up()?;
         Ok(build)
@@ -112,9 +110,23 @@ impl Build {
             let (meta, payload) = (Meta::decode(&record.meta)?, || {
                 Ok(records.read_one(position, Parts::All)?.payload)
             });
-            let parsed = ParsedRecord::new(&meta, record.fingerprint(), payload)?;
-            self.index.write().take_in(position, parsed)
+            let parsed = ParsedRecord::new(&meta, record.fingerprint(), payload, &self.account)?;
+            self.take_in(position, [parsed])
         })
+    }
+
+    /// Moves the index on by the records from position `first`.
+    pub(super) fn take_in<'a>(
+        &self,
+        first: u64,
+        records: impl IntoIterator<Item = ParsedRecord<'a>>,
+    ) -> Result<()> {
+        let mut index = self.index.write();
+        for (record, position) in records.into_iter().zip(first..) {
+            index.take_in(position, record)?;
+        }
+        self.footprint.lock().measure_index(&index);
+        Ok(())
     }
 
     pub(crate) fn stamps(&self) -> Vec<u32> {
@@ -129,9 +141,17 @@ impl Build {
         self.damage.get()
     }
 
+    /// Whether its journal was found deleted or replaced.
+    pub(super) fn is_gone(&self) -> bool {
+        self.is_gone.load(Ordering::Relaxed)
+    }
+
     /// Takes the build out of service if `result` shows damage. Dropping the checkpoint makes the
     /// next start read the whole journal, and so find the damage again.
     pub(crate) fn watch<T>(&self, result: Result<T>) -> Result<T> {
+        if let Err(Error::Gone) = &result {
+            self.is_gone.store(true, Ordering::Relaxed);
+        }
         if let Err(error @ Error::Damaged(_)) = &result
             && self.damage.set(error.clone()).is_ok()
         {
@@ -140,15 +160,5 @@ impl Build {
             self.cache.forget(self.journal.id());
         }
         result
-    }
-
-    pub(crate) fn note_refusal(&self, refusal: Refusal) {
-        let mut refusals = self.refusals.lock();
-        refusals.push_front(refusal);
-        refusals.truncate(MOST_REFUSALS);
-        let mut update = Update::of(self.journal.id());
-        if update.put(Key::Refusals, &*refusals).is_ok() {
-            self.cache.write(update);
-        }
     }
 }

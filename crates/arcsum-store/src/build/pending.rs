@@ -39,3 +39,9 @@ pub struct Stored<T> {
 }
 
 pub(crate) type Outcome = Result<Stored<Receipt>>;
+
+pub(crate) struct QueuedUpload {
+    pub(crate) upload: PreparedUpload,
+    /// It holds the upload's memory too.
+    pub(crate) answer: Box<dyn FnOnce(Outcome) + Send>,
+}

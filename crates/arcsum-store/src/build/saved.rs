@@ -6,6 +6,7 @@ use std::time::Instant;
 use arcsum_api::BuildSummary;
 use serde::{Deserialize, Serialize};
 
+use crate::budget::Reservation;
 use crate::cache::{Cache, Key};
 use crate::error::Result;
 use crate::fold::Totals;
@@ -74,7 +75,12 @@ pub(super) struct Restored {
     pub(super) saved: Saved,
 }
 
-pub(super) fn restore(journal: &dyn Journal, cache: &Cache) -> Result<Option<Restored>> {
+/// `memory` grows by what is read.
+pub(super) fn restore(
+    journal: &dyn Journal,
+    cache: &Cache,
+    memory: &mut Reservation,
+) -> Result<Option<Restored>> {
     let id = journal.id();
     let Some(checkpoint) = cache.get::<Checkpoint>(id, Key::Checkpoint) else { return Ok(None) };
     let Checkpoint { history, id_pages, milestones, .. } = checkpoint;
@@ -91,7 +97,8 @@ pub(super) fn restore(journal: &dyn Journal, cache: &Cache) -> Result<Option<Res
         running.totals.milestones = saved.collect::<Option<_>>()?;
         Some(running)
     });
-    let catalog = read_catalog(journal, &history.notes_records)?;
+    memory.add(running.as_ref().map_or(0, |running| running.totals.memory()))?;
+    let catalog = read_catalog(journal, &history.notes_records, memory)?;
     let summary = cache.get::<SavedSummary>(id, Key::Summary);
     let mut saved = Saved {
         objects: catalog.len(),

@@ -9,9 +9,11 @@ use parking_lot::Mutex;
 
 use super::loaded::Build;
 use super::saved::SavedSummary;
+use crate::budget::{Account, Budget};
 use crate::cache::{Cache, Key};
 use crate::error::{Error, Result};
 use crate::journal::{Journals, Listed, Revision};
+use crate::options::StoreOptions;
 
 /// A journal that failed to open is looked at again after this, in case it has been put back.
 const RETRY_DAMAGED: Duration = Duration::from_secs(30);
@@ -27,41 +29,98 @@ enum Slot {
 pub(crate) struct LoadedBuilds {
     pub(crate) journals: Box<dyn Journals>,
     pub(crate) cache: Arc<Cache>,
+    pub(crate) budget: Arc<Budget>,
     most_loaded: usize,
     slots: Mutex<HashMap<BuildName, Arc<Mutex<Slot>>>>,
 }
 
 impl LoadedBuilds {
-    pub(crate) fn new(journals: Box<dyn Journals>, cache: Cache, most_loaded: usize) -> Self {
-        Self { journals, cache: Arc::new(cache), most_loaded, slots: Mutex::default() }
+    pub(crate) fn new(journals: Box<dyn Journals>, cache: Cache, options: &StoreOptions) -> Self {
+        Self {
+            journals,
+            cache: Arc::new(cache),
+            budget: Budget::new(options.max_memory),
+            most_loaded: options.max_loaded_builds,
+            slots: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn account(&self, name: &BuildName) -> Account {
+        self.budget.account(Some(name))
     }
 
     fn slot(&self, name: &BuildName) -> Arc<Mutex<Slot>> {
         self.slots.lock().entry(name.clone()).or_default().clone()
     }
 
-    /// Runs `action` on a build, and again if a compaction or another daemon replaced its journal.
+    /// Runs `action` on a build, and again if a compaction or another daemon replaced its journal,
+    /// or if it lacked memory and some could be freed.
     pub(crate) fn with<T>(
         &self,
         name: &BuildName,
         mut action: impl FnMut(&Arc<Build>) -> Result<T>,
     ) -> Result<T> {
         const MOST_TRIES: usize = 3;
-        for _ in 0..MOST_TRIES {
-            let (build, was_loaded) = match self.get(name) {
-                Err(Error::Gone) => continue,
-                found => found?,
-            };
-            *build.last_used.lock() = Instant::now();
-            if was_loaded {
-                self.unload(Duration::MAX);
-            }
-            match build.watch(action(&build)) {
-                Err(Error::Gone) => self.forget(&build),
+        let mut tries = 1;
+        loop {
+            match self.get(name).and_then(|build| build.watch(action(&build))) {
+                Err(Error::Gone) if tries < MOST_TRIES => {}
+                Err(Error::OutOfBudget) if tries < MOST_TRIES && self.free_memory(Some(name)) => {}
                 result => return result,
             }
+            tries += 1;
         }
-        Err(Error::Gone)
+    }
+
+    fn get(&self, name: &BuildName) -> Result<Arc<Build>> {
+        let slot = self.slot(name);
+        let mut slot = slot.lock();
+        if let Some(build) = self.usable(&mut slot)? {
+            *build.last_used.lock() = Instant::now();
+            return Ok(build);
+        }
+        let loaded = self.load(name).map(Arc::new);
+        match &loaded {
+            Ok(build) => *slot = Slot::Loaded(build.clone()),
+            Err(error) if error.is_unreadable() => {
+                tracing::error!(build = %name, detail = %error, "out of service");
+                *slot = Slot::Damaged(error.clone(), Instant::now());
+            }
+            Err(_) => {}
+        }
+        drop(slot);
+        self.unload(Duration::MAX);
+        loaded
+    }
+
+    /// `None` leaves the slot empty, for the build to be loaded.
+    fn usable(&self, slot: &mut Slot) -> Result<Option<Arc<Build>>> {
+        match &*slot {
+            Slot::Damaged(error, since) if since.elapsed() < RETRY_DAMAGED => {
+                return Err(error.clone());
+            }
+            Slot::Loaded(build) if build.is_gone() => self.close(build),
+            Slot::Loaded(build) => {
+                let Some(error) = build.damage().cloned() else { return Ok(Some(build.clone())) };
+                build.journal.close();
+                *slot = Slot::Damaged(error.clone(), Instant::now());
+                return Err(error);
+            }
+            _ => {}
+        }
+        *slot = Slot::Empty;
+        Ok(None)
+    }
+
+    fn load(&self, name: &BuildName) -> Result<Build> {
+        let journal = self.journals.open(name, &|id| self.cache.get(id, Key::Bookmark))?;
+        let journal = journal.ok_or_else(|| Error::NoBuild(name.clone()))?;
+        Build::load(name.clone(), journal, self.cache.clone(), self.account(name))
+    }
+
+    fn close(&self, gone: &Build) {
+        gone.journal.close();
+        self.cache.forget(gone.journal.id());
     }
 
     /// What the cache says of a build, if its journal has not moved since.
@@ -74,51 +133,12 @@ impl LoadedBuilds {
         (is_current && !self.damaged().contains(&listed.build)).then_some(saved.summary)
     }
 
-    /// Also says whether the build had to be loaded.
-    pub(crate) fn get(&self, name: &BuildName) -> Result<(Arc<Build>, bool)> {
-        let slot = self.slot(name);
-        let mut slot = slot.lock();
-        match &*slot {
-            Slot::Damaged(error, since) if since.elapsed() < RETRY_DAMAGED => {
-                return Err(error.clone());
-            }
-            Slot::Loaded(build) => {
-                let Some(error) = build.damage().cloned() else {
-                    return Ok((build.clone(), false));
-                };
-                build.journal.close();
-                *slot = Slot::Damaged(error.clone(), Instant::now());
-                return Err(error);
-            }
-            _ => *slot = Slot::Empty,
-        }
-        let journal = self.journals.open(name, &|id| self.cache.get(id, Key::Bookmark));
-        let loaded = journal.and_then(|journal| {
-            Build::load(
-                name.clone(),
-                journal.ok_or_else(|| Error::NoBuild(name.clone()))?,
-                self.cache.clone(),
-            )
-        });
-        let loaded = loaded.map(Arc::new);
-        match &loaded {
-            Ok(build) => *slot = Slot::Loaded(build.clone()),
-            Err(error) if error.is_unreadable() => {
-                tracing::error!(build = %name, detail = %error, "out of service");
-                *slot = Slot::Damaged(error.clone(), Instant::now());
-            }
-            Err(_) => {}
-        }
-        loaded.map(|build| (build, true))
-    }
-
     /// Lets go of a build whose journal is gone.
     pub(crate) fn forget(&self, build: &Arc<Build>) {
         let slot = self.slot(&build.name);
         let mut slot = slot.lock();
         if matches!(&*slot, Slot::Loaded(current) if Arc::ptr_eq(current, build)) {
-            build.journal.close();
-            self.cache.forget(build.journal.id());
+            self.close(build);
             *slot = Slot::Empty;
         }
     }
@@ -166,28 +186,60 @@ impl LoadedBuilds {
             .collect()
     }
 
+    fn by_last_use(&self) -> Vec<Arc<Build>> {
+        let mut builds = self.loaded();
+        builds.sort_by_cached_key(|build| *build.last_used.lock());
+        builds
+    }
+
     /// Saves and unloads the builds that are idle, and the least used if too many are loaded.
     pub(crate) fn unload(&self, idle: Duration) {
-        let mut builds = self.loaded();
-        builds.sort_by_cached_key(|build| std::cmp::Reverse(*build.last_used.lock()));
-        for (rank, build) in builds.into_iter().enumerate() {
-            // Two references are the slot's and ours: any more, and a request is using it.
-            if (rank < self.most_loaded && build.last_used.lock().elapsed() < idle)
-                || Arc::strong_count(&build) > 2
-            {
-                continue;
-            }
-            let _ = build.watch(build.checkpoint());
-            let slot = self.slot(&build.name);
-            let mut slot = slot.lock();
-            let is_current =
-                matches!(&*slot, Slot::Loaded(current) if Arc::ptr_eq(current, &build));
-            if is_current && Arc::strong_count(&build) == 2 && build.damage().is_none() {
-                *slot = Slot::Empty;
+        for (rank, build) in self.by_last_use().into_iter().rev().enumerate() {
+            if rank >= self.most_loaded || build.last_used.lock().elapsed() >= idle {
+                self.unload_if_unused(build);
             }
         }
         self.slots
             .lock()
             .retain(|_, slot| Arc::strong_count(slot) > 1 || !matches!(*slot.lock(), Slot::Empty));
     }
+
+    fn unload_if_unused(&self, build: Arc<Build>) {
+        if is_in_use(&build) {
+            return;
+        }
+        let _ = build.watch(build.checkpoint());
+        let slot = self.slot(&build.name);
+        let mut slot = slot.lock();
+        let is_current = matches!(&*slot, Slot::Loaded(current) if Arc::ptr_eq(current, &build));
+        if is_current && !is_in_use(&build) && build.damage().is_none() {
+            *slot = Slot::Empty;
+        }
+    }
+
+    /// Makes room for what the budget has refused, which was work on `needy`. Returns whether it
+    /// freed anything.
+    pub(crate) fn free_memory(&self, needy: Option<&BuildName>) -> bool {
+        let (wanted, before) = (self.budget.take_wanted(), self.budget.free());
+        let is_short = || self.budget.free() < wanted;
+        let (own, mut others): (Vec<_>, Vec<_>) =
+            self.by_last_use().into_iter().partition(|build| Some(&build.name) == needy);
+        own.iter().chain(&others).take_while(|_| is_short()).for_each(|build| build.forget_reads());
+        // Loading is dear, so no build is unloaded for work that would still not fit.
+        others.retain(|build| !is_in_use(build));
+        if self.budget.free() + others.iter().map(|build| build.account.held()).sum::<u64>()
+            >= wanted
+        {
+            others
+                .into_iter()
+                .take_while(|_| is_short())
+                .for_each(|build| self.unload_if_unused(build));
+        }
+        self.budget.free() > before
+    }
+}
+
+/// Two references are the slot's and the caller's: any more, and a request has one.
+fn is_in_use(build: &Arc<Build>) -> bool {
+    Arc::strong_count(build) > 2
 }

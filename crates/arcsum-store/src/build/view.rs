@@ -6,23 +6,28 @@ use arcsum_api::{
     BalanceWeight, BuildName, BuildSummary, ConvergencePoint, FunctionInfo, Labels, ObjectInfo,
     Selection, Timestamp, Warning, WarningCode, counted,
 };
-use arcsum_profile::{Catalog, Entry};
+use arcsum_profile::{Catalog, Entry, Profile};
 use parking_lot::Mutex;
 
-use super::files::ProfileFiles;
-use crate::fold::{Filter, Totals};
+use super::files::KeptDownloads;
+use crate::budget::{Account, Reservation};
+use crate::error::Result;
+use crate::fold::{Filter, Finished, Totals};
+
+const ROW_BYTES: u64 = 400;
 
 pub(crate) struct View {
     /// Without its position, which the totals have.
     pub(super) selection: Selection,
-    pub(crate) totals: Totals,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) balance: Vec<BalanceWeight>,
     pub(crate) warnings: Vec<Warning>,
-    /// The last that was rendered for its information alone, and the last with its files.
-    pub(crate) last_info: Mutex<Option<Arc<ProfileFiles>>>,
-    pub(crate) last_files: Mutex<Option<Arc<ProfileFiles>>>,
+    pub(crate) downloads: KeptDownloads,
+    pub(crate) account: Account,
+    finished: Finished,
+    whole_profile: OnceLock<Profile>,
     lists: Lists,
+    memory: Mutex<Reservation>,
 }
 
 /// An overview needs only the hottest functions and the objects without data, which cost far less.
@@ -37,29 +42,62 @@ struct Lists {
 
 impl View {
     pub(super) fn new(
-        selection: Selection,
-        totals: Totals,
+        finished: Finished,
         catalog: Arc<Catalog>,
         filter: &Filter,
+        memory: Reservation,
     ) -> Self {
         Self {
-            selection,
-            totals,
+            selection: filter.selection.clone(),
             catalog,
             balance: filter.balance(),
             warnings: filter.warnings.clone(),
-            last_info: Mutex::default(),
-            last_files: Mutex::default(),
+            downloads: KeptDownloads::default(),
+            account: memory.account().clone(),
+            finished,
+            whole_profile: OnceLock::new(),
             lists: Lists::default(),
+            memory: Mutex::new(memory),
         }
     }
 
+    /// Their profile is whole but for the top-N counters.
+    pub(crate) fn totals(&self) -> &Totals {
+        &self.finished.totals
+    }
+
+    /// Of [`Self::totals`].
     pub(crate) fn entries(&self) -> Vec<Entry<'_>> {
-        self.totals.profile.entries(&self.catalog)
+        self.totals().profile.entries(&self.catalog)
+    }
+
+    pub(crate) fn whole_profile(&self) -> &Profile {
+        self.whole_profile.get_or_init(|| self.finished.whole_profile())
+    }
+
+    /// For a list and its JSON. A row for each function takes about as much as their notes.
+    pub(crate) fn reserve_for_rows(&self, most: usize) -> Result<Reservation> {
+        self.account.reserve(self.catalog.memory().min((most as u64).saturating_mul(2 * ROW_BYTES)))
+    }
+
+    /// Makes `list` unless it is there, and counts it with the view from then on.
+    fn kept<'a, T>(
+        &self,
+        list: &'a OnceLock<Vec<T>>,
+        make: impl FnOnce() -> Vec<T>,
+    ) -> Result<&'a [T]> {
+        let _making =
+            list.get().is_none().then(|| self.reserve_for_rows(usize::MAX)).transpose()?;
+        Ok(list.get_or_init(|| {
+            let mut rows = make();
+            rows.shrink_to_fit();
+            self.memory.lock().charge(ROW_BYTES * rows.len() as u64);
+            rows
+        }))
     }
 
     pub(super) fn summary(&self, build: BuildName, labels: Labels) -> BuildSummary {
-        let statistics = &self.totals.statistics;
+        let statistics = &self.totals().statistics;
         let inconsistent = (statistics.inconsistent > 0).then(|| {
             let detail = format!(
                 "counts that do not add up in {}; compile with -fprofile-update=atomic, or pull with --consistent",
@@ -70,11 +108,11 @@ impl View {
         let dominant = statistics.dominant().map(|(_, warning)| warning);
         BuildSummary {
             build,
-            position: self.totals.position,
+            position: self.totals().position,
             uploads: statistics.all.uploads,
             runs: statistics.all.runs,
             objects: self.catalog.len() as u64,
-            objects_with_data: self.totals.profile.objects_with_data() as u64,
+            objects_with_data: self.totals().profile.objects_with_data() as u64,
             objects_without_functions: self.objects_needing_no_data() as u64,
             labels,
             last_upload: statistics.last_upload.map(Timestamp::from_nanos),
@@ -83,24 +121,29 @@ impl View {
     }
 
     /// At least the `needed` hottest.
-    pub(crate) fn functions(&self, needed: usize) -> &[FunctionInfo] {
+    pub(crate) fn functions(&self, needed: usize) -> Result<&[FunctionInfo]> {
         const FEW: usize = 128;
         let (list, limit) = if needed <= FEW {
             (&self.lists.hottest_functions, FEW)
         } else {
             (&self.lists.all_functions, usize::MAX)
         };
-        list.get_or_init(|| arcsum_profile::functions(&self.entries(), limit))
+        self.kept(list, || arcsum_profile::functions(&self.entries(), limit))
     }
 
     pub(crate) fn convergence(&self) -> &[ConvergencePoint] {
         self.lists.convergence.get_or_init(|| {
-            let Totals { profile, milestones, statistics, .. } = &self.totals;
-            let overlaps = profile.overlaps(milestones.iter().map(|milestone| &**milestone));
-            let points = (0..63)
-                .map(|power| 1 << power)
-                .zip(overlaps)
-                .filter(|(uploads, _)| *uploads < statistics.all.uploads);
+            let Totals { profile, milestones, statistics, .. } = self.totals();
+            let early =
+                milestones.iter().zip(0..63).map(|(milestone, power)| (1 << power, &**milestone));
+            let late = self
+                .finished
+                .late_milestones
+                .iter()
+                .map(|(uploads, milestone)| (*uploads, milestone));
+            let (uploads, milestones): (Vec<u64>, Vec<_>) =
+                early.chain(late).filter(|(uploads, _)| *uploads < statistics.all.uploads).unzip();
+            let points = uploads.into_iter().zip(profile.overlaps(milestones.into_iter()));
             let now = (statistics.all.uploads > 0).then_some((statistics.all.uploads, 1.0));
             points
                 .chain(now)
@@ -112,25 +155,25 @@ impl View {
     /// Those that have no data, and whose lack of it leaves no gap in the profile.
     fn objects_needing_no_data(&self) -> usize {
         let without_data =
-            self.catalog.iter().filter(|(id, ..)| self.totals.profile.get(*id).is_none());
+            self.catalog.iter().filter(|(id, ..)| self.totals().profile.get(*id).is_none());
         without_data.filter(|(_, path, object)| !object.needs_data(path)).count()
     }
 
     /// Sorted by path. Those without data are only the ones that need it.
-    pub(crate) fn objects(&self, only_without_data: bool) -> &[ObjectInfo] {
+    pub(crate) fn objects(&self, only_without_data: bool) -> Result<&[ObjectInfo]> {
         let list = if only_without_data {
             &self.lists.objects_without_data
         } else {
             &self.lists.all_objects
         };
-        list.get_or_init(|| {
+        self.kept(list, || {
             let wanted = self.catalog.iter().filter(|(id, path, object)| {
                 !only_without_data
-                    || (self.totals.profile.get(*id).is_none() && object.needs_data(path))
+                    || (self.totals().profile.get(*id).is_none() && object.needs_data(path))
             });
-            let whole = if only_without_data { 0 } else { self.totals.profile.exact_counts() };
+            let whole = if only_without_data { 0 } else { self.totals().profile.exact_counts() };
             let objects = wanted.map(|(id, path, object)| {
-                let total = self.totals.profile.get(id);
+                let total = self.totals().profile.get(id);
                 let figure = |of: fn(&arcsum_profile::ObjectTotal) -> u64| total.map_or(0, of);
                 ObjectInfo {
                     path: path.to_string(),

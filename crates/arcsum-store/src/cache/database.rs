@@ -30,7 +30,6 @@ pub(crate) enum Key {
     Checkpoint,
     Summary,
     Stamps,
-    Refusals,
     IdPage(u32),
     Milestone(u32),
 }
@@ -42,7 +41,6 @@ impl Key {
             Self::Checkpoint => (b'c', 0),
             Self::Summary => (b's', 0),
             Self::Stamps => (b't', 0),
-            Self::Refusals => (b'r', 0),
             Self::IdPage(number) => (b'i', number),
             Self::Milestone(number) => (b'm', number),
         };

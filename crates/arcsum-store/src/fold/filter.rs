@@ -1,6 +1,8 @@
 //! Which uploads a fold takes, and how many times each.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use arcsum_api::{BalanceWeight, Code, Selection, Timestamp, Warning};
 
@@ -13,16 +15,26 @@ pub(super) type Group = Option<String>;
 #[derive(Clone, Default)]
 pub(crate) struct Filter {
     pub(super) dropped: BTreeSet<u64>,
-    pub(super) selection: Selection,
+    pub(crate) selection: Selection,
     pub(super) balance: BTreeMap<Group, u64>,
     pub(crate) warnings: Vec<Warning>,
     /// The compacted uploads are all left out, so the fold does not start from their total.
     pub(super) skips_base: bool,
+    /// If they are known: in order, the positions outside which it admits nothing.
+    pub(super) candidates: Option<Arc<[u64]>>,
 }
 
 impl Filter {
     pub(crate) fn all_but(dropped: BTreeSet<u64>) -> Self {
         Self { dropped, ..Self::default() }
+    }
+
+    pub(crate) fn selecting(
+        selection: Selection,
+        dropped: BTreeSet<u64>,
+        candidates: Option<Vec<u64>>,
+    ) -> Self {
+        Self { selection, dropped, candidates: candidates.map(Arc::from), ..Self::default() }
     }
 
     /// Fails unless it takes the compacted uploads once each, or takes none of them.
@@ -44,10 +56,21 @@ impl Filter {
         ))
     }
 
+    /// But for the uploads that are dropped.
+    pub(super) fn selects_all(&self) -> bool {
+        self.selection == Selection::default()
+    }
+
     /// Whether it may well leave most uploads out.
     pub(super) fn is_narrow(&self) -> bool {
         let Selection { labels, not_labels, since, until, .. } = &self.selection;
         !labels.is_empty() || !not_labels.is_empty() || since.is_some() || until.is_some()
+    }
+
+    pub(super) fn candidates_within(&self, positions: &RangeInclusive<u64>) -> Option<&[u64]> {
+        let all = self.candidates.as_ref()?;
+        let later = &all[all.partition_point(|position| position < positions.start())..];
+        Some(&later[..later.partition_point(|position| position <= positions.end())])
     }
 
     pub(super) fn group(&self, placed: Placed<'_>) -> Group {

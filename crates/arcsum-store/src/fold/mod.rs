@@ -1,6 +1,7 @@
 //! The fold of a journal. Ingest, recovery, undo, selection and compaction all go through [`Replay`].
 
 mod filter;
+mod live;
 mod replay;
 mod saved_totals;
 mod selected;
@@ -9,6 +10,7 @@ mod survey;
 mod totals;
 
 pub(crate) use self::filter::Filter;
+pub(crate) use self::live::{Finished, LiveSums};
 pub(crate) use self::replay::Replay;
 pub(crate) use self::saved_totals::SavedTotals;
 pub(crate) use self::selected::SelectedFold;

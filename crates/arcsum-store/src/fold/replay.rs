@@ -1,12 +1,15 @@
 //! The one way in which records become totals. After an error, the totals are not to be used.
 
+use std::sync::Arc;
+
 use arcsum_profile::Batch;
 
 use super::filter::Filter;
-use super::statistics::Sum;
+use super::statistics::{Counted, Sum};
 use super::totals::Totals;
+use crate::budget::Account;
 use crate::error::{Result, damaged};
-use crate::index::{Base, LiveSnapshots};
+use crate::index::{Base, LiveSnapshots, LoadedPart};
 use crate::journal::{Parts, Placed, Records, each_meta};
 use crate::schema::{Meta, UploadMeta};
 
@@ -19,6 +22,7 @@ const MOST_SINGLE_READS: usize = 32;
 pub(crate) struct Replay<'a> {
     pub(crate) records: &'a dyn Records,
     pub(crate) filter: &'a Filter,
+    pub(crate) account: &'a Account,
 }
 
 impl Replay<'_> {
@@ -52,26 +56,35 @@ impl Replay<'_> {
 
     fn advance_reading_all(self, totals: &mut Totals, position: u64) -> Result<()> {
         self.records.read(totals.position + 1..=position, Parts::All, &mut |_, record| {
-            self.step(totals, &Meta::decode(&record.meta)?, |upload| upload.batch(&record.payload))
+            self.step(totals, &Meta::decode(&record.meta)?, |upload| {
+                upload.batch(&record.payload, self.account)
+            })
         })
     }
 
     /// Reads only the payloads that are needed, if those are few.
     fn advance_by_metas(self, totals: &mut Totals, position: u64) -> Result<()> {
-        let mut admitted = Vec::new();
-        each_meta(self.records, totals.position + 1..=position, |position, meta| {
+        let (positions, mut admitted) = (totals.position + 1..=position, Vec::new());
+        let mut visit = |position, meta| {
             if Placed::of(position, &meta).is_some_and(|placed| self.filter.admits(placed)) {
                 admitted.push((position, meta));
             }
             Ok(())
-        })?;
+        };
+        match self.filter.candidates_within(&positions).filter(|few| few.len() <= MOST_SINGLE_READS)
+        {
+            Some(few) => {
+                few.iter().try_for_each(|&at| each_meta(self.records, at..=at, &mut visit))?
+            }
+            None => each_meta(self.records, positions, visit)?,
+        }
         if admitted.len() > MOST_SINGLE_READS {
             return self.advance_reading_all(totals, position);
         }
         for (position, meta) in admitted {
             totals.position = position - 1;
             self.step(totals, &meta, |upload| {
-                upload.batch(&self.records.read_one(position, Parts::All)?.payload)
+                upload.batch(&self.records.read_one(position, Parts::All)?.payload, self.account)
             })?;
         }
         totals.position = position;
@@ -93,12 +106,8 @@ impl Replay<'_> {
         let Some(weight) = self.filter.weight(placed) else { return Ok(()) };
         let Some(snapshot) = &upload.snapshot else {
             totals.profile.add(&batch(upload)?, weight).map_err(damaged)?;
-            totals.count(
-                position,
-                meta.time,
-                upload,
-                Sum { uploads: 1, runs: upload.runs, counts: upload.counts },
-            );
+            let sum = Sum { uploads: 1, runs: upload.runs, counts: upload.counts };
+            self.count(totals, &Counted::of(placed, sum));
             return Ok(());
         };
         let live = totals.sources.entry(snapshot.source.clone()).or_default();
@@ -106,7 +115,7 @@ impl Replay<'_> {
         let reset = if live.positions().eq(snapshot.after.iter().copied()) {
             snapshot.reset
         } else {
-            live.were_reset_before(&batch(upload)?, self.records)?
+            live.were_reset_before(&batch(upload)?, self.records, self.account)?
         };
         match live.advance(position, reset, upload.objects()) {
             Some(before_reset) => self.fold_snapshots(totals, &before_reset),
@@ -114,30 +123,40 @@ impl Replay<'_> {
         }
     }
 
-    /// Puts each source's live snapshot on top, in position order. No record can follow this.
-    pub(crate) fn finish(self, mut totals: Totals) -> Result<Totals> {
-        let mut sources: Vec<_> = std::mem::take(&mut totals.sources).into_values().collect();
-        sources.sort_by_key(LiveSnapshots::newest);
-        sources.iter().try_for_each(|live| self.fold_snapshots(&mut totals, live))?;
-        Ok(totals)
+    fn count(self, totals: &mut Totals, upload: &Counted<'_>) {
+        totals.statistics.count(upload);
+        // Only the profile of all uploads shows its convergence.
+        if self.filter.selects_all() && totals.statistics.all.uploads.is_power_of_two() {
+            totals.milestones.push(Arc::new(totals.profile.milestone()));
+        }
     }
 
-    /// The parts count as one upload, under the labels of the newest.
-    fn fold_snapshots(self, totals: &mut Totals, live: &LiveSnapshots) -> Result<()> {
-        let mut sum = Sum { uploads: 1, runs: 0, counts: 0 };
-        for part in &live.parts {
-            let (upload, batch) = part.load(self.records)?;
-            let placed =
-                Placed { position: part.position, time: upload.time, upload: &upload.meta };
-            let weight = self.filter.weight(placed).unwrap_or(1);
-            totals.profile.add(&batch, weight).map_err(damaged)?;
-            sum.runs = sum.runs.max(batch.runs());
-            sum.counts = sum.counts.saturating_add(batch.counts());
-            totals.folded_snapshots.insert(part.position);
-            if live.newest() == Some(part.position) {
-                totals.count(part.position, upload.time, &upload.meta, sum);
-            }
+    pub(super) fn fold_snapshots(self, totals: &mut Totals, live: &LiveSnapshots) -> Result<()> {
+        let add = |batch: &Batch, weight| totals.profile.add(batch, weight).map_err(damaged);
+        if let Some(counted) = self.each_part(live, add)? {
+            totals.folded_snapshots.extend(live.positions());
+            self.count(totals, &counted);
         }
         Ok(())
+    }
+
+    /// Visits a source's parts, each with its weight. They count as one upload, which is returned,
+    /// under the labels of the newest.
+    pub(super) fn each_part(
+        self,
+        live: &LiveSnapshots,
+        mut visit: impl FnMut(&Batch, u64) -> Result<()>,
+    ) -> Result<Option<Counted<'static>>> {
+        let (mut sum, mut counted) = (Sum { uploads: 1, runs: 0, counts: 0 }, None);
+        for part in live.parts.iter() {
+            let LoadedPart { upload, batch } = part.load(self.records, self.account)?;
+            let placed =
+                Placed { position: part.position, time: upload.time, upload: &upload.meta };
+            visit(&batch, self.filter.weight(placed).unwrap_or(1))?;
+            sum.runs = sum.runs.max(batch.runs());
+            sum.counts = sum.counts.saturating_add(batch.counts());
+            counted = Some(Counted::of(placed, sum).into_owned());
+        }
+        Ok(counted)
     }
 }

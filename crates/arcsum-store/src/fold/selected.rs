@@ -1,16 +1,12 @@
 //! The fold of a selection, which a later read of the same selection carries on.
 
-use std::collections::BTreeSet;
-
-use arcsum_api::Selection;
-
 use super::filter::Filter;
 use super::replay::Replay;
 use super::survey::Survey;
 use super::totals::Totals;
 use crate::error::Result;
 use crate::index::Base;
-use crate::journal::{Records, each_upload};
+use crate::journal::each_upload;
 
 pub(crate) struct SelectedFold {
     pub(crate) filter: Filter,
@@ -19,27 +15,24 @@ pub(crate) struct SelectedFold {
 }
 
 impl SelectedFold {
-    /// Starts from `earlier`, which must not be past `position`, unless it has other uploads dropped.
+    /// Folds what `wanted` selects. It starts from `earlier`, which must be of the same selection
+    /// and not past `position`, unless that has other uploads dropped.
     pub(crate) fn through(
         earlier: Option<Self>,
-        selection: &Selection,
-        dropped: BTreeSet<u64>,
-        records: &dyn Records,
+        wanted: Replay<'_>,
         base: Option<Base>,
         position: u64,
     ) -> Result<Self> {
+        let (records, Filter { selection, dropped, candidates, .. }) =
+            (wanted.records, wanted.filter.clone());
         let earlier = earlier.filter(|Self { filter, totals, .. }| {
             filter.dropped.range(..=totals.position).eq(dropped.range(..=totals.position))
         });
         let (mut filter, mut totals, mut survey) = match earlier {
             Some(Self { filter, totals, survey }) => {
-                (Filter { dropped, ..filter }, Some(totals), survey)
+                (Filter { dropped, candidates, ..filter }, Some(totals), survey)
             }
-            None => (
-                Filter { selection: selection.clone(), ..Filter::all_but(dropped) },
-                None,
-                Survey::of(selection),
-            ),
+            None => (wanted.filter.clone(), None, Survey::of(&selection)),
         };
         if let Some(survey) = &mut survey {
             let surveyed = totals.as_ref().map_or(0, |totals| totals.position);
@@ -57,10 +50,10 @@ impl SelectedFold {
             Some(totals) => totals,
             None => {
                 filter.judge_base(records, base.map_or(0, |base| base.through))?;
-                Replay { records, filter: &filter }.start(base)?
+                Replay { filter: &filter, ..wanted }.start(base)?
             }
         };
-        Replay { records, filter: &filter }.advance(&mut totals, position)?;
+        Replay { filter: &filter, ..wanted }.advance(&mut totals, position)?;
         Ok(Self { filter, totals, survey })
     }
 }

@@ -1,11 +1,15 @@
 //! Figures about the uploads in a fold. Each part is bounded, so none grows with history.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 
-use arcsum_api::{LabelGroup, LabelShare, TimeBucket, Timeline, Timestamp, Warning, WarningCode};
+use arcsum_api::{
+    LabelGroup, LabelShare, Labels, TimeBucket, Timeline, Timestamp, Warning, WarningCode,
+};
 use serde::{Deserialize, Serialize};
 
-use crate::schema::{UploadMeta, v1};
+use crate::journal::Placed;
+use crate::schema::v1;
 
 const MOST_KEYS: usize = 64;
 const MOST_VALUES: usize = 1000;
@@ -28,6 +32,31 @@ impl Sum {
         self.uploads += other.uploads;
         self.runs = self.runs.saturating_add(other.runs);
         self.counts = self.counts.saturating_add(other.counts);
+    }
+}
+
+/// What the statistics need to know of an upload.
+pub(super) struct Counted<'a> {
+    position: u64,
+    time: u64,
+    consistent: bool,
+    labels: Cow<'a, Labels>,
+    sum: Sum,
+}
+
+impl<'a> Counted<'a> {
+    pub(super) fn of(Placed { position, time, upload }: Placed<'a>, sum: Sum) -> Self {
+        Self {
+            position,
+            time,
+            consistent: upload.consistent,
+            labels: Cow::Borrowed(&upload.labels),
+            sum,
+        }
+    }
+
+    pub(super) fn into_owned(self) -> Counted<'static> {
+        Counted { labels: Cow::Owned(self.labels.into_owned()), ..self }
     }
 }
 
@@ -88,7 +117,8 @@ fn bounded_entry<'a, V: Default>(
 }
 
 impl Statistics {
-    pub(super) fn count(&mut self, position: u64, time: u64, upload: &UploadMeta, sum: Sum) {
+    pub(super) fn count(&mut self, upload: &Counted<'_>) {
+        let &Counted { position, time, sum, .. } = upload;
         self.all.add(sum);
         self.heaviest = self.heaviest.max(Heaviest { counts: sum.counts, position });
         self.last_upload = self.last_upload.max(Some(time));
@@ -97,7 +127,7 @@ impl Statistics {
             self.flagged.push_back(position);
             self.flagged.drain(..self.flagged.len().saturating_sub(MOST_FLAGGED));
         }
-        for (key, value) in &upload.labels {
+        for (key, value) in upload.labels.iter() {
             if let Some(KeySums { values, beyond_limit }) =
                 bounded_entry(&mut self.labels, key, MOST_KEYS)
             {

@@ -7,10 +7,10 @@ use arcsum_api::SourceName;
 use arcsum_profile::{Milestone, Profile};
 use serde::{Deserialize, Serialize};
 
-use super::statistics::{Statistics, Sum};
+use super::statistics::Statistics;
 use crate::error::{Result, damaged};
 use crate::index::LiveSnapshots;
-use crate::schema::{UploadMeta, compress, decode, decompress_whole, encode, v1};
+use crate::schema::{compress, decode, decompress_whole, encode, v1};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Totals {
@@ -30,12 +30,13 @@ impl Totals {
         self.sources.values().flat_map(LiveSnapshots::positions)
     }
 
-    /// For an upload that has just been added to the profile.
-    pub(super) fn count(&mut self, position: u64, time: u64, upload: &UploadMeta, sum: Sum) {
-        self.statistics.count(position, time, upload, sum);
-        if self.statistics.all.uploads.is_power_of_two() {
-            self.milestones.push(Arc::new(self.profile.milestone()));
-        }
+    pub(crate) fn has_live_snapshots(&self) -> bool {
+        !self.sources.is_empty()
+    }
+
+    pub(crate) fn memory(&self) -> u64 {
+        self.profile.memory()
+            + self.milestones.iter().map(|milestone| milestone.memory()).sum::<u64>()
     }
 
     /// As a compaction's record holds them.

@@ -1,26 +1,45 @@
-//! The position of each upload, by id. Checkpoints add to it a page at a time, and it is read back
-//! only when first needed, so a long history does not slow a restart.
+//! The position of each upload, by id and by label. Checkpoints add to it a page at a time, and it
+//! is read back only when first needed, so a long history does not slow a restart.
 
 use std::collections::HashMap;
 
-use arcsum_api::UploadId;
+use arcsum_api::{Label, UploadId};
+use serde::{Deserialize, Serialize};
 
-use crate::schema::short_hash;
+use super::labels::{LabelBits, WantedLabels};
+use crate::schema::{UploadMeta, short_hash};
 
 /// A hash of the id, so that every entry has the same small size.
-pub(crate) type IdKey = [u8; 16];
-pub(crate) type IdPage = Vec<(IdKey, u64)>;
+type IdKey = [u8; 16];
 
-pub(crate) fn id_key(id: &UploadId) -> IdKey {
+fn id_key(id: &UploadId) -> IdKey {
     short_hash(blake3::hash(id.as_str().as_bytes()))
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct IdEntry {
+    key: IdKey,
+    position: u64,
+    labels: LabelBits,
+}
+
+impl IdEntry {
+    pub(crate) fn of(position: u64, upload: &UploadMeta) -> Self {
+        Self { key: id_key(&upload.id), position, labels: LabelBits::of(&upload.labels) }
+    }
+}
+
+pub(crate) type IdPage = Vec<IdEntry>;
+
+/// Its answers are complete only once `unread_pages` is 0.
 #[derive(Default)]
 pub(crate) struct IdIndex {
     positions: HashMap<IdKey, u64>,
+    /// By position. Other records have no bits.
+    labels: Vec<LabelBits>,
     pub(crate) unsaved: IdPage,
     pub(crate) saved_pages: u32,
-    /// The first so many saved pages are not in `positions` yet.
+    /// The first so many saved pages have not been taken in yet.
     pub(crate) unread_pages: u32,
 }
 
@@ -29,25 +48,43 @@ impl IdIndex {
         Self { saved_pages: pages, unread_pages: pages, ..Self::default() }
     }
 
-    pub(crate) fn insert(&mut self, id: &UploadId, position: u64) {
-        let key = id_key(id);
-        self.positions.insert(key, position);
-        self.unsaved.push((key, position));
+    pub(crate) fn insert(&mut self, entry: IdEntry) {
+        self.enter(entry);
+        self.unsaved.push(entry);
     }
 
-    /// Complete only once `unread_pages` is 0.
+    fn enter(&mut self, IdEntry { key, position, labels }: IdEntry) {
+        self.positions.insert(key, position);
+        let place = position as usize;
+        self.labels.resize(self.labels.len().max(place + 1), LabelBits::default());
+        self.labels[place] = labels;
+    }
+
     pub(crate) fn get(&self, id: &UploadId) -> Option<u64> {
         self.positions.get(&id_key(id)).copied()
     }
 
+    /// In order, the positions of all uploads that `labels` select, and of a few others.
+    pub(crate) fn maybe_labelled(&self, labels: &[Label]) -> Vec<u64> {
+        let wanted = WantedLabels::new(labels);
+        let all = (0..).zip(&self.labels);
+        all.filter(|(_, bits)| wanted.may_be_in(**bits)).map(|(position, _)| position).collect()
+    }
+
     pub(crate) fn take_in(&mut self, entries: IdPage) {
-        self.positions.extend(entries);
+        self.positions.reserve(entries.len());
+        entries.into_iter().for_each(|entry| self.enter(entry));
         self.unread_pages = 0;
     }
 
     /// For when the saved pages have been lost.
     pub(crate) fn save_afresh(&mut self) {
-        self.unsaved = self.positions.iter().map(|(&key, &position)| (key, position)).collect();
+        let entry = |(&key, &position): (&IdKey, &u64)| IdEntry {
+            key,
+            position,
+            labels: self.labels[position as usize],
+        };
+        self.unsaved = self.positions.iter().map(entry).collect();
         self.saved_pages = 0;
     }
 }

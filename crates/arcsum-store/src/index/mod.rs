@@ -2,6 +2,7 @@
 
 mod history;
 mod ids;
+mod labels;
 mod notes;
 mod snapshots;
 
@@ -12,10 +13,11 @@ use arcsum_profile::{Catalog, Object};
 use bytes::Bytes;
 
 pub(crate) use self::history::{Base, History, SourceState};
-pub(crate) use self::ids::{IdIndex, IdPage, id_key};
+pub(crate) use self::ids::{IdEntry, IdIndex, IdPage};
 use self::notes::{extend_catalog, parse_objects};
-pub(crate) use self::notes::{read_catalog, read_notes_files};
-pub(crate) use self::snapshots::LiveSnapshots;
+pub(crate) use self::notes::{read_catalog, read_notes_files, reserve_to_parse_notes};
+pub(crate) use self::snapshots::{LiveSnapshots, LoadedPart};
+use crate::budget::{Account, Reservation};
 use crate::error::{Result, refused};
 use crate::schema::{Event, Meta};
 
@@ -34,6 +36,7 @@ pub(crate) struct ParsedRecord<'a> {
     meta: &'a Meta,
     fingerprint: u32,
     objects: Vec<Arc<Object>>,
+    _memory: Reservation,
 }
 
 impl<'a> ParsedRecord<'a> {
@@ -42,12 +45,14 @@ impl<'a> ParsedRecord<'a> {
         meta: &'a Meta,
         fingerprint: u32,
         payload: impl FnOnce() -> Result<Bytes>,
+        account: &Account,
     ) -> Result<Self> {
+        let mut memory = account.empty();
         let objects = match meta.event.notes() {
-            Some(notes) => parse_objects(&notes.files(&payload()?)?)?,
+            Some(notes) => parse_objects(&notes.files(&payload()?, account)?, &mut memory)?,
             None => Vec::new(),
         };
-        Ok(Self { meta, fingerprint, objects })
+        Ok(Self { meta, fingerprint, objects, _memory: memory })
     }
 }
 
@@ -63,10 +68,16 @@ impl Index {
             event @ (Event::Notes(_) | Event::WholeNotes(_)) => {
                 extend_catalog(Arc::make_mut(&mut self.catalog), event, record.objects)
             }
-            Event::Upload(upload) => self.ids.insert(&upload.id, position),
+            Event::Upload(upload) => self.ids.insert(IdEntry::of(position, upload)),
             _ => {}
         }
         Ok(())
+    }
+
+    /// About how many bytes it takes.
+    pub(crate) fn memory(&self) -> u64 {
+        let of_sources = self.history.sources.len() * (200 + 16 * self.catalog.len());
+        self.catalog.memory() + 100 * self.history.uploads + of_sources as u64
     }
 
     pub(crate) fn position_of(&self, id: &UploadId, build: &BuildName) -> Result<u64> {

@@ -1,18 +1,35 @@
 //! A build's notes, read from its records.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arcsum_api::File;
+use arcsum_api::{File, ObjectPath};
 use arcsum_profile::{Catalog, Object};
 use bytes::Bytes;
 
+use crate::budget::{Account, Reservation};
 use crate::error::{Result, damaged};
 use crate::journal::{Parts, Records};
-use crate::schema::{AddedNotes, Event, Meta};
+use crate::schema::{AddedNotes, Event, Meta, NotesMeta, RawRecord};
 
-pub(super) fn parse_objects(files: &[Bytes]) -> Result<Vec<Arc<Object>>> {
-    files.iter().map(|bytes| Object::parse(bytes).map(Arc::new).map_err(damaged)).collect()
+/// For files that came in a request, and are held already.
+pub(crate) fn reserve_to_parse_notes(files: &[File], account: &Account) -> Result<Reservation> {
+    let held: u64 = files.iter().map(|file| file.bytes.len() as u64).sum();
+    let parsed = 2 * held + 1000 * files.len() as u64;
+    account.check_possible(held + parsed)?;
+    account.reserve(parsed)
+}
+
+/// `memory` grows by what they take.
+pub(super) fn parse_objects(files: &[Bytes], memory: &mut Reservation) -> Result<Vec<Arc<Object>>> {
+    let mut objects = Vec::new();
+    for bytes in files {
+        let _parsing = memory.account().reserve(3 * bytes.len() as u64)?;
+        let object = Object::parse(bytes).map_err(damaged)?;
+        memory.add(object.memory())?;
+        objects.push(Arc::new(object));
+    }
+    Ok(objects)
 }
 
 pub(super) fn extend_catalog(catalog: &mut Catalog, event: &Event, objects: Vec<Arc<Object>>) {
@@ -32,50 +49,65 @@ pub(super) fn extend_catalog(catalog: &mut Catalog, event: &Event, objects: Vec<
     }
 }
 
-/// Visits the notes records at `positions`, each with the bytes of its files.
-fn read_notes(
-    records: &dyn Records,
-    positions: &[u64],
-    mut visit: impl FnMut(&Event, Vec<Bytes>) -> Result<()>,
-) -> Result<()> {
-    for &position in positions {
-        let record = records.read_one(position, Parts::All)?;
-        let event = Meta::decode(&record.meta)?.event;
-        let notes =
-            event.notes().ok_or_else(|| damaged(format!("record {position} should hold notes")))?;
-        visit(&event, notes.files(&record.payload)?)?;
-    }
-    Ok(())
+/// A record that holds notes.
+struct NotesRecord {
+    event: Event,
+    payload: Bytes,
 }
 
-pub(crate) fn read_catalog(records: &dyn Records, positions: &[u64]) -> Result<Arc<Catalog>> {
+impl NotesRecord {
+    fn read(records: &dyn Records, position: u64, parts: Parts) -> Result<Self> {
+        let RawRecord { meta, payload } = records.read_one(position, parts)?;
+        Ok(Self { event: Meta::decode(&meta)?.event, payload })
+    }
+
+    fn meta(&self) -> Result<&NotesMeta> {
+        self.event.notes().ok_or_else(|| damaged("a record that should hold notes does not"))
+    }
+
+    fn files(&self, account: &Account) -> Result<Vec<Bytes>> {
+        self.meta()?.files(&self.payload, account)
+    }
+}
+
+/// `memory` grows by what it takes.
+pub(crate) fn read_catalog(
+    records: &dyn Records,
+    positions: &[u64],
+    memory: &mut Reservation,
+) -> Result<Arc<Catalog>> {
     let mut catalog = Catalog::default();
-    read_notes(records, positions, |event, files| {
-        extend_catalog(&mut catalog, event, parse_objects(&files)?);
-        Ok(())
-    })?;
+    for &position in positions {
+        let record = NotesRecord::read(records, position, Parts::All)?;
+        let objects = parse_objects(&record.files(memory.account())?, memory)?;
+        extend_catalog(&mut catalog, &record.event, objects);
+    }
     Ok(Arc::new(catalog))
 }
 
-/// The notes file of each object of `catalog`, which the records at `positions` gave.
+/// The notes file of each object of `catalog` that `is_wanted`. The records at `positions` gave
+/// that catalog, and only those with a wanted file are unpacked.
 pub(crate) fn read_notes_files(
     records: &dyn Records,
     positions: &[u64],
     catalog: &Catalog,
+    is_wanted: impl Fn(&ObjectPath) -> bool,
+    account: &Account,
 ) -> Result<Vec<File>> {
-    let (mut registered, mut completed) = (Vec::new(), HashMap::new());
-    read_notes(records, positions, |event, files| {
-        match event {
-            Event::WholeNotes(notes) => {
-                completed.extend(notes.added.iter().map(|file| file.path.clone()).zip(files))
-            }
-            _ => registered.extend(files),
+    let mut registered = catalog.iter().map(|(_, path, _)| path.clone());
+    let mut files = BTreeMap::new();
+    for &position in positions {
+        let record = NotesRecord::read(records, position, Parts::Meta)?;
+        let added = &record.meta()?.added;
+        let paths: Vec<_> = match record.event {
+            Event::WholeNotes(_) => added.iter().map(|file| file.path.clone()).collect(),
+            _ => registered.by_ref().take(added.len()).collect(),
+        };
+        if paths.iter().any(&is_wanted) {
+            let contents = NotesRecord::read(records, position, Parts::All)?.files(account)?;
+            files.extend(paths.into_iter().zip(contents).filter(|(path, _)| is_wanted(path)));
         }
-        Ok(())
-    })?;
-    let files = catalog.iter().zip(registered).map(|((_, path, _), bytes)| File {
-        path: path.notes_file(),
-        bytes: completed.remove(path).unwrap_or(bytes),
-    });
-    Ok(files.collect())
+    }
+    let current = catalog.iter().filter_map(|(_, path, _)| files.remove_entry(path));
+    Ok(current.map(|(path, bytes)| File { path: path.notes_file(), bytes }).collect())
 }

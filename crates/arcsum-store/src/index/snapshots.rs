@@ -1,10 +1,12 @@
 //! Which snapshots of a cumulative source count.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use arcsum_profile::{Batch, ObjectId};
 use serde::{Deserialize, Serialize};
 
+use crate::budget::Account;
 use crate::error::Result;
 use crate::journal::{Parts, Records, StoredUpload};
 use crate::schema::v1;
@@ -12,8 +14,8 @@ use crate::schema::v1;
 /// A source's live counts: for each object, the latest snapshot since a reset that has it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct LiveSnapshots {
-    /// Oldest first.
-    pub(crate) parts: Vec<Part>,
+    /// Oldest first. Shared, since every read copies the sources.
+    pub(crate) parts: Arc<Vec<Part>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,7 +42,7 @@ impl LiveSnapshots {
                 .map(|&number| ObjectId::from_index(number as usize))
                 .collect(),
         };
-        Self { parts: stored.into_iter().map(part).collect() }
+        Self { parts: Arc::new(stored.into_iter().map(part).collect()) }
     }
 
     /// Takes in the next snapshot. After a reset it returns the old counts, which are kept for good.
@@ -52,18 +54,24 @@ impl LiveSnapshots {
     ) -> Option<Self> {
         let kept = reset.then(|| std::mem::take(self));
         let objects: BTreeSet<_> = objects.collect();
-        self.parts.retain_mut(|part| {
+        let parts = Arc::make_mut(&mut self.parts);
+        parts.retain_mut(|part| {
             part.objects.retain(|object| !objects.contains(object));
             !part.objects.is_empty()
         });
-        self.parts.push(Part { position, objects });
+        parts.push(Part { position, objects });
         kept.filter(|kept| !kept.parts.is_empty())
     }
 
     /// Counters only grow, so one that has fallen in `next` shows a reset.
-    pub(crate) fn were_reset_before(&self, next: &Batch, records: &dyn Records) -> Result<bool> {
-        for part in &self.parts {
-            if next.has_grown_from(&part.load(records)?.1) == Some(false) {
+    pub(crate) fn were_reset_before(
+        &self,
+        next: &Batch,
+        records: &dyn Records,
+        account: &Account,
+    ) -> Result<bool> {
+        for part in self.parts.iter() {
+            if next.has_grown_from(&part.load(records, account)?.batch) == Some(false) {
                 return Ok(true);
             }
         }
@@ -80,12 +88,17 @@ impl LiveSnapshots {
     }
 }
 
+pub(crate) struct LoadedPart {
+    pub(crate) upload: StoredUpload,
+    /// Those of its files that no later snapshot has replaced.
+    pub(crate) batch: Batch,
+}
+
 impl Part {
-    /// The upload, and those of its files that no later snapshot has replaced.
-    pub(crate) fn load(&self, records: &dyn Records) -> Result<(StoredUpload, Batch)> {
+    pub(crate) fn load(&self, records: &dyn Records, account: &Account) -> Result<LoadedPart> {
         let upload = StoredUpload::read(records, self.position, Parts::All)?;
-        let mut batch = upload.meta.batch(&upload.payload)?;
+        let mut batch = upload.meta.batch(&upload.payload, account)?;
         batch.retain(|object| self.objects.contains(&object));
-        Ok((upload, batch))
+        Ok(LoadedPart { upload, batch })
     }
 }

@@ -106,6 +106,7 @@ fn bytes_freed(build: &Build, positions: RangeInclusive<u64>) -> Result<u64> {
 
 fn rewrite(builds: &LoadedBuilds, build: &Arc<Build>, through: u64) -> Result<Compaction> {
     let (records, history) = (&*build.journal, build.index.read().history.clone());
+    let _folding = build.account.reserve(2 * build.bytes_to_fold())?;
     let filter = Filter::all_but(history.dropped.clone());
     let totals = build.replay(&filter).through(history.base, through)?;
     // Live snapshots are not in the totals, and a source's next one is compared with its last.

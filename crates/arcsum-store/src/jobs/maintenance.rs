@@ -1,6 +1,7 @@
 //! Work that no request waits for.
 
 use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -14,10 +15,16 @@ use crate::options::StoreOptions;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 const SCRUB_TIME: Duration = Duration::from_millis(50);
 
+/// Each of its two parts is done by one caller at a time, so a long compaction holds up no checkpoint.
 pub(crate) struct Maintenance {
-    last_sweep: Mutex<Instant>,
+    upkeep: Mutex<()>,
+    retention: Mutex<Retention>,
+}
+
+struct Retention {
+    last_sweep: Instant,
     /// How each journal stood when compacting it was last considered.
-    considered: Mutex<HashSet<Standing>>,
+    considered: HashSet<Standing>,
 }
 
 /// While this stays the same, an idle build is not loaded to be looked at again.
@@ -27,38 +34,61 @@ struct Standing {
     is_all_old: bool,
 }
 
-fn report(task: &str, result: Result<()>) {
-    if let Err(error) = result {
-        tracing::warn!(task, detail = %error, "maintenance failed, and will be tried again");
+/// Neither an error nor a panic keeps other tasks, or later rounds, from being done.
+fn attempt(task: &str, work: impl FnOnce() -> Result<()>) -> bool {
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    match &outcome {
+        Ok(Ok(())) => {}
+        Ok(Err(Error::OutOfBudget)) => tracing::debug!(task, "maintenance waits for memory"),
+        Ok(Err(error)) => {
+            tracing::warn!(task, detail = %error, "maintenance failed, and will be tried again")
+        }
+        Err(_) => tracing::error!(task, "maintenance met a bug in arcsum, and will be tried again"),
     }
+    matches!(outcome, Ok(Ok(())))
 }
 
 impl Maintenance {
     pub(crate) fn new() -> Self {
-        Self { last_sweep: Mutex::new(Instant::now()), considered: Mutex::default() }
+        let retention = Retention { last_sweep: Instant::now(), considered: HashSet::new() };
+        Self { upkeep: Mutex::default(), retention: Mutex::new(retention) }
     }
 
     pub(crate) fn run(&self, builds: &LoadedBuilds, options: &StoreOptions) {
-        let cache_is_new = builds.cache.start_afresh_if_lost();
-        for build in builds.loaded() {
-            match build.watch(look_after(&build, cache_is_new)) {
-                Err(Error::Gone) => builds.forget(&build),
-                result => report("checkpoint", result),
-            }
+        if let Some(_turn) = self.upkeep.try_lock() {
+            attempt("upkeep", || keep_up(builds, options));
         }
-        builds.unload(options.unload_after);
-
         let ages = [options.delete_after, options.compact_after].into_iter().flatten();
         let interval = ages.map(|age| age / 4).fold(SWEEP_INTERVAL, Duration::min);
-        if self.last_sweep.lock().elapsed() >= interval {
-            report("retention", self.sweep(builds, options));
-            *self.last_sweep.lock() = Instant::now();
+        if let Some(mut retention) = self.retention.try_lock()
+            && retention.last_sweep.elapsed() >= interval
+        {
+            attempt("retention", || retention.sweep(builds, options));
+            retention.last_sweep = Instant::now();
         }
     }
+}
 
-    fn sweep(&self, builds: &LoadedBuilds, options: &StoreOptions) -> Result<()> {
+fn keep_up(builds: &LoadedBuilds, options: &StoreOptions) -> Result<()> {
+    let cache_is_new = builds.cache.start_afresh_if_lost();
+    for build in builds.loaded() {
+        attempt("checkpoint", || match build.watch(look_after(&build, cache_is_new)) {
+            Err(Error::Gone) => {
+                builds.forget(&build);
+                Ok(())
+            }
+            Err(Error::OutOfBudget) if builds.free_memory(Some(&build.name)) => Ok(()),
+            result => result,
+        });
+    }
+    builds.unload(options.unload_after);
+    Ok(())
+}
+
+impl Retention {
+    fn sweep(&mut self, builds: &LoadedBuilds, options: &StoreOptions) -> Result<()> {
         let journals = builds.journals.list()?;
-        let before = std::mem::take(&mut *self.considered.lock());
+        let before = std::mem::take(&mut self.considered);
         for listed in journals {
             // A journal too damaged to have a revision is left for a person to look at.
             let Some(revision) = listed.revision else { continue };
@@ -73,18 +103,17 @@ impl Maintenance {
                         .saved_summary(&listed)
                         .is_some_and(|summary| summary.position <= LEAST_RECORDS)
                 };
-                if !before.contains(&standing)
-                    && !is_short()
-                    && let Err(error) =
-                        compact(builds, &listed.build, Horizon::OlderThan(age), Threshold::GoodGain)
-                {
-                    report("compaction", Err(error));
-                    continue;
+                let compact = || {
+                    compact(builds, &listed.build, Horizon::OlderThan(age), Threshold::GoodGain)
+                        .map(drop)
+                };
+                if before.contains(&standing) || is_short() || attempt("compaction", compact) {
+                    self.considered.insert(standing);
                 }
-                self.considered.lock().insert(standing);
             }
         }
-        builds.forget_vanished()
+        builds.forget_vanished()?;
+        builds.journals.discard_abandoned()
     }
 }
 
@@ -97,4 +126,12 @@ fn look_after(build: &Build, cache_is_new: bool) -> Result<()> {
     build.checkpoint_if_due()?;
     build.save_totals_if_due()?;
     build.scrub(SCRUB_TIME)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_task_that_panics_has_merely_failed() {
+        assert!(!super::attempt("test", || unreachable!()));
+    }
 }

@@ -1,19 +1,26 @@
 //! Export and import.
 
-use std::io::{Read, Write};
-use std::sync::Arc;
+use std::cell::RefCell;
+use std::io::{self, Read, Write};
+use std::sync::{Arc, Weak};
 
 use arcsum_api::{BuildChange, BuildName, Code, Limits, Problem, Selection};
+use bytes::Bytes;
 
+use crate::budget::Reservation;
 use crate::build::{Build, LoadedBuilds};
-use crate::error::{Result, refused};
-use crate::journal::{Draft, Parts};
-use crate::schema::{ExportReader, ExportWriter, bad_export};
+use crate::error::{Error, Result, refused};
+use crate::journal::{Draft, Reader};
+use crate::schema::{ExportReader, ExportWriter, bad_export, not_received};
 
-/// A build up to the position that it had when the export began.
+/// A build as it stood when the export began, even if it is then compacted or deleted.
 pub struct Export {
-    build: Arc<Build>,
-    records: u64,
+    records: Box<dyn Reader>,
+    writer: ExportWriter<Vec<u8>>,
+    /// For the chunk that is being made.
+    memory: Reservation,
+    /// Only to be told of damage: a slow export keeps no build in memory.
+    build: Weak<Build>,
 }
 
 impl Export {
@@ -25,18 +32,51 @@ impl Export {
         Ok(reader.records(header.records, |_| Ok(()))?)
     }
 
-    pub fn write_to(self, out: impl Write) -> std::result::Result<(), Problem> {
-        let Self { build, records } = self;
-        let mut writer = ExportWriter::begin(out, &build.name, records)?;
-        build.watch(
-            build.journal.read(1..=records, Parts::All, &mut |_, record| writer.record(&record)),
-        )?;
-        Ok(writer.finish()?)
+    /// The next part of it, or `None` after the last.
+    pub fn next_chunk(&mut self) -> std::result::Result<Option<Bytes>, Problem> {
+        let records = self.records.next_records();
+        let records = match self.build.upgrade() {
+            Some(build) => build.watch(records)?,
+            None => records?,
+        };
+        records.into_iter().try_for_each(|record| self.writer.record(&record))?;
+        let chunk = std::mem::take(self.writer.output()).into_boxed_slice();
+        Ok((!chunk.is_empty()).then(|| self.memory.account().empty().hold(chunk.into())))
+    }
+
+    pub fn write_to(mut self, mut out: impl Write) -> std::result::Result<(), Problem> {
+        while let Some(chunk) = self.next_chunk()? {
+            out.write_all(&chunk).map_err(not_received)?;
+        }
+        Ok(out.flush().map_err(not_received)?)
     }
 }
 
 pub(crate) fn export(builds: &LoadedBuilds, name: &BuildName) -> Result<Export> {
-    builds.with(name, |build| Ok(Export { build: build.clone(), records: build.journal.head()? }))
+    builds.with(name, |build| {
+        let memory = build.account.reserve(1 << 20)?;
+        let records = build.journal.clone().reader()?;
+        let writer = ExportWriter::begin(Vec::new(), name, records.head())?;
+        Ok(Export { records, writer, memory, build: Arc::downgrade(build) })
+    })
+}
+
+/// Counts the record that is being read against the budget.
+struct Metered<'a, R> {
+    input: R,
+    builds: &'a LoadedBuilds,
+    memory: &'a RefCell<Reservation>,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.input.read(buffer)?;
+        // A buffer that grows may take twice its length, and is then copied to be written.
+        let grow = || self.memory.borrow_mut().grow(3 * read as u64);
+        let grown =
+            grow().or_else(|busy| if self.builds.free_memory(None) { grow() } else { Err(busy) });
+        grown.map(|()| read).map_err(io::Error::other)
+    }
 }
 
 pub(crate) fn import(
@@ -45,16 +85,26 @@ pub(crate) fn import(
     name_for: impl FnOnce(BuildName) -> Result<BuildName>,
     limits: &Limits,
 ) -> Result<BuildChange> {
+    let memory = RefCell::new(builds.budget.account(None).empty());
+    let input = Metered { input, builds, memory: &memory };
     let mut reader = ExportReader::new(input, limits.unpacked_bytes.max(limits.body_bytes));
     let header = reader.header()?;
     let name = name_for(header.build)?;
     let mut draft = Draft::new(&*builds.journals)?;
-    reader.records(header.records, |record| draft.push(record))?;
+    reader.records(header.records, |record| {
+        draft.push(record).map(|()| memory.borrow_mut().set(0))
+    })?;
     draft.flush()?;
     // Folding it once proves that it will not be out of service from the start.
-    Build::load(name.clone(), draft.journal.clone(), Arc::default())
-        .and_then(|build| build.view(&Selection::default()))
-        .map_err(|error| if error.is_unreadable() { bad_export(error) } else { error })?;
+    let fold = || {
+        Build::load(name.clone(), draft.journal.clone(), Arc::default(), builds.account(&name))
+            .and_then(|build| build.view(&Selection::default()))
+    };
+    let mut folded = fold();
+    while matches!(folded, Err(Error::OutOfBudget)) && builds.free_memory(None) {
+        folded = fold();
+    }
+    folded.map_err(|error| if error.is_unreadable() { bad_export(error) } else { error })?;
     if !draft.publish(&name)? {
         let hint = "delete it first, or import under another name with --as";
         return Err(refused(Code::BuildExists, format!("the build {name} exists already"), hint));

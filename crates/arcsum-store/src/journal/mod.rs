@@ -9,5 +9,6 @@ mod traits;
 pub(crate) use self::decoded::{Placed, StoredUpload, each_meta, each_upload};
 pub(crate) use self::draft::Draft;
 pub(crate) use self::traits::{
-    Bookmark, Journal, JournalId, Journals, Listed, Parts, Records, Revision, Visit, Writer,
+    Bookmark, Journal, JournalId, Journals, Listed, MOST_REFUSALS, Parts, Reader, Records,
+    Refusals, Revision, Visit, Writer,
 };

@@ -53,6 +53,17 @@ pub(crate) struct Bookmark {
     pub(crate) offsets: Vec<u64>,
 }
 
+/// Of each build, so many are kept.
+pub(crate) const MOST_REFUSALS: usize = 20;
+
+/// The uploads that a build did not take. They are no part of its history, and have no positions.
+#[derive(Default)]
+pub(crate) struct Refusals {
+    pub(crate) total: u64,
+    /// Newest first. Each is one line.
+    pub(crate) latest: Vec<String>,
+}
+
 pub(crate) type Visit<'a> = &'a mut dyn FnMut(u64, RawRecord) -> Result<()>;
 
 pub(crate) trait Records {
@@ -88,11 +99,21 @@ pub(crate) trait Journal: Records + Send + Sync {
     /// About how much room these records take.
     fn bytes(&self, positions: RangeInclusive<u64>) -> Result<u64>;
 
+    fn reader(self: Arc<Self>) -> Result<Box<dyn Reader>>;
+
     /// Keeps every other writer, in any daemon, waiting.
     fn lock(&self) -> Result<Box<dyn Writer + '_>>;
 
     /// Waits for a write in progress, and fails all later ones.
     fn close(&self);
+}
+
+/// Goes through a journal as it stood at one moment, even if it is then deleted or replaced.
+pub(crate) trait Reader: Send + Sync {
+    fn head(&self) -> u64;
+
+    /// Some records, a few megabytes at most unless one is larger, and none after the last.
+    fn next_records(&mut self) -> Result<Vec<RawRecord>>;
 }
 
 pub(crate) trait Writer: Records {
@@ -125,9 +146,17 @@ pub(crate) trait Journals: Send + Sync {
     /// Does nothing to a draft that was published.
     fn discard(&self, draft: JournalId);
 
+    /// Removes the drafts that a daemon left when it died.
+    fn discard_abandoned(&self) -> Result<()>;
+
     /// False if there is no such build, or it is no longer at `only_at`.
     fn delete(&self, build: &BuildName, only_at: Option<Revision>) -> Result<bool>;
 
-    /// Whether the storage answers.
+    /// Returns once it is durable. Does nothing if there is no such build.
+    fn add_refusal(&self, build: &BuildName, refusal: &str) -> Result<()>;
+
+    fn refusals(&self, build: &BuildName) -> Result<Refusals>;
+
+    /// Fails unless the storage answers and can be written.
     fn probe(&self) -> Result<()>;
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use arcsum_api::{BuildName, CheckReport, DiffParams, DiffReport, File, Selection};
 use arcsum_profile::Catalog;
 
+use crate::budget::{Account, Reservation};
 use crate::build::{Build, LoadedBuilds};
 use crate::error::Result;
-use crate::index::History;
+use crate::index::{History, reserve_to_parse_notes};
 
 /// The compilation that a profile is meant for.
 #[derive(Clone, Copy, Debug)]
@@ -21,18 +22,32 @@ pub enum Target<'a> {
 pub(super) struct Destination {
     pub(super) catalog: Arc<Catalog>,
     pub(super) history: History,
+    /// For the catalog, and for what is made of it.
+    _memory: Reservation,
 }
 
-pub(super) fn destination(builds: &LoadedBuilds, target: Target<'_>) -> Result<Destination> {
+pub(super) fn destination(
+    builds: &LoadedBuilds,
+    target: Target<'_>,
+    account: &Account,
+) -> Result<Destination> {
     match target {
-        Target::Notes(files) => Ok(Destination {
-            catalog: Arc::new(Catalog::from_files(files)?.0),
-            history: History::default(),
-        }),
+        Target::Notes(files) => {
+            let mut memory = reserve_to_parse_notes(files, account)?;
+            let catalog = Arc::new(Catalog::from_files(files)?.0);
+            memory.set(catalog.memory());
+            memory.add(catalog.memory())?;
+            Ok(Destination { catalog, history: History::default(), _memory: memory })
+        }
         Target::Build(name) => builds.with(name, |build: &Arc<Build>| {
             build.catch_up()?;
             let index = build.index.read();
-            Ok(Destination { catalog: index.catalog.clone(), history: index.history.clone() })
+            let _memory = account.reserve(index.catalog.memory())?;
+            Ok(Destination {
+                catalog: index.catalog.clone(),
+                history: index.history.clone(),
+                _memory,
+            })
         }),
     }
 }
@@ -44,7 +59,10 @@ pub(crate) fn check(
     target: Target<'_>,
 ) -> Result<CheckReport> {
     let view = builds.with(name, |build| build.view(selection))?;
-    Ok(arcsum_profile::check(&view.entries(), &destination(builds, target)?.catalog)?)
+    Ok(arcsum_profile::check(
+        &view.entries(),
+        &destination(builds, target, &view.account)?.catalog,
+    )?)
 }
 
 pub(crate) fn diff(
@@ -54,5 +72,6 @@ pub(crate) fn diff(
 ) -> Result<DiffReport> {
     let a = builds.with(name, |build| build.view(&params.a_selection))?;
     let b = builds.with(&params.b, |build| build.view(&params.b_selection))?;
+    let _comparing = [a.reserve_for_rows(usize::MAX)?, b.reserve_for_rows(usize::MAX)?];
     Ok(arcsum_profile::diff(&a.entries(), &b.entries(), params.limit))
 }

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use arcsum_api::{
-    ArchiveFormat, BuildName, Code, File, FilePath, Layout, PROFILE_INFO_ENTRY, ProfileInfo,
-    ProfileParams, Warning, WarningCode, pack,
+    ArchiveFormat, BuildName, Code, File, FilePath, Layout, ObjectPath, PROFILE_INFO_ENTRY,
+    ProfileInfo, ProfileParams, Warning, WarningCode, pack,
 };
-use arcsum_profile::{Catalog, RenderOptions, render, retarget};
-use parking_lot::Mutex;
+use arcsum_profile::{RenderOptions, render, retarget};
 
 use super::analysis::{Target, destination};
 use crate::build::{Download, LoadedBuilds, ProfileFiles, View};
@@ -20,168 +19,176 @@ enum Detail {
     Files,
 }
 
-pub(crate) fn profile_info(
-    builds: &LoadedBuilds,
-    name: &BuildName,
-    params: &ProfileParams,
-    notes: Option<&[File]>,
-) -> Result<ProfileInfo> {
-    Ok(profile_files(builds, name, params, notes, Detail::Info)?.info.clone())
+/// A download that has been asked for. A target can change while the view does not, so nothing
+/// that is made for one is kept.
+pub(crate) struct ProfileRequest<'a> {
+    builds: &'a LoadedBuilds,
+    name: &'a BuildName,
+    params: &'a ProfileParams,
+    target: Option<Target<'a>>,
+    view: Arc<View>,
+    prefix_path: Option<String>,
 }
 
-pub(crate) fn profile_archive(
-    builds: &LoadedBuilds,
-    name: &BuildName,
-    params: &ProfileParams,
-    notes: Option<&[File]>,
-    format: ArchiveFormat,
-) -> Result<Download> {
-    let made = profile_files(builds, name, params, notes, Detail::Files)?;
-    let mut archives = made.archives.lock();
-    if let Some(download) = archives.get(&format) {
-        return Ok(download.clone());
+fn bytes_of(files: &[File]) -> u64 {
+    files.iter().map(|file| (file.bytes.len() + file.path.as_bytes().len()) as u64).sum()
+}
+
+impl<'a> ProfileRequest<'a> {
+    pub(crate) fn new(
+        builds: &'a LoadedBuilds,
+        name: &'a BuildName,
+        params: &'a ProfileParams,
+        notes: Option<&'a [File]>,
+    ) -> Result<Self> {
+        let target = match (&params.target, notes) {
+            (Some(_), Some(_)) => {
+                return Err(bad_request("give either for= or a body of notes, not both"));
+            }
+            (None, None) if params.same_source => {
+                return Err(bad_request("same_source needs for=, or a body of notes"));
+            }
+            (build, notes) => build.as_ref().map(Target::Build).or(notes.map(Target::Notes)),
+        };
+        builds.with(name, |build| {
+            let view = build.view(&params.selection)?;
+            let prefix_path = build.index.read().history.prefix_path.clone();
+            Ok(Self { builds, name, params, target, view, prefix_path })
+        })
     }
-    let mut files = made.files.clone();
-    if params.with_info {
-        let bytes = serde_json::to_vec(&made.info).map_err(unavailable)?.into();
-        files.push(File { path: FilePath::new(PROFILE_INFO_ENTRY), bytes });
-    }
-    let download = made.download(pack(&files, format).map_err(unavailable)?.into());
-    Ok(archives.entry(format).or_insert(download).clone())
-}
 
-pub(crate) fn profile_file(
-    builds: &LoadedBuilds,
-    name: &BuildName,
-    params: &ProfileParams,
-    path: &FilePath,
-) -> Result<Download> {
-    let made = profile_files(builds, name, params, None, Detail::Files)?;
-    let found = made.files.binary_search_by(|file| file.path.cmp(path)).map_err(|_| {
-        let hint =
-            "ask for the data_path of an object that has data, as the build's /objects lists them";
-        refused(Code::NotFound, format!("the profile of {name} has no file {path}"), hint)
-    })?;
-    Ok(made.download(made.files[found].bytes.clone()))
-}
-
-fn profile_files(
-    builds: &LoadedBuilds,
-    name: &BuildName,
-    params: &ProfileParams,
-    notes: Option<&[File]>,
-    detail: Detail,
-) -> Result<Arc<ProfileFiles>> {
-    let target = match (&params.target, notes) {
-        (Some(_), Some(_)) => {
-            return Err(bad_request("give either for= or a body of notes, not both"));
+    pub(crate) fn info(&self) -> Result<ProfileInfo> {
+        let make = || Ok(self.render(Detail::Info)?.info);
+        match self.target {
+            Some(_) => make(),
+            None => self.view.downloads.info.get_or_make(self.params.clone(), make),
         }
-        (None, None) if params.same_source => {
-            return Err(bad_request("same_source needs for=, or a body of notes"));
+    }
+
+    pub(crate) fn archive(&self, format: ArchiveFormat) -> Result<Download> {
+        let make = || self.pack(format);
+        match self.target {
+            Some(_) => make(),
+            None => self.view.downloads.archive.get_or_make((self.params.clone(), format), make),
         }
-        (build, notes) => build.as_ref().map(Target::Build).or(notes.map(Target::Notes)),
-    };
-    let (view, prefix_path) = builds.with(name, |build| {
-        let view = build.view(&params.selection)?;
-        Ok((view, build.index.read().history.prefix_path.clone()))
-    })?;
-    let mut options = RenderOptions::default();
-    (options.layout, options.into) = (params.layout, params.into.clone());
-    (options.prefix_path, options.without_files) = (prefix_path, detail == Detail::Info);
-    // A target can change while the view does not, so what is made for one is not kept.
-    if target.is_some() {
-        return render_view(builds, name, &view, params, target, options).map(Arc::new);
-    }
-    let last = if detail == Detail::Info { &view.last_info } else { &view.last_files };
-    if let Some(kept) = last.lock().as_ref().filter(|kept| kept.params == *params) {
-        return Ok(kept.clone());
-    }
-    let made = Arc::new(render_view(builds, name, &view, params, None, options)?);
-    *last.lock() = Some(made.clone());
-    Ok(made)
-}
-
-fn render_view(
-    builds: &LoadedBuilds,
-    name: &BuildName,
-    view: &View,
-    params: &ProfileParams,
-    target: Option<Target<'_>>,
-    mut options: RenderOptions,
-) -> Result<ProfileFiles> {
-    let mut warnings = view.warnings.clone();
-    let totals = &view.totals;
-    if totals.statistics.all.uploads == 0 {
-        warnings.push(Warning::new(
-            WarningCode::NoUploads,
-            format!("{name} has no upload that counts and is selected, so the profile is empty"),
-        ));
     }
 
-    let (mut catalog, mut profile) = (view.catalog.clone(), totals.profile.clone());
-    if let Some(target) = target {
-        let new = destination(builds, target)?;
-        let carried = retarget(
-            &view.entries(),
-            &new.catalog,
-            |object| new.history.shape(object),
-            params.same_source,
-        )?;
-        (options.without_value_profiles, options.prefix_path) =
-            (carried.without_value_profiles, new.history.prefix_path);
-        (catalog, profile, options.has_gaps) = (new.catalog, carried.profile, carried.has_gaps);
-        warnings.extend(carried.warnings);
+    pub(crate) fn file(&self, path: &FilePath) -> Result<Download> {
+        let make = || self.render(Detail::Files).map(Arc::new);
+        let made = match self.target {
+            Some(_) => make()?,
+            None => self.view.downloads.files.get_or_make(self.params.clone(), make)?,
+        };
+        let notes = self.notes(|object| object.notes_file() == *path)?;
+        let data = made.files.binary_search_by(|file| file.path.cmp(path)).ok();
+        let file = data.map(|place| &made.files[place]).or(notes.first()).ok_or_else(|| {
+            let hint =
+                "ask for the data_path of an object that has data, as the build's /objects lists them";
+            refused(Code::NotFound, format!("the profile of {} has no file {path}", self.name), hint)
+        })?;
+        let memory = self.view.account.reserve(file.bytes.len() as u64)?;
+        Ok(Download::new(file.bytes.to_vec(), &made.info, memory))
     }
-    let registered_in = options.prefix_path.take();
-    options.prefix_path = params.prefix_path.clone().or(registered_in.clone());
-    options.is_prefix_path_registered = params.prefix_path.is_none();
-    options.is_for_gcov = params.with_notes;
-    let rendered = render(&profile.entries(&catalog), &options);
-    let mut files = rendered.files;
-    if let Some(file) =
-        files.iter().find(|file| params.layout == Layout::Flat && file.path.as_bytes().len() > 255)
-    {
-        return Err(bad_request(format!(
-            "the flat name {} is longer than a file name can be; use the tree layout",
-            file.path
-        )));
+
+    fn pack(&self, format: ArchiveFormat) -> Result<Download> {
+        let ProfileFiles { info, mut files, _memory } = self.render(Detail::Files)?;
+        files.extend(self.notes(|_| true)?);
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        if self.params.with_info {
+            let bytes = serde_json::to_vec(&info).map_err(unavailable)?.into();
+            files.push(File { path: FilePath::new(PROFILE_INFO_ENTRY), bytes });
+        }
+        // A compressor has the whole tar and its own output at once.
+        let copies = if format == ArchiveFormat::Tar { 1 } else { 2 };
+        let memory =
+            self.view.account.reserve(copies * (bytes_of(&files) + 1024 * files.len() as u64))?;
+        Ok(Download::new(pack(&files, format).map_err(unavailable)?, &info, memory))
     }
-    warnings.extend(rendered.warnings);
-    let info = ProfileInfo {
-        position: totals.position,
-        uploads: totals.statistics.all.uploads,
-        runs: totals.statistics.all.runs,
-        files: profile.objects_with_data() as u64,
-        warnings,
-        flags: rendered.flags,
-        balance: view.balance.clone(),
-        registered_in,
-    };
-    if params.with_notes && !options.without_files {
-        if params.layout == Layout::Flat || matches!(target, Some(Target::Notes(_))) {
+
+    fn render(&self, detail: Detail) -> Result<ProfileFiles> {
+        let Self { builds, name, params, view, .. } = self;
+        let (totals, mut warnings) = (view.totals(), view.warnings.clone());
+        if totals.statistics.all.uploads == 0 {
+            warnings.push(Warning::new(
+                WarningCode::NoUploads,
+                format!(
+                    "{name} has no upload that counts and is selected, so the profile is empty"
+                ),
+            ));
+        }
+        let mut options = RenderOptions::default();
+        (options.layout, options.into) = (params.layout, params.into.clone());
+        (options.without_files, options.is_for_gcov) = (detail == Detail::Info, params.with_notes);
+        let mut memory = view.account.reserve(if options.without_files {
+            0
+        } else {
+            totals.profile.memory()
+        })?;
+
+        let (mut catalog, mut profile) = (&view.catalog, view.whole_profile());
+        let mut registered_in = self.prefix_path.clone();
+        let new =
+            self.target.map(|target| destination(builds, target, &view.account)).transpose()?;
+        let carried;
+        if let Some(new) = &new {
+            let shape_of = |object| new.history.shape(object);
+            carried =
+                retarget(&profile.entries(catalog), &new.catalog, shape_of, params.same_source)?;
+            (options.without_value_profiles, options.has_gaps) =
+                (carried.without_value_profiles, carried.has_gaps);
+            (catalog, profile, registered_in) =
+                (&new.catalog, &carried.profile, new.history.prefix_path.clone());
+            warnings.extend(carried.warnings.iter().cloned());
+        }
+        options.prefix_path = params.prefix_path.clone().or(registered_in.clone());
+        options.is_prefix_path_registered = params.prefix_path.is_none();
+        let rendered = render(&profile.entries(catalog), &options);
+        let files = rendered.files;
+        memory.set(2 * bytes_of(&files));
+        if let Some(file) = files
+            .iter()
+            .find(|file| params.layout == Layout::Flat && file.path.as_bytes().len() > 255)
+        {
+            return Err(bad_request(format!(
+                "the flat name {} is longer than a file name can be; use the tree layout",
+                file.path
+            )));
+        }
+        warnings.extend(rendered.warnings);
+        let info = ProfileInfo {
+            position: totals.position,
+            uploads: totals.statistics.all.uploads,
+            runs: totals.statistics.all.runs,
+            files: profile.objects_with_data() as u64,
+            warnings,
+            flags: rendered.flags,
+            balance: view.balance.clone(),
+            registered_in,
+        };
+        Ok(ProfileFiles { info, files, _memory: memory })
+    }
+
+    /// None unless they were asked for. They are bulky and seldom wanted, so they are read from the
+    /// journal each time.
+    fn notes(&self, is_wanted: impl Fn(&ObjectPath) -> bool) -> Result<Vec<File>> {
+        if !self.params.with_notes {
+            return Ok(Vec::new());
+        }
+        if self.params.layout == Layout::Flat || matches!(self.target, Some(Target::Notes(_))) {
             return Err(bad_request(
                 "notes come only with the tree layout, and only those of a registered build",
             ));
         }
-        files.extend(match &params.target {
-            Some(target) => notes_files(builds, target, &catalog, u64::MAX)?,
-            None => notes_files(builds, name, &catalog, totals.position)?,
-        });
-        files.sort_by(|a, b| a.path.cmp(&b.path));
+        self.builds.with(self.params.target.as_ref().unwrap_or(self.name), |build| {
+            let index = build.index.read();
+            let (mut positions, mut catalog) =
+                (index.history.notes_records.clone(), index.catalog.clone());
+            drop(index);
+            if self.target.is_none() {
+                positions.retain(|&position| position <= self.view.totals().position);
+                catalog = self.view.catalog.clone();
+            }
+            read_notes_files(&*build.journal, &positions, &catalog, &is_wanted, &self.view.account)
+        })
     }
-    Ok(ProfileFiles { params: params.clone(), info, files, archives: Mutex::default() })
-}
-
-/// Notes are bulky and seldom wanted, so they are read from the journal each time.
-fn notes_files(
-    builds: &LoadedBuilds,
-    name: &BuildName,
-    catalog: &Catalog,
-    through: u64,
-) -> Result<Vec<File>> {
-    builds.with(name, |build| {
-        let mut positions = build.index.read().history.notes_records.clone();
-        positions.retain(|&position| position <= through);
-        read_notes_files(&*build.journal, &positions, catalog)
-    })
 }

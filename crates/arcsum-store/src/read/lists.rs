@@ -22,7 +22,7 @@ fn describe(
 ) -> Result<UploadInfo> {
     let status = if build.index.read().history.dropped.contains(&position) {
         UploadStatus::Dropped
-    } else if upload.snapshot.is_some() && !view.totals.folded_snapshots.contains(&position) {
+    } else if upload.snapshot.is_some() && !view.totals().folded_snapshots.contains(&position) {
         UploadStatus::Replaced
     } else {
         UploadStatus::Counted
@@ -37,7 +37,7 @@ fn describe(
         counts: upload.counts,
         share: if status == UploadStatus::Counted {
             // This sum stops at 64 bits, and the history's does not.
-            let whole = match view.totals.statistics.all.counts {
+            let whole = match view.totals().statistics.all.counts {
                 u64::MAX => build.index.read().history.undropped_counts,
                 counts => counts.into(),
             };
@@ -55,8 +55,9 @@ pub(crate) fn objects(
     has_data: Option<bool>,
 ) -> Result<ObjectList> {
     let view = builds.with(name, |build| build.view(&Selection::default()))?;
+    let _copying = view.reserve_for_rows(page.limit.unwrap_or(usize::MAX))?;
     let (objects, next_cursor) = page.of(
-        view.objects(has_data == Some(false)),
+        view.objects(has_data == Some(false))?,
         page.limit.unwrap_or(usize::MAX),
         |object| {
             has_data.is_none_or(|wanted| object.has_data == wanted) && page.keeps(&object.path)
@@ -73,12 +74,13 @@ pub(crate) fn functions(
 ) -> Result<FunctionList> {
     let view = builds.with(name, |build| build.view(selection))?;
     let limit = page.limit.unwrap_or(page.rows());
+    let _copying = view.reserve_for_rows(limit)?;
     let needed = if page.cursor.is_none() && page.filter.is_none() {
         limit.saturating_add(1)
     } else {
         usize::MAX
     };
-    let (functions, next_cursor) = page.of(view.functions(needed), limit, |info| {
+    let (functions, next_cursor) = page.of(view.functions(needed)?, limit, |info| {
         [&info.function.name, &info.function.source, &info.function.object]
             .iter()
             .any(|text| page.keeps(text))
@@ -116,7 +118,7 @@ pub(crate) fn uploads(
     };
     builds.with(name, |build| {
         let view = build.view(&Selection::default())?;
-        let (head, mut uploads) = (view.totals.position, Vec::new());
+        let (head, mut uploads) = (view.totals().position, Vec::new());
         let mut left = match page.number()? {
             Some(cursor) if newest_first => 1..=cursor.min(head),
             cursor => cursor.unwrap_or(1).max(1)..=head,

@@ -3,19 +3,20 @@
 use std::collections::BTreeSet;
 
 use arcsum_api::{
-    BuildList, BuildName, BuildStatus, FlaggedUpload, OutOfService, Page, Problem, Selection,
-    WarningCode,
+    BuildList, BuildName, BuildStatus, FlaggedUpload, OutOfService, Page, Problem, Refusal,
+    Selection, WarningCode,
 };
 
 use crate::build::{Build, LoadedBuilds, View};
 use crate::error::{Error, Result};
 use crate::journal::{Listed, Parts, StoredUpload};
+use crate::schema::decode_refusal;
 
 const VALUES_PER_LABEL: usize = 100;
 
 /// Newest first.
 fn flagged_uploads(build: &Build, view: &View) -> Result<Vec<FlaggedUpload>> {
-    let statistics = &view.totals.statistics;
+    let statistics = &view.totals().statistics;
     let inconsistent = statistics.flagged.iter().map(|&position| (position, None));
     let dominant = statistics.dominant().map(|(position, warning)| (position, Some(warning)));
     let mut flagged = Vec::new();
@@ -38,15 +39,21 @@ fn flagged_uploads(build: &Build, view: &View) -> Result<Vec<FlaggedUpload>> {
     Ok(flagged)
 }
 
+/// A damaged one is no reason to take the build out of service.
+fn readable(name: &BuildName, refusals: &[String]) -> Vec<Refusal> {
+    let warn = |cause: &_| tracing::warn!(build = %name, %cause, "a stored refusal is damaged");
+    refusals.iter().filter_map(|line| decode_refusal(line).inspect_err(warn).ok()).collect()
+}
+
 pub(crate) fn status(builds: &LoadedBuilds, name: &BuildName) -> Result<BuildStatus> {
     builds.with(name, |build| {
         let view = build.view(&Selection::default())?;
-        let statistics = &view.totals.statistics;
+        let statistics = &view.totals().statistics;
         let mut dialects: Vec<_> =
             view.catalog.iter().map(|(_, _, object)| object.notes().dialect).collect();
         dialects.dedup();
         let dropped_uploads = build.index.read().history.dropped.len() as u64;
-        let refusals = build.refusals.lock().iter().cloned().collect();
+        let refusals = builds.journals.refusals(name)?;
         Ok(BuildStatus {
             summary: build.summary(&view),
             compilers: dialects
@@ -63,7 +70,8 @@ pub(crate) fn status(builds: &LoadedBuilds, name: &BuildName) -> Result<BuildSta
             timeline: statistics.timeline(),
             convergence: view.convergence().to_vec(),
             flagged: flagged_uploads(build, &view)?,
-            refusals,
+            refusals: readable(name, &refusals.latest),
+            refused_uploads: refusals.total,
         })
     })
 }
@@ -91,6 +99,7 @@ pub(crate) fn list_builds(
         match builds.saved_summary(&listed).map_or_else(load, Ok) {
             Ok(summary) => list.builds.push(summary),
             Err(Error::NoBuild(_)) => {}
+            Err(Error::OutOfBudget) => return Err(Error::OutOfBudget),
             Err(error) => {
                 let Problem { code, detail, .. } = error.into();
                 list.out_of_service.push(OutOfService { build: listed.build, code, detail });

@@ -20,7 +20,7 @@ pub(crate) struct ExportWriter<W> {
     running: crc32fast::Hasher,
 }
 
-fn not_received(error: io::Error) -> Error {
+pub(crate) fn not_received(error: io::Error) -> Error {
     refused(Code::Failed, format!("the export was not received in full: {error}"), "export again")
 }
 
@@ -40,8 +40,8 @@ impl<W: Write> ExportWriter<W> {
         self.part(&record.meta).and_then(|()| self.part(&record.payload)).map_err(not_received)
     }
 
-    pub(crate) fn finish(mut self) -> Result<()> {
-        self.output.flush().map_err(not_received)
+    pub(crate) fn output(&mut self) -> &mut W {
+        &mut self.output
     }
 
     /// A length, the bytes, and a checksum that runs on from the part before, so that a part in the

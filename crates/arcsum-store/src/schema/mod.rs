@@ -4,12 +4,14 @@ mod codec;
 mod convert;
 mod export;
 mod record;
+mod refusal;
 pub(crate) mod v1;
 mod v2;
 
 pub(crate) use self::codec::{compress, decode, decompress_whole, encode, short_hash};
-pub(crate) use self::export::{ExportReader, ExportWriter, bad_export};
+pub(crate) use self::export::{ExportReader, ExportWriter, bad_export, not_received};
 pub(crate) use self::record::{
     AddedNotes, Event, FORMAT_VERSION, FileSpan, Meta, NotesMeta, RawRecord, Remarks, SnapshotMeta,
-    ToggleMeta, UploadMeta,
+    ToggleMeta, UploadMeta, memory_to_parse,
 };
+pub(crate) use self::refusal::{decode_refusal, encode_refusal};

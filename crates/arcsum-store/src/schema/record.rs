@@ -9,6 +9,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::codec::decompress;
+use crate::budget::Account;
 use crate::error::{Result, damaged, unavailable};
 
 /// The version of journals and exports, as `migrations/README.md` describes it.
@@ -148,12 +149,23 @@ impl Meta {
 }
 
 impl NotesMeta {
-    /// The bytes of each added file.
-    pub(crate) fn files(&self, payload: &[u8]) -> Result<Vec<Bytes>> {
+    /// The bytes of each added file, which count against `account` for as long as any is kept.
+    pub(crate) fn files(&self, payload: &[u8], account: &Account) -> Result<Vec<Bytes>> {
         let length = self.added.iter().map(|file| u64::from(file.length)).sum();
-        let mut content = Bytes::from(decompress(payload, length)?);
+        let mut content = account.reserve(length)?.hold(decompress(payload, length)?.into());
         Ok(self.added.iter().map(|file| content.split_to(file.length as usize)).collect())
     }
+}
+
+/// What data files of these lengths take once parsed, beyond their bytes. The index of one is
+/// at most half as large again as the file, and takes twice that while it grows.
+pub(crate) fn memory_to_parse(lengths: impl Iterator<Item = u64>) -> u64 {
+    let (mut all, mut longest) = (0_u64, 0);
+    for length in lengths {
+        all = all.saturating_add(length.saturating_add(length / 2 + 600));
+        longest = longest.max(length);
+    }
+    all.saturating_add(longest.saturating_mul(2))
 }
 
 impl UploadMeta {
@@ -161,8 +173,15 @@ impl UploadMeta {
         self.files.iter().map(|file| file.object)
     }
 
-    pub(crate) fn data_files(&self, payload: &[u8]) -> Result<Vec<(ObjectId, DataFile)>> {
-        let content = Bytes::from(decompress(payload, self.content_length)?);
+    /// They count against `account` for as long as any is kept.
+    pub(crate) fn data_files(
+        &self,
+        payload: &[u8],
+        account: &Account,
+    ) -> Result<Vec<(ObjectId, DataFile)>> {
+        let parsed = memory_to_parse(self.files.iter().map(|file| file.length));
+        let memory = account.reserve(self.content_length.saturating_add(parsed))?;
+        let content = memory.attach_to(decompress(payload, self.content_length)?.into());
         let parse = |file: &FileSpan| {
             let bytes = content
                 .get(file.offset as usize..)
@@ -173,8 +192,8 @@ impl UploadMeta {
         self.files.iter().map(parse).collect()
     }
 
-    pub(crate) fn batch(&self, payload: &[u8]) -> Result<Batch> {
-        self.data_files(payload).map(Batch::new)
+    pub(crate) fn batch(&self, payload: &[u8], account: &Account) -> Result<Batch> {
+        self.data_files(payload, account).map(Batch::new)
     }
 
     pub(crate) fn remarks(&self) -> Result<Remarks> {

@@ -61,6 +61,8 @@ contract!(
     the_lock_keeps_writers_in_turn,
     deleting_and_replacing_retire_the_old_journal,
     concurrent_retries_count_once,
+    an_export_outlives_a_compaction_and_a_delete,
+    refusals_are_bounded_and_none_is_lost_among_others,
     undo_compaction_and_export_keep_the_bytes,
 );
 
@@ -211,4 +213,26 @@ fn undo_compaction_and_export_keep_the_bytes(backend: &Backend, build: &BuildNam
     assert_eq!(store.compact(&copy, Horizon::Through(u64::MAX)).unwrap().uploads, 3);
     assert_eq!(profile(&backend.store(), &copy).unwrap(), runtimes_profile());
     assert!(store.verify(build).unwrap().ok && store.verify(&copy).unwrap().ok);
+}
+
+fn an_export_outlives_a_compaction_and_a_delete(backend: &Backend, build: &BuildName) {
+    let store = backend.store();
+    register(&store, build).unwrap();
+    (0..7).for_each(|number| drop(push(&store, build, number).unwrap()));
+    let (export, mut bytes) = (store.export(build).unwrap(), Vec::new());
+    store.compact(build, Horizon::Through(u64::MAX)).and_then(|_| store.delete(build)).unwrap();
+    export.write_to(&mut bytes).and_then(|()| store.import(&bytes[..], Ok)).unwrap();
+    assert_eq!(profile(&store, build).unwrap(), runtimes_profile());
+}
+
+fn refusals_are_bounded_and_none_is_lost_among_others(backend: &Backend, build: &BuildName) {
+    let journals = backend.connect();
+    journals.add_refusal(build, "before there is a build").unwrap();
+    let journal = create(&*journals, build);
+    let refuse = || (0..10).for_each(|_| journals.add_refusal(build, "earlier").unwrap());
+    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(refuse))));
+    journals.add_refusal(build, "last").unwrap();
+    let refusals = backend.connect().refusals(build).unwrap();
+    assert_eq!((refusals.total, refusals.latest.len(), &refusals.latest[0][..]), (41, 20, "last"));
+    assert_eq!(journal.head().unwrap(), 1);
 }

@@ -11,8 +11,9 @@ use crate::journal::{Journals, Parts};
 use crate::schema::{Event, Meta, RawRecord, decompress_whole};
 
 /// Each may use only those on earlier lines.
-const LAYERS: [&[&str]; 9] = [
-    &["error.rs", "options.rs"],
+const LAYERS: [&[&str]; 10] = [
+    &["error.rs", "machine.rs"],
+    &["budget.rs", "options.rs"],
     &["schema"],
     &["journal"],
     &["cache"],

@@ -58,7 +58,7 @@ impl World {
         params.id = Some(id_at(build.position + 1));
         params.labels.insert("host".into(), self.random.u8(..3).to_string());
         if is_snapshot {
-            let source: SourceName = self.random.u8(..3).to_string().parse().unwrap();
+            let source: SourceName = self.random.u8(..5).to_string().parse().unwrap();
             if self.random.u8(..4) == 0 {
                 self.sources.remove(&source);
             }

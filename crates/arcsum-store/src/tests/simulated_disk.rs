@@ -128,6 +128,10 @@ pub(super) struct SimulatedDisk(pub(super) Arc<Mutex<Machine>>);
 struct SimulatedFile(SimulatedDisk, usize);
 
 impl Disk for SimulatedDisk {
+    fn check_writable(&self) -> io::Result<()> {
+        Ok(())
+    }
+
     fn list(&self) -> io::Result<Vec<String>> {
         Ok(self.0.lock().names.keys().cloned().collect())
     }

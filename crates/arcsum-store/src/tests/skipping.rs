@@ -133,3 +133,49 @@ fn a_wrong_clock_neither_compacts_fresh_uploads_nor_holds_old_ones_back() {
         assert_eq!(store.compact(&build(), fortnight).unwrap().uploads, compacted);
     }
 }
+
+#[test]
+fn with_many_sources_a_read_touches_few_of_their_snapshots() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = Store::open(StoreOptions::new(directory.path().into())).unwrap();
+    register(&store, &build()).unwrap();
+    let mut in_payloads = Vec::new();
+    for source in 0..40 {
+        let mut params = UploadParams::default();
+        params.cumulative = Some(source.to_string().parse().unwrap());
+        store.upload(&build(), &fixture(&format!("runs/{}", source % 7 + 1)), &params).unwrap();
+        in_payloads.push(journal_size(directory.path()) - 60);
+    }
+    pull(&store, "").unwrap();
+    upload(&store, 0..7);
+    // A balance reads every snapshot.
+    let expected = pull(&store, "balance=nothing").unwrap();
+    let path = directory.path().join("journal/app@v1.journal");
+    let mut bytes = fs::read(&path).unwrap();
+    in_payloads.into_iter().for_each(|place| bytes[place] ^= 1);
+    fs::write(&path, bytes).unwrap();
+    assert!(pull(&store, "").unwrap() == expected);
+    let points = store.status(&build()).unwrap().convergence;
+    assert!(points.is_sorted_by(|a, b| a.uploads < b.uploads) && points.len() >= 6, "{points:?}");
+}
+
+#[test]
+fn a_folded_selection_is_not_folded_again_whatever_comes_between() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = Store::open(StoreOptions::new(directory.path().into())).unwrap();
+    register(&store, &build()).unwrap();
+    upload(&store, 0..1);
+    let (path, in_payload) =
+        (directory.path().join("journal/app@v1.journal"), journal_size(directory.path()) - 60);
+    let mut params = ProfileParams::default();
+    params.selection.since = Some("1h".parse().unwrap());
+    let folded = store.fold(&build(), &params.selection).unwrap();
+    (0..8).for_each(|other| drop(pull(&store, &format!("not_label=other={other}")).unwrap()));
+    upload(&store, 1..7);
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[in_payload] ^= 1;
+    fs::write(&path, bytes).unwrap();
+    params.selection = folded.selection().clone();
+    let download = store.profile_archive(&build(), &params, None, ArchiveFormat::Tar).unwrap();
+    assert!(download.bytes == super::runtimes_profile());
+}

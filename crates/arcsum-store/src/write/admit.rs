@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, VecDeque};
 use arcsum_api::{Code, Receipt, Timestamp, Warning, WarningCode, counted};
 use arcsum_profile::{Batch, ObjectId, Shape, ShapeClaims, flow_warning, refuse_upload};
 
-use crate::build::{NewRecord, Outcome, PreparedUpload, Stored};
+use crate::budget::Account;
+use crate::build::{Locked, NewRecord, Outcome, PreparedUpload, Stored};
 use crate::error::{Result, refused};
 use crate::fold::{dominance_warning, dominates};
 use crate::index::{History, Index, SourceState};
@@ -23,11 +24,8 @@ pub(super) struct Group {
 
 /// Each upload is judged by the index as it stands, so a group ends where one upload could change
 /// the verdict on the next: at a new shape, or at an id or a source that comes twice.
-pub(super) fn admit_group(
-    index: &Index,
-    records: &dyn Records,
-    waiting: &mut VecDeque<PreparedUpload>,
-) -> Group {
+pub(super) fn admit_group(locked: &Locked<'_>, waiting: &mut VecDeque<PreparedUpload>) -> Group {
+    let index = &*locked.index();
     let (mut new_records, mut outcomes) = (Vec::new(), Vec::new());
     let (mut ids, mut sources) = (BTreeSet::new(), BTreeSet::new());
     while let Some(upload) = waiting.pop_front_if(|next| {
@@ -35,7 +33,7 @@ pub(super) fn admit_group(
             && next.params.cumulative.clone().is_none_or(|source| sources.insert(source))
     }) {
         let position = index.history.position + new_records.len() as u64 + 1;
-        match admit(index, records, upload, position) {
+        match admit(index, &*locked.writer, locked.account(), upload, position) {
             Ok(Admission::Answered(stored)) => outcomes.push(Ok(stored)),
             Ok(Admission::Append { record, receipt, fixes_shapes }) => {
                 new_records.push(*record);
@@ -58,6 +56,7 @@ enum Admission {
 fn admit(
     index: &Index,
     records: &dyn Records,
+    account: &Account,
     mut upload: PreparedUpload,
     position: u64,
 ) -> Result<Admission> {
@@ -91,7 +90,7 @@ fn admit(
             return Ok(Admission::Answered(Stored { value, is_new: false }));
         }
         let live = last.map(|last| last.live.clone()).unwrap_or_default();
-        let reset = live.were_reset_before(&upload.batch(), records)?;
+        let reset = live.were_reset_before(&upload.batch(), records, account)?;
         if reset {
             let detail = format!(
                 "the counters of {source} were reset since its last snapshot, so that one is kept and this one adds to it. If only some of its files were cleared, the others now count twice: drop the last snapshot"

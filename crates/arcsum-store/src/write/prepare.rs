@@ -163,6 +163,7 @@ fn cumulative_warning(
     );
     let objects: HashSet<_> = batch.objects().collect();
     let has_grown = earlier.meta.objects().all(|object| objects.contains(&object))
-        && batch.has_grown_from(&earlier.meta.batch(&earlier.payload)?) == Some(true);
+        && batch.has_grown_from(&earlier.meta.batch(&earlier.payload, &build.account)?)
+            == Some(true);
     Ok(has_grown.then(|| Warning::new(WarningCode::LooksCumulative, detail)))
 }

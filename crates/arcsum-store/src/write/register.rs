@@ -5,7 +5,7 @@ use arcsum_profile::{Batch, NewNotes, parse_notes, plan_registration};
 
 use crate::build::{LoadedBuilds, NewRecord, Stored};
 use crate::error::{Error, Result};
-use crate::index::Index;
+use crate::index::{Index, reserve_to_parse_notes};
 use crate::journal::Draft;
 use crate::schema::{AddedNotes, Event, NotesMeta, compress};
 
@@ -26,6 +26,7 @@ pub(crate) fn register(
         .into());
     }
     body.require_files(Wanted::Notes, "the request")?;
+    let _parsed = reserve_to_parse_notes(&body.files, &builds.account(name))?;
     let (notes, mut warnings) = parse_notes(&body.files)?;
     warnings.extend(body.warnings.iter().cloned());
     let decide = |index: &Index| {

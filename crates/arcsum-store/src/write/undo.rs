@@ -6,6 +6,7 @@ use arcsum_api::{
 use arcsum_profile::{Batch, ShapeClaims};
 use bytes::Bytes;
 
+use crate::budget::Account;
 use crate::build::{LoadedBuilds, Locked, NewRecord};
 use crate::error::{Error, Result, bad_request, damaged, refused};
 use crate::index::Index;
@@ -115,7 +116,7 @@ fn toggle_all(locked: Locked<'_>, chosen: &[Chosen], dropped: bool) -> Result<Ve
             if dropped { Parts::Meta } else { Parts::All },
         )?;
         if !dropped {
-            reclaim_shapes(&index, &stored, &mut claims)?;
+            reclaim_shapes(&index, &stored, &mut claims, locked.account())?;
         }
         let (objects, counts) = (stored.meta.objects().collect(), stored.meta.counts);
         toggles.push(ToggleMeta { upload: *upload, dropped, objects, counts, shapes: Vec::new() });
@@ -132,9 +133,14 @@ fn toggle_all(locked: Locked<'_>, chosen: &[Chosen], dropped: bool) -> Result<Ve
 }
 
 /// While the upload was dropped, others may have given its objects another shape.
-fn reclaim_shapes(index: &Index, upload: &StoredUpload, claims: &mut ShapeClaims) -> Result<()> {
+fn reclaim_shapes(
+    index: &Index,
+    upload: &StoredUpload,
+    claims: &mut ShapeClaims,
+    account: &Account,
+) -> Result<()> {
     let mut conflicts = Vec::new();
-    for (object, data) in upload.meta.data_files(&upload.payload)? {
+    for (object, data) in upload.meta.data_files(&upload.payload, account)? {
         let verdict = claims.readmit(object, &data, index.history.shape(object), &index.catalog);
         let verdict = verdict
             .ok_or_else(|| damaged("an upload does not fit the notes that it was accepted for"))?;

@@ -1,20 +1,37 @@
 //! An upload from start to end: prepare, queue, admit, append.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, mpsc};
 
 use arcsum_api::{
-    BuildName, Code, File, Limits, Problem, Refusal, Timestamp, Unpacked, UploadId, UploadParams,
-    Wanted,
+    BuildName, Code, File, Limits, Problem, Receipt, Unpacked, UploadId, UploadParams, Wanted,
 };
 
 use super::admit::{admit_group, repeat};
 use super::prepare::{Request, prepare};
-use crate::build::{Build, LoadedBuilds, Outcome, PreparedUpload, Turn};
-use crate::error::{Result, refused, unavailable};
-use crate::schema::short_hash;
+use crate::budget::{Account, Reservation};
+use crate::build::{Build, LoadedBuilds, Outcome, PreparedUpload, QueuedUpload, Stored};
+use crate::error::{Error, Result, refused, unavailable};
+use crate::schema::{memory_to_parse, short_hash};
 
-const FILES_PER_REFUSAL: usize = 3;
+/// What became of an upload that was queued. `None` if its build's journal was replaced
+/// meanwhile: nothing was stored, and the upload is to be queued again.
+pub type UploadOutcome = Option<std::result::Result<Stored<Receipt>, Problem>>;
 
+/// The duty to append a build's queued uploads. Dropping it does that, and blocks until none is left.
+#[must_use]
+pub struct Appender(Arc<Build>);
+
+impl Drop for Appender {
+    fn drop(&mut self) {
+        while !self.0.uploads.resign() {
+            append_queued(&self.0);
+        }
+    }
+}
+
+/// Returns once it is durable.
 pub(crate) fn upload(
     builds: &LoadedBuilds,
     name: &BuildName,
@@ -22,34 +39,102 @@ pub(crate) fn upload(
     params: &UploadParams,
     limits: &Limits,
 ) -> Outcome {
+    builds.with(name, |build| {
+        let (sender, receiver) = mpsc::channel();
+        let answer = move |outcome| drop(sender.send(outcome));
+        enqueue(builds, build, Sent { body, params, limits }, answer)?;
+        append_queued(build);
+        receiver.recv().map_err(|_| commit_failed())?
+    })
+}
+
+/// Unless it fails, `answer` is called once, on some thread.
+pub(crate) fn queue_upload(
+    builds: &LoadedBuilds,
+    name: &BuildName,
+    body: &Unpacked,
+    params: &UploadParams,
+    limits: &Limits,
+    answer: impl Fn(UploadOutcome) + Clone + Send + 'static,
+) -> Result<Option<Appender>> {
+    let answer = move |outcome: Outcome| match outcome {
+        Err(Error::Gone) => answer(None),
+        outcome => answer(Some(outcome.map_err(Problem::from))),
+    };
+    builds.with(name, |build| {
+        enqueue(builds, build, Sent { body, params, limits }, answer.clone())?;
+        Ok(build.uploads.volunteer().then(|| Appender(build.clone())))
+    })
+}
+
+struct Sent<'a> {
+    body: &'a Unpacked,
+    params: &'a UploadParams,
+    limits: &'a Limits,
+}
+
+/// Prepares an upload and puts it in its build's queue, or answers it at once if it is a repeat.
+fn enqueue(
+    builds: &LoadedBuilds,
+    build: &Build,
+    Sent { body, params, limits }: Sent<'_>,
+    answer: impl FnOnce(Outcome) + Send + 'static,
+) -> Result<()> {
     limits.check_labels(&params.labels)?;
+    body.require_files(Wanted::Data, "the upload")?;
+    let memory = reserve_to_prepare(body, &build.account)?;
     let id = params.id.clone().map_or_else(random_id, Ok)?;
     let request = Request { body, params, id: &id, digest: digest(&body.files) };
-    builds.with(name, |build| {
-        body.require_files(Wanted::Data, "the upload")?;
-        build.read_ids()?;
-        let prepared = match prepare(builds, build, request, limits) {
-            Ok(prepared) if prepared.verdict.refused.is_empty() => prepared,
-            // Another daemon may have taken the notes that are missing, or this very upload.
-            _ => {
-                build.catch_up()?;
-                let index = build.index.read();
-                let (known, dropped) = (index.ids.get(&id), index.history.dropped.clone());
-                drop(index);
-                if let Some(position) = known {
-                    return repeat(&*build.journal, position, request.digest, &dropped);
-                }
-                prepare(builds, build, request, limits)?
+    build.read_ids()?;
+    let whole = prepare(builds, build, request, limits).ok();
+    let upload = match whole.filter(|prepared| prepared.verdict.refused.is_empty()) {
+        Some(prepared) => prepared,
+        // Another daemon may have taken the notes that are missing, or this very upload.
+        None => {
+            build.catch_up()?;
+            let index = build.index.read();
+            let (known, dropped) = (index.ids.get(&id), index.history.dropped.clone());
+            drop(index);
+            if let Some(position) = known {
+                answer(Ok(repeat(&*build.journal, position, request.digest, &dropped)?));
+                return Ok(());
             }
-        };
-        let outcome = match build.uploads.join(prepared) {
-            Turn::Answered(outcome) => outcome,
-            Turn::Lead(uploads, lead) => lead.answer(append_all(build, uploads)),
-        };
-        outcome.ok_or_else(|| {
-            refused(Code::Internal, "the upload's commit failed", "send it again with the same id")
-        })?
-    })
+            prepare(builds, build, request, limits)?
+        }
+    };
+    let answer = Box::new(move |outcome| {
+        drop(memory);
+        answer(outcome);
+    });
+    build.uploads.push(QueuedUpload { upload, answer });
+    Ok(())
+}
+
+/// The body itself is held already.
+fn reserve_to_prepare(body: &Unpacked, account: &Account) -> Result<Reservation> {
+    let lengths = || body.files.iter().map(|file| file.bytes.len() as u64);
+    let held: u64 = lengths().sum();
+    // The payload is compressed, and copied once more as it is written.
+    let needed = memory_to_parse(lengths()) + held / 2;
+    account.check_possible(held + needed)?;
+    account.reserve(needed)
+}
+
+fn commit_failed() -> Error {
+    refused(Code::Internal, "the upload's commit failed", "send it again with the same id")
+}
+
+fn append_queued(build: &Build) {
+    build.uploads.work_off(|queued| {
+        let (uploads, answers): (Vec<_>, Vec<_>) =
+            queued.into_iter().map(|queued| (queued.upload, queued.answer)).unzip();
+        // Even after a panic, nobody waits for ever.
+        let outcomes = catch_unwind(AssertUnwindSafe(|| append_all(build, uploads)));
+        let mut outcomes = outcomes.unwrap_or_default().into_iter();
+        for answer in answers {
+            answer(build.watch(outcomes.next().unwrap_or_else(|| Err(commit_failed()))));
+        }
+    });
 }
 
 /// One outcome for each upload, with as few syncs as their dependencies allow.
@@ -67,7 +152,7 @@ fn append_all(build: &Build, uploads: Vec<PreparedUpload>) -> Vec<Outcome> {
 
 fn append_group(build: &Build, waiting: &mut VecDeque<PreparedUpload>) -> Result<Vec<Outcome>> {
     let locked = build.lock()?;
-    let group = admit_group(&locked.index(), &*locked.writer, waiting);
+    let group = admit_group(&locked, waiting);
     locked.append(group.records).map(|()| group.outcomes)
 }
 
@@ -86,17 +171,4 @@ fn digest(sorted_files: &[File]) -> [u8; 16] {
         hasher.update(blake3::hash(&file.bytes).as_bytes());
     }
     short_hash(hasher.finalize())
-}
-
-pub(crate) fn note_refusal(builds: &LoadedBuilds, name: &BuildName, host: &str, problem: &Problem) {
-    let refusal = Refusal {
-        time: Timestamp::now(),
-        host: host.chars().take(200).collect(),
-        code: problem.code,
-        detail: problem.detail.clone(),
-        files: problem.files.iter().take(FILES_PER_REFUSAL).cloned().collect(),
-    };
-    if let Ok((build, _)) = builds.get(name) {
-        build.note_refusal(refusal);
-    }
 }

@@ -156,6 +156,12 @@ fn describe(status: &BuildStatus) -> Vec<String> {
         std::iter::once(format!("{} from {}: {}", refusal.time, refusal.host, refusal.detail))
             .chain(files)
     });
-    section("Recent refusals", refusals.collect());
+    let heading = match status.refusals.len() as u64 {
+        listed if listed < status.refused_uploads => {
+            format!("Recent refusals, {listed} of {}", grouped(status.refused_uploads))
+        }
+        _ => "Recent refusals".into(),
+    };
+    section(&heading, refusals.collect());
     text
 }

@@ -16,6 +16,7 @@ pub(crate) trait Disk: Send + Sync {
     fn remove(&self, name: &str) -> io::Result<()>;
     /// Makes creations, renames and removals durable.
     fn sync(&self) -> io::Result<()>;
+    fn check_writable(&self) -> io::Result<()>;
 }
 
 pub(crate) trait DiskFile: Send + Sync {
@@ -60,6 +61,10 @@ impl Disk for RealDisk {
 
     fn sync(&self) -> io::Result<()> {
         File::open(&self.0)?.sync_all()
+    }
+
+    fn check_writable(&self) -> io::Result<()> {
+        Ok(rustix::fs::access(&self.0, rustix::fs::Access::WRITE_OK)?)
     }
 }
 

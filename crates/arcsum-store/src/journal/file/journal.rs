@@ -11,7 +11,9 @@ use super::disk::{Disk, DiskFile};
 use super::frame::Frame;
 use super::recover::Extent;
 use crate::error::{Error, Result, damaged, io_failure};
-use crate::journal::{Bookmark, Journal, JournalId, Parts, Records, Revision, Visit, Writer};
+use crate::journal::{
+    Bookmark, Journal, JournalId, Parts, Reader, Records, Revision, Visit, Writer,
+};
 use crate::schema::RawRecord;
 
 pub(super) fn draft_name(id: JournalId) -> String {
@@ -173,6 +175,10 @@ impl Journal for FileJournal {
         Ok(near(positions.end() + 1).saturating_sub(near(*positions.start())))
     }
 
+    fn reader(self: Arc<Self>) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(FileReader { next: 1, head: self.head()?, journal: self }))
+    }
+
     fn lock(&self) -> Result<Box<dyn Writer + '_>> {
         let tail = self.tail.lock();
         self.check_open()?;
@@ -182,6 +188,31 @@ impl Journal for FileJournal {
     fn close(&self) {
         let _tail = self.tail.lock();
         self.closed.store(true, Ordering::Release);
+    }
+}
+
+/// The file stays open, whatever becomes of its name.
+struct FileReader {
+    journal: Arc<FileJournal>,
+    next: u64,
+    head: u64,
+}
+
+impl Reader for FileReader {
+    fn head(&self) -> u64 {
+        self.head
+    }
+
+    fn next_records(&mut self) -> Result<Vec<RawRecord>> {
+        const ENOUGH_BYTES: usize = 256 << 10;
+        let (mut records, mut bytes) = (Vec::new(), 0);
+        while self.next <= self.head && bytes < ENOUGH_BYTES {
+            let record = self.journal.read_one(self.next, Parts::All)?;
+            bytes += record.meta.len() + record.payload.len();
+            records.push(record);
+            self.next += 1;
+        }
+        Ok(records)
     }
 }
 

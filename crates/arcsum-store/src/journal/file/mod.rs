@@ -4,6 +4,7 @@ pub(crate) mod disk;
 mod frame;
 mod journal;
 mod recover;
+mod refusals;
 
 use std::sync::Arc;
 
@@ -14,13 +15,15 @@ use self::disk::{Disk, DiskFile};
 use self::frame::{file_header, read_file_header};
 use self::journal::{FileJournal, draft_name};
 use self::recover::{Extent, recover};
-use super::{Bookmark, Journal, JournalId, Journals, Listed, Revision};
+use super::{Bookmark, Journal, JournalId, Journals, Listed, Refusals, Revision};
 use crate::error::{Error, Result, io_failure};
 
 pub(crate) struct FileJournals {
     disk: Arc<dyn Disk>,
     /// Makes looking for a name and taking it one step.
     naming: Mutex<()>,
+    /// Held while a file of refusals is rewritten or removed.
+    refusing: Mutex<()>,
 }
 
 fn file_name(build: &BuildName) -> String {
@@ -46,7 +49,7 @@ impl FileJournals {
         for name in names.iter().filter(|name| name.ends_with(".draft")) {
             disk.remove(name).map_err(io_failure)?;
         }
-        Ok(Self { disk, naming: Mutex::new(()) })
+        Ok(Self { disk, naming: Mutex::default(), refusing: Mutex::default() })
     }
 }
 
@@ -97,8 +100,9 @@ impl Journals for FileJournals {
         if self.disk.open(&name).map_err(io_failure)?.is_some() {
             return Ok(false);
         }
-        self.disk
-            .rename(&draft_name(draft), &name)
+        // A crash, or the first release, may have deleted a namesake and left them.
+        refusals::remove(&*self.disk, build)
+            .and_then(|()| self.disk.rename(&draft_name(draft), &name))
             .and_then(|()| self.disk.sync())
             .map_err(io_failure)?;
         Ok(true)
@@ -109,17 +113,40 @@ impl Journals for FileJournals {
         let _ = self.disk.remove(&draft_name(draft));
     }
 
+    /// Opening has done it, since a directory has one daemon.
+    fn discard_abandoned(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn delete(&self, build: &BuildName, only_at: Option<Revision>) -> Result<bool> {
         let (name, _naming) = (file_name(build), self.naming.lock());
         let Some(file) = self.disk.open(&name).map_err(io_failure)? else { return Ok(false) };
         if only_at.is_some() && revision(&*file, &name).ok() != only_at {
             return Ok(false);
         }
-        self.disk.remove(&name).and_then(|()| self.disk.sync()).map_err(io_failure)?;
+        let _refusing = self.refusing.lock();
+        self.disk
+            .remove(&name)
+            .and_then(|()| refusals::remove(&*self.disk, build))
+            .and_then(|()| self.disk.sync())
+            .map_err(io_failure)?;
         Ok(true)
     }
 
+    fn add_refusal(&self, build: &BuildName, refusal: &str) -> Result<()> {
+        let (draft, _refusing) = (JournalId::random()?, self.refusing.lock());
+        if self.disk.open(&file_name(build)).map_err(io_failure)?.is_none() {
+            return Ok(());
+        }
+        let added = refusals::add(&*self.disk, build, refusal, &draft_name(draft));
+        added.map_err(io_failure).inspect_err(|_| self.discard(draft))
+    }
+
+    fn refusals(&self, build: &BuildName) -> Result<Refusals> {
+        refusals::read(&*self.disk, build).map_err(io_failure)
+    }
+
     fn probe(&self) -> Result<()> {
-        self.disk.list().map(drop).map_err(io_failure)
+        self.disk.check_writable().map_err(io_failure)
     }
 }

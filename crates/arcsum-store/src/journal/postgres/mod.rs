@@ -1,41 +1,54 @@
 //! Journals in PostgreSQL, through which several daemons serve the same builds.
 
-mod connect;
+mod client;
+mod database;
+mod failure;
 mod journal;
+mod migrate;
+mod passfile;
+mod records;
+mod refusals;
+mod settings;
+mod tls;
+mod url;
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use arcsum_api::BuildName;
-use postgres::Row;
-use postgres::error::SqlState;
+use tokio_postgres::Row;
+use tokio_postgres::types::Type;
 
-use self::connect::{Connection, Pool, connect, failure};
-use self::journal::{PgJournal, Transaction};
-use super::{Bookmark, Journal, JournalId, Journals, Listed, Revision};
+use self::client::BULK_PATIENCE;
+use self::database::Database;
+use self::journal::{PgJournal, name_draft};
+use super::{Bookmark, Journal, JournalId, Journals, Listed, Refusals, Revision};
 use crate::error::{Result, damaged, unavailable};
 
-pub(crate) struct PgJournals(Pool);
+pub(crate) struct PgJournals(Arc<Database>);
 
 fn journal_id(row: &Row) -> Result<JournalId> {
-    let bytes: &[u8] = row.try_get("id").map_err(failure)?;
+    let bytes: &[u8] = row.try_get("id")?;
     bytes.try_into().map(JournalId).map_err(|_| damaged("its id is not 16 bytes long"))
+}
+
+fn listed(row: &Row) -> Result<Listed> {
+    let extent = row.try_get::<_, i64>("head")?.cast_unsigned();
+    Ok(Listed {
+        build: row.try_get::<_, &str>("build")?.parse().map_err(unavailable)?,
+        revision: Some(Revision { id: journal_id(row)?, extent }),
+        modified: row.try_get::<_, SystemTime>("modified")?.into(),
+        fingerprint: row.try_get::<_, Option<i64>>("meta_crc")?.map(|crc| crc as u32),
+    })
 }
 
 impl PgJournals {
     pub(crate) fn open(url: &str) -> Result<Self> {
-        let journals = Self(connect(url)?);
-        let abandoned = "DELETE FROM arcsum_journals WHERE build IS NULL AND modified < now() - interval '1 day'";
-        journals.client()?.execute(abandoned, &[]).map_err(failure)?;
-        Ok(journals)
-    }
-
-    fn client(&self) -> Result<Connection> {
-        self.0.get().map_err(unavailable)
+        Ok(Self(Arc::new(Database::open(url)?)))
     }
 
     fn journal(&self, id: JournalId) -> Arc<dyn Journal> {
-        Arc::new(PgJournal { pool: self.0.clone(), id })
+        Arc::new(PgJournal::new(self.0.clone(), id))
     }
 }
 
@@ -43,23 +56,7 @@ impl Journals for PgJournals {
     fn list(&self) -> Result<Vec<Listed>> {
         let sql = "SELECT id, build, head, modified, meta_crc FROM arcsum_journals
             LEFT JOIN arcsum_records ON journal = id AND position = head WHERE build IS NOT NULL ORDER BY build";
-        let listed = |row: &Row| {
-            let extent = row.try_get::<_, i64>("head").map_err(failure)?.cast_unsigned();
-            Ok(Listed {
-                build: row
-                    .try_get::<_, &str>("build")
-                    .map_err(failure)?
-                    .parse()
-                    .map_err(unavailable)?,
-                revision: Some(Revision { id: journal_id(row)?, extent }),
-                modified: row.try_get::<_, SystemTime>("modified").map_err(failure)?.into(),
-                fingerprint: row
-                    .try_get::<_, Option<i64>>("meta_crc")
-                    .map_err(failure)?
-                    .map(|crc| crc as u32),
-            })
-        };
-        self.client()?.query(sql, &[]).map_err(failure)?.iter().map(listed).collect()
+        self.0.reading()?.query(sql, &[])?.iter().map(listed).collect()
     }
 
     fn open(
@@ -67,50 +64,60 @@ impl Journals for PgJournals {
         build: &BuildName,
         _: &dyn Fn(JournalId) -> Option<Bookmark>,
     ) -> Result<Option<Arc<dyn Journal>>> {
-        let row = self
-            .client()?
-            .query_opt("SELECT id FROM arcsum_journals WHERE build = $1", &[&build.as_str()]);
-        row.map_err(failure)?.map(|row| Ok(self.journal(journal_id(&row)?))).transpose()
+        let sql = "SELECT id FROM arcsum_journals WHERE build = $1";
+        let rows = self.0.reading()?.query(sql, &[(&build.as_str(), Type::TEXT)])?;
+        rows.first().map(|row| Ok(self.journal(journal_id(row)?))).transpose()
     }
 
     fn draft(&self) -> Result<Arc<dyn Journal>> {
-        let id = JournalId::random()?;
-        self.client()?
-            .execute("INSERT INTO arcsum_journals (id) VALUES ($1)", &[&&id.0[..]])
-            .map_err(failure)?;
+        let (id, sql) = (JournalId::random()?, "INSERT INTO arcsum_journals (id) VALUES ($1)");
+        self.0.writing()?.query(sql, &[(&&id.0[..], Type::BYTEA)])?;
         Ok(self.journal(id))
     }
 
     fn publish(&self, build: &BuildName, draft: JournalId) -> Result<bool> {
-        let mut transaction = Transaction::begin(&self.0)?;
-        let sql = "UPDATE arcsum_journals SET build = $1 WHERE id = $2 RETURNING head";
-        match transaction.client.query_one(sql, &[&build.as_str(), &&draft.0[..]]) {
-            Ok(_) => transaction.commit().map(|()| true),
-            Err(error) if error.code() == Some(&SqlState::UNIQUE_VIOLATION) => Ok(false),
-            Err(error) => Err(failure(error)),
+        let mut transaction = self.0.begin()?;
+        if !name_draft(&mut transaction.client, build.as_str(), draft)? {
+            return Ok(false);
         }
+        transaction.commit().map(|()| true)
     }
 
     fn discard(&self, draft: JournalId) {
-        // One that stays is removed by a daemon that starts a day later.
-        if let Ok(mut client) = self.client() {
-            let _ = client.execute(
-                "DELETE FROM arcsum_journals WHERE id = $1 AND build IS NULL",
-                &[&&draft.0[..]],
-            );
+        if let Ok(mut client) = self.0.writing() {
+            let sql = "DELETE FROM arcsum_journals WHERE id = $1 AND build IS NULL";
+            let _ = client.query_within(BULK_PATIENCE, sql, &[(&&draft.0[..], Type::BYTEA)]);
         }
     }
 
+    fn discard_abandoned(&self) -> Result<()> {
+        // A younger one may be another daemon's.
+        let sql = "DELETE FROM arcsum_journals WHERE build IS NULL AND modified < now() - interval '1 day'";
+        self.0.writing()?.query_within(BULK_PATIENCE, sql, &[])?;
+        Ok(())
+    }
+
     fn delete(&self, build: &BuildName, only_at: Option<Revision>) -> Result<bool> {
-        let mut transaction = Transaction::begin(&self.0)?;
+        let mut transaction = self.0.begin()?;
         let (id, head) = only_at.map(|at| (at.id.0.to_vec(), at.extent.cast_signed())).unzip();
-        let sql = "DELETE FROM arcsum_journals WHERE build = $1 AND ($2::bytea IS NULL OR (id = $2 AND head = $3))";
-        let deleted =
-            transaction.client.execute(sql, &[&build.as_str(), &id, &head]).map_err(failure)?;
-        transaction.commit().map(|()| deleted > 0)
+        let sql = "DELETE FROM arcsum_journals WHERE build = $1 AND ($2 IS NULL OR (id = $2 AND head = $3)) RETURNING head";
+        let deleted = transaction.client.query_within(
+            BULK_PATIENCE,
+            sql,
+            &[(&build.as_str(), Type::TEXT), (&id, Type::BYTEA), (&head, Type::INT8)],
+        )?;
+        transaction.commit().map(|()| !deleted.is_empty())
+    }
+
+    fn add_refusal(&self, build: &BuildName, refusal: &str) -> Result<()> {
+        refusals::add(&self.0, build, refusal)
+    }
+
+    fn refusals(&self, build: &BuildName) -> Result<Refusals> {
+        refusals::read(&self.0, build)
     }
 
     fn probe(&self) -> Result<()> {
-        self.client()?.batch_execute("SELECT FROM arcsum_journals LIMIT 1").map_err(failure)
+        self.0.probe()
     }
 }

@@ -1,0 +1,56 @@
+//! Stacks give the bytes of the plain merge, which `exact.rs` compares with the runtime's.
+
+use arcsum_model::{File, Limits};
+use arcsum_profile::{Batch, Profile, RenderOptions, Stack, StackBuilder, render, validate};
+
+use crate::support::Set;
+
+fn batches(set: &Set) -> Vec<Batch> {
+    let batch = |run: &Vec<File>| {
+        let verdict = validate(run, &set.catalog, &Limits::NONE, &mut |_| None).unwrap();
+        Batch::new(verdict.accepted.into_iter().map(|file| (file.object, file.data)))
+    };
+    set.runs.iter().map(batch).collect()
+}
+
+/// `None` if the stacks do not vouch for the result.
+fn stacked(before: &Profile, batches: &[Batch], length: usize, weight: u64) -> Option<Profile> {
+    let (mut profile, mut stacks) = (before.clone(), Vec::<Stack>::new());
+    for batches in batches.chunks(length) {
+        let mut builder = StackBuilder::default();
+        batches.iter().for_each(|batch| builder.add(batch, weight).unwrap());
+        let stack = builder.finish();
+        for batch in batches {
+            if !profile.has_room_for(&stack) {
+                profile.make_room_for(batch);
+            }
+        }
+        profile.add_counts(&stack).unwrap();
+        stacks.push(stack);
+    }
+    profile.add_values(stacks.iter());
+    profile.is_exact_sum_of(before, stacks.iter()).then_some(profile)
+}
+
+#[test]
+fn stacks_of_any_length_equal_adding_each_run_for_every_compiler() {
+    for set in Set::all() {
+        let files = |profile: &Profile| {
+            render(&profile.entries(&set.catalog), &RenderOptions::default()).files
+        };
+        let batches = batches(&set);
+        for (plain, length, weight) in [(0, 1, 1), (0, 3, 1), (1, 2, 1), (0, 9, 1), (1, 3, 5)] {
+            let (mut before, mut expected) = (Profile::default(), Profile::default());
+            batches[..plain].iter().for_each(|batch| before.add(batch, weight).unwrap());
+            batches.iter().for_each(|batch| expected.add(batch, weight).unwrap());
+            let found = stacked(&before, &batches[plain..], length, weight).unwrap();
+            assert!(files(&found) == files(&expected), "{}, in stacks of {length}", set.name);
+        }
+    }
+}
+
+#[test]
+fn stacks_do_not_vouch_for_sums_that_may_have_stopped() {
+    let batches = batches(&Set::named("gcc-12"));
+    assert!(stacked(&Profile::default(), &batches, 2, 1 << 60).is_none());
+}

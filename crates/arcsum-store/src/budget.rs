@@ -1,0 +1,185 @@
+//! The memory that loaded builds and work in progress may take. Sizes are estimates.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arcsum_api::{BuildName, Problem};
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+use crate::error::{Error, Result};
+
+/// Large work must leave one part in so many free.
+const PART_FOR_OTHERS: u64 = 4;
+
+pub(crate) struct Budget {
+    limit: u64,
+    usage: Mutex<Usage>,
+}
+
+#[derive(Default)]
+struct Usage {
+    total: u64,
+    by_build: HashMap<Option<BuildName>, u64>,
+    /// The most that had to be free for a reservation that was refused.
+    wanted: u64,
+}
+
+impl Usage {
+    fn change(&mut self, build: &Option<BuildName>, from: u64, to: u64) {
+        self.total = self.total - from + to;
+        match self.by_build.get_mut(build) {
+            Some(held) if *held - from + to > 0 => *held = *held - from + to,
+            Some(_) => drop(self.by_build.remove(build)),
+            None => drop(self.by_build.insert(build.clone(), to)),
+        }
+    }
+}
+
+impl Budget {
+    pub(crate) fn new(limit: u64) -> Arc<Self> {
+        Arc::new(Self { limit, usage: Mutex::default() })
+    }
+
+    pub(crate) fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    pub(crate) fn used(&self) -> u64 {
+        self.usage.lock().total
+    }
+
+    pub(crate) fn free(&self) -> u64 {
+        self.limit.saturating_sub(self.used())
+    }
+
+    /// How much must be free for all that was refused since the last call.
+    pub(crate) fn take_wanted(&self) -> u64 {
+        std::mem::take(&mut self.usage.lock().wanted)
+    }
+
+    pub(crate) fn account(self: &Arc<Self>, build: Option<&BuildName>) -> Account {
+        Account { budget: self.clone(), build: build.cloned() }
+    }
+}
+
+/// One build's use of the budget.
+#[derive(Clone)]
+pub(crate) struct Account {
+    budget: Arc<Budget>,
+    build: Option<BuildName>,
+}
+
+impl Account {
+    pub(crate) fn empty(&self) -> Reservation {
+        Reservation { account: self.clone(), bytes: 0 }
+    }
+
+    pub(crate) fn reserve(&self, bytes: u64) -> Result<Reservation> {
+        let mut reservation = self.empty();
+        reservation.add(bytes).map(|()| reservation)
+    }
+
+    /// Fails on work that would not fit even by itself, for which waiting is no help.
+    pub(crate) fn check_possible(&self, bytes: u64) -> Result<()> {
+        let most = self.budget.limit - self.budget.limit / PART_FOR_OTHERS;
+        if bytes <= most {
+            return Ok(());
+        }
+        let what = "the memory in bytes that this request needs";
+        Err(Problem::over_limit(what, most, "max-memory").into())
+    }
+
+    /// As much as a cache of the build should take.
+    pub(crate) fn room_for_cache(&self) -> u64 {
+        self.budget.limit / PART_FOR_OTHERS
+    }
+
+    pub(crate) fn held(&self) -> u64 {
+        self.budget.usage.lock().by_build.get(&self.build).copied().unwrap_or(0)
+    }
+}
+
+/// A part of the store's memory budget, which is given back when it is dropped.
+pub struct Reservation {
+    account: Account,
+    bytes: u64,
+}
+
+impl Reservation {
+    /// Fails with `busy` if there is no room now, and with `limit_exceeded` if there never will be.
+    pub fn grow(&mut self, bytes: u64) -> std::result::Result<(), Problem> {
+        Ok(self.add(bytes)?)
+    }
+
+    pub fn shrink(&mut self, bytes: u64) {
+        self.set(self.bytes.saturating_sub(bytes));
+    }
+
+    /// The same bytes, which count as this reservation until their last copy is dropped.
+    pub fn hold(mut self, bytes: Bytes) -> Bytes {
+        self.set(bytes.len() as u64);
+        self.attach_to(bytes)
+    }
+
+    /// As [`Self::hold`], but it keeps its size.
+    pub(crate) fn attach_to(self, bytes: Bytes) -> Bytes {
+        Bytes::from_owner(Held { bytes, _memory: self })
+    }
+
+    pub(crate) fn account(&self) -> &Account {
+        &self.account
+    }
+
+    /// The larger it is, and the more its build has, the more it must leave free. So whoever has
+    /// taken the memory is refused first, with no need to tell one client from another.
+    pub(crate) fn add(&mut self, more: u64) -> Result<()> {
+        let (Account { budget, build }, size) = (&self.account, self.bytes.saturating_add(more));
+        if more == 0 {
+            return Ok(());
+        }
+        self.account.check_possible(size)?;
+        let mut usage = budget.usage.lock();
+        let of_build = usage.by_build.get(build).copied().unwrap_or(0);
+        let left_for_others =
+            size.saturating_add(of_build / PART_FOR_OTHERS).min(budget.limit / PART_FOR_OTHERS);
+        let wanted = more.saturating_add(left_for_others);
+        if wanted > budget.limit.saturating_sub(usage.total) {
+            usage.wanted = usage.wanted.max(wanted);
+            return Err(Error::OutOfBudget);
+        }
+        usage.change(build, self.bytes, size);
+        self.bytes = size;
+        Ok(())
+    }
+
+    /// For more that exists already.
+    pub(crate) fn charge(&mut self, more: u64) {
+        self.set(self.bytes.saturating_add(more));
+    }
+
+    /// For when the true size is known.
+    pub(crate) fn set(&mut self, bytes: u64) {
+        if bytes != self.bytes {
+            self.account.budget.usage.lock().change(&self.account.build, self.bytes, bytes);
+            self.bytes = bytes;
+        }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
+struct Held {
+    bytes: Bytes,
+    _memory: Reservation,
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}

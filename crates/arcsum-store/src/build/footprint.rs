@@ -1,0 +1,62 @@
+//! The memory that a build takes for as long as it is loaded.
+
+use crate::budget::{Account, Reservation};
+use crate::fold::Totals;
+use crate::index::Index;
+
+pub(super) struct Footprint {
+    pub(super) index: Reservation,
+    totals: Reservation,
+    catalog_bytes: u64,
+    /// `None` while the totals say little of a profile's size, being empty or without the live snapshots.
+    measured: Option<Measured>,
+    measured_at: u64,
+}
+
+struct Measured {
+    profile_bytes: u64,
+    totals_bytes: u64,
+}
+
+impl Footprint {
+    pub(super) fn new(account: &Account) -> Self {
+        Self {
+            index: account.empty(),
+            totals: account.empty(),
+            catalog_bytes: 0,
+            measured: None,
+            measured_at: 0,
+        }
+    }
+
+    pub(super) fn measure_index(&mut self, index: &Index) {
+        self.catalog_bytes = index.catalog.memory();
+        self.index.set(index.memory());
+    }
+
+    /// It goes over every object.
+    pub(super) fn measure_totals(&mut self, totals: &Totals) {
+        let (profile_bytes, totals_bytes) = (totals.profile.memory(), totals.memory());
+        self.totals.set(totals_bytes);
+        self.measured_at = totals.position;
+        self.measured = (profile_bytes > 0 && !totals.has_live_snapshots())
+            .then_some(Measured { profile_bytes, totals_bytes });
+    }
+
+    /// Totals grow fastest at first, so this measures them less and less often.
+    pub(super) fn follow_totals(&mut self, totals: &Totals) {
+        if totals.position >= self.measured_at + self.measured_at / 16 {
+            self.measure_totals(totals);
+        }
+    }
+
+    /// What one more copy of the profile is expected to take.
+    pub(super) fn profile_bytes(&self) -> u64 {
+        self.measured.as_ref().map_or(self.catalog_bytes / 2, |measured| measured.profile_bytes)
+    }
+
+    /// What it takes to fold the totals of all uploads, and to save them.
+    pub(super) fn bytes_to_fold(&self) -> u64 {
+        2 * self.measured.as_ref().map_or(self.catalog_bytes / 2, |measured| measured.totals_bytes)
+    }
+}

@@ -1,0 +1,92 @@
+//! What reads leave behind for the next ones. It all goes when memory is short.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+
+use arcsum_api::Selection;
+use parking_lot::Mutex;
+
+use super::view::View;
+use crate::budget::Reservation;
+use crate::fold::{LiveSums, SelectedFold};
+
+/// Each holds a whole profile.
+const MOST_SELECTIONS: usize = 4;
+
+#[derive(Default)]
+pub(super) struct Views {
+    /// Of all uploads.
+    last_plain: Option<Arc<View>>,
+    last_selected: Option<Arc<View>>,
+    /// Those two, and any that a read still has.
+    alive: Vec<Weak<View>>,
+}
+
+impl Views {
+    pub(super) fn find(&self, selection: &Selection, position: u64) -> Option<Arc<View>> {
+        let mut views = self.alive.iter().filter_map(Weak::upgrade);
+        views.find(|view| view.totals().position == position && view.selection == *selection)
+    }
+
+    pub(super) fn keep(&mut self, view: &Arc<View>, is_plain: bool) {
+        *self.last(is_plain) = Some(view.clone());
+        self.alive.retain(|view| view.strong_count() > 0);
+        self.alive.push(Arc::downgrade(view));
+    }
+
+    pub(super) fn last(&mut self, is_plain: bool) -> &mut Option<Arc<View>> {
+        if is_plain { &mut self.last_plain } else { &mut self.last_selected }
+    }
+}
+
+/// The fold of a selection that has come furthest.
+#[derive(Default)]
+pub(super) struct KeptFold {
+    pub(super) fold: Option<SelectedFold>,
+    pub(super) live_sums: LiveSums,
+    pub(super) memory: Option<Reservation>,
+}
+
+pub(super) type FoldSlot = Arc<Mutex<KeptFold>>;
+
+/// The latest first.
+#[derive(Default)]
+pub(super) struct Selections(VecDeque<KeptSelection>);
+
+struct KeptSelection {
+    selection: Selection,
+    slot: FoldSlot,
+    /// An age means another time at each read, so its fold is of no use to the next.
+    has_age: bool,
+}
+
+impl KeptSelection {
+    fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.slot) > 1
+    }
+}
+
+impl Selections {
+    /// `selection` has times in the place of any ages.
+    pub(super) fn slot(&mut self, selection: &Selection, has_age: bool) -> FoldSlot {
+        let place = self.0.iter().position(|kept| kept.selection == *selection);
+        let kept = place.and_then(|place| self.0.remove(place)).unwrap_or_else(|| KeptSelection {
+            selection: selection.clone(),
+            slot: FoldSlot::default(),
+            has_age,
+        });
+        let slot = kept.slot.clone();
+        self.0.push_front(kept);
+        let mut room = MOST_SELECTIONS;
+        self.0.retain(|kept| {
+            let has_room = !kept.has_age && room > 0;
+            room -= usize::from(has_room);
+            has_room || kept.is_in_use()
+        });
+        slot
+    }
+
+    pub(super) fn forget_unused(&mut self) {
+        self.0.retain(KeptSelection::is_in_use);
+    }
+}

@@ -1,0 +1,204 @@
+//! Makes a build's views, from its running totals or from a fold of their own.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arcsum_api::{BuildSummary, Code, Selection};
+use arcsum_profile::Catalog;
+
+use super::folding::Fold;
+use super::kept::{FoldSlot, KeptFold};
+use super::loaded::Build;
+use super::view::View;
+use crate::budget::Reservation;
+use crate::error::{Result, bad_request, refused};
+use crate::fold::{Filter, LiveSums, SavedTotals, SelectedFold};
+use crate::index::{Base, read_catalog};
+
+/// A selection that has been folded. While this is kept, reads of [`Self::selection`] start from
+/// that fold, however many others come between.
+pub struct Folded {
+    selection: Selection,
+    _view: Arc<View>,
+    _slot: Option<FoldSlot>,
+    _build: Arc<Build>,
+}
+
+impl Folded {
+    pub(crate) fn new(build: &Arc<Build>, selection: &Selection) -> Result<Self> {
+        let (mut fixed, slot) = build.fix_and_find(selection);
+        fixed.at = selection.at;
+        Ok(Self {
+            _view: build.view(&fixed)?,
+            selection: fixed,
+            _slot: slot,
+            _build: build.clone(),
+        })
+    }
+
+    /// With its ages turned into the times that they stood for.
+    pub fn selection(&self) -> &Selection {
+        &self.selection
+    }
+}
+
+/// What a fold to some position needs from the index.
+struct AsOf {
+    base: Option<Base>,
+    dropped: BTreeSet<u64>,
+    catalog: Arc<Catalog>,
+    /// For the catalog, if it is not the index's.
+    memory: Reservation,
+}
+
+impl Build {
+    /// Has every upload that was acknowledged before the call.
+    pub(crate) fn view(&self, selection: &Selection) -> Result<Arc<View>> {
+        self.catch_up()?;
+        let head = self.position();
+        let position = selection.at.unwrap_or(head);
+        if !(1..=head).contains(&position) {
+            return Err(bad_request(format!(
+                "there is no position {position}: {} runs from 1 to {head}",
+                self.name
+            )));
+        }
+        let (fixed, slot) = self.fix_and_find(selection);
+        if let Some(view) = self.views.lock().find(&fixed, position) {
+            return Ok(view);
+        }
+        if let Some(slot) = slot {
+            return self.view_of_selection(&fixed, selection.at, &mut slot.lock());
+        }
+        match (position == head).then(|| self.view_of_all()).transpose()? {
+            // Uploads may have come meanwhile, and then a pinned position has been passed.
+            Some(view) if selection.at.is_none_or(|at| at == view.totals().position) => Ok(view),
+            _ => self.view_of_all_at(position),
+        }
+    }
+
+    /// The selection without its position and with its ages fixed, and the place of its fold unless
+    /// it takes all uploads.
+    fn fix_and_find(&self, selection: &Selection) -> (Selection, Option<FoldSlot>) {
+        let mut fixed = selection.clone();
+        fixed.at = None;
+        fixed.fix_ages();
+        let has_age = (fixed.since, fixed.until) != (selection.since, selection.until);
+        let slot =
+            (fixed != Selection::default()).then(|| self.selections.lock().slot(&fixed, has_age));
+        (fixed, slot)
+    }
+
+    fn view_of_all(&self) -> Result<Arc<View>> {
+        // Equal reads wait here, and then find the work done.
+        let mut live_sums = self.live_sums.lock();
+        let position = self.position();
+        if let Some(view) = self.views.lock().find(&Selection::default(), position) {
+            return Ok(view);
+        }
+        self.views.lock().last(true).take();
+        let fold = self.current_fold()?;
+        let memory = self.account.reserve(self.profile_bytes())?;
+        self.finish(fold, &Filter::default(), &mut live_sums, memory, true)
+    }
+
+    /// Like the next, it holds up no upload and no other read.
+    fn view_of_all_at(&self, position: u64) -> Result<Arc<View>> {
+        let AsOf { base, dropped, catalog, mut memory } = self.as_of(position)?;
+        memory.add(self.bytes_to_fold())?;
+        let filter = Filter::all_but(dropped);
+        let saved = SavedTotals::new(self.replay(&filter), self.cache_files(), self.position());
+        let mut totals = saved.start(base, position)?;
+        saved.advance(&mut totals, position)?;
+        self.finish(Fold { totals, catalog }, &filter, &mut LiveSums::default(), memory, false)
+    }
+
+    fn view_of_selection(
+        &self,
+        selection: &Selection,
+        at: Option<u64>,
+        kept: &mut KeptFold,
+    ) -> Result<Arc<View>> {
+        let position = at.unwrap_or_else(|| self.position());
+        if let Some(view) = self.views.lock().find(selection, position) {
+            return Ok(view);
+        }
+        let AsOf { base, dropped, catalog, mut memory } = self.as_of(position)?;
+        memory.add(self.profile_bytes())?;
+        if kept.memory.is_none() {
+            kept.memory = Some(self.account.reserve(self.profile_bytes())?);
+        }
+        let mut candidates = None;
+        if !selection.labels.is_empty() {
+            self.read_ids()?;
+            candidates = Some(self.index.read().ids.maybe_labelled(&selection.labels));
+        }
+        let wanted = Filter::selecting(selection.clone(), dropped, candidates);
+        let earlier = kept.fold.take_if(|fold| fold.totals.position <= position);
+        let fold = SelectedFold::through(earlier, self.replay(&wanted), base, position)?;
+        let (totals, filter) = (fold.totals.clone(), fold.filter.clone());
+        kept.fold.get_or_insert(fold);
+        self.finish(Fold { totals, catalog }, &filter, &mut kept.live_sums, memory, false)
+    }
+
+    fn finish(
+        &self,
+        Fold { totals, catalog }: Fold,
+        filter: &Filter,
+        live_sums: &mut LiveSums,
+        memory: Reservation,
+        is_plain: bool,
+    ) -> Result<Arc<View>> {
+        let finished = live_sums.finish(self.replay(filter), totals)?;
+        let view = Arc::new(View::new(finished, catalog, filter, memory));
+        self.views.lock().keep(&view, is_plain);
+        Ok(view)
+    }
+
+    fn as_of(&self, position: u64) -> Result<AsOf> {
+        let index = self.index.read();
+        let history = &index.history;
+        let (base, through, dropped) =
+            (history.base, history.compacted_through(), history.dropped_at(position));
+        let earliest = through.max(history.last_toggle_within(through));
+        let notes_then: Vec<_> =
+            history.notes_records.iter().copied().filter(|&at| at <= position).collect();
+        let catalog =
+            (notes_then.len() == history.notes_records.len()).then(|| index.catalog.clone());
+        drop(index);
+        if position < earliest {
+            return Err(refused(
+                Code::Compacted,
+                format!(
+                    "position {position} has been compacted away; the earliest that {} can give is {earliest}",
+                    self.name
+                ),
+                "ask for a later position, or import a backup from before the compaction",
+            ));
+        }
+        let mut memory = self.account.empty();
+        let catalog =
+            catalog.map_or_else(|| read_catalog(&*self.journal, &notes_then, &mut memory), Ok)?;
+        Ok(AsOf { base, dropped, catalog, memory })
+    }
+
+    fn profile_bytes(&self) -> u64 {
+        self.footprint.lock().profile_bytes()
+    }
+
+    pub(crate) fn summary(&self, view: &View) -> BuildSummary {
+        view.summary(self.name.clone(), self.index.read().history.labels.clone())
+    }
+
+    /// Lets go of all that only saves time.
+    pub(super) fn forget_reads(&self) {
+        let mut views = self.views.lock();
+        let forgotten = [views.last(true).take(), views.last(false).take()];
+        drop(views);
+        drop(forgotten);
+        self.selections.lock().forget_unused();
+        if let Some(mut live_sums) = self.live_sums.try_lock() {
+            *live_sums = LiveSums::default();
+        }
+    }
+}

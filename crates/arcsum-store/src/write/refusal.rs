@@ -1,0 +1,47 @@
+//! Keeping a refusal where `status` shows it.
+
+use arcsum_api::{BuildName, FileProblem, Limits, Problem, Refusal, Timestamp, UploadParams};
+
+use crate::error::Result;
+use crate::journal::Journals;
+use crate::schema::encode_refusal;
+
+const MOST_FILES: usize = 3;
+const MOST_HOST_CHARACTERS: usize = 200;
+
+/// A verdict quotes names from the upload, which may be of any length.
+const MOST_CHARACTERS: usize = 2000;
+
+fn cut(text: &str, characters: usize) -> String {
+    text.chars().take(characters).collect()
+}
+
+pub(crate) fn note_refusal(
+    journals: &dyn Journals,
+    name: &BuildName,
+    host: &str,
+    params: &UploadParams,
+    problem: &Problem,
+    limits: &Limits,
+) -> Result<()> {
+    let file = |file: &FileProblem| {
+        FileProblem::new(
+            cut(&file.path, MOST_CHARACTERS),
+            file.code,
+            cut(&file.detail, MOST_CHARACTERS),
+        )
+    };
+    let refusal = Refusal {
+        time: Timestamp::now(),
+        host: cut(host, MOST_HOST_CHARACTERS),
+        id: params.id.clone(),
+        labels: limits
+            .check_labels(&params.labels)
+            .map(|()| params.labels.clone())
+            .unwrap_or_default(),
+        code: problem.code,
+        detail: cut(&problem.detail, MOST_CHARACTERS),
+        files: problem.files.iter().take(MOST_FILES).map(file).collect(),
+    };
+    journals.add_refusal(name, &encode_refusal(refusal)?)
+}
