@@ -132,5 +132,5 @@ fn half_a_head_is_let_go_but_neither_an_idle_connection_nor_a_half_closed_one() 
 fn the_default_budget_follows_the_limit_on_the_process() {
     let mut scene = Scene::without_daemon();
     scene.start_after("ulimit -d 1048576", "");
-    assert_eq!(scene.daemon().metric("memory_limit_bytes"), 640 << 20);
+    assert_eq!(scene.daemon().metric("memory_limit_bytes"), 512 << 20);
 }

@@ -13,8 +13,8 @@ pub struct StoreOptions {
     pub directory: PathBuf,
     pub postgres_url: Option<String>,
     pub limits: Limits,
-    /// Bytes for loaded builds and all work in progress. The default is five eighths of what the
-    /// process may have, since the sizes are estimates and an allocator keeps some of what is freed.
+    /// Bytes for loaded builds and all work in progress. The default is half of what the process
+    /// may have, since an allocator keeps what small values have freed, and maps large ones apart.
     pub max_memory: u64,
     pub max_loaded_builds: usize,
     pub unload_after: Duration,
@@ -30,7 +30,7 @@ impl StoreOptions {
             directory,
             postgres_url: None,
             limits: Limits::default(),
-            max_memory: available_memory() / 8 * 5,
+            max_memory: available_memory() / 2,
             max_loaded_builds: 16,
             unload_after: Duration::from_secs(300),
             delete_after: None,

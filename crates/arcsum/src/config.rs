@@ -91,10 +91,10 @@ settings! {
     /// A body once unpacked [default: 512MiB]
     #[arg(long, env = "ARCSUM_MAX_UNPACKED", value_name = "SIZE", help_heading = "Limits")]
     max_unpacked: ByteSize,
-    /// Loaded builds and all work in progress [default: 5/8 of what the process may have]
+    /// Loaded builds and all work in progress [default: half of what the process may have]
     #[arg(long, env = "ARCSUM_MAX_MEMORY", value_name = "SIZE", help_heading = "Limits")]
     max_memory: ByteSize,
-    /// All bodies held at one time, packed and unpacked [default: only --max-memory]
+    /// All bodies held at one time, packed and unpacked [default: no limit of its own]
     #[arg(long, env = "ARCSUM_MAX_IN_FLIGHT", value_name = "SIZE", help_heading = "Limits")]
     max_in_flight: ByteSize,
     /// Entries in an archive [default: 200000]

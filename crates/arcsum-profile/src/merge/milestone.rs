@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Profile, RecordTotal};
+use super::Profile;
 
 /// The share of each arc counter that is not zero. Counters are known by their place in the
 /// total, which never changes, so a milestone compares only with the profile it was taken from.
@@ -31,15 +31,17 @@ impl Profile {
 
     pub fn milestone(&self) -> Milestone {
         let whole = self.exact_counts() as f64;
-        let shares = |arcs: RecordTotal<'_>| {
-            let counted = (arcs.start as u32..).zip(arcs.counters).filter(|(_, count)| **count > 0);
-            counted
-                .map(|(place, &count)| (place, (count as f64 / whole) as f32))
-                .collect::<Vec<_>>()
-        };
         let objects = self.objects.iter().map(|total| {
-            let functions = total.iter().flat_map(|total| total.functions().flatten());
-            functions.filter_map(|function| function.arcs()).flat_map(shares).collect()
+            let (functions, mut shares) =
+                (total.iter().flat_map(|total| total.functions().flatten()), Vec::new());
+            for arcs in functions.filter_map(|function| function.arcs()) {
+                let counted =
+                    (arcs.start as u32..).zip(arcs.counters).filter(|(_, count)| **count > 0);
+                shares
+                    .extend(counted.map(|(place, &count)| (place, (count as f64 / whole) as f32)));
+            }
+            shares.shrink_to_fit();
+            shares
         });
         Milestone { objects: objects.collect() }
     }

@@ -1,6 +1,6 @@
 //! Several batches in a form that is quick to add to a profile, with the bytes of adding each in turn.
 //!
-//! Plain counters are added up beforehand. Top-N counters and summaries depend on what they are
+//! Plain counters are added up beforehand. Top-N counters depend on what they are
 //! added to, so each batch's are kept.
 
 use std::collections::BTreeMap;
@@ -12,6 +12,7 @@ use arcsum_model::Problem;
 use super::arithmetic::Arithmetic;
 use super::object::{ObjectTotal, merge_counters};
 use super::profile::Profile;
+use super::summary::SummaryTotal;
 use crate::batch::BatchFile;
 use crate::{Batch, ObjectId};
 
@@ -28,19 +29,28 @@ struct StackedObject {
     /// The positions of the functions that no file has.
     absent: Vec<usize>,
     /// The records of plain counters that are not all zero. `counters` has theirs, end to end.
-    records: Vec<Place>,
+    records: Vec<PlainRecord>,
     counters: Vec<i64>,
-    summaries: Vec<(Summary, u64)>,
+    summary: SummaryTotal,
+    /// Those of GCC 8 and earlier, with their weights. Their histograms depend on the order.
+    program_summaries: Vec<(Summary, u64)>,
     /// In merge order. For each of their sites, `sites` has a total, a number of pairs, and those pairs.
     value_records: Vec<ValueRecord>,
     sites: Vec<i64>,
 }
 
 /// A record, by its function's position and its kind's.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Place {
     function: u32,
     kind: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct PlainRecord {
+    place: Place,
+    kind: CounterKind,
+    size: u32,
 }
 
 #[derive(Debug)]
@@ -90,7 +100,10 @@ impl StackBuilder {
 impl StackedObject {
     /// Returns the file's largest counter that is a sum.
     fn take_in(&mut self, file: &BatchFile, weight: u64) -> u64 {
-        self.summaries.push((file.summary.clone(), weight));
+        match &file.summary {
+            Summary::Programs(_) => self.program_summaries.push((file.summary.clone(), weight)),
+            summary => self.summary.add(summary, weight, &mut Arithmetic::new(weight)),
+        }
         let mut highest = 0;
         for (function, position) in file.data.functions().zip(0..) {
             for (record, kind) in
@@ -124,7 +137,8 @@ impl StackedObject {
             for (record, kind) in
                 function.records().zip(0..).filter(|(record, _)| !record.counters.is_empty())
             {
-                self.records.push(Place { function: position as u32, kind });
+                let place = Place { function: position as u32, kind };
+                self.records.push(PlainRecord { place, kind: record.kind, size: record.size });
                 self.counters.extend(record.counters);
             }
         }
@@ -139,31 +153,67 @@ impl StackedObject {
         2 * size_of::<Self>()
             + shrunk(&mut self.records)
             + shrunk(&mut self.counters)
-            + shrunk(&mut self.summaries)
+            + shrunk(&mut self.program_summaries)
             + shrunk(&mut self.value_records)
             + shrunk(&mut self.sites)
     }
 
-    fn add_counts_to(&self, total: &mut ObjectTotal) -> Option<()> {
-        let (mut rest, mut math) = (&self.counters[..], Arithmetic::new(1));
-        for &place in &self.records {
-            let (span, kind) = total.span_at(place)?;
-            let totals = total.spans.get_mut(span)?.place(&mut total.counters)?;
-            let counters = rest.split_off(..totals.len())?;
-            merge_counters(totals, kind, counters.iter().copied(), &mut math);
+    fn plain_records(&self) -> impl Iterator<Item = (PlainRecord, &[i64])> {
+        let mut rest = &self.counters[..];
+        self.records
+            .iter()
+            .map_while(move |&record| Some((record, rest.split_off(..record.size as usize)?)))
+    }
+
+    /// Takes in all but the top-N counters of `later`.
+    fn join(&mut self, later: &Self) {
+        self.absent.retain(|position| later.absent.binary_search(position).is_ok());
+        self.summary.join(&later.summary);
+        self.program_summaries.extend_from_slice(&later.program_summaries);
+        let mut all: Vec<_> = self.plain_records().chain(later.plain_records()).collect();
+        all.sort_by_key(|(record, _)| *record);
+        let (mut records, mut counters) =
+            (Vec::with_capacity(all.len()), Vec::with_capacity(self.counters.len()));
+        for (record, values) in all {
+            if records.last() == Some(&record) {
+                let start = counters.len() - values.len();
+                merge_counters(
+                    &mut counters[start..],
+                    record.kind,
+                    values.iter().copied(),
+                    &mut Arithmetic::new(1),
+                );
+            } else {
+                records.push(record);
+                counters.extend(values);
+            }
         }
-        for (summary, weight) in &self.summaries {
+        (self.records, self.counters) = (records, counters);
+    }
+
+    fn add_counts_to(&self, total: &mut ObjectTotal) -> Option<()> {
+        for (record, counters) in self.plain_records() {
+            let span = total.span_at(record.place)?;
+            let totals = total
+                .spans
+                .get_mut(span)
+                .filter(|span| span.size == record.size)?
+                .place(&mut total.counters)?;
+            merge_counters(totals, record.kind, counters.iter().copied(), &mut Arithmetic::new(1));
+        }
+        total.summary.join(&self.summary);
+        for (summary, weight) in &self.program_summaries {
             let mut math = Arithmetic::new(*weight);
             total.summary.add(summary, *weight, &mut math);
             total.saturated |= math.saturated;
         }
-        rest.is_empty().then_some(())
+        Some(())
     }
 
     fn add_values_to(&self, total: &mut ObjectTotal, scratch: &mut Vec<(i64, i64)>) -> Option<()> {
         let (mut rest, layout) = (&self.sites[..], total.header.dialect.site_layout());
         for record in &self.value_records {
-            let span = total.span_at(record.place)?.0;
+            let span = total.span_at(record.place)?;
             let span = total.spans.get_mut(span)?;
             let (size, mut math) = (span.size as usize, Arithmetic::new(record.weight));
             let is_needed = span.start.is_some() || !record.is_zero;
@@ -182,10 +232,10 @@ impl StackedObject {
 }
 
 impl ObjectTotal {
-    fn span_at(&self, place: Place) -> Option<(usize, CounterKind)> {
-        let slot = self.functions.get(place.function as usize)?.as_ref()?;
-        let kind = usize::from(place.kind);
-        Some((slot.first_span as usize + kind, *self.kinds.get(kind)?))
+    fn span_at(&self, place: Place) -> Option<usize> {
+        let (slot, kind) =
+            (self.functions.get(place.function as usize)?.as_ref()?, usize::from(place.kind));
+        (kind < self.kinds.len()).then_some(slot.first_span as usize + kind)
     }
 
     fn highest_sum(&self) -> u64 {
@@ -197,6 +247,21 @@ impl ObjectTotal {
 }
 
 impl Stack {
+    /// What [`Profile::add_counts`] takes of `stacks`, as one. It has no top-N counters.
+    pub fn counts_of<'a>(stacks: impl Iterator<Item = &'a Self>) -> Self {
+        let mut joined = Self { objects: BTreeMap::new(), reach: 0, memory: 0 };
+        for stack in stacks {
+            joined.reach = joined.reach.saturating_add(stack.reach);
+            for (id, later) in &stack.objects {
+                let empty =
+                    || StackedObject { absent: later.absent.clone(), ..StackedObject::default() };
+                joined.objects.entry(*id).or_insert_with(empty).join(later);
+            }
+        }
+        joined.memory = joined.objects.values_mut().map(|object| object.shrink() as u64).sum();
+        joined
+    }
+
     /// About how many bytes it takes.
     pub fn memory(&self) -> u64 {
         self.memory

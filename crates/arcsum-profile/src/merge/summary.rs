@@ -48,6 +48,14 @@ impl SummaryTotal {
         }
     }
 
+    /// `later` must have no program summaries.
+    pub(super) fn join(&mut self, later: &Self) {
+        self.runs = self.runs.saturating_add(later.runs);
+        self.sum_max = self.sum_max.saturating_add(later.sum_max);
+        self.run_max = self.run_max.max(later.run_max);
+        self.clang = later.clang.or(self.clang);
+    }
+
     pub(super) fn to_record(&self, dialect: Dialect, sum_max: u32) -> Summary {
         let runs = word(self.runs);
         match self.clang {

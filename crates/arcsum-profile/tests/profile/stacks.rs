@@ -15,18 +15,21 @@ fn batches(set: &Set) -> Vec<Batch> {
 
 /// `None` if the stacks do not vouch for the result.
 fn stacked(before: &Profile, batches: &[Batch], length: usize, weight: u64) -> Option<Profile> {
-    let (mut profile, mut stacks) = (before.clone(), Vec::<Stack>::new());
-    for batches in batches.chunks(length) {
+    let stack = |batches: &[Batch]| {
         let mut builder = StackBuilder::default();
         batches.iter().for_each(|batch| builder.add(batch, weight).unwrap());
-        let stack = builder.finish();
+        builder.finish()
+    };
+    let (mut profile, stacks) =
+        (before.clone(), batches.chunks(length).map(stack).collect::<Vec<_>>());
+    for (pair, batches) in stacks.chunks(2).zip(batches.chunks(2 * length)) {
+        let counts = Stack::counts_of(pair.iter());
         for batch in batches {
-            if !profile.has_room_for(&stack) {
+            if !profile.has_room_for(&counts) {
                 profile.make_room_for(batch);
             }
         }
-        profile.add_counts(&stack).unwrap();
-        stacks.push(stack);
+        profile.add_counts(&counts).unwrap();
     }
     profile.add_values(stacks.iter());
     profile.is_exact_sum_of(before, stacks.iter()).then_some(profile)

@@ -1,7 +1,8 @@
 //! Puts each source's live snapshot on top of the totals, in position order.
 //!
 //! With many sources, reading them all again would be most of a read. So they are cut into short
-//! stacks, each added up once and kept until one of its sources sends another snapshot.
+//! stacks, each added up once and kept until one of its sources sends another snapshot. The counts
+//! of several stacks in a row are kept too, as a pile.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,11 +19,13 @@ use crate::index::LiveSnapshots;
 /// Up to so many sources are simply read. The tests have few.
 const FEW_SOURCES: usize = if cfg!(test) { 1 } else { 16 };
 
-/// Longer stacks take longer to make anew, and shorter ones more time and memory to add.
-const USUAL_LENGTH: u32 = if cfg!(test) { 2 } else { 6 };
+/// In sources, on average. Longer stacks take longer to make anew, and shorter ones more memory.
+const STACK_LENGTH: u32 = if cfg!(test) { 2 } else { 4 };
+const PILE_LENGTH: u32 = if cfg!(test) { 4 } else { 8 * STACK_LENGTH };
 
 struct StackOfSources {
     counters: Stack,
+    /// Empty for a pile, whose stacks have them.
     sources: Vec<Counted<'static>>,
     _memory: Reservation,
 }
@@ -45,13 +48,19 @@ impl Finished {
     }
 }
 
-/// The stacks of the last read, by the positions of their snapshots.
+/// The stacks and piles of the last read, by the positions of their snapshots.
 #[derive(Default)]
 pub(crate) struct LiveSums(HashMap<Vec<u64>, Arc<StackOfSources>>);
 
-/// It goes by the snapshot alone, so a source that leaves one stack changes no other.
-fn ends_stack(source: &LiveSnapshots) -> bool {
-    crc32fast::hash(&source.newest().unwrap_or(0).to_le_bytes()).is_multiple_of(USUAL_LENGTH)
+/// It goes by the snapshot alone, so a source that leaves one stack or pile changes no other.
+fn ends(usual_length: u32) -> impl Fn(&LiveSnapshots) -> bool + Copy {
+    move |source| {
+        crc32fast::hash(&source.newest().unwrap_or(0).to_le_bytes()).is_multiple_of(usual_length)
+    }
+}
+
+fn positions_of(sources: &[LiveSnapshots]) -> Vec<u64> {
+    sources.iter().flat_map(LiveSnapshots::positions).collect()
 }
 
 impl LiveSums {
@@ -61,7 +70,13 @@ impl LiveSums {
         let earlier = std::mem::take(&mut self.0);
         // A balance weighs each snapshot anew as others come.
         if sources.len() > FEW_SOURCES && replay.filter.selection.balance.is_none() {
-            match self.finish_by_stacks(earlier, replay, totals.clone(), &sources) {
+            let finished = Finished {
+                totals: totals.clone(),
+                late_milestones: Vec::new(),
+                stacks: Vec::new(),
+            };
+            let stacking = Stacking { replay, earlier, kept: &mut self.0, memory: 0, finished };
+            match stacking.add_all(&sources) {
                 Ok(Some(finished)) => return Ok(finished),
                 Ok(None) | Err(Error::OutOfBudget) => self.0.clear(),
                 Err(error) => return Err(error),
@@ -70,75 +85,121 @@ impl LiveSums {
         sources.iter().try_for_each(|live| replay.fold_snapshots(&mut totals, live))?;
         Ok(Finished { totals, late_milestones: Vec::new(), stacks: Vec::new() })
     }
+}
 
-    /// `None` if stacks would take too much memory, or might not give the same bytes.
-    fn finish_by_stacks(
-        &mut self,
-        mut earlier: HashMap<Vec<u64>, Arc<StackOfSources>>,
-        replay: Replay<'_>,
-        totals: Totals,
-        sources: &[LiveSnapshots],
-    ) -> Result<Option<Finished>> {
-        // The last stack is still growing, so each of its sources stands alone.
-        let (settled, growing) =
-            sources.split_at(sources.iter().rposition(ends_stack).map_or(0, |last| last + 1));
-        let mut finished = Finished { totals, late_milestones: Vec::new(), stacks: Vec::new() };
-        let (before, mut memory) = (finished.totals.profile.clone(), 0);
-        for sources in settled.split_inclusive(ends_stack).chain(growing.chunks(1)) {
-            let positions: Vec<_> = sources.iter().flat_map(LiveSnapshots::positions).collect();
-            let stack =
-                earlier.remove(&positions).map_or_else(|| read_stack(replay, sources), Ok)?;
-            memory += stack.counters.memory();
-            if memory > replay.account.room_for_cache()
-                || !add_stack(&mut finished, &stack, replay, sources)?
-            {
+struct Stacking<'a> {
+    replay: Replay<'a>,
+    earlier: HashMap<Vec<u64>, Arc<StackOfSources>>,
+    kept: &'a mut HashMap<Vec<u64>, Arc<StackOfSources>>,
+    memory: u64,
+    finished: Finished,
+}
+
+impl Stacking<'_> {
+    /// `None` if stacks might not give the same bytes.
+    fn add_all(mut self, sources: &[LiveSnapshots]) -> Result<Option<Finished>> {
+        let before = self.finished.totals.profile.clone();
+        for pile in sources.split_inclusive(ends(PILE_LENGTH)) {
+            if !self.add_pile(pile)? {
                 return Ok(None);
             }
-            finished.totals.folded_snapshots.extend(&positions);
-            finished.stacks.push(stack.clone());
-            self.0.insert(positions, stack);
         }
-        let stacks = finished.stacks.iter().map(|stack| &stack.counters);
-        Ok(finished.totals.profile.is_exact_sum_of(&before, stacks).then_some(finished))
+        let Finished { totals, stacks, .. } = &mut self.finished;
+        totals.folded_snapshots.append(&mut positions_of(sources).into_iter().collect());
+        let is_exact =
+            totals.profile.is_exact_sum_of(&before, stacks.iter().map(|stack| &stack.counters));
+        Ok(is_exact.then_some(self.finished))
+    }
+
+    /// False if it does not fit the profile.
+    fn add_pile(&mut self, sources: &[LiveSnapshots]) -> Result<bool> {
+        // The last stack is still growing, so each of its sources stands alone.
+        let whole = sources.iter().rposition(ends(STACK_LENGTH)).map_or(0, |last| last + 1);
+        let parts =
+            sources[..whole].split_inclusive(ends(STACK_LENGTH)).chain(sources[whole..].chunks(1));
+        let (parts, replay, mut stacks) = (parts.collect::<Vec<_>>(), self.replay, Vec::new());
+        for part in &parts {
+            stacks.push(self.kept_or(part, || read_stack(replay, part))?);
+        }
+        self.finished.stacks.extend(stacks.iter().cloned());
+        // Early on, a pile would step over several milestones.
+        let is_early = self.finished.totals.statistics.all.uploads < 2 * u64::from(PILE_LENGTH);
+        if stacks.len() > 1 && !is_early && sources.last().is_some_and(ends(PILE_LENGTH)) {
+            let counts = || Stack::counts_of(stacks.iter().map(|stack| &stack.counters));
+            let pile = self.kept_or(sources, || Ok((counts(), Vec::new())))?;
+            return self.add_counts(&pile.counters, &stacks, sources);
+        }
+        for (stack, part) in stacks.iter().zip(parts) {
+            if !self.add_counts(&stack.counters, std::slice::from_ref(stack), part)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn kept_or(
+        &mut self,
+        sources: &[LiveSnapshots],
+        make: impl FnOnce() -> Result<(Stack, Vec<Counted<'static>>)>,
+    ) -> Result<Arc<StackOfSources>> {
+        let (positions, account) = (positions_of(sources), self.replay.account);
+        let stack = match self.earlier.remove(&positions) {
+            Some(stack) => stack,
+            None => {
+                let (counters, sources) = make()?;
+                Arc::new(StackOfSources {
+                    _memory: account.reserve(counters.memory())?,
+                    counters,
+                    sources,
+                })
+            }
+        };
+        self.memory += stack.counters.memory();
+        if self.memory > account.room_for_cache() {
+            return Err(Error::OutOfBudget);
+        }
+        self.kept.insert(positions, stack.clone());
+        Ok(stack)
+    }
+
+    /// `counts` are those of `stacks`, which hold `sources`. False if they do not fit the profile.
+    fn add_counts(
+        &mut self,
+        counts: &Stack,
+        stacks: &[Arc<StackOfSources>],
+        sources: &[LiveSnapshots],
+    ) -> Result<bool> {
+        let Totals { profile, statistics, .. } = &mut self.finished.totals;
+        // A stack holds counts only, so a function that is new here takes its shape from the files.
+        let mut unread = sources.iter();
+        while !profile.has_room_for(counts) {
+            let Some(live) = unread.next() else { return Ok(false) };
+            self.replay.each_part(live, |batch, _| {
+                profile.make_room_for(batch);
+                Ok(())
+            })?;
+        }
+        if profile.add_counts(counts).is_none() {
+            return Ok(false);
+        }
+        let next_power = (statistics.all.uploads + 1).next_power_of_two();
+        stacks.iter().flat_map(|stack| &stack.sources).for_each(|source| statistics.count(source));
+        if statistics.all.uploads >= next_power && self.replay.filter.selects_all() {
+            self.finished.late_milestones.push((statistics.all.uploads, profile.milestone()));
+        }
+        Ok(true)
     }
 }
 
-fn read_stack(replay: Replay<'_>, sources: &[LiveSnapshots]) -> Result<Arc<StackOfSources>> {
+fn read_stack(
+    replay: Replay<'_>,
+    sources: &[LiveSnapshots],
+) -> Result<(Stack, Vec<Counted<'static>>)> {
     let (mut builder, mut counted) = (StackBuilder::default(), Vec::new());
     for live in sources {
         counted.extend(
             replay.each_part(live, |batch, weight| builder.add(batch, weight).map_err(damaged))?,
         );
     }
-    let counters = builder.finish();
-    let memory = replay.account.reserve(counters.memory())?;
-    Ok(Arc::new(StackOfSources { counters, sources: counted, _memory: memory }))
-}
-
-/// False if the stack does not fit the profile.
-fn add_stack(
-    finished: &mut Finished,
-    stack: &StackOfSources,
-    replay: Replay<'_>,
-    sources: &[LiveSnapshots],
-) -> Result<bool> {
-    let Totals { profile, statistics, .. } = &mut finished.totals;
-    // A stack holds counts only, so a function that is new here takes its shape from the files.
-    let mut unread = sources.iter();
-    while !profile.has_room_for(&stack.counters) {
-        let Some(live) = unread.next() else { return Ok(false) };
-        replay.each_part(live, |batch, _| {
-            profile.make_room_for(batch);
-            Ok(())
-        })?;
-    }
-    if profile.add_counts(&stack.counters).is_none() {
-        return Ok(false);
-    }
-    let next_power = (statistics.all.uploads + 1).next_power_of_two();
-    stack.sources.iter().for_each(|source| statistics.count(source));
-    if statistics.all.uploads >= next_power && replay.filter.selects_all() {
-        finished.late_milestones.push((statistics.all.uploads, profile.milestone()));
-    }
-    Ok(true)
+    Ok((builder.finish(), counted))
 }

@@ -82,7 +82,7 @@ fn enqueue(
 ) -> Result<()> {
     limits.check_labels(&params.labels)?;
     body.require_files(Wanted::Data, "the upload")?;
-    let memory = reserve_to_prepare(body, &build.account)?;
+    let mut memory = reserve_to_prepare(body, &build.account)?;
     let id = params.id.clone().map_or_else(random_id, Ok)?;
     let request = Request { body, params, id: &id, digest: digest(&body.files) };
     build.read_ids()?;
@@ -102,6 +102,8 @@ fn enqueue(
             prepare(builds, build, request, limits)?
         }
     };
+    // The payload is copied once more as it is written.
+    memory.charge(2 * upload.payload.len() as u64);
     let answer = Box::new(move |outcome| {
         drop(memory);
         answer(outcome);
@@ -114,8 +116,7 @@ fn enqueue(
 fn reserve_to_prepare(body: &Unpacked, account: &Account) -> Result<Reservation> {
     let lengths = || body.files.iter().map(|file| file.bytes.len() as u64);
     let held: u64 = lengths().sum();
-    // The payload is compressed, and copied once more as it is written.
-    let needed = memory_to_parse(lengths()) + held / 2;
+    let needed = memory_to_parse(lengths());
     account.check_possible(held + needed)?;
     account.reserve(needed)
 }
