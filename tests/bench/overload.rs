@@ -113,7 +113,7 @@ pub(crate) fn measure(rig: &Rig) {
     let different = |number| format!("{WIDE}/profile.tar?into={number}");
     case("40 different downloads that stall", &|| hold(stalled(daemon, (0..40).map(different))));
     case("128 exports that stall", &|| {
-        hold(stalled(daemon, (0..128).map(|_| "/v1/builds/bench/lua/export".into())))
+        hold(stalled(daemon, (0..128).map(|_| format!("{WIDE}/export"))))
     });
     case("2 bodies of 320 MiB that stall near their end", &|| {
         let begin = |_| {

@@ -38,15 +38,18 @@ fn a_declared_length_takes_nothing_and_large_bodies_leave_room_for_small_ones() 
         // The daemon may have refused it part way.
         let _ = hog.write_all(&vec![0; 9 << 20]);
     }
-    assert_mentions(&status_line(&hogs[2]), &["503"]);
+    let answered =
+        |hog: &&TcpStream| hog.set_nonblocking(true).and_then(|()| hog.peek(&mut [0])).is_ok();
+    eventually("two are refused", || hogs.iter().filter(answered).count() >= 2);
+    hogs.iter().filter(answered).for_each(|hog| assert_mentions(&status_line(hog), &["503"]));
     assert_others_are_served(&scene);
+    drop(hogs);
+    eventually("all is given back", || scene.daemon().metric("bytes_in_flight") == 0);
 
     let too_large = scene
         .daemon()
         .post(&format!("{B}/uploads"), &zstd::encode_all(&vec![1; 13 << 20][..], 1).unwrap());
     assert_mentions(&too_large.fails(413, "limit_exceeded").to_string(), &["--max-memory"]);
-    drop(hogs);
-    eventually("all is given back", || scene.daemon().metric("bytes_in_flight") == 0);
 }
 
 #[test]
@@ -82,6 +85,27 @@ fn clients_that_stop_reading_hold_no_threads_and_are_let_go() {
     assert_others_are_served(&scene);
     assert!(scene.daemon().threads() < before + 20);
     eventually("their memory is given back", || scene.daemon().metric("memory_used_bytes") == 0);
+}
+
+#[test]
+fn exports_of_a_large_record_stay_within_the_budget() {
+    let scene = Scene::serving("--max-memory 96MiB --body-timeout 3s").register();
+    // A payload is stored as it came, and what follows a file's end does not compress.
+    let mut files = run(1);
+    files
+        .get_mut("alpha.gcda")
+        .unwrap()
+        .extend(std::iter::repeat_with(|| fastrand::u8(..)).take(8 << 20));
+    scene
+        .daemon()
+        .post(&format!("{B}/uploads"), &zstd::encode_all(&tar(&files)[..], 1).unwrap())
+        .is(201);
+    let stalled: Vec<_> =
+        (0..30).map(|_| scene.daemon().begin("GET", &format!("{B}/export"), 0)).collect();
+    for stream in &stalled {
+        stream.peek(&mut [0]).unwrap();
+        assert!(scene.daemon().metric("memory_used_bytes") <= 96 << 20);
+    }
 }
 
 #[test]

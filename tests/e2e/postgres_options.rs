@@ -125,4 +125,8 @@ fn an_option_that_would_lose_its_meaning_is_refused_by_name() {
             .err;
         assert!(said.contains(named) && !said.contains("secret"), "{said}");
     }
+    assert_mentions(
+        &scene.exits(1, "arcsum serve --journal postgres://me:ab/cd@%2Fnowhere/db").err,
+        &["%2F"],
+    );
 }

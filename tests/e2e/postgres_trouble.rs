@@ -28,6 +28,11 @@ fn two_daemons_work_between_nginx_and_a_pooler_of_transactions() {
     let options = format!("--journal postgres://arcsum:secret@127.0.0.1:{pooler}/postgres");
     let [first, second] = [(); 2].map(|()| Scene::serving(&options));
     [&first, &second].into_iter().for_each(|scene| await_readiness(scene, 200));
+    let wrong = format!(
+        "arcsum serve --data other --listen 127.0.0.1:0 {}",
+        options.replace("secret", "wrong")
+    );
+    assert_mentions(&first.exits(1, &wrong).err, &["authentication failed"]);
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {kind};"));
     cluster.as_owner(&format!(

@@ -165,7 +165,10 @@ impl Work {
         let attempt = async || {
             let (shared, build, read) =
                 (self.admitted.fold_of(&selection), build.clone(), read.clone());
-            let (folded, _) = shared.get_or_try_init(fold).await?;
+            let (folded, _) = match Arc::strong_count(&shared) {
+                1 => shared.get_or_try_init(fold).await?,
+                _ => self.unless_gone(shared.get_or_try_init(fold)).await??,
+            };
             let selection = folded.selection().clone();
             // However long the fold took, it is not thrown away for that.
             self.in_place(Lane::Read, self.deadline(), move |store, _turn| {

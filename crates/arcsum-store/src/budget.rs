@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arcsum_api::{BuildName, Problem};
 use bytes::Bytes;
@@ -59,7 +60,7 @@ impl Budget {
     }
 
     pub(crate) fn account(self: &Arc<Self>, build: Option<&BuildName>) -> Account {
-        Account { budget: self.clone(), build: build.cloned() }
+        Account { budget: self.clone(), build: build.cloned(), resident: Arc::default() }
     }
 }
 
@@ -68,6 +69,8 @@ impl Budget {
 pub(crate) struct Account {
     budget: Arc<Budget>,
     build: Option<BuildName>,
+    /// What the build takes just by being loaded, if this is a loaded build's account.
+    resident: Arc<AtomicU64>,
 }
 
 impl Account {
@@ -83,11 +86,15 @@ impl Account {
     /// Fails on work that would not fit even by itself, for which waiting is no help.
     pub(crate) fn check_possible(&self, bytes: u64) -> Result<()> {
         let most = self.budget.limit - self.budget.limit / PART_FOR_OTHERS;
-        if bytes <= most {
+        if bytes.saturating_add(self.resident.load(Ordering::Relaxed)) <= most {
             return Ok(());
         }
-        let what = "the memory in bytes that this request needs";
+        let what = "the memory in bytes that this request and its build need";
         Err(Problem::over_limit(what, most, "max-memory").into())
+    }
+
+    pub(crate) fn set_resident(&self, bytes: u64) {
+        self.resident.store(bytes, Ordering::Relaxed);
     }
 
     /// As much as a cache of the build should take.
@@ -127,6 +134,10 @@ impl Reservation {
         Bytes::from_owner(Held { bytes, _memory: self })
     }
 
+    pub(crate) fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
     pub(crate) fn account(&self) -> &Account {
         &self.account
     }
@@ -134,7 +145,8 @@ impl Reservation {
     /// The larger it is, and the more its build has, the more it must leave free. So whoever has
     /// taken the memory is refused first, with no need to tell one client from another.
     pub(crate) fn add(&mut self, more: u64) -> Result<()> {
-        let (Account { budget, build }, size) = (&self.account, self.bytes.saturating_add(more));
+        let (Account { budget, build, .. }, size) =
+            (&self.account, self.bytes.saturating_add(more));
         if more == 0 {
             return Ok(());
         }

@@ -18,4 +18,4 @@ pub use self::object::ObjectTotal;
 pub use self::profile::{Entry, Profile};
 pub use self::stack::{Stack, StackBuilder};
 pub(crate) use self::summary::summary_for_bare_files;
-pub(crate) use self::view::{FunctionTotal, RecordTotal};
+pub(crate) use self::view::FunctionTotal;

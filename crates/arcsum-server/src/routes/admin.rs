@@ -1,15 +1,18 @@
 //! Deleting, moving, checking and compacting builds.
 
 use std::io::{self, BufReader};
+use std::sync::Arc;
 
 use arcsum_api::{BuildChange, BuildName, Compaction, Problem, Verification};
-use arcsum_store::Horizon;
+use arcsum_store::{Export, Horizon};
 use axum::Json;
 use axum::body::Body;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use futures_util::{TryStreamExt, stream};
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::described::{Binary, BuildPath};
@@ -41,14 +44,21 @@ pub(super) async fn delete(
 pub(super) async fn export(work: Work, ToAdminister(build): ToAdminister, params: Params) -> Reply {
     params.none()?;
     let export = work.run(Lane::Export, move |store| store.export(&build)).await?;
+    let export = Arc::new(Mutex::new(export));
+    let first = next_chunk(&work, export.clone()).await?;
     // A failure part way breaks the connection, so that no client takes what it has for the whole.
-    let chunks = stream::try_unfold((work, export), async |(work, mut export)| {
-        let next = work.run_once(Lane::Export, move |_| Ok((export.next_chunk()?, export)));
-        let (chunk, export) = next.await.map_err(|failure| io::Error::other(failure.0))?;
+    let rest = stream::try_unfold((work, export), async |(work, export)| {
+        let chunk = next_chunk(&work, export.clone())
+            .await
+            .map_err(|failure| io::Error::other(failure.0))?;
         io::Result::Ok(chunk.map(|chunk| (chunk, (work, export))))
     });
-    let body = Body::from_stream(chunks);
+    let body = Body::from_stream(stream::iter(first.map(Ok)).chain(rest));
     Ok(([(CONTENT_TYPE, "application/octet-stream")], body).into_response())
+}
+
+async fn next_chunk(work: &Work, export: Arc<Mutex<Export>>) -> Reply<Option<Bytes>> {
+    work.run(Lane::Export, move |_| export.lock().next_chunk()).await
 }
 
 /// Creates a build from an export.

@@ -1,6 +1,7 @@
 //! Pushing, listing, dropping and restoring uploads.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arcsum_api::{
     BuildName, Code, Page, Problem, Receipt, UploadChange, UploadChanges, UploadId, UploadInfo,
@@ -11,7 +12,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::http::HeaderMap;
 use tokio::sync::mpsc;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::described::{Binary, BuildPath};
 use crate::app::crashed;
@@ -20,6 +21,8 @@ use crate::extract::{Id, Params, ToAdminister, ToRead, ToUpload};
 use crate::lanes::Lane;
 use crate::reply::{Reply, stored};
 use crate::work::{Place, Work};
+
+const WAIT_FOR_RECORD: Duration = Duration::from_secs(1);
 
 /// Takes an archive of data files, or one bare file. The answer comes once it is durable.
 #[utoipa::path(post, path = "/v1/builds/{project}/{name}/uploads", security(("token" = ["upload"])),
@@ -39,21 +42,27 @@ pub(super) async fn push(
     let result = take(&work, &build, &params, &headers, body).await;
     work.app.metrics.upload(result.as_ref());
     if let Some(problem) = result.as_ref().err().filter(|problem| problem.status < 500).cloned() {
-        let peer = work.socket.peer.ip().to_string();
-        let noted = work.run_once(Lane::Refusal, move |store| {
-            store.note_refused_upload(
-                &build,
-                params.labels.get("host").unwrap_or(&peer),
-                &params,
-                &problem,
-            );
-            Ok(())
-        });
-        if noted.await.is_err() {
-            tracing::warn!("a refusal could not be kept, since too many came at once");
-        }
+        // As a rule it is on record before the sender hears of it, but a locked database must not delay that.
+        let _ = timeout(WAIT_FOR_RECORD, tokio::spawn(note_refusal(work, build, params, problem)))
+            .await;
     }
     Ok(stored(result?))
+}
+
+async fn note_refusal(work: Work, build: BuildName, params: Arc<UploadParams>, problem: Problem) {
+    let peer = work.socket.peer.ip().to_string();
+    let noted = work.run_once(Lane::Refusal, move |store| {
+        store.note_refused_upload(
+            &build,
+            params.labels.get("host").unwrap_or(&peer),
+            &params,
+            &problem,
+        );
+        Ok(())
+    });
+    if noted.await.is_err() {
+        tracing::warn!("a refusal could not be kept, since too many came at once");
+    }
 }
 
 async fn take(

@@ -32,12 +32,18 @@ impl Footprint {
     pub(super) fn measure_index(&mut self, index: &Index) {
         self.catalog_bytes = index.catalog.memory();
         self.index.set(index.memory());
+        self.declare();
+    }
+
+    fn declare(&self) {
+        self.index.account().set_resident(self.index.bytes() + self.totals.bytes());
     }
 
     /// It goes over every object.
     pub(super) fn measure_totals(&mut self, totals: &Totals) {
         let (profile_bytes, totals_bytes) = (totals.profile.memory(), totals.memory());
         self.totals.set(totals_bytes);
+        self.declare();
         self.measured_at = totals.position;
         self.measured = (profile_bytes > 0 && !totals.has_live_snapshots())
             .then_some(Measured { profile_bytes, totals_bytes });

@@ -54,8 +54,11 @@ pub(crate) struct LiveSums(HashMap<Vec<u64>, Arc<StackOfSources>>);
 
 /// It goes by the snapshot alone, so a source that leaves one stack or pile changes no other.
 fn ends(usual_length: u32) -> impl Fn(&LiveSnapshots) -> bool + Copy {
+    /// 2⁶⁴ over the golden ratio, whose multiples spread evenly.
+    const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
     move |source| {
-        crc32fast::hash(&source.newest().unwrap_or(0).to_le_bytes()).is_multiple_of(usual_length)
+        let mixed = source.newest().unwrap_or(0).wrapping_mul(MIXER);
+        (mixed >> 32) * u64::from(usual_length) < 1 << 32
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use arcsum_api::{BuildChange, BuildName, Code, Limits, Problem, Selection};
 use bytes::Bytes;
 
-use crate::budget::Reservation;
+use crate::budget::{Account, Reservation};
 use crate::build::{Build, LoadedBuilds};
 use crate::error::{Error, Result, refused};
 use crate::journal::{Draft, Reader};
@@ -17,8 +17,8 @@ use crate::schema::{ExportReader, ExportWriter, bad_export, not_received};
 pub struct Export {
     records: Box<dyn Reader>,
     writer: ExportWriter<Vec<u8>>,
-    /// For the chunk that is being made.
-    memory: Reservation,
+    next: u64,
+    account: Account,
     /// Only to be told of damage: a slow export keeps no build in memory.
     build: Weak<Build>,
 }
@@ -32,16 +32,21 @@ impl Export {
         Ok(reader.records(header.records, |_| Ok(()))?)
     }
 
-    /// The next part of it, or `None` after the last.
+    /// The next part of it, or `None` after the last. After `busy` it can be asked for again.
     pub fn next_chunk(&mut self) -> std::result::Result<Option<Bytes>, Problem> {
-        let records = self.records.next_records();
+        let records = self.records.records_from(self.next);
         let records = match self.build.upgrade() {
             Some(build) => build.watch(records)?,
             None => records?,
         };
+        let bytes =
+            records.iter().map(|record| record.meta.len() + record.payload.len() + 16).sum();
+        let memory = self.account.reserve(bytes as u64)?;
+        self.writer.output().reserve_exact(bytes);
+        self.next += records.len() as u64;
         records.into_iter().try_for_each(|record| self.writer.record(&record))?;
         let chunk = std::mem::take(self.writer.output()).into_boxed_slice();
-        Ok((!chunk.is_empty()).then(|| self.memory.account().empty().hold(chunk.into())))
+        Ok((!chunk.is_empty()).then(|| memory.hold(chunk.into())))
     }
 
     pub fn write_to(mut self, mut out: impl Write) -> std::result::Result<(), Problem> {
@@ -54,10 +59,15 @@ impl Export {
 
 pub(crate) fn export(builds: &LoadedBuilds, name: &BuildName) -> Result<Export> {
     builds.with(name, |build| {
-        let memory = build.account.reserve(1 << 20)?;
         let records = build.journal.clone().reader()?;
         let writer = ExportWriter::begin(Vec::new(), name, records.head())?;
-        Ok(Export { records, writer, memory, build: Arc::downgrade(build) })
+        Ok(Export {
+            records,
+            writer,
+            next: 1,
+            account: build.account.clone(),
+            build: Arc::downgrade(build),
+        })
     })
 }
 

@@ -112,8 +112,8 @@ pub(crate) trait Journal: Records + Send + Sync {
 pub(crate) trait Reader: Send + Sync {
     fn head(&self) -> u64;
 
-    /// Some records, a few megabytes at most unless one is larger, and none after the last.
-    fn next_records(&mut self) -> Result<Vec<RawRecord>>;
+    /// Records from `first` on: a few megabytes at most unless one is larger, and none after the head.
+    fn records_from(&mut self, first: u64) -> Result<Vec<RawRecord>>;
 }
 
 pub(crate) trait Writer: Records {

@@ -99,7 +99,6 @@ pub(crate) fn list_builds(
         match builds.saved_summary(&listed).map_or_else(load, Ok) {
             Ok(summary) => list.builds.push(summary),
             Err(Error::NoBuild(_)) => {}
-            Err(Error::OutOfBudget) => return Err(Error::OutOfBudget),
             Err(error) => {
                 let Problem { code, detail, .. } = error.into();
                 list.out_of_service.push(OutOfService { build: listed.build, code, detail });

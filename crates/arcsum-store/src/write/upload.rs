@@ -10,7 +10,7 @@ use arcsum_api::{
 
 use super::admit::{admit_group, repeat};
 use super::prepare::{Request, prepare};
-use crate::budget::{Account, Reservation};
+use crate::budget::Reservation;
 use crate::build::{Build, LoadedBuilds, Outcome, PreparedUpload, QueuedUpload, Stored};
 use crate::error::{Error, Result, refused, unavailable};
 use crate::schema::{memory_to_parse, short_hash};
@@ -82,7 +82,7 @@ fn enqueue(
 ) -> Result<()> {
     limits.check_labels(&params.labels)?;
     body.require_files(Wanted::Data, "the upload")?;
-    let mut memory = reserve_to_prepare(body, &build.account)?;
+    let mut memory = reserve_to_prepare(body, build)?;
     let id = params.id.clone().map_or_else(random_id, Ok)?;
     let request = Request { body, params, id: &id, digest: digest(&body.files) };
     build.read_ids()?;
@@ -113,12 +113,14 @@ fn enqueue(
 }
 
 /// The body itself is held already.
-fn reserve_to_prepare(body: &Unpacked, account: &Account) -> Result<Reservation> {
+fn reserve_to_prepare(body: &Unpacked, build: &Build) -> Result<Reservation> {
     let lengths = || body.files.iter().map(|file| file.bytes.len() as u64);
     let held: u64 = lengths().sum();
     let needed = memory_to_parse(lengths());
-    account.check_possible(held + needed)?;
-    account.reserve(needed)
+    // Its archive comes on top, and later it must fit beside a verifying or compacting fold.
+    let beside = held / 32 + 2 * build.bytes_to_fold();
+    build.account.check_possible(held + needed + beside)?;
+    build.account.reserve(needed)
 }
 
 fn commit_failed() -> Error {

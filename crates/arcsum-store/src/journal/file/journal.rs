@@ -176,7 +176,7 @@ impl Journal for FileJournal {
     }
 
     fn reader(self: Arc<Self>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(FileReader { next: 1, head: self.head()?, journal: self }))
+        Ok(Box::new(FileReader { head: self.head()?, journal: self }))
     }
 
     fn lock(&self) -> Result<Box<dyn Writer + '_>> {
@@ -194,7 +194,6 @@ impl Journal for FileJournal {
 /// The file stays open, whatever becomes of its name.
 struct FileReader {
     journal: Arc<FileJournal>,
-    next: u64,
     head: u64,
 }
 
@@ -203,14 +202,16 @@ impl Reader for FileReader {
         self.head
     }
 
-    fn next_records(&mut self) -> Result<Vec<RawRecord>> {
+    fn records_from(&mut self, first: u64) -> Result<Vec<RawRecord>> {
         const ENOUGH_BYTES: usize = 256 << 10;
         let (mut records, mut bytes) = (Vec::new(), 0);
-        while self.next <= self.head && bytes < ENOUGH_BYTES {
-            let record = self.journal.read_one(self.next, Parts::All)?;
+        for position in first..=self.head {
+            let record = self.journal.read_one(position, Parts::All)?;
             bytes += record.meta.len() + record.payload.len();
             records.push(record);
-            self.next += 1;
+            if bytes >= ENOUGH_BYTES {
+                break;
+            }
         }
         Ok(records)
     }

@@ -16,7 +16,7 @@ pub(super) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 /// For a statement that does little.
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 
-/// For one that goes over a whole journal, or moves a large record.
+/// For one that goes over a whole journal.
 pub(super) const BULK_PATIENCE: Duration = Duration::from_secs(900);
 
 const CHECK_PATIENCE: Duration = Duration::from_secs(5);

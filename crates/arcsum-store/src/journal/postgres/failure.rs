@@ -42,7 +42,13 @@ impl Failure {
         let is_passing = |state: &SqlState| {
             ["08", "53", "57"].iter().any(|class| state.code().starts_with(class))
         };
-        self.is_unreachable() || self.state().is_some_and(is_passing)
+        // pgbouncer has one code for these and for a server that is down, so only the words differ.
+        let is_poolers_no =
+            ["authentication failed", "no such database", "no such user"].iter().any(|words| {
+                self.state() == Some(&SqlState::PROTOCOL_VIOLATION)
+                    && self.to_string().contains(words)
+            });
+        self.is_unreachable() || (self.state().is_some_and(is_passing) && !is_poolers_no)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use super::client::{BULK_PATIENCE, Client, PATIENCE};
+use super::client::{Client, PATIENCE};
 use super::database::{Database, Transaction};
 use crate::error::{Error, Result, damaged};
 use crate::journal::{JournalId, Parts, Reader, Visit};
@@ -26,7 +26,7 @@ pub(super) fn fetch(
     parts: Parts,
 ) -> Result<Vec<RawRecord>> {
     let (payload, patience) = match parts {
-        Parts::All => ("payload", BULK_PATIENCE),
+        Parts::All => ("payload", 4 * PATIENCE),
         Parts::Meta => ("''::bytea", PATIENCE),
     };
     let sql = format!(
@@ -84,7 +84,6 @@ pub(super) struct PgReader {
     /// `None` once all is read.
     transaction: Option<Transaction>,
     id: Arc<JournalId>,
-    next: u64,
     head: u64,
 }
 
@@ -92,7 +91,7 @@ impl PgReader {
     pub(super) fn new(database: &Database, id: JournalId) -> Result<Self> {
         let (id, mut transaction) = (database.admit_reader(id)?, database.begin_reading()?);
         let head = head(&mut transaction.client, *id, "")?;
-        Ok(Self { transaction: Some(transaction), id, next: 1, head })
+        Ok(Self { transaction: Some(transaction), id, head })
     }
 }
 
@@ -101,12 +100,10 @@ impl Reader for PgReader {
         self.head
     }
 
-    fn next_records(&mut self) -> Result<Vec<RawRecord>> {
-        self.transaction.take_if(|_| self.next > self.head);
+    fn records_from(&mut self, first: u64) -> Result<Vec<RawRecord>> {
+        self.transaction.take_if(|_| first > self.head);
         let Some(transaction) = &mut self.transaction else { return Ok(Vec::new()) };
-        let records = fetch(&mut transaction.client, *self.id, self.next..=self.head, Parts::All)?;
-        self.next += records.len() as u64;
-        Ok(records)
+        fetch(&mut transaction.client, *self.id, first..=self.head, Parts::All)
     }
 }
 

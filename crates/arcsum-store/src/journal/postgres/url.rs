@@ -82,6 +82,14 @@ impl Options {
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (servers, database) = rest.split_once('/').unwrap_or((rest, ""));
         let (hosts, ports): (Vec<_>, Vec<_>) = servers.split(',').map(host_and_port).unzip();
+        if database.contains('@')
+            && ports.iter().any(|port| !port.bytes().all(|byte| byte.is_ascii_digit()))
+        {
+            return Err(
+                "the password in the journal URL seems to hold a /, which must be written %2F"
+                    .into(),
+            );
+        }
         options.set("user", decoded(user)?);
         options.set("password", decoded(password)?);
         options.set("dbname", decoded(database)?);
