@@ -42,6 +42,9 @@ impl Shape {
         found: &Self,
         name: impl Fn(u32) -> String,
     ) -> Result<Self, String> {
+        if self == found {
+            return Ok(self.clone());
+        }
         if self.kinds != found.kinds && !self.kinds.is_empty() && !found.kinds.is_empty() {
             let (expected, found) = (kind_list(&self.kinds), kind_list(&found.kinds));
             return Err(format!("expected the counter kinds [{expected}], found [{found}]"));
