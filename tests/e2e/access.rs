@@ -47,6 +47,13 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("POST", "B/uploads/{id}/restore", "admin"),
     ("POST", "B/drop", "admin"),
     ("POST", "B/restore", "admin"),
+    ("GET", "B/bundle", "read"),
+    ("GET", "J", "read"),
+    ("GET", "J/profile.{format}", "read"),
+    ("POST", "J/profile.{format}", "read"),
+    ("GET", "J/check", "read"),
+    ("POST", "J/check", "read"),
+    ("GET", "J/bundle", "read"),
     ("GET", "B/export", "admin"),
     ("POST", "B/verify", "admin"),
     ("POST", "B/compact", "admin"),
@@ -72,6 +79,7 @@ fn every_route_against_every_scope() {
                 "{} {} {scope}",
                 method.to_uppercase(),
                 path.replace("/v1/builds/{project}/{name}", "B")
+                    .replace("/v1/projects/{project}", "J")
             )
         })
     });
@@ -85,6 +93,7 @@ fn every_route_against_every_scope() {
     {
         let route = pattern
             .replace('B', B)
+            .replace('J', "/v1/projects/app")
             .replace('P', "/builds/app/v1")
             .replace("{format}", "tar")
             .replace(['{', '}'], "");

@@ -1,41 +1,23 @@
 //! `functions`, `diff`, `check` and `pull --for`.
 
-use std::collections::BTreeMap;
-
-use serde_json::Value;
-
 use crate::support::*;
-
-/// Compiles `tree`'s sources by absolute path, which is what changes idents and checksums.
-fn compile(scene: &Scene, tree: &str, flags: &str) {
-    scene.sh(&format!("cd {tree}; mkdir -p obj; for unit in alpha common; do gcc -O2 {flags} -c $PWD/$unit.c -o $PWD/obj/$unit.o; done; gcc obj/*.o -lgcov -o alpha"));
-}
 
 fn trained() -> Scene {
     let scene = Scene::new();
     scene.sh("for tree in old new; do mkdir $tree; cp $SRC/alpha.c $SRC/common.c $tree; done");
-    compile(&scene, "old", INSTRUMENT);
+    scene.compile_tree("old", INSTRUMENT);
     scene.sh("arcsum register app/v1 old/obj; arcsum run app/v1 -- old/alpha 1 60");
     scene
-}
-
-fn statuses(report: &Value) -> BTreeMap<&str, &str> {
-    report["functions"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|f| (f["name"].as_str().unwrap(), f["status"].as_str().unwrap()))
-        .collect()
 }
 
 #[test]
 fn a_profile_moved_to_another_path_equals_one_trained_there() {
     let scene = trained();
     assert_eq!(
-        statuses(&scene.sh("arcsum check app/v1 --for app/v1 --json").json())["step1"],
+        by_name(&scene.sh("arcsum check app/v1 --for app/v1 --json").json(), "status")["step1"],
         "used"
     );
-    compile(&scene, "new", INSTRUMENT);
+    scene.compile_tree("new", INSTRUMENT);
     scene.sh("arcsum register app/v2 new/obj");
     assert_mentions(
         &scene.sh("arcsum pull app/v1 --into new/obj").err,
@@ -47,39 +29,43 @@ fn a_profile_moved_to_another_path_equals_one_trained_there() {
     );
     let report = scene.sh("arcsum check app/v1 --for new/obj --min-match 100 --json").json();
     assert_eq!(
-        (statuses(&report)["step1"], statuses(&report)["never_called"]),
-        ("retarget", "never_ran")
+        ["step1", "never_called"].map(|name| by_name(&report, "status")[name]),
+        ["retarget", "never_ran"]
     );
     assert_eq!(scene.get("/check?for=app/v2").is(200), report);
 
-    assert_mentions(
-        &scene.sh("arcsum pull app/v1 --for app/v2 --into unknown").out,
-        &["-fno-profile-values -fno-vpt"],
-    );
-    assert_eq!(
-        scene.sh("arcsum pull app/v1 --for new/obj --same-source --into new/obj").out,
-        "-fprofile-use\n"
-    );
-    scene.sh("arcsum run app/v2 -- new/alpha 1 60; arcsum pull app/v2 --into native");
-    assert_eq!(scene.sh("arcsum pull app/v1 --for app/v2 --into proven").out, "-fprofile-use\n");
+    scene.sh("mkdir bare; cp new/obj/*.gcno bare; arcsum register app/bare bare");
+    let flags =
+        |options: &str| scene.sh(&format!("arcsum pull app/v1 {options} --into new/obj")).out;
+    assert_mentions(&flags("--for app/bare"), &["-fno-profile-values -fno-vpt"]);
+    let pinned = flags("--at 2 --for app/bare");
+    scene.sh("arcsum run app/bare -- new/alpha 1 60; arcsum pull app/bare --into native");
+    assert_eq!(flags("--at 2 --for app/bare"), pinned);
+    assert_eq!(flags("--for bare --same-source"), "-fprofile-use\n");
+    for shows_value_sites in ["app/bare", "app/v2", "new/obj"] {
+        assert_eq!(
+            flags(&format!("--for {shows_value_sites}")),
+            "-fprofile-use -fprofile-correction\n"
+        );
+    }
     // alpha.c has the indirect calls to static functions, and no addresses that vary between runs.
     assert_eq!(scene.data_in("new/obj")["alpha.gcda"], scene.data_in("native")["alpha.gcda"]);
-    assert_eq!(scene.sh("arcsum diff app/v1 app/v2 --json").json()["overlap"], 1.0);
-    compile(&scene, "new", "-fprofile-use -Werror -fdump-ipa-profile");
+    assert_eq!(scene.sh("arcsum diff app/v1 app/bare --json").json()["overlap"], 1.0);
+    scene.compile_tree("new", "-fprofile-use -Werror -fdump-ipa-profile");
     assert_eq!(scene.profiled_functions("new"), 12);
 }
 
 #[test]
-fn after_edits_only_changed_functions_lose_their_profile() {
+fn without_inference_only_changed_functions_lose_their_profile() {
     let scene = trained();
     scene.sh(r"cd new; sed -i '1i\\n' alpha.c common.c
         sed -i 's|if (a & 1)|if (b == 77) return divide(b, 9);\n  &|; s|return a % b;|return a % b + 1000 / b;|' common.c
         echo 'int added(int n) { return n > 1 ? n : 0; }' >>common.c");
-    compile(&scene, "new", INSTRUMENT);
+    scene.compile_tree("new", INSTRUMENT);
     let checked = scene.exits(1, "arcsum check app/v1 --for new/obj --min-match 99 --json");
     let report = checked.json();
     assert_eq!(
-        ["classify", "added", "wrap", "main"].map(|name| statuses(&report)[name]),
+        ["classify", "added", "wrap", "main"].map(|name| by_name(&report, "status")[name]),
         ["stale", "new", "retarget", "retarget"]
     );
     assert!(
@@ -87,13 +73,9 @@ fn after_edits_only_changed_functions_lose_their_profile() {
             && checked.err.contains("--min-match")
     );
 
-    scene.sh("arcsum register app/v2 new/obj; arcsum run app/v2 -- new/alpha 1 3");
-    assert_mentions(
-        &scene.sh("arcsum pull app/v1 --for app/v2 --same-source --into proven").err,
-        &["value sites differ"],
-    );
-    let flags = scene.sh("arcsum pull app/v1 --for new/obj --into new/obj").out;
-    compile(&scene, "new", &format!("{} -Werror -fdump-ipa-profile", flags.trim()));
+    let report = scene.sh("arcsum check app/v1 --for new/obj --no-infer --json").json();
+    let flags = scene.sh("arcsum pull app/v1 --for new/obj --no-infer --into new/obj").out;
+    scene.compile_tree("new", &format!("{} -Werror -fdump-ipa-profile", flags.trim()));
     let foretold = report["functions"]
         .as_array()
         .unwrap()
@@ -202,7 +184,7 @@ fn counts_follow_their_arcs_when_the_compiler_counts_other_ones() {
          done"
     ));
     let report = scene.sh("arcsum check app/v0 --for app/v1 --json").json();
-    assert_eq!(["pick", "main"].map(|name| statuses(&report)[name]), ["retarget", "used"]);
+    assert_eq!(["pick", "main"].map(|name| by_name(&report, "status")[name]), ["retarget", "used"]);
     scene.sh("arcsum pull app/v0 --for app/v1 --into carried");
     assert_eq!(scene.data_in("carried"), scene.data_in("run1"));
     assert_eq!(scene.sh("arcsum diff app/v0 app/v1 --json").json()["overlap"], 1.0);

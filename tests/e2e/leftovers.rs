@@ -9,7 +9,7 @@ fn an_lto_links_notes_are_passed_over_wherever_notes_are_read() {
         let ran = scene.sh(&format!(
             "mkdir build; cd build; gcc -O2 {INSTRUMENT} {lto} -c $SRC/alpha.c $SRC/common.c
              gcc -O2 {INSTRUMENT} {lto} *.o -o alpha 2>/dev/null; cd ..
-             arcsum -q register app/v1 build >/dev/null; arcsum -q run app/v1 -- build/alpha 1 3
+             arcsum -q register app/v1 build >/dev/null; arcsum -q run app/v1 -- build/alpha 1 60
              arcsum -q check app/v1 --for build --min-match 100 >/dev/null
              arcsum -q pull app/v1 --for build --into build
              arcsum -q merge build --notes build --into merged >/dev/null"

@@ -4,12 +4,15 @@
 
 mod access;
 mod auditing;
+mod bundles;
 mod carrying;
 mod cumulative;
 mod damage;
 mod durability;
+mod finding;
 mod health;
 mod identity;
+mod inferring;
 mod interruptions;
 mod leftovers;
 mod limits;
@@ -20,6 +23,7 @@ mod operations;
 mod overload;
 mod packaging;
 mod pages;
+mod pooling;
 mod postgres;
 mod postgres_options;
 mod postgres_trouble;

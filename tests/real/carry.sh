@@ -8,7 +8,7 @@ STRICT="-Werror -fdump-ipa-profile"
 
 # agree_with_dump BUILD NOTES_DIR DUMP_DIR: `check` foretold exactly which functions got a profile.
 agree_with_dump() {
-  arcsum -q check "$1" --for "$2" --json >"$work/check.json"
+  arcsum -q check "$1" --for "$2" --json >"$work/check.json" 2>/dev/null
   jq -r '.functions[] | select(.has_profile) | .symbol' "$work/check.json" | sort >"$work/foretold"
   profiled_functions "$3" | diff "$work/foretold" - || fail "check disagrees with the compiler"
   used=$(wc -l <"$work/foretold") functions=$(jq '.functions | length' "$work/check.json")
@@ -42,14 +42,14 @@ sed -i '/^int luaZ_fill (ZIO \*z) {/a\  if (z->n == 12345) return luaZ_fill(z + 
 sed -i '/^lua_Unsigned luaH_getn (Table \*t) {/a\  volatile unsigned int spare = 1000003u / (t->alimit + 1);' src/ltable.c
 compile src build "$INSTRUMENT"
 flags=$(arcsum -q pull lua/trained --for build --into build 2>/dev/null)
-[[ $flags == *-fno-vpt* ]] || fail "value profiles stayed on: $flags"
+[[ $flags != *-fno-vpt* ]] || fail "value profiles were turned off: $flags"
 compile src build "$flags $STRICT"
 link build program ""
 ./program "$real/programs/workload.lua" 1
 agree_with_dump lua/trained build build
-lost=$(jq -r '[.functions[] | select(.has_profile | not) | .symbol] | join(" ")' "$work/check.json")
-[ "$lost" = luaZ_fill ] || fail "expected only luaZ_fill to lose its profile, not: $lost"
-echo "lua, edited: $used of $functions functions got their profile; $lost lost it; flags: $flags"
+inferred=$(jq -r '[.functions[] | select(.inferred) | .symbol] | join(" ")' "$work/check.json")
+[ "$inferred" = luaZ_fill ] && [ "$used" = "$functions" ] || fail "$used of $functions have a profile; inferred: $inferred"
+echo "lua, edited: all $functions functions got a profile; $inferred was inferred; flags: $flags"
 
 # Threads race only when they really run at once, which a busy machine may take a few tries to do.
 cd "$work/trained"

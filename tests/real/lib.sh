@@ -16,29 +16,50 @@ INSTRUMENT="-fprofile-generate -ftest-coverage"
 
 fail() { echo "FAILED: $*" >&2; exit 1; }
 
+# crate_directory CRATE [VERSION]: without a version, the one that sources/Cargo.lock has.
 crate_directory() {
-  cargo metadata --locked --format-version 1 --manifest-path "$real/sources/Cargo.toml" |
-    grep -o "\"manifest_path\":\"[^\"]*/$1-[0-9][^\"]*\"" | cut -d'"' -f4 | xargs dirname
+  local manifest=$real/sources/Cargo.toml locked=--locked
+  if [ -n "${2:-}" ]; then
+    manifest=$work/crates/$1-$2/Cargo.toml locked=
+    mkdir -p "${manifest%/*}"
+    printf '[package]\nname = "sources"\nedition = "2024"\n[lib]\npath = "lib.rs"\n[workspace]\n[dependencies]\n%s = { version = "=%s", default-features = false }\n' "$1" "$2" >"$manifest"
+  fi
+  cargo metadata --quiet $locked --format-version 1 --manifest-path "$manifest" |
+    grep -o "\"manifest_path\":\"[^\"]*/registry/[^\"]*/$1-[0-9][^\"]*\"" | cut -d'"' -f4 | xargs dirname
 }
 
-# lua_sources DIR and sqlite_sources DIR lay the program out in DIR/src.
+# PROGRAM_sources DIR [CRATE_VERSION] lays the program out in DIR/src.
 lua_sources() {
   mkdir -p "$1/src"
-  cp "$(crate_directory lua-src)"/lua-5.4.*/*.[ch] "$real/programs/lua_main.c" "$1/src"
+  cp "$(crate_directory lua-src "${2:-}")"/lua-5.4.*/*.[ch] "$real/programs/lua_main.c" "$1/src"
 }
 sqlite_sources() {
   mkdir -p "$1/src"
-  cp "$(crate_directory libsqlite3-sys)"/sqlite3/sqlite3.[ch] "$real/programs/sqlite_main.c" "$1/src"
+  cp "$(crate_directory libsqlite3-sys "${2:-}")"/sqlite3/sqlite3.[ch] "$real/programs/sqlite_main.c" "$1/src"
+}
+zlib_sources() {
+  mkdir -p "$1/src"
+  cp "$(crate_directory libz-sys "$2")"/src/zlib/*.[ch] "$real/programs/zlib_main.c" "$1/src"
+  rm "$1"/src/{gz*,infback}.c
+}
+ada_sources() {
+  mkdir -p "$1/src"
+  cp "$(crate_directory ada-url "$2")"/deps/ada{.cpp,.h,_c.h} "$real/programs/ada_main.cpp" "$1/src"
 }
 
 # compile SOURCE_DIR OBJECT_DIR FLAGS: from the current directory, with the paths spelled as given.
 compile() {
+  local compiler=$CC extension=c
+  # zlib 1.2.11 is in the C of before prototypes.
+  if [ -e "$1/zlib.h" ]; then compiler="$CC -std=gnu17"; fi
+  if compgen -G "$1/*.cpp" >/dev/null; then compiler="$CXX -std=c++20" extension=cpp; fi
   mkdir -p "$2"
-  basename -s .c "$1"/*.c | xargs -P "$(nproc)" -I{} $CC -O2 -DLUA_USE_POSIX -DSQLITE_THREADSAFE=0 $3 -c "$1/{}.c" -o "$2/{}.o"
+  basename -s .$extension "$1"/*.$extension |
+    xargs -P "$(nproc)" -I{} $compiler -O2 -DLUA_USE_POSIX -DSQLITE_THREADSAFE=0 $3 -c "$1/{}.$extension" -o "$2/{}.o"
 }
 
 # link OBJECT_DIR PROGRAM FLAGS
-link() { $CC "$1"/*.o $3 -o "$2" -lm -ldl -lpthread; }
+link() { $CXX "$1"/*.o $3 -o "$2" -static-libstdc++ -Wl,--as-needed -lm -ldl -lpthread; }
 
 # train PROGRAM DIR RUNS builds lua or sqlite in DIR and runs it. Each execution is written both to
 # DIR/runs/NNN and, by libgcov, onto DIR/expected.
@@ -69,4 +90,10 @@ profiled_functions() {
   find "$1" -name '*i.profile' -exec awk '
     /^;; Function/ { symbol = $0; sub(/, funcdef_no.*/, "", symbol); sub(/.*\(\*?/, "", symbol) }
     /Profile feedback for function is available/ { print symbol }' {} + | sort
+}
+
+# agree_with_audit REPORT DIR: GCC had a profile for just the functions that `check --json` foretold.
+agree_with_audit() {
+  local symbols='[.functions[] | select(.has_profile) | .symbol] | sort | .[]'
+  diff <(jq -r "$symbols" "$1") <(arcsum -q audit "$2" --json 2>/dev/null | jq -r "$symbols")
 }

@@ -21,5 +21,5 @@ mod report;
 
 pub use arcsum_archive::*;
 pub use arcsum_model::*;
-pub use params::{DiffParams, Page, ProfileParams, RegisterParams, UploadParams};
+pub use params::{DiffParams, Page, PoolParams, ProfileParams, RegisterParams, UploadParams};
 pub use report::*;

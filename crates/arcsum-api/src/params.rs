@@ -1,8 +1,10 @@
 //! Query parameters. The client writes them and the server reads them through the same types.
 
+use std::num::NonZeroUsize;
+
 use arcsum_model::{
-    BuildName, FilePath, Label, Labels, Layout, Problem, Query, Selection, SourceName, Timestamp,
-    UploadId,
+    BuildAt, BuildName, FilePath, Label, Labels, Layout, Problem, Query, Selection, SourceName,
+    Timestamp, UploadId,
 };
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -116,6 +118,40 @@ impl UploadParams {
     }
 }
 
+/// Which of a project's builds are pooled.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[derive(utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct PoolParams {
+    /// Only these builds, each `PROJECT/NAME` or `PROJECT/NAME@POSITION`.
+    #[param(value_type = Option<Vec<String>>)]
+    pub from: Vec<BuildAt>,
+    /// `KEY=VALUE`. Only builds that were registered with every key, and any one of its values.
+    #[param(rename = "build_label", value_type = Option<Vec<String>>)]
+    pub build_labels: Vec<Label>,
+    /// How many of the newest to take. The default is 16, or all of `from`.
+    #[param(value_type = Option<usize>)]
+    pub last: Option<NonZeroUsize>,
+}
+
+impl PoolParams {
+    pub fn take(query: &mut Query) -> Result<Self> {
+        Ok(Self {
+            from: query.take_all("from")?,
+            build_labels: query.take_all("build_label")?,
+            last: query.take("last")?,
+        })
+    }
+
+    pub fn add_to(&self, query: Query) -> Query {
+        query
+            .with("from", &self.from)
+            .with("build_label", &self.build_labels)
+            .with("last", self.last)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 #[derive(utoipa::IntoParams)]
@@ -132,10 +168,17 @@ pub struct ProfileParams {
     /// Adds what `profile.json` gives to the archive, as `.arcsum-profile.json`.
     #[param(required = false)]
     pub with_info: bool,
-    /// The build to rewrite the profile for.
+    /// The build to rewrite the profile for. `@POSITION` after it takes that build as it was then.
     #[param(rename = "for", value_type = Option<String>)]
     pub target: Option<BuildName>,
-    /// Keeps value profiles when rewriting.
+    #[param(ignore)]
+    pub target_position: Option<u64>,
+    #[param(ignore, value_type = String)]
+    pub pool: PoolParams,
+    /// Leaves out the functions that have changed, instead of inferring their counts.
+    #[param(required = false)]
+    pub no_infer: bool,
+    /// Keeps value profiles although the new build's value sites are not known.
     #[param(required = false)]
     pub same_source: bool,
     /// Where the files will be put. Only the flags of the flat layout depend on it.
@@ -147,24 +190,37 @@ pub struct ProfileParams {
 impl ProfileParams {
     pub fn take(query: &mut Query) -> Result<Self> {
         Ok(Self {
-            selection: Selection::take(query, "")?,
             layout: query.take("layout")?.unwrap_or_default(),
             with_notes: query.take_flag("with_notes")?,
             with_info: query.take_flag("with_info")?,
-            target: query.take("for")?,
-            same_source: query.take_flag("same_source")?,
             into: query.take("into")?,
             prefix_path: query.take("prefix_path")?,
+            ..Self::take_for_check(query)?
+        })
+    }
+
+    /// Only those that decide the counts.
+    pub fn take_for_check(query: &mut Query) -> Result<Self> {
+        let target: Option<BuildAt> = query.take("for")?;
+        Ok(Self {
+            selection: Selection::take(query, "")?,
+            target_position: target.as_ref().and_then(|target| target.position),
+            target: target.map(|target| target.build),
+            pool: PoolParams::take(query)?,
+            no_infer: query.take_flag("no_infer")?,
+            same_source: query.take_flag("same_source")?,
+            ..Self::default()
         })
     }
 
     pub fn to_query(&self) -> Query {
-        self.selection
-            .add_to(Query::default(), "")
+        self.pool
+            .add_to(self.selection.add_to(Query::default(), ""))
             .with("layout", (self.layout == Layout::Flat).then_some("flat"))
             .with_flag("with_notes", self.with_notes)
             .with_flag("with_info", self.with_info)
-            .with("for", &self.target)
+            .with("for", self.target.clone().map(|build| BuildAt::new(build, self.target_position)))
+            .with_flag("no_infer", self.no_infer)
             .with_flag("same_source", self.same_source)
             .with("into", &self.into)
             .with("prefix_path", &self.prefix_path)
@@ -220,7 +276,7 @@ pub struct Page {
 
 impl Page {
     pub fn take(query: &mut Query) -> Result<Self> {
-        let limit = query.take::<std::num::NonZeroUsize>("limit")?.map(usize::from);
+        let limit = query.take::<NonZeroUsize>("limit")?.map(usize::from);
         Ok(Self { cursor: query.take("cursor")?, limit, filter: query.take("filter")? })
     }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use arcsum_model::{
-    BuildName, Code, FileProblem, Labels, SourceName, Timestamp, UploadId, Warning,
+    BuildName, Code, FileProblem, Labels, PooledBuild, SourceName, Timestamp, UploadId, Warning,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -45,6 +45,9 @@ pub struct BuildSummary {
     /// Objects that can never have data.
     pub objects_without_functions: u64,
     pub labels: Labels,
+    /// When its first notes came.
+    #[serde(default)]
+    pub registered: Option<Timestamp>,
     pub last_upload: Option<Timestamp>,
     pub warnings: Vec<Warning>,
 }
@@ -265,6 +268,7 @@ impl UploadChanges {
 /// What a download holds, and how to compile with it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ProfileInfo {
+    /// Of a pool, its newest build's.
     pub position: u64,
     pub uploads: u64,
     /// Executions, each counted once whatever its weight.
@@ -278,6 +282,17 @@ pub struct ProfileInfo {
     /// The directory that the notes were registered from, on the machine that compiled them.
     #[serde(default)]
     pub registered_in: Option<String>,
+    /// Where the counts are from, oldest first.
+    #[serde(default)]
+    pub builds: Vec<PooledBuild>,
+    /// As `check` gives it, if the profile was carried to another build. So is the next.
+    #[serde(default)]
+    pub matched_share: Option<f64>,
+    #[serde(default)]
+    pub inferred_share: Option<f64>,
+    /// For a carried profile, the query that gives the same counts and flags whatever is uploaded later.
+    #[serde(default)]
+    pub pinned: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

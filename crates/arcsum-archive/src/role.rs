@@ -1,6 +1,8 @@
 //! Which files matter, by name.
 
-use arcsum_model::{Code, FilePath, PROFILE_INFO_ENTRY, PULL_MANIFEST, Problem};
+use arcsum_model::{
+    Code, FilePath, PROFILE_INFO_ENTRY, PULL_MANIFEST, Problem, VALUE_SITES_EXTENSION,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -11,6 +13,7 @@ pub enum Role {
     ProfileInfo,
     LlvmProfile,
     Other,
+    ValueSites,
 }
 
 impl Role {
@@ -23,6 +26,8 @@ impl Role {
             Self::Data
         } else if path.has_extension(".gcno") {
             Self::Notes
+        } else if path.has_extension(VALUE_SITES_EXTENSION) {
+            Self::ValueSites
         } else if name == PULL_MANIFEST.as_bytes() {
             Self::PullManifest
         } else if name == PROFILE_INFO_ENTRY.as_bytes() {

@@ -24,6 +24,7 @@ impl Sorter {
     pub(crate) fn destination(&mut self, path: &FilePath) -> Option<&mut Vec<File>> {
         match Role::of(path) {
             role if self.wanted.takes(role) => Some(&mut self.found.files),
+            Role::ValueSites if self.wanted == Wanted::Notes => Some(&mut self.found.files),
             Role::PullManifest => Some(&mut self.found.manifests),
             role => {
                 self.found.ignore(role);

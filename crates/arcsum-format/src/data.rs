@@ -37,6 +37,13 @@ impl FunctionId {
     }
 }
 
+/// The same CRC, over a name and the NUL that ends it.
+pub(crate) fn name_checksum(name: &[u8]) -> u32 {
+    name.iter()
+        .chain(&[0])
+        .fold(0, |crc, &byte| (crc << 8) ^ CRC[0][usize::from((crc >> 24) as u8 ^ byte)])
+}
+
 /// CRC-32 with the high bit first: `CRC[n][byte]` is the effect of `byte` as a word's nth lowest.
 static CRC: [[u32; 256]; 4] = {
     let mut tables = [[0; 256]; 4];

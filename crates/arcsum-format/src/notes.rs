@@ -1,6 +1,7 @@
-//! Parses a notes file. Line tables are passed over: nothing here needs them.
+//! Parses a notes file. Line tables are passed over, and left to [`crate::read_lines`].
 
 use crate::cursor::{Cursor, Result};
+use crate::data::name_checksum;
 use crate::{Cause, CounterKind, Dialect, FileKind, FunctionId, Producer, tag};
 
 /// A `.gcno` file. Paths and names are bytes, because compilers do not promise UTF-8.
@@ -53,6 +54,11 @@ impl FunctionNotes {
             CounterKind::PrimePaths => Some(self.prime_paths.div_ceil(64)),
             _ => None,
         }
+    }
+
+    /// Whether the linker knows it by its name. GCC makes such a function's ident of the name alone.
+    pub fn is_public(&self) -> bool {
+        name_checksum(&self.name) & 0x7fff_ffff == self.id.ident
     }
 
     fn read(mut body: Cursor<'_>) -> Result<Self> {
@@ -187,7 +193,7 @@ impl Notes {
         true
     }
 
-    fn read_header(cursor: &mut Cursor<'_>) -> Result<Self> {
+    pub(crate) fn read_header(cursor: &mut Cursor<'_>) -> Result<Self> {
         let (what, dialect) = ("the header", cursor.dialect);
         let stamp = cursor.word(what)?;
         // The checksum is always 0 in notes. In the older layout this word is a string length.

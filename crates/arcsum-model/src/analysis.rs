@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Warning;
+
 /// Where a function is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -42,7 +44,7 @@ pub struct FunctionList {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Carry {
-    /// Its control flow has changed, so its counts are left out.
+    /// Its control flow has changed, so its counts are inferred or left out.
     Stale,
     /// The profiled build has no such function.
     New,
@@ -64,15 +66,53 @@ pub struct FunctionCheck {
     pub status: Carry,
     /// Whether the compiler will find a record for it after `pull --for`, if only one of zeros.
     pub has_profile: bool,
-    /// Its share of the profiled build's counts.
+    /// Whether some of its counts are worked out from a version with other control flow.
+    #[serde(default)]
+    pub inferred: bool,
+    /// Its share of the profiled builds' counts.
     pub share: f64,
+}
+
+/// One of the builds that a profile was drawn from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct PooledBuild {
+    /// Its name, or the path of a tree that is no build.
+    pub build: String,
+    /// 0 for such a tree.
+    pub position: u64,
+    pub runs: u64,
+    /// Its part of the counts that were carried.
+    pub share: f64,
+}
+
+impl PooledBuild {
+    /// As if it were the only one.
+    pub fn new(build: String, position: u64, runs: u64) -> Self {
+        Self { build, position, runs, share: 1.0 }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct CheckReport {
-    /// The share of the profile's counts that still apply.
+    /// The share of the profile's counts that still apply as they were measured.
     pub matched_share: f64,
+    /// The share from which the counts of changed functions are inferred.
+    #[serde(default)]
+    pub inferred_share: f64,
+    /// The sum of the profile's arc counters, which says how much training stands behind it.
+    #[serde(default)]
+    pub counts: u64,
+    /// Functions of the new build that get counts above zero.
+    #[serde(default)]
+    pub trained: u64,
+    /// Oldest first.
+    #[serde(default)]
+    pub builds: Vec<PooledBuild>,
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
     pub used: u64,
     pub retarget: u64,
     pub stale: u64,

@@ -8,6 +8,9 @@ pub const PULL_MANIFEST: &str = ".arcsum-pull.json";
 /// The archive entry that holds what the server says about a download, when that is asked for.
 pub const PROFILE_INFO_ENTRY: &str = ".arcsum-profile.json";
 
+/// In an archive of notes, `x.gcsites` says which value sites the object of `x.gcno` has.
+pub const VALUE_SITES_EXTENSION: &str = ".gcsites";
+
 /// How a download names its files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -29,12 +29,12 @@ mod text;
 
 pub use analysis::{
     Carry, CheckReport, DiffReport, FunctionCheck, FunctionInfo, FunctionList, FunctionMove,
-    FunctionName,
+    FunctionName, PooledBuild,
 };
-pub use layout::{Layout, PROFILE_INFO_ENTRY, PULL_MANIFEST};
+pub use layout::{Layout, PROFILE_INFO_ENTRY, PULL_MANIFEST, VALUE_SITES_EXTENSION};
 pub use limits::Limits;
 pub use moment::{Moment, parse_duration};
-pub use names::{BuildName, Label, Labels, SourceName, UploadId};
+pub use names::{BuildAt, BuildName, Label, Labels, ProjectName, SourceName, UploadId};
 pub use path::{File, FilePath, ObjectPath};
 pub use problem::{Code, FileProblem, Problem, Warning, WarningCode};
 pub use query::Query;

@@ -56,6 +56,13 @@ checked_name!(
 );
 
 checked_name!(
+    /// The first part of a [`BuildName`].
+    ProjectName,
+    "a project name: use up to 100 letters, digits and . _ + -, starting with a letter, a digit or _",
+    is_name_part
+);
+
+checked_name!(
     /// The key under which an upload counts once.
     UploadId,
     "an upload id: use 1 to 200 bytes of text without control characters",
@@ -90,6 +97,40 @@ impl BuildName {
 
     pub fn name(&self) -> &str {
         self.0.split_once('/').map_or("", |(_, name)| name)
+    }
+}
+
+/// `PROJECT/NAME`, or `PROJECT/NAME@POSITION` for the build as it was then.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BuildAt {
+    pub build: BuildName,
+    pub position: Option<u64>,
+}
+
+impl BuildAt {
+    pub fn new(build: BuildName, position: Option<u64>) -> Self {
+        Self { build, position }
+    }
+}
+
+impl FromStr for BuildAt {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (build, position) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b)));
+        let position = position.map(str::parse).transpose();
+        Ok(Self {
+            build: build.parse()?,
+            position: position.map_err(|_| "a position must follow the @")?,
+        })
+    }
+}
+
+impl fmt::Display for BuildAt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.build.fmt(f)?;
+        self.position.map_or(Ok(()), |position| write!(f, "@{position}"))
     }
 }
 

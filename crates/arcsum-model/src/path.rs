@@ -6,7 +6,7 @@ use std::fmt;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::printable;
+use crate::{VALUE_SITES_EXTENSION, printable};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
@@ -127,6 +127,10 @@ impl ObjectPath {
 
     pub fn data_file(&self) -> FilePath {
         FilePath([&self.0, &b".gcda"[..]].concat())
+    }
+
+    pub fn value_sites_file(&self) -> FilePath {
+        FilePath([&self.0, VALUE_SITES_EXTENSION.as_bytes()].concat())
     }
 
     /// The name that `-fprofile-use=DIR -fprofile-prefix-path=…` looks for in `DIR`.

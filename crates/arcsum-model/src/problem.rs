@@ -120,6 +120,10 @@ pub enum WarningCode {
     NoObjectBeside,
     ObjectsWithoutDump,
     UnclearDump,
+    InferredFunctions,
+    CountsScaled,
+    BuildsPassedOver,
+    ThinTraining,
     /// A code from a later release.
     #[serde(other)]
     Unknown = 22,

@@ -28,6 +28,11 @@ impl Query {
         self.with(key, set.then_some(true))
     }
 
+    /// Each parameter's name and value.
+    pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
     pub fn take_all<T: FromStr<Err: Display>>(&mut self, key: &str) -> Result<Vec<T>> {
         let invalid = |error| Problem::bad_request(format!("the parameter {key}: {error}"));
         let taken = self.0.extract_if(.., |(name, _)| name == key);

@@ -8,7 +8,9 @@ use arcsum_format::{FlowArc, FunctionId, FunctionNotes, Notes};
 use arcsum_model::ObjectPath;
 use serde::{Deserialize, Serialize};
 
+use crate::ValueSites;
 use crate::flow::Flow;
+use crate::outline::{BlockOutline, outlines};
 
 /// An object's number in its catalog, in order of registration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -35,6 +37,7 @@ pub struct Object {
     pub(crate) list_checksum: u32,
     /// Each function's solving order, worked out when the function first has counts.
     flows: Vec<OnceLock<Option<Flow>>>,
+    pub(crate) outlines: Vec<Box<[BlockOutline]>>,
 }
 
 impl Object {
@@ -45,6 +48,7 @@ impl Object {
             length: bytes.len(),
             list_checksum: FunctionId::header_checksum(notes.functions.iter().map(|f| f.id)),
             flows: notes.functions.iter().map(|_| OnceLock::new()).collect(),
+            outlines: outlines(bytes, &notes),
             notes,
         })
     }
@@ -57,7 +61,10 @@ impl Object {
     pub fn memory(&self) -> u64 {
         let of_function = |function: &FunctionNotes| {
             let arcs = size_of::<FlowArc>() * function.arcs.capacity() + 16 * function.arcs.len();
-            400 + function.name.len() + function.source.len() + arcs
+            470 + size_of::<BlockOutline>() * function.blocks as usize
+                + function.name.len()
+                + function.source.len()
+                + arcs
         };
         (900 + self.notes.cwd.len() + self.notes.functions.iter().map(of_function).sum::<usize>())
             as u64
@@ -88,6 +95,7 @@ pub struct Catalog {
     objects: Vec<(ObjectPath, Arc<Object>)>,
     ignore_stamps: bool,
     memory: u64,
+    value_sites: HashMap<ObjectId, Arc<ValueSites>>,
     by_path: HashMap<ObjectPath, ObjectId>,
     by_list: HashMap<u32, Vec<ObjectId>>,
     by_stamp: HashMap<u32, Vec<ObjectId>>,
@@ -139,6 +147,7 @@ impl Catalog {
         self.by_list.entry(cut.list_checksum).or_default().retain(|&other| other != id);
         let alike = self.by_list.entry(whole.list_checksum).or_default();
         alike.insert(alike.partition_point(|&other| other < id), id);
+        self.value_sites.remove(&id);
         self.memory = self.memory - cut.memory() + whole.memory();
         self.by_function = OnceLock::new();
         Some(id)
@@ -151,6 +160,20 @@ impl Catalog {
             entry.0 = path;
             self.by_ending = OnceLock::new();
         }
+    }
+
+    /// Ignored unless the catalog has that object.
+    pub fn set_value_sites(&mut self, path: &ObjectPath, sites: Arc<ValueSites>) {
+        self.value_sites.extend(self.id_of(path).map(|id| (id, sites)));
+    }
+
+    /// As the object file showed them, if it was read.
+    pub fn value_sites(&self, id: ObjectId) -> Option<&Arc<ValueSites>> {
+        self.value_sites.get(&id)
+    }
+
+    pub fn id_of(&self, path: &ObjectPath) -> Option<ObjectId> {
+        self.by_path.get(path).copied()
     }
 
     /// Accept data from a rebuild of the same code.

@@ -157,30 +157,35 @@ pub(crate) fn recount<'a>(
     old: &FunctionNotes,
     new: &FunctionNotes,
 ) -> Option<Cow<'a, [i64]>> {
-    let ends = |arc: &FlowArc| (arc.from, arc.to);
-    let counted = |function: &FunctionNotes| function.implied_counters(CounterKind::Arcs);
-    if old.id.cfg_checksum != new.id.cfg_checksum
-        || counted(old) != counted(new)
-        || !old.arcs.iter().map(ends).eq(new.arcs.iter().map(ends))
-    {
+    if !has_same_graph(old, new) {
         return None;
     }
     if counters.is_empty() || has_same_tree(old, new) {
         return Some(counters.into());
     }
-    let mut given = counters.iter().copied();
-    let known = |arc: &FlowArc| if arc.on_tree { 0 } else { given.next().unwrap_or(0) };
-    let mut counts: Vec<_> = old.arcs.iter().map(known).collect();
-    Flow::plan(old)?.solve_with(
-        counters.iter().copied(),
-        &mut Solution::default(),
-        |arc, count| {
-            counts[arc as usize] = count;
-        },
-    );
+    let counts = all_arcs(&Flow::plan(old)?, old, counters);
     // Racing threads can leave an arc negative, and no flag makes GCC take a negative counter.
     let counted = new.arcs.iter().zip(counts).filter(|(arc, _)| !arc.on_tree);
     Some(counted.map(|(_, count)| count.max(0)).collect())
+}
+
+/// The count of each of the function's arcs.
+pub(crate) fn all_arcs(flow: &Flow, function: &FunctionNotes, counters: &[i64]) -> Vec<i64> {
+    let mut given = counters.iter().copied();
+    let known = |arc: &FlowArc| if arc.on_tree { 0 } else { given.next().unwrap_or(0) };
+    let mut counts: Vec<_> = function.arcs.iter().map(known).collect();
+    flow.solve_with(counters.iter().copied(), &mut Solution::default(), |arc, count| {
+        counts[arc as usize] = count
+    });
+    counts
+}
+
+pub(crate) fn has_same_graph(a: &FunctionNotes, b: &FunctionNotes) -> bool {
+    let ends = |arc: &FlowArc| (arc.from, arc.to);
+    let counted = |function: &FunctionNotes| function.implied_counters(CounterKind::Arcs);
+    a.id.cfg_checksum == b.id.cfg_checksum
+        && counted(a) == counted(b)
+        && a.arcs.iter().map(ends).eq(b.arcs.iter().map(ends))
 }
 
 pub(crate) fn has_same_tree(a: &FunctionNotes, b: &FunctionNotes) -> bool {

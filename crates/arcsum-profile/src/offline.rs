@@ -24,7 +24,10 @@ impl Catalog {
         let (notes, warnings) = parse_notes(files)?;
         let mut catalog = Self::default();
         for new in plan_registration(&catalog, &notes, false)?.added {
-            catalog.add(new.path, new.object);
+            catalog.add(new.path.clone(), new.object);
+            if let Some(sites) = new.value_sites {
+                catalog.set_value_sites(&new.path, sites);
+            }
         }
         Ok((catalog, warnings))
     }
@@ -154,6 +157,10 @@ impl<'a> LocalMerge<'a> {
 
     pub fn runs(&self) -> u64 {
         self.runs
+    }
+
+    pub fn into_profile(self) -> Profile {
+        self.profile
     }
 
     pub fn entries(&self) -> Vec<Entry<'_>> {

@@ -1,14 +1,18 @@
 //! Decides what a set of notes files adds to a build.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arcsum_format::Notes;
-use arcsum_model::{Code, File, FileProblem, ObjectPath, Problem, Warning, WarningCode, counted};
+use arcsum_model::{
+    Code, File, FileProblem, ObjectPath, Problem, VALUE_SITES_EXTENSION, Warning, WarningCode,
+    counted,
+};
 use bytes::Bytes;
 
 use crate::catalog::name_key;
 use crate::validate::{Mismatch, SEEDED_STAMP, newer_compiler_warning, unreadable_notes};
-use crate::{Catalog, Object, ObjectId};
+use crate::{Catalog, Object, ObjectId, ValueSites};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -16,6 +20,7 @@ pub struct NewNotes {
     pub path: ObjectPath,
     pub object: Arc<Object>,
     pub bytes: Bytes,
+    pub value_sites: Option<Arc<ValueSites>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +31,8 @@ pub struct NotesChange {
     pub renamed: Vec<(ObjectId, ObjectPath)>,
     /// Whole files for objects whose notes were registered cut short.
     pub completed: Vec<NewNotes>,
+    /// Notes that the catalog has without their value sites, and that now come with them.
+    pub with_sites: Vec<NewNotes>,
 }
 
 /// Whether a notes file is one that an LTO link left behind, and so stands for no object.
@@ -37,7 +44,10 @@ pub fn is_link_leftover(file: &File) -> bool {
 /// leftovers without one.
 pub fn parse_notes(files: &[File]) -> Result<(Vec<NewNotes>, Vec<Warning>), Problem> {
     let (mut parsed, mut refused, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    let objects = files.iter().filter(|file| !is_link_leftover(file));
+    let is_sites = |file: &&File| file.path.has_extension(VALUE_SITES_EXTENSION);
+    let sites_files: HashMap<_, _> =
+        files.iter().filter(is_sites).map(|file| (&file.path, &file.bytes)).collect();
+    let objects = files.iter().filter(|file| !is_link_leftover(file) && !is_sites(file));
     let (empty, others): (Vec<_>, Vec<_>) = objects.partition(|file| file.bytes.is_empty());
     if empty.is_empty() && others.is_empty() && !files.is_empty() {
         return Err(Problem::new(
@@ -54,7 +64,19 @@ pub fn parse_notes(files: &[File]) -> Result<(Vec<NewNotes>, Vec<Warning>), Prob
                 refused.push(FileProblem::new(&file.path, Code::UnsafePath, detail));
             }
             (Ok(object), Ok(path)) => {
-                parsed.push(NewNotes { path, object: Arc::new(object), bytes: file.bytes.clone() })
+                let sites = sites_files
+                    .get(&path.value_sites_file())
+                    .map(|bytes| ValueSites::parse(bytes, &object));
+                if let Some(None) = sites {
+                    let detail = "it does not describe the notes beside it. Leave it out";
+                    refused.push(FileProblem::new(
+                        path.value_sites_file(),
+                        Code::Malformed,
+                        detail,
+                    ));
+                }
+                let (bytes, value_sites) = (file.bytes.clone(), sites.flatten().map(Arc::new));
+                parsed.push(NewNotes { path, object: Arc::new(object), bytes, value_sites });
             }
         }
     }
@@ -115,7 +137,11 @@ pub fn plan_registration(
                 || old.dialect == rebuilt.dialect && old.functions == rebuilt.functions;
             let is_registered = catalog.at_path(&new.path).is_some();
             if known.digest == new.object.digest {
-                continue;
+                let lacks_sites =
+                    catalog.id_of(&new.path).is_some_and(|id| catalog.value_sites(id).is_none());
+                change
+                    .with_sites
+                    .extend((lacks_sites && new.value_sites.is_some()).then(|| new.clone()));
             } else if is_registered && known.is_cut_from(&new.bytes) {
                 change.completed.push(new.clone());
             } else if !(allow_rebuilds && is_rebuild()) {

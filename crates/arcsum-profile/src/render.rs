@@ -1,12 +1,13 @@
 //! Turns totals into files, and chooses the flags under which those files compile.
 
 use arcsum_format::{CounterKind, Dialect, Producer};
-use arcsum_model::{File, Layout, Warning, WarningCode, counted, printable};
+use arcsum_model::{File, FilePath, Layout, ObjectPath, Warning, WarningCode, counted, printable};
 
+use crate::estimate::mark_as_estimate;
 use crate::flow::Solution;
 use crate::health::is_consistent;
 use crate::hot_threshold::HotThreshold;
-use crate::{Entry, Object, ObjectTotal};
+use crate::{Catalog, Entry, Object, ObjectTotal, Retargeted};
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -36,19 +37,40 @@ pub struct Rendered {
     pub warnings: Vec<Warning>,
 }
 
+/// As [`render`], with the flags that a carried profile needs. `catalog` is the new build's.
+pub fn render_carried(
+    carried: &Retargeted,
+    catalog: &Catalog,
+    options: &RenderOptions,
+) -> Rendered {
+    let mut options = options.clone();
+    options.without_value_profiles = carried.without_value_profiles;
+    options.has_gaps =
+        carried.has_gaps || (carried.has_unsure_sites && !carried.without_value_profiles);
+    let mut rendered = render(&carried.profile.entries(catalog), &options);
+    rendered.warnings.splice(..0, carried.warnings.iter().cloned());
+    for (path, _) in carried.estimated.iter().filter_map(|&id| catalog.get(id)) {
+        if let Ok(place) =
+            rendered.files.binary_search_by(|file| file.path.cmp(&data_path(path, &options)))
+        {
+            mark_as_estimate(&mut rendered.files[place]);
+        }
+    }
+    rendered
+}
+
+fn data_path(path: &ObjectPath, options: &RenderOptions) -> FilePath {
+    if options.layout == Layout::Flat { path.flat_data_file() } else { path.data_file() }
+}
+
 pub fn render(entries: &[Entry<'_>], options: &RenderOptions) -> Rendered {
     let totals = || entries.iter().filter_map(|entry| entry.total);
     let threshold = HotThreshold::of(entries);
     let mut rendered = Rendered::default();
     for entry in entries.iter().filter(|_| !options.without_files) {
         let Some(total) = entry.total else { continue };
-        let path = if options.layout == Layout::Flat {
-            entry.path.flat_data_file()
-        } else {
-            entry.path.data_file()
-        };
         let bytes = total.to_bytes(entry.object.map(Object::notes), threshold.sum_max(total));
-        rendered.files.push(File { path, bytes: bytes.into() });
+        rendered.files.push(File { path: data_path(entry.path, options), bytes: bytes.into() });
     }
     rendered.files.sort_by(|a, b| a.path.cmp(&b.path));
 

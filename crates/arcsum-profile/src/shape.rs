@@ -31,7 +31,7 @@ impl Shape {
         &rest[..rest.partition_point(|site| site.function == function)]
     }
 
-    fn size(&self, function: u32, kind: CounterKind) -> u32 {
+    pub(crate) fn size(&self, function: u32, kind: CounterKind) -> u32 {
         self.sites_of(function).iter().find(|site| site.kind == kind).map_or(0, |site| site.size)
     }
 

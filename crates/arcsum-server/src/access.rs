@@ -140,7 +140,10 @@ impl Access {
 impl Caller {
     /// `build` is `None` where the scope for any project will do.
     pub(crate) fn require(&self, scope: Scope, build: Option<&BuildName>) -> Result<(), Problem> {
-        let project = build.map(BuildName::project);
+        self.require_in(scope, build.map(BuildName::project))
+    }
+
+    pub(crate) fn require_in(&self, scope: Scope, project: Option<&str>) -> Result<(), Problem> {
         let hint = || {
             format!(
                 "ask for a token made with `arcsum token --scope {scope} --project {}`",

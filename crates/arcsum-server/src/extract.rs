@@ -1,6 +1,6 @@
 //! Extractors. A handler gets a build's name only through one that has checked the caller's scope.
 
-use arcsum_api::{BuildName, FilePath, Problem, Query, UploadId};
+use arcsum_api::{BuildName, FilePath, Problem, ProjectName, Query, UploadId};
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use percent_encoding::percent_decode_str;
@@ -57,6 +57,15 @@ extractor!(ToUpload, |parts| authorize(parts, Scope::Upload).map(ToUpload));
 extractor!(ToRegister, |parts| authorize(parts, Scope::Register).map(ToRegister));
 extractor!(ToAdminister, |parts| authorize(parts, Scope::Admin).map(ToAdminister));
 extractor!(Caller, |parts| Ok(caller(parts)));
+
+/// The `{project}` of `/v1/projects/{project}`.
+pub(crate) struct ProjectToRead(pub(crate) ProjectName);
+extractor!(ProjectToRead, |parts| {
+    let caller = caller(parts);
+    caller.require(Scope::Read, None)?;
+    let project: ProjectName = decoded(parts.uri.path().split('/').nth(3).unwrap_or_default())?;
+    caller.require_in(Scope::Read, Some(project.as_str())).map(|()| ProjectToRead(project))
+});
 
 /// The `{id}` of `…/uploads/{id}`.
 pub(crate) struct Id(pub(crate) UploadId);

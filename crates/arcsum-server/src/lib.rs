@@ -40,6 +40,7 @@ mod routes;
 mod serve;
 mod socket;
 mod sockets;
+mod subject;
 mod tls;
 mod tokens;
 mod work;

@@ -6,8 +6,9 @@ use std::io::Read;
 use arcsum_api::{
     ArchiveFormat, BuildChange, BuildList, BuildName, BuildStatus, CheckReport, Compaction,
     DiffParams, DiffReport, File, FilePath, FunctionList, Label, Limits, ObjectList, Page, Problem,
-    ProfileInfo, ProfileParams, Receipt, RegisterParams, Registration, Selection, Unpacked,
-    UploadChange, UploadChanges, UploadId, UploadInfo, UploadList, UploadParams, Verification,
+    ProfileInfo, ProfileParams, ProjectName, Receipt, RegisterParams, Registration, Selection,
+    Unpacked, UploadChange, UploadChanges, UploadId, UploadInfo, UploadList, UploadParams,
+    Verification,
 };
 
 use crate::budget::Reservation;
@@ -17,7 +18,7 @@ use crate::directory;
 use crate::jobs::{self, Export, Horizon, Maintenance, Threshold};
 use crate::journal::Journals;
 use crate::options::StoreOptions;
-use crate::read::{self, ProfileRequest, Target};
+use crate::read::{self, Carrying, Donors, ProfileRequest, Target};
 use crate::write::{self, Appender, UploadOutcome};
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -188,6 +189,11 @@ impl Store {
         Ok(read::list_builds(&self.builds, page, is_visible)?)
     }
 
+    /// Those of one project, newest first. It is an error if there are none.
+    pub fn project_builds(&self, project: &ProjectName) -> Result<BuildList> {
+        Ok(read::project_builds(&self.builds, project)?)
+    }
+
     /// All of them unless the page has a limit. `has_data` keeps only those with, or without, data.
     pub fn objects(
         &self,
@@ -229,7 +235,7 @@ impl Store {
         params: &ProfileParams,
         notes: Option<&[File]>,
     ) -> Result<ProfileInfo> {
-        Ok(ProfileRequest::new(&self.builds, name, params, notes)?.info()?)
+        self.pooled_info(Donors::Build(name), params, notes)
     }
 
     pub fn profile_archive(
@@ -239,7 +245,7 @@ impl Store {
         notes: Option<&[File]>,
         format: ArchiveFormat,
     ) -> Result<Download> {
-        Ok(ProfileRequest::new(&self.builds, name, params, notes)?.archive(format)?)
+        self.pooled_archive(Donors::Build(name), params, notes, format)
     }
 
     pub fn profile_file(
@@ -248,7 +254,7 @@ impl Store {
         params: &ProfileParams,
         path: &FilePath,
     ) -> Result<Download> {
-        Ok(ProfileRequest::new(&self.builds, name, params, None)?.file(path)?)
+        Ok(ProfileRequest::new(&self.builds, Donors::Build(name), params, None)?.file(path)?)
     }
 
     pub fn check(
@@ -257,7 +263,48 @@ impl Store {
         selection: &Selection,
         target: Target<'_>,
     ) -> Result<CheckReport> {
-        Ok(read::check(&self.builds, name, selection, target)?)
+        let (mut params, mut notes) = (ProfileParams::default(), None);
+        params.selection = selection.clone();
+        match target {
+            Target::Build(build) => params.target = Some(build.clone()),
+            Target::Notes(files) => notes = Some(files),
+        }
+        self.pooled_check(Donors::Build(name), &params, notes)
+    }
+
+    /// As [`Self::profile_info`], for a project too. So are the next two.
+    pub fn pooled_info(
+        &self,
+        donors: Donors<'_>,
+        params: &ProfileParams,
+        notes: Option<&[File]>,
+    ) -> Result<ProfileInfo> {
+        Ok(ProfileRequest::new(&self.builds, donors, params, notes)?.info()?)
+    }
+
+    pub fn pooled_archive(
+        &self,
+        donors: Donors<'_>,
+        params: &ProfileParams,
+        notes: Option<&[File]>,
+        format: ArchiveFormat,
+    ) -> Result<Download> {
+        Ok(ProfileRequest::new(&self.builds, donors, params, notes)?.archive(format)?)
+    }
+
+    pub fn pooled_check(
+        &self,
+        donors: Donors<'_>,
+        params: &ProfileParams,
+        notes: Option<&[File]>,
+    ) -> Result<CheckReport> {
+        Ok(Carrying::new(&self.builds, donors, params, notes)?.check()?)
+    }
+
+    /// The builds' notes and totals, for [`crate::read_bundle`]. Of `params` it takes the selection and
+    /// the pool. `with_info` puts a line of JSON in front, which describes it.
+    pub fn bundle(&self, donors: Donors<'_>, params: &ProfileParams) -> Result<Download> {
+        Ok(read::bundle(&self.builds, donors, params)?)
     }
 
     pub fn diff(&self, name: &BuildName, params: &DiffParams) -> Result<DiffReport> {

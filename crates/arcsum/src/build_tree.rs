@@ -7,14 +7,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{ArchiveFormat, Code, File, ObjectPath, Problem, Wanted, pack};
-use arcsum_format::{ByteOrder, Notes};
+use arcsum_api::{ArchiveFormat, Code, File, ObjectPath, Problem, Role, Unpacked, Wanted, pack};
+use arcsum_format::Notes;
 use bytes::Bytes;
-use memchr::memmem;
+use rayon::prelude::*;
 
 use crate::Result;
 use crate::console::{Console, failed, failed_at};
-use crate::inputs::{Listed, Listing, entries_under, name_of};
+use crate::inputs::{Inputs, Listed, Listing, entries_under, name_of};
+use crate::object_file::{has_stamp, names_data_file, value_sites_file};
 
 /// The object files under a directory. Those of build systems' probes are left out.
 pub(crate) fn objects_under(root: &Path) -> Vec<PathBuf> {
@@ -68,12 +69,44 @@ impl NotesTree {
         Ok(Self { files, directory: Some(spelled.unwrap_or(resolved)) })
     }
 
-    pub(crate) fn pack(self) -> Result<Bytes> {
-        let place =
-            self.files.first().map(|file| file.path.display().to_string()).unwrap_or_default();
-        let found = Listing { files: self.files, ..Listing::default() }.read(Wanted::Notes)?.found;
-        found.require_files(Wanted::Notes, &place)?;
-        pack_notes(&found.files)
+    /// Visits each notes file, and right after it its value sites if its object file shows them.
+    pub(crate) fn visit(
+        &self,
+        console: Console,
+        mut visit: impl FnMut(File) -> Result<()>,
+    ) -> Result<()> {
+        const READ_AT_ONCE: usize = 32;
+        let progress = console.counting("reading notes", self.files.len());
+        for chunk in self.files.chunks(READ_AT_ONCE) {
+            for found in chunk.par_iter().map(|listed| self.read_one(listed)).collect::<Vec<_>>() {
+                let found = found?;
+                console.warnings(&found.warnings);
+                found.files.into_iter().try_for_each(&mut visit)?;
+                progress.inc(1);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_one(&self, listed: &Listed) -> Result<Unpacked> {
+        let mut inputs = Inputs::default();
+        inputs.read(listed, &listed.path, Wanted::Notes)?;
+        let mut found = inputs.found;
+        found.require_files(Wanted::Notes, &listed.path.display().to_string())?;
+        match (&self.directory, &found.files[..]) {
+            (Some(root), [notes]) => found.files.extend(value_sites_file(root, notes)),
+            _ => found.files.sort_by(|a, b| a.path.cmp(&b.path)),
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn all_files(&self, console: Console) -> Result<Vec<File>> {
+        let mut files = Vec::new();
+        self.visit(console, |file| {
+            files.push(file);
+            Ok(())
+        })?;
+        Ok(files)
     }
 }
 
@@ -144,25 +177,6 @@ struct Stray<'a> {
     objects: Vec<PathBuf>,
 }
 
-fn names_data_file(object: &[u8], name: &Path) -> bool {
-    let plain = [name.with_extension("gcda").as_os_str().as_bytes(), b"\0"].concat();
-    let mangled: Vec<_> =
-        plain.iter().map(|&byte| if byte == b'/' { b'#' } else { byte }).collect();
-    [plain, mangled].iter().any(|text| memmem::find(object, text).is_some())
-}
-
-/// An instrumented object holds the version word, a pointer that is null so far, and the stamp.
-fn has_stamp(object: &[u8], notes: &Notes) -> bool {
-    [ByteOrder::Little, ByteOrder::Big].into_iter().any(|order| {
-        let encode = if order == ByteOrder::Little { u32::to_le_bytes } else { u32::to_be_bytes };
-        let (version, stamp) = (encode(notes.dialect.version.word()), encode(notes.stamp));
-        // The gap is the pointer and its padding, on 32-bit and 64-bit targets.
-        [4, 12].into_iter().any(|gap| {
-            memmem::find(object, &[&version[..], &[0; 12][..gap], &stamp].concat()).is_some()
-        })
-    })
-}
-
 /// Notes as a request's body, under the names that the server would give them.
 pub(crate) fn pack_notes(files: &[File]) -> Result<Bytes> {
     let renamed = files.iter().map(|file| {
@@ -173,6 +187,9 @@ pub(crate) fn pack_notes(files: &[File]) -> Result<Bytes> {
                 "use a directory or an archive that contains all the notes",
             )
         };
+        if Role::of(&file.path) == Role::ValueSites {
+            return Ok(file.clone());
+        }
         Ok(File {
             path: ObjectPath::of(&file.path).map_err(unsafe_path)?.notes_file(),
             bytes: file.bytes.clone(),

@@ -6,8 +6,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Result;
 use crate::commands::{
-    admin, audit, check, diff, inspect, lists, merge, pull, push, register, run, serve, spool,
-    status, token, transfer,
+    admin, audit, bundle, carry, check, diff, inspect, lists, merge, pull, push, register, run,
+    serve, spool, status, token, transfer,
 };
 use crate::console::Console;
 
@@ -18,6 +18,9 @@ The loop:
   arcsum run app/v1 -- build/app ARGS    as often as you like, on any host
   arcsum pull app/v1 --into build/       then compile with the flags that it prints
   arcsum audit build/                    after compiling with -fdump-ipa-profile too
+
+For a commit that has not been trained:
+  arcsum pull app --for build/ --into build/
 
 Exit status: 0 done, 1 refused or failed, 2 usage, 75 server unreachable after retries.";
 
@@ -53,9 +56,13 @@ pub(crate) enum Command {
     Spool(spool::SpoolCommand),
     /// Download the merged profile and print the flags to compile with
     Pull(pull::Pull),
+    /// Write the profiles of a build or a project to one file, to keep or commit
+    Bundle(bundle::Bundle),
+    /// Turn bundles or trained trees into a profile for another tree, without a server
+    Carry(carry::Carry),
     /// Say which functions GCC compiled from measured counts, without a server
     Audit(audit::Audit),
-    /// Show a build, or list the builds
+    /// Show a build, or list the builds of a project or of all
     Status(status::Status),
     /// List a build's uploads
     Uploads(lists::Uploads),
@@ -105,6 +112,8 @@ impl Cli {
             Command::Push(command) => command.run(&client()?, console),
             Command::Spool(command) => command.run(connection, console),
             Command::Pull(command) => command.run(&client()?, console),
+            Command::Bundle(command) => command.run(&client()?, console),
+            Command::Carry(command) => command.run(console),
             Command::Status(command) => command.run(&client()?, console),
             Command::Uploads(command) => command.run(&client()?, console),
             Command::Objects(command) => command.run(&client()?, console),

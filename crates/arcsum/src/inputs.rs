@@ -198,13 +198,12 @@ impl<'a> BuildOrPath<'a> {
         if argument.exists() {
             return Ok(Self::Path(argument));
         }
-        let neither = || {
-            Problem::new(
-                Code::Failed,
-                format!("{} is neither a path that exists nor a build name", argument.display()),
-                "a build is named PROJECT/NAME",
-            )
-        };
-        argument.to_str().and_then(|text| text.parse().ok()).map(Self::Build).ok_or_else(neither)
+        let build = argument.to_str().and_then(|text| text.parse().ok());
+        build.map(Self::Build).ok_or_else(|| neither_path_nor_build(argument))
     }
+}
+
+pub(crate) fn neither_path_nor_build(argument: &Path) -> Problem {
+    let detail = format!("{} is neither a path that exists nor a build name", argument.display());
+    Problem::new(Code::Failed, detail, "a build is named PROJECT/NAME")
 }

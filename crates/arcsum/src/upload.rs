@@ -9,7 +9,7 @@ use arcsum_api::{
     ArchiveFormat, BuildName, File, FilePath, FileProblem, Label, Labels, PULL_MANIFEST, Problem,
     Query, Receipt, Role, Timestamp, UploadId, UploadParams, Wanted, counted, pack,
 };
-use arcsum_profile::PullManifest;
+use arcsum_profile::{PullManifest, with_estimates};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -186,6 +186,7 @@ impl Sendable {
     /// Fails if there are pulled files, unless the upload is partial and has others.
     pub(crate) fn of(inputs: &Inputs, params: &UploadParams) -> Result<Self> {
         let pulled = if params.allow_pulled { Vec::new() } else { pulled_files(inputs) };
+        let pulled = with_estimates(pulled, &inputs.found.files);
         let mut files = inputs.found.files.clone();
         if pulled.is_empty() {
             return Ok(Self { files, pulled });

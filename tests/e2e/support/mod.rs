@@ -1,10 +1,12 @@
 mod cluster;
+mod commits;
 mod daemon;
 mod files;
 mod mock;
 mod scene;
 
 pub(crate) use self::cluster::{Cluster, free_port};
+pub(crate) use self::commits::*;
 pub(crate) use self::daemon::{Answer, Daemon, eventually, status_line};
 pub(crate) use self::files::*;
 pub(crate) use self::mock::{Mock, response};

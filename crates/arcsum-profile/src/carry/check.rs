@@ -1,50 +1,83 @@
-use arcsum_model::{Carry, CheckReport, FunctionCheck, Problem};
+//! What a pool gives each function of the new build.
 
-use super::{matched_share, pair};
-use crate::flow::has_same_tree;
-use crate::functions::{RanElsewhere, counts_of, function_name, share};
-use crate::{Catalog, Entry};
+use arcsum_model::{
+    Carry, CheckReport, FunctionCheck, PooledBuild, Problem, Warning, WarningCode, counted, grouped,
+};
 
-/// Says, for each function of `new`, what becomes of its profile.
+use super::gathered::GatheredFunction;
+use super::options::CarryOptions;
+use super::pool::Pool;
+use crate::functions::{function_name, share};
+use crate::merge::FunctionSum;
+use crate::{Catalog, Entry, Profile};
+
+/// Says, for each function of `new`, what becomes of its profile without inference.
 pub fn check(old: &[Entry<'_>], new: &Catalog) -> Result<CheckReport, Problem> {
-    let (whole, elsewhere) = (counts_of(old), RanElsewhere::among(old));
-    let pairs = pair(old, new)?;
-    let mut report =
-        CheckReport { matched_share: matched_share(old, &pairs), ..CheckReport::default() };
-    for object in pairs {
-        let same_file = object.old.is_some_and(|old| {
-            old.path == object.path
-                && old.object.is_some_and(|old| old.notes().dialect == object.new.notes().dialect)
-        });
-        for function in object.functions {
-            let carried = function.carried();
-            let (status, tally) = match function.old {
-                None => (Carry::New, &mut report.new),
-                Some(_) if function.is_stale() => (Carry::Stale, &mut report.stale),
-                Some(old)
-                    if !carried.is_some_and(|total| total.ran() || elsewhere.contains(old)) =>
-                {
-                    (Carry::NeverRan, &mut report.never_ran)
-                }
-                Some(old)
-                    if same_file
-                        && old.id == function.new.id
-                        && has_same_tree(old, function.new) =>
-                {
-                    (Carry::Used, &mut report.used)
-                }
-                Some(_) => (Carry::Retarget, &mut report.retarget),
-            };
-            *tally += 1;
-            report.functions.push(FunctionCheck {
-                function: function_name(function.new, object.path),
-                status,
-                has_profile: carried.is_some(),
-                share: share(function.total.map_or(0, |total| total.exact_counts()), whole),
-            });
+    let mut pool = Pool::new(new, &Profile::default(), CarryOptions::default());
+    pool.add(old, PooledBuild::default())?;
+    Ok(CheckReport { builds: Vec::new(), ..pool.report() })
+}
+
+/// All of the counts of `--version` may apply, and still be worth nothing.
+fn thin_training(report: &CheckReport) -> Option<Warning> {
+    const FEW_COUNTS: u64 = 1000;
+    const FEW_FUNCTIONS_ONE_IN: u64 = 20;
+    let functions = report.functions.len() as u64;
+    let detail = format!(
+        "the training is thin: it has {} in {} of the {}, and GCC optimises what never ran for size. Train with a real workload, or pool more builds",
+        counted(report.counts, "count"),
+        grouped(report.trained),
+        counted(functions, "function"),
+    );
+    let is_thin = report.counts < FEW_COUNTS || FEW_FUNCTIONS_ONE_IN * report.trained < functions;
+    is_thin.then(|| Warning::new(WarningCode::ThinTraining, detail))
+}
+
+impl Pool<'_> {
+    pub fn report(&self) -> CheckReport {
+        let (whole, nothing) = (self.losses.whole(), GatheredFunction::default());
+        let mut report = CheckReport {
+            matched_share: self.losses.matched_share(),
+            inferred_share: self.losses.inferred_share(),
+            counts: whole.try_into().unwrap_or(u64::MAX),
+            builds: self.builds(),
+            warnings: self.retargeted().warnings,
+            ..CheckReport::default()
+        };
+        for ((_, path, object), gathered) in self.new.iter().zip(&self.objects) {
+            for (number, function) in object.notes().functions.iter().enumerate() {
+                let own = gathered.counts().functions.get(number).unwrap_or(&nothing);
+                let has_profile = self.has_profile(gathered, number);
+                let ran = own.sum.as_ref().is_some_and(FunctionSum::ran);
+                let (status, tally) = match own {
+                    GatheredFunction {
+                        has_unchanged_version: false,
+                        has_changed_version: false,
+                        ..
+                    } => (Carry::New, &mut report.new),
+                    GatheredFunction { has_unchanged_version: false, .. } => {
+                        (Carry::Stale, &mut report.stale)
+                    }
+                    _ if !ran && !own.ran_elsewhere => (Carry::NeverRan, &mut report.never_ran),
+                    GatheredFunction { needs_rewriting: true, .. } => {
+                        (Carry::Retarget, &mut report.retarget)
+                    }
+                    _ => (Carry::Used, &mut report.used),
+                };
+                *tally += 1;
+                report.trained += u64::from(has_profile && ran);
+                report.functions.push(FunctionCheck {
+                    function: function_name(function, path),
+                    status,
+                    has_profile,
+                    inferred: own.is_inferred && has_profile,
+                    share: share(own.offered, whole),
+                });
+            }
         }
+        report.warnings.extend(thin_training(&report));
+        let group = |function: &FunctionCheck| function.status.min(Carry::Retarget);
+        report.functions.sort_by(|a, b| group(a).cmp(&group(b)).then(b.share.total_cmp(&a.share)));
+        report
     }
-    let group = |function: &FunctionCheck| function.status.min(Carry::Retarget);
-    report.functions.sort_by(|a, b| group(a).cmp(&group(b)).then(b.share.total_cmp(&a.share)));
-    Ok(report)
 }

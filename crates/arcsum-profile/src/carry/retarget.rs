@@ -1,13 +1,15 @@
-use std::collections::HashMap;
+//! A pool's counts as a profile for the new build.
+
+use std::collections::BTreeSet;
 
 use arcsum_format::{CounterKind, Dialect, Header};
-use arcsum_model::{Problem, Warning, WarningCode, counted};
+use arcsum_model::{PooledBuild, Problem, Warning, WarningCode, counted};
 
-use super::{FunctionPair, ObjectPair, matched_share, pair};
-use crate::functions::{counts_of, demangle};
-use crate::shape::SiteRecord;
-use crate::validate::SEEDED_STAMP;
-use crate::{Catalog, Entry, ObjectId, Profile, Shape};
+use super::gathered::{GatheredCounts, GatheredFunction, GatheredObject};
+use super::options::CarryOptions;
+use super::pool::Pool;
+use crate::merge::{CarriedFunction, SummaryTotal};
+use crate::{Catalog, Entry, Object, ObjectId, ObjectTotal, Profile, Shape, ValueSites};
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -17,113 +19,159 @@ pub struct Retargeted {
     pub without_value_profiles: bool,
     /// Some object has a profile for only part of its functions.
     pub has_gaps: bool,
+    /// Some site's total may differ from the count of its block.
+    pub has_unsure_sites: bool,
+    /// The objects whose data is not what runs of the new build could have written.
+    pub estimated: BTreeSet<ObjectId>,
     pub warnings: Vec<Warning>,
 }
 
-/// What is known of whether an object's value sites are the same in both builds.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Sites {
-    Agree,
-    Unknown,
-    Differ,
-}
-
-/// Rewrites a profile for `new`. `shape_of` gives what the new build's own uploads have shown.
+/// Rewrites a profile for `new`, without inference. `shape_of` gives what the new build's own uploads have shown.
 pub fn retarget<'s>(
     old: &[Entry<'_>],
     new: &Catalog,
     shape_of: impl Fn(ObjectId) -> Option<&'s Shape>,
     same_source: bool,
 ) -> Result<Retargeted, Problem> {
-    let pairs = pair(old, new)?;
-    let idents = |object: &ObjectPair<'_>| {
-        let both = object
-            .functions
-            .iter()
-            .filter_map(|f| Some((i64::from(f.old?.id.ident), i64::from(f.new.id.ident))));
-        both.collect::<HashMap<_, _>>()
-    };
-    let everywhere: HashMap<_, _> = pairs.iter().flat_map(idents).collect();
-    let (mut result, mut sites) = (Retargeted::default(), Sites::Agree);
-    for object in &pairs {
-        let carried = || object.functions.iter().filter_map(FunctionPair::rewritten);
-        let Some(total) =
-            object.old.and_then(|old| old.total).filter(|_| carried().next().is_some())
-        else {
-            continue;
-        };
-        // Idents are hashes and can collide; the caller's own object is the likelier home.
-        let nearby = idents(object);
-        let callee =
-            |ident| *nearby.get(&ident).or_else(|| everywhere.get(&ident)).unwrap_or(&ident);
-        let notes = object.new.notes();
-        let dialect = Dialect { order: total.header.dialect.order, ..notes.dialect };
-        let header = Header { dialect, stamp: notes.stamp, checksum: 0 };
-        result.profile.set(object.id, total.carried(header, carried(), callee));
-        result.has_gaps |= object.functions.iter().any(|f| f.old.is_none() || f.is_stale());
-        sites = sites.max(compare_sites(object, shape_of(object.id)));
-    }
-
-    let stale: Vec<_> =
-        pairs.iter().flat_map(|object| &object.functions).filter(|f| f.is_stale()).collect();
-    let matched = matched_share(old, &pairs);
-    if !stale.is_empty() || (matched < 1.0 && counts_of(old) > 0) {
-        let example = stale
-            .first()
-            .map(|f| format!(", such as {},", demangle(&f.new.name)))
-            .unwrap_or_default();
-        let detail = format!(
-            "{:.1}% of the counts carry over; {}{example} changed and lost the profile. `arcsum check` lists every function",
-            100.0 * matched,
-            counted(stale.len(), "function"),
-        );
-        result.warnings.push(Warning::new(WarningCode::StaleFunctions, detail));
-    }
-    let why_off = match sites {
-        Sites::Agree => None,
-        Sites::Unknown if same_source && stale.is_empty() => None,
-        Sites::Unknown if same_source => {
-            Some("--same-source was given, but some functions have changed")
-        }
-        Sites::Unknown => Some(
-            "old ones crash GCC on an edited function. To keep them, give --same-source, or upload one run of the new build",
-        ),
-        Sites::Differ => {
-            Some("the new build's value sites differ from the profile's, which would crash GCC")
-        }
-    };
-    result.without_value_profiles = why_off.is_some();
-    result.warnings.extend(why_off.map(|why| {
-        Warning::new(
-            WarningCode::ValueProfilesOff,
-            format!("the flags turn value profiles off: {why}"),
-        )
-    }));
-    Ok(result)
+    let sites_of = |id| ValueSites::of_shape(shape_of(id)?, new.get(id)?.1.notes());
+    let mut pool =
+        Pool::with_sites(new, sites_of, CarryOptions { same_source, ..CarryOptions::default() });
+    pool.add(old, PooledBuild::default()).map(|()| pool.retargeted())
 }
 
-fn compare_sites(object: &ObjectPair<'_>, shape: Option<&Shape>) -> Sites {
-    let Some(old) = object.old.and_then(|old| old.object) else { return Sites::Agree };
-    let major = |object: &crate::Object| object.notes().dialect.version.number().0;
-    // Without value counters of its own, the new build's upload shows nothing about its sites.
-    let Some(shape) = shape.filter(|shape| shape.kinds.contains(&CounterKind::TimeProfiler)) else {
-        // A seeded stamp does not change when the source does.
-        let is_same_compilation =
-            old.digest == object.new.digest && old.notes().stamp != SEEDED_STAMP;
-        return match major(old) == major(object.new) {
-            _ if is_same_compilation => Sites::Agree,
-            true => Sites::Unknown,
-            false => Sites::Differ,
+/// The whole number nearest to `whole` over `part`, and at least 1.
+fn nearest_multiple(whole: u128, part: u128) -> u64 {
+    (whole + part / 2)
+        .checked_div(part)
+        .map_or(1, |times| times.try_into().unwrap_or(u64::MAX))
+        .max(1)
+}
+
+/// What one object adds to the result.
+#[derive(Default)]
+struct Findings {
+    is_estimated: bool,
+    has_gaps: bool,
+    has_unsure_sites: bool,
+    has_unknown_sites: bool,
+    multiplied: usize,
+}
+
+impl Pool<'_> {
+    /// Whether function `number` of `object` gets a record.
+    pub(super) fn has_profile(&self, object: &GatheredObject, number: usize) -> bool {
+        let Some(GatheredFunction { sum: Some(sum), training, .. }) =
+            object.counts().functions.get(number)
+        else {
+            return false;
         };
-    };
-    let agrees = |(function, number): (&FunctionPair<'_>, u32)| {
-        function.carried().is_none_or(|total| {
-            let ours = total
-                .records()
-                .filter(|r| r.size > 0 && function.new.implied_counters(r.kind).is_none());
-            ours.map(|record| SiteRecord { function: number, kind: record.kind, size: record.size })
-                .eq(shape.sites_of(number).iter().copied())
-        })
-    };
-    if object.functions.iter().zip(0..).all(agrees) { Sites::Agree } else { Sites::Differ }
+        // A few thinly trained builds are no evidence that a function is cold, so GCC had better guess.
+        let is_too_thin = !sum.ran() && 2 * training < self.losses.whole();
+        let is_emitted = object.sites.as_ref().is_none_or(|sites| sites.sizes()[number].is_some());
+        is_emitted && !is_too_thin
+    }
+
+    pub fn retargeted(&self) -> Retargeted {
+        let mut result = Retargeted {
+            warnings: self.losses.warnings(self.options.infers),
+            ..Retargeted::default()
+        };
+        let (mut multiplied, mut unknown) = (0, Vec::new());
+        for ((id, path, object), gathered) in self.new.iter().zip(&self.objects) {
+            let mut found = Findings::default();
+            let Some(total) = self.total_of(object, gathered, &mut found) else { continue };
+            result.profile.set(id, total);
+            result.has_gaps |= found.has_gaps;
+            result.has_unsure_sites |= found.has_unsure_sites;
+            result.estimated.extend(
+                (found.is_estimated || found.has_gaps || found.has_unknown_sites).then_some(id),
+            );
+            unknown.extend(found.has_unknown_sites.then_some(path));
+            multiplied += found.multiplied;
+        }
+        if multiplied > 0 {
+            let detail = format!(
+                "only some of the builds have counts for {}, so those were multiplied to stand for all the training",
+                counted(multiplied, "function")
+            );
+            result.warnings.push(Warning::new(WarningCode::CountsScaled, detail));
+        }
+        if let Some(first) = unknown.first() {
+            let remedy = match self.options.same_source {
+                true => "--same-source was given, but some functions or the compiler have changed",
+                false => {
+                    "To keep them, have the instrumented object files beside the notes when you register or name a directory (for -flto, with lto-dump installed), or upload one run of the new build, or give --same-source"
+                }
+            };
+            let detail = format!(
+                "the flags turn value profiles off: the value sites of {} are not known, such as {first}, and old ones crash GCC on an edited function. {remedy}",
+                counted(unknown.len(), "object")
+            );
+            result.without_value_profiles = true;
+            result.warnings.push(Warning::new(WarningCode::ValueProfilesOff, detail));
+        }
+        result
+    }
+
+    fn total_of(
+        &self,
+        object: &Object,
+        gathered: &GatheredObject,
+        found: &mut Findings,
+    ) -> Option<ObjectTotal> {
+        let (notes, counts) = (object.notes(), gathered.counts());
+        let mut summary = SummaryTotal::default();
+        summary.join(&counts.summary, self.multiplier(counts.training));
+        let mut functions = Vec::new();
+        for (number, (function, own)) in notes.functions.iter().zip(&counts.functions).enumerate() {
+            let known = gathered.sites.as_ref().map(|sites| sites.sizes()[number]);
+            let Some(mut sum) = own.sum.clone().filter(|_| self.has_profile(gathered, number))
+            else {
+                // The old data may lack a function only because the compiler did not emit it.
+                found.has_gaps |= own.sum.is_some()
+                    || !own.has_unchanged_version
+                    || known.is_some_and(|sites| sites.is_some());
+                found.is_estimated |= known.is_none();
+                continue;
+            };
+            // No counter of a real run passes `sum_max`, against which GCC judges what is hot.
+            let most = summary.sum_max.checked_div(sum.highest_arc()).unwrap_or(1).max(1);
+            let times = self.multiplier(own.training).min(most);
+            sum.multiply(
+                times,
+                times.saturating_mul(nearest_multiple(own.counts, own.counts_with_values)),
+            );
+            let sites = known.flatten().or(own.sites).unwrap_or_default();
+            let (has_sites, is_trusted) =
+                (sites != [0; 6], self.is_same_source(counts) || !own.may_be_edited);
+            let lacks_values = has_sites && own.counts_with_values < own.counts;
+            found.multiplied += usize::from(times > 1);
+            found.is_estimated |= own.is_inferred || times > 1 || lacks_values;
+            found.has_unknown_sites |= known.is_none() && !is_trusted && counts.has_values;
+            found.has_unsure_sites |= lacks_values || (has_sites && sum.ran() && !is_trusted);
+            let arcs = function.implied_counters(CounterKind::Arcs)?;
+            functions.push(CarriedFunction { id: function.id, arcs, sites, sum });
+        }
+        let header = Header {
+            dialect: Dialect { order: counts.order?, ..notes.dialect },
+            stamp: notes.stamp,
+            checksum: 0,
+        };
+        let mut total = (!functions.is_empty())
+            .then(|| ObjectTotal::of_carried(header, summary, counts.has_values, functions))?;
+        total.saturated |= counts.is_saturated;
+        Some(total)
+    }
+
+    /// Whether the user has promised that, and nothing speaks against it.
+    fn is_same_source(&self, counts: &GatheredCounts) -> bool {
+        self.options.same_source
+            && !self.losses.has_changed_functions()
+            && !counts.has_other_compiler
+    }
+
+    /// What makes the counts of builds with so much `training` stand for those of all.
+    fn multiplier(&self, training: u128) -> u64 {
+        if self.options.is_for_gcov { 1 } else { nearest_multiple(self.losses.whole(), training) }
+    }
 }

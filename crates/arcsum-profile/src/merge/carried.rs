@@ -1,56 +1,183 @@
-//! A total for other notes, made of functions from this one.
+//! Totals for other notes, put together from the functions of any number of totals.
 
-use std::borrow::Cow;
+use arcsum_format::{CounterKind, FunctionId, Header, SiteLayout};
 
-use arcsum_format::{CounterKind, FunctionId, Header};
-
-use super::object::{FunctionSlot, ObjectTotal, Span};
+use super::arithmetic::Arithmetic;
+use super::object::{FunctionSlot, ObjectTotal, Span, merge_counters};
+use super::site::Site;
+use super::summary::SummaryTotal;
 use super::view::FunctionTotal;
+use crate::value_sites::{SITE_KINDS, SiteSizes};
 
-/// One function's counts, on their way into a total for other notes.
-pub(crate) struct CarriedFunction<'a> {
+/// One function's counters. Conditions and paths describe the old source, and are left behind.
+#[derive(Clone, Default)]
+pub(crate) struct FunctionSum {
+    /// Each is empty while it is all zero.
+    arcs: Vec<i64>,
+    values: [RecordSum; 6],
+    first_call: Vec<i64>,
+    /// The rest of old clang's function record.
+    extra: Vec<u8>,
+    saturated: bool,
+}
+
+#[derive(Clone, Default)]
+struct RecordSum {
+    counters: Vec<i64>,
+    sites: Vec<Site>,
+}
+
+fn add_counters(sum: &mut Vec<i64>, kind: CounterKind, counters: &[i64], math: &mut Arithmetic) {
+    sum.resize(sum.len().max(counters.len()), 0);
+    merge_counters(sum, kind, counters.iter().copied(), math);
+}
+
+impl FunctionSum {
+    /// Takes all of `total` but its value sites, with `arcs` in the place of its own.
+    pub(crate) fn add_arcs(&mut self, arcs: &[i64], total: FunctionTotal<'_>) {
+        let mut math = Arithmetic::new(1);
+        add_counters(&mut self.arcs, CounterKind::Arcs, arcs, &mut math);
+        if let Some(record) =
+            total.records().find(|record| record.kind == CounterKind::TimeProfiler)
+        {
+            add_counters(&mut self.first_call, record.kind, record.counters, &mut math);
+        }
+        total.extra.clone_into(&mut self.extra);
+        self.saturated |= math.saturated;
+    }
+
+    /// Merges the value sites of `total` as the newer execution. `callee` maps the targets of indirect calls.
+    pub(crate) fn add_values(
+        &mut self,
+        total: FunctionTotal<'_>,
+        layout: SiteLayout,
+        callee: impl Fn(i64) -> i64,
+    ) {
+        let (mut math, mut scratch) = (Arithmetic::new(1), Vec::new());
+        for (sum, kind) in self.values.iter_mut().zip(SITE_KINDS) {
+            let Some(record) = total.records().find(|record| record.kind == kind) else { continue };
+            add_counters(&mut sum.counters, kind, record.counters, &mut math);
+            for (number, site) in record.sites.iter().enumerate() {
+                let newer = site.with_values(|value| {
+                    if kind == CounterKind::IndirectCall { callee(value) } else { value }
+                });
+                match sum.sites.get_mut(number) {
+                    Some(stored) => stored.merge(
+                        newer.total,
+                        newer.pairs.into_iter(),
+                        layout,
+                        &mut math,
+                        &mut scratch,
+                    ),
+                    None => sum.sites.push(newer),
+                }
+            }
+        }
+        self.saturated |= math.saturated;
+    }
+
+    pub(crate) fn highest_arc(&self) -> u64 {
+        self.arcs.iter().max().map_or(0, |&count| count.max(0).cast_unsigned())
+    }
+
+    pub(crate) fn ran(&self) -> bool {
+        self.arcs.iter().chain(&self.first_call).any(|&count| count != 0)
+    }
+
+    /// Whole multiples keep a flow consistent.
+    pub(crate) fn multiply(&mut self, arcs_by: u64, values_by: u64) {
+        let (mut of_arcs, mut of_values) = (Arithmetic::new(arcs_by), Arithmetic::new(values_by));
+        self.arcs.iter_mut().for_each(|count| *count = of_arcs.weigh(*count));
+        for (sum, _) in
+            self.values.iter_mut().zip(SITE_KINDS).filter(|(_, kind)| *kind != CounterKind::Ior)
+        {
+            let of_sites = sum.sites.iter_mut().flat_map(|site| {
+                site.pairs.iter_mut().map(|(_, count)| count).chain([&mut site.total])
+            });
+            sum.counters
+                .iter_mut()
+                .chain(of_sites)
+                .for_each(|count| *count = of_values.weigh(*count));
+        }
+        self.saturated |= of_arcs.saturated || of_values.saturated;
+    }
+}
+
+/// A function as it goes into its object's total.
+pub(crate) struct CarriedFunction {
     pub(crate) id: FunctionId,
-    pub(crate) total: FunctionTotal<'a>,
-    /// As many as `total` has, but for the arcs that the other notes count.
-    pub(crate) arcs: Cow<'a, [i64]>,
+    pub(crate) arcs: u32,
+    pub(crate) sites: SiteSizes,
+    pub(crate) sum: FunctionSum,
 }
 
 impl ObjectTotal {
-    /// The chosen functions under new ids, with `map_callee` applied to
-    /// indirect-call targets. Conditions and paths describe the old source, and are left behind.
-    pub(crate) fn carried<'a>(
-        &'a self,
+    /// With only arcs, unless `has_values`.
+    pub(crate) fn of_carried(
         header: Header,
-        functions: impl Iterator<Item = CarriedFunction<'a>>,
-        map_callee: impl Fn(i64) -> i64,
+        summary: SummaryTotal,
+        has_values: bool,
+        functions: Vec<CarriedFunction>,
     ) -> Self {
-        let carries = |kind: CounterKind| kind <= CounterKind::TimeProfiler;
-        let mut new = Self::empty(header);
-        (new.summary, new.saturated) = (self.summary.clone(), self.saturated);
-        new.kinds = self.kinds.iter().copied().filter(|&kind| carries(kind)).collect();
-        for CarriedFunction { id, total: function, arcs } in functions {
-            let first_span = new.spans.len() as u32;
-            new.functions.push(Some(FunctionSlot {
+        let mut total = Self::empty(header);
+        let is_used =
+            |place: usize| has_values && functions.iter().any(|function| function.sites[place] > 0);
+        let used: Vec<_> = (0..SITE_KINDS.len()).filter(|&place| is_used(place)).collect();
+        total.summary = summary;
+        total.kinds.push(CounterKind::Arcs);
+        total.kinds.extend(used.iter().map(|&place| SITE_KINDS[place]));
+        total.kinds.extend(has_values.then_some(CounterKind::TimeProfiler));
+        for CarriedFunction { id, arcs, sites, sum } in functions {
+            total.functions.push(Some(FunctionSlot {
                 id,
-                extra: function.extra.to_vec(),
+                extra: sum.extra,
+                first_span: total.spans.len() as u32,
+            }));
+            total.push_record(arcs, &sum.arcs, &[]);
+            for &place in &used {
+                total.push_record(
+                    sites[place],
+                    &sum.values[place].counters,
+                    &sum.values[place].sites,
+                );
+            }
+            if has_values {
+                total.push_record(1, &sum.first_call, &[]);
+            }
+            total.saturated |= sum.saturated;
+        }
+        total
+    }
+
+    /// The same counts, laid out in a way that does not depend on how they were added up.
+    pub(super) fn canonical(&self) -> Self {
+        let mut total = Self::empty(self.header);
+        (total.summary, total.kinds, total.saturated) =
+            (self.summary.clone(), self.kinds.clone(), self.saturated);
+        for function in self.functions() {
+            let first_span = total.spans.len() as u32;
+            total.functions.push(function.map(|function| FunctionSlot {
+                id: function.id,
+                extra: function.extra.into(),
                 first_span,
             }));
-            for mut record in function.records().filter(|record| carries(record.kind)) {
-                if record.kind == CounterKind::Arcs {
-                    record.counters = &arcs;
-                }
-                let start =
-                    if record.kind.tracks_values() { new.sites.len() } else { new.counters.len() };
-                let is_zero = record.counters.is_empty() && record.sites.is_empty();
-                new.spans
-                    .push(Span { size: record.size, start: (!is_zero).then_some(start as u32) });
-                new.counters.extend(record.counters);
-                new.sites.extend(record.sites.iter().map(|site| match record.kind {
-                    CounterKind::IndirectCall => site.with_values(&map_callee),
-                    _ => site.clone(),
-                }));
+            for record in function.into_iter().flat_map(FunctionTotal::records) {
+                total.push_record(record.size, record.counters, record.sites);
             }
         }
-        new
+        total
+    }
+
+    /// It is all zero unless one of `counters` and `sites` has `size` items.
+    fn push_record(&mut self, size: u32, counters: &[i64], sites: &[Site]) {
+        let mut start = None;
+        if counters.len() == size as usize && counters.iter().any(|&count| count != 0) {
+            start = Some(self.counters.len() as u32);
+            self.counters.extend(counters);
+        } else if sites.len() == size as usize && size > 0 {
+            start = Some(self.sites.len() as u32);
+            self.sites.extend_from_slice(sites);
+        }
+        self.spans.push(Span { size, start });
     }
 }

@@ -12,10 +12,10 @@ mod stored;
 mod summary;
 mod view;
 
-pub(crate) use self::carried::CarriedFunction;
+pub(crate) use self::carried::{CarriedFunction, FunctionSum};
 pub use self::milestone::Milestone;
 pub use self::object::ObjectTotal;
 pub use self::profile::{Entry, Profile};
 pub use self::stack::{Stack, StackBuilder};
-pub(crate) use self::summary::summary_for_bare_files;
+pub(crate) use self::summary::{SummaryTotal, summary_for_bare_files};
 pub(crate) use self::view::FunctionTotal;

@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
-use arcsum_format::Dialect;
+use arcsum_format::{Dialect, Notes};
 use arcsum_model::{Code, ObjectPath, Problem};
 use serde::{Deserialize, Serialize};
 
 use super::object::ObjectTotal;
+use crate::value_sites::site_sizes;
 use crate::{Batch, Catalog, Object, ObjectId};
 
 /// One total for each object that has data. A clone shares the totals until either side changes.
@@ -70,6 +71,17 @@ impl Profile {
         *self.slot(object) = Some(Arc::new(total));
     }
 
+    /// Equal profiles have equal stored forms after this, however they were folded.
+    pub fn canonical(&self) -> Self {
+        let objects = self
+            .objects
+            .iter()
+            .map(|total| total.as_ref().map(|total| Arc::new(total.canonical())));
+        let mut objects: Vec<_> = objects.collect();
+        while objects.pop_if(|total| total.is_none()).is_some() {}
+        Self { objects }
+    }
+
     pub fn get(&self, object: ObjectId) -> Option<&ObjectTotal> {
         self.objects.get(object.index())?.as_deref()
     }
@@ -86,6 +98,25 @@ impl Profile {
     /// Whether a profile that was read back from storage holds together.
     pub fn is_sound(&self) -> bool {
         self.objects.iter().flatten().all(|total| total.is_sound())
+    }
+
+    /// Whether a profile from an untrusted file could be of `catalog`. A record of zeros takes no
+    /// room there, so its size is bounded here.
+    pub fn fits(&self, catalog: &Catalog) -> bool {
+        const MOST_SITES: u64 = 1 << 24;
+        let fits = |total: &ObjectTotal, notes: &Notes| {
+            let mut functions = ObjectTotal::along(Some(total), notes).zip(&notes.functions);
+            let sites = total.functions().flatten().flat_map(site_sizes).map(u64::from);
+            sites.sum::<u64>() <= MOST_SITES
+                && functions.all(|(total, function)| {
+                    let arcs = total.and_then(|total| total.arcs());
+                    arcs.is_none_or(|arcs| Some(arcs.size) == function.implied_counters(arcs.kind))
+                })
+        };
+        self.objects.len() <= catalog.len()
+            && catalog
+                .iter()
+                .all(|(id, _, object)| self.get(id).is_none_or(|total| fits(total, object.notes())))
     }
 
     /// One entry for each object of `catalog`, in its order.

@@ -168,7 +168,7 @@ impl StackedObject {
     /// Takes in all but the top-N counters of `later`.
     fn join(&mut self, later: &Self) {
         self.absent.retain(|position| later.absent.binary_search(position).is_ok());
-        self.summary.join(&later.summary);
+        self.summary.join(&later.summary, 1);
         self.program_summaries.extend_from_slice(&later.program_summaries);
         let mut all: Vec<_> = self.plain_records().chain(later.plain_records()).collect();
         all.sort_by_key(|(record, _)| *record);
@@ -201,7 +201,7 @@ impl StackedObject {
                 .place(&mut total.counters)?;
             merge_counters(totals, record.kind, counters.iter().copied(), &mut Arithmetic::new(1));
         }
-        total.summary.join(&self.summary);
+        total.summary.join(&self.summary, 1);
         for (summary, weight) in &self.program_summaries {
             let mut math = Arithmetic::new(*weight);
             total.summary.add(summary, *weight, &mut math);

@@ -9,7 +9,7 @@ use super::histogram;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SummaryTotal {
     pub(super) runs: u64,
-    pub(super) sum_max: u64,
+    pub(crate) sum_max: u64,
     pub(super) run_max: u64,
     pub(super) programs: Vec<ProgramSummary>,
     pub(super) clang: Option<ClangForm>,
@@ -48,10 +48,12 @@ impl SummaryTotal {
         }
     }
 
-    /// `later` must have no program summaries.
-    pub(super) fn join(&mut self, later: &Self) {
-        self.runs = self.runs.saturating_add(later.runs);
-        self.sum_max = self.sum_max.saturating_add(later.sum_max);
+    pub(crate) fn join(&mut self, later: &Self, weight: u64) {
+        self.runs = self.runs.saturating_add(later.runs.saturating_mul(weight));
+        self.sum_max = self.sum_max.saturating_add(later.sum_max.saturating_mul(weight));
+        for program in &later.programs {
+            add_program(&mut self.programs, program, weight, &mut Arithmetic::new(weight));
+        }
         self.run_max = self.run_max.max(later.run_max);
         self.clang = later.clang.or(self.clang);
     }

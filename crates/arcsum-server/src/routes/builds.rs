@@ -1,20 +1,20 @@
 //! Registering builds and asking about them.
 
 use arcsum_api::{
-    BuildList, BuildName, BuildStatus, CheckReport, DiffParams, DiffReport, FunctionList,
-    ObjectList, Page, Problem, RegisterParams, Registration, Selection, Wanted,
+    BuildList, BuildStatus, CheckReport, DiffParams, DiffReport, FunctionList, ObjectList, Page,
+    ProfileParams, RegisterParams, Registration, Selection, Wanted,
 };
-use arcsum_store::Target;
 use axum::Json;
 use axum::body::Body;
 use axum::http::HeaderMap;
 
-use super::described::{Binary, BuildPath, SelectionOfB};
+use super::described::{Binary, BuildPath, CheckOptions, SelectionOfB};
 use crate::access::Caller;
 use crate::body::receive;
 use crate::extract::{Params, ToRead, ToRegister};
 use crate::lanes::Lane;
 use crate::reply::{Reply, stored};
+use crate::subject::{Asked, Question, Subject};
 use crate::tokens::Scope;
 use crate::work::Work;
 
@@ -94,7 +94,7 @@ pub(super) async fn functions(
 
 /// Says what becomes of each function's profile in another build.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/check", security(("token" = ["read"])),
-    params(BuildPath, Selection, ("for" = String, Query, description = "The other build")),
+    params(BuildPath, Selection, CheckOptions, ("for" = String, Query, description = "The other build")),
     responses((status = 200, description = "The report", body = CheckReport)))]
 pub(super) async fn check(
     work: Work,
@@ -102,38 +102,37 @@ pub(super) async fn check(
     caller: Caller,
     params: Params,
 ) -> Reply<Json<CheckReport>> {
-    let (selection, target) =
-        params.read(|query| Ok((Selection::take(query, "")?, query.take::<BuildName>("for")?)))?;
-    let target = target.ok_or_else(|| {
-        Problem::bad_request("name the new build with ?for=PROJECT/NAME, or POST its notes")
-    })?;
-    caller.require(Scope::Read, Some(&target))?;
-    work.read(build, selection, move |store, build, selection| {
-        store.check(build, selection, Target::Build(&target))
-    })
+    send_check(
+        &work,
+        Question::new(Subject::Build(build), caller, params, ProfileParams::take_for_check)?,
+    )
     .await
-    .map(Json)
 }
 
 /// The same for an archive of notes, which is not stored.
-#[utoipa::path(post, path = "/v1/builds/{project}/{name}/check", params(BuildPath, Selection), security(("token" = ["read"])),
+#[utoipa::path(post, path = "/v1/builds/{project}/{name}/check", params(BuildPath, Selection, CheckOptions), security(("token" = ["read"])),
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 200, description = "The report", body = CheckReport)))]
 pub(super) async fn check_notes(
     work: Work,
     ToRead(build): ToRead,
+    caller: Caller,
     params: Params,
     headers: HeaderMap,
     body: Body,
 ) -> Reply<Json<CheckReport>> {
-    let selection = params.read(|query| Selection::take(query, ""))?;
-    let body = receive(&work, &headers, body).await?;
-    let report = work.read(build, selection, move |store, build, selection| {
-        let (notes, _memory) = body.unpack(Wanted::Notes, None, store.limits())?;
-        notes.require_files(Wanted::Notes, "the request")?;
-        store.check(build, selection, Target::Notes(&notes.files))
-    });
-    report.await.map(Json)
+    let question =
+        Question::new(Subject::Build(build), caller, params, ProfileParams::take_for_check)?;
+    send_check(&work, question.about(receive(&work, &headers, body).await?)).await
+}
+
+pub(super) async fn send_check(work: &Work, question: Question) -> Reply<Json<CheckReport>> {
+    question
+        .answer(work, |store, Asked { donors, params, notes }| {
+            store.pooled_check(donors, params, notes)
+        })
+        .await
+        .map(Json)
 }
 
 /// Compares two profiles.

@@ -1,6 +1,6 @@
 //! The parts of the OpenAPI description that routes share.
 
-use arcsum_api::{Problem, Selection};
+use arcsum_api::{Problem, ProfileParams, Selection};
 use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
@@ -50,6 +50,18 @@ pub(super) struct Binary(Vec<u8>);
 pub(super) struct BuildPath {
     project: String,
     name: String,
+}
+
+/// Those of a download's parameters that a check takes too, but for the selection and `for`.
+pub(super) struct CheckOptions;
+
+impl IntoParams for CheckOptions {
+    fn into_params(place: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        let mut parameters = ProfileParams::into_params(place);
+        parameters
+            .retain(|parameter| ["no_infer", "same_source"].contains(&parameter.name.as_str()));
+        parameters
+    }
 }
 
 /// A selection among the uploads of the build that is compared with.

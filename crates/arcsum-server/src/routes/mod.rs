@@ -5,6 +5,7 @@ mod builds;
 mod described;
 mod operations;
 mod profile;
+mod projects;
 mod uploads;
 
 use std::sync::Arc;
@@ -34,6 +35,11 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(uploads::drop_labelled))
         .routes(routes!(uploads::restore_labelled))
         .routes(routes!(profile::archive, profile::archive_for_notes))
+        .routes(routes!(profile::bundle))
+        .routes(routes!(projects::project_builds))
+        .routes(routes!(projects::pooled_archive, projects::pooled_archive_for_notes))
+        .routes(routes!(projects::pooled_check, projects::pooled_check_notes))
+        .routes(routes!(projects::pooled_bundle))
         .routes(routes!(admin::export))
         .routes(routes!(admin::import))
         .routes(routes!(admin::verify))

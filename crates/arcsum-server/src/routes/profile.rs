@@ -1,67 +1,65 @@
 //! Downloads.
 
 use arcsum_api::{
-    ArchiveFormat, BuildName, Code, File, Problem, ProfileInfo, ProfileParams, Selection, Wanted,
+    ArchiveFormat, Code, PoolParams, Problem, ProfileInfo, ProfileParams, Query, Selection,
 };
-use arcsum_store::Store;
 use axum::Json;
 use axum::body::Body;
 use axum::http::{HeaderMap, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 
 use super::described::{Binary, BuildPath};
 use crate::access::Caller;
 use crate::body::receive;
 use crate::extract::{Params, ProfilePath, ToRead};
 use crate::reply::{Reply, download};
-use crate::tokens::Scope;
+use crate::subject::{Asked, Question, Subject};
 use crate::work::Work;
 
 #[derive(utoipa::OpenApi)]
 #[openapi(paths(file))]
 pub(super) struct FileRoute;
 
-fn read_params(params: Params, caller: &Caller) -> Result<ProfileParams, Problem> {
-    let params = params.read(ProfileParams::take)?;
-    caller.require(Scope::Read, params.target.as_ref()).map(|()| params)
-}
-
-/// As [`Work::read`], for the selection among `params`.
-async fn read<T: Send + 'static>(
+/// In the format that `uri` ends in.
+pub(super) async fn send_profile(
     work: &Work,
-    build: BuildName,
-    params: ProfileParams,
-    read: impl Fn(&Store, &BuildName, &ProfileParams) -> Result<T, Problem> + Send + Sync + 'static,
-) -> Reply<T> {
-    let done = work.read(build, params.selection.clone(), move |store, build, selection| {
-        let mut params = params.clone();
-        params.selection = selection.clone();
-        read(store, build, &params)
-    });
-    done.await
-}
-
-fn respond(
-    store: &Store,
-    build: &BuildName,
-    params: &ProfileParams,
-    notes: Option<&[File]>,
-    uri: &Uri,
-    headers: &HeaderMap,
-) -> Result<Response, Problem> {
+    question: Question,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Reply {
     let extension = uri.path().rsplit_once("/profile.").map_or("", |(_, extension)| extension);
     if extension == "json" {
-        return store.profile_info(build, params, notes).map(|info| Json(info).into_response());
+        let info = question.answer(work, |store, Asked { donors, params, notes }| {
+            store.pooled_info(donors, params, notes)
+        });
+        return Ok(Json(info.await?).into_response());
     }
-    let unknown = || {
-        Problem::new(
-            Code::NotFound,
-            "there is no such archive format",
-            "ask for profile.tar, .tar.gz, .tar.zst, .zip or .json",
-        )
+    let hint = "ask for profile.tar, .tar.gz, .tar.zst, .zip or .json";
+    let format = ArchiveFormat::from_extension(extension)
+        .ok_or_else(|| Problem::new(Code::NotFound, "there is no such archive format", hint))?;
+    let archive = question.answer(work, move |store, Asked { donors, params, notes }| {
+        store.pooled_archive(donors, params, notes, format)
+    });
+    Ok(download(&headers, archive.await?, format.media_type()))
+}
+
+pub(super) async fn send_bundle(
+    work: &Work,
+    subject: Subject,
+    caller: Caller,
+    params: Params,
+    headers: HeaderMap,
+) -> Reply {
+    let take = |query: &mut Query| {
+        let mut params = ProfileParams::default();
+        (params.selection, params.pool) = (Selection::take(query, "")?, PoolParams::take(query)?);
+        params.with_info = query.take_flag("with_info")?;
+        Ok(params)
     };
-    let format = ArchiveFormat::from_extension(extension).ok_or_else(unknown)?;
-    Ok(download(headers, store.profile_archive(build, params, notes, format)?, format.media_type()))
+    let question = Question::new(subject, caller, params, take)?;
+    let bundle =
+        question.answer(work, |store, Asked { donors, params, .. }| store.bundle(donors, params));
+    Ok(download(&headers, bundle.await?, "application/octet-stream"))
 }
 
 /// The profile as an archive, or as `json` its run count, warnings and compiler flags.
@@ -78,11 +76,8 @@ pub(super) async fn archive(
     uri: Uri,
     headers: HeaderMap,
 ) -> Reply {
-    let params = read_params(params, &caller)?;
-    read(&work, build, params, move |store, build, params| {
-        respond(store, build, params, None, &uri, &headers)
-    })
-    .await
+    let question = Question::new(Subject::Build(build), caller, params, ProfileParams::take)?;
+    send_profile(&work, question, uri, headers).await
 }
 
 /// The same, rewritten for an archive of notes, which is not stored.
@@ -100,14 +95,14 @@ pub(super) async fn archive_for_notes(
     headers: HeaderMap,
     body: Body,
 ) -> Reply {
-    let params = read_params(params, &caller)?;
-    let body = receive(&work, &headers, body).await?;
-    let response = read(&work, build, params, move |store, build, params| {
-        let (notes, _memory) = body.unpack(Wanted::Notes, None, store.limits())?;
-        notes.require_files(Wanted::Notes, "the request")?;
-        respond(store, build, params, Some(&notes.files), &uri, &HeaderMap::new())
-    });
-    response.await
+    let question = Question::new(Subject::Build(build), caller, params, ProfileParams::take)?;
+    send_profile(
+        &work,
+        question.about(receive(&work, &headers, body).await?),
+        uri,
+        HeaderMap::new(),
+    )
+    .await
 }
 
 /// One file of the profile.
@@ -123,11 +118,27 @@ pub(super) async fn file(
     params: Params,
     headers: HeaderMap,
 ) -> Reply {
-    let mut params = read_params(params, &caller)?;
-    params.with_notes |= path.has_extension(".gcno");
-    let file = read(&work, build, params, move |store, build, params| {
-        store.profile_file(build, params, &path)
-    })
-    .await?;
-    Ok(download(&headers, file, "application/octet-stream"))
+    let take = |query: &mut Query| {
+        let mut params = ProfileParams::take(query)?;
+        params.with_notes |= path.has_extension(".gcno");
+        Ok(params)
+    };
+    let question = Question::new(Subject::Build(build.clone()), caller, params, take)?;
+    let file =
+        question.answer(&work, move |store, asked| store.profile_file(&build, asked.params, &path));
+    Ok(download(&headers, file.await?, "application/octet-stream"))
+}
+
+/// The build's notes and totals as one file, for `arcsum carry`.
+#[utoipa::path(get, path = "/v1/builds/{project}/{name}/bundle", params(BuildPath, Selection, ("with_info" = Option<bool>, Query, description = "Puts a line of JSON in front, as of profile.json")), security(("token" = ["read"])),
+    responses((status = 200, description = "The bundle", body = inline(Binary), content_type = "application/octet-stream"),
+        (status = 304, description = "If-None-Match has its ETag")))]
+pub(super) async fn bundle(
+    work: Work,
+    ToRead(build): ToRead,
+    caller: Caller,
+    params: Params,
+    headers: HeaderMap,
+) -> Reply {
+    send_bundle(&work, Subject::Build(build), caller, params, headers).await
 }

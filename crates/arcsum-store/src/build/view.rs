@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use arcsum_api::{
-    BalanceWeight, BuildName, BuildSummary, ConvergencePoint, FunctionInfo, Labels, ObjectInfo,
-    Selection, Timestamp, Warning, WarningCode, counted,
+    BalanceWeight, BuildName, BuildSummary, ConvergencePoint, FunctionInfo, ObjectInfo,
+    PooledBuild, ProfileInfo, Selection, Timestamp, Warning, WarningCode, counted,
 };
 use arcsum_profile::{Catalog, Entry, Profile};
 use parking_lot::Mutex;
@@ -13,6 +13,7 @@ use super::files::KeptDownloads;
 use crate::budget::{Account, Reservation};
 use crate::error::Result;
 use crate::fold::{Filter, Finished, Totals};
+use crate::index::History;
 
 const ROW_BYTES: u64 = 400;
 
@@ -20,8 +21,8 @@ pub(crate) struct View {
     /// Without its position, which the totals have.
     pub(super) selection: Selection,
     pub(crate) catalog: Arc<Catalog>,
-    pub(crate) balance: Vec<BalanceWeight>,
-    pub(crate) warnings: Vec<Warning>,
+    balance: Vec<BalanceWeight>,
+    warnings: Vec<Warning>,
     pub(crate) downloads: KeptDownloads,
     pub(crate) account: Account,
     finished: Finished,
@@ -96,7 +97,7 @@ impl View {
         }))
     }
 
-    pub(super) fn summary(&self, build: BuildName, labels: Labels) -> BuildSummary {
+    pub(super) fn summary(&self, build: BuildName, history: &History) -> BuildSummary {
         let statistics = &self.totals().statistics;
         let inconsistent = (statistics.inconsistent > 0).then(|| {
             let detail = format!(
@@ -114,9 +115,31 @@ impl View {
             objects: self.catalog.len() as u64,
             objects_with_data: self.totals().profile.objects_with_data() as u64,
             objects_without_functions: self.objects_needing_no_data() as u64,
-            labels,
+            labels: history.labels.clone(),
+            registered: Some(Timestamp::from_nanos(history.registered)),
             last_upload: statistics.last_upload.map(Timestamp::from_nanos),
             warnings: inconsistent.into_iter().chain(dominant).collect(),
+        }
+    }
+
+    /// All that can be said of its profile before that is rendered.
+    pub(crate) fn info(&self, name: &BuildName) -> ProfileInfo {
+        let (position, all) = (self.totals().position, &self.totals().statistics.all);
+        let mut warnings = self.warnings.clone();
+        if all.uploads == 0 {
+            let detail = format!(
+                "{name} has no upload that counts and is selected, so the profile is empty"
+            );
+            warnings.push(Warning::new(WarningCode::NoUploads, detail));
+        }
+        ProfileInfo {
+            position,
+            uploads: all.uploads,
+            runs: all.runs,
+            warnings,
+            balance: self.balance.clone(),
+            builds: vec![PooledBuild::new(name.to_string(), position, all.runs)],
+            ..ProfileInfo::default()
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arcsum_api::{BuildSummary, Code, Selection};
+use arcsum_api::{BuildSummary, Code, File, ObjectPath, Selection};
 use arcsum_profile::Catalog;
 
 use super::folding::Fold;
@@ -13,7 +13,7 @@ use super::view::View;
 use crate::budget::Reservation;
 use crate::error::{Result, bad_request, refused};
 use crate::fold::{Filter, LiveSums, SavedTotals, SelectedFold};
-use crate::index::{Base, read_catalog};
+use crate::index::{Base, read_catalog, read_notes_files};
 
 /// A selection that has been folded. While this is kept, reads of [`Self::selection`] start from
 /// that fold, however many others come between.
@@ -182,12 +182,24 @@ impl Build {
         Ok(AsOf { base, dropped, catalog, memory })
     }
 
+    /// The notes of `view`'s objects that are wanted. They are bulky and seldom needed, so they are
+    /// read from the journal each time.
+    pub(crate) fn notes_files(
+        &self,
+        view: &View,
+        is_wanted: impl Fn(&ObjectPath) -> bool,
+    ) -> Result<Vec<File>> {
+        let mut positions = self.index.read().history.notes_records.clone();
+        positions.retain(|&position| position <= view.totals().position);
+        read_notes_files(&*self.journal, &positions, &view.catalog, is_wanted, &self.account)
+    }
+
     fn profile_bytes(&self) -> u64 {
         self.footprint.lock().profile_bytes()
     }
 
     pub(crate) fn summary(&self, view: &View) -> BuildSummary {
-        view.summary(self.name.clone(), self.index.read().history.labels.clone())
+        view.summary(self.name.clone(), &self.index.read().history)
     }
 
     /// Lets go of all that only saves time.

@@ -17,6 +17,8 @@ const MOST_ORIGINS: usize = 1024;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct History {
     pub(crate) position: u64,
+    /// The time of the first record.
+    pub(crate) registered: u64,
     pub(crate) notes_records: Vec<u64>,
     pub(crate) labels: Labels,
     pub(crate) prefix_path: Option<String>,
@@ -68,6 +70,9 @@ impl History {
     /// Takes in the next record.
     pub(crate) fn apply(&mut self, meta: &Meta) -> Result<()> {
         let position = self.position + 1;
+        if position == 1 {
+            self.registered = meta.time;
+        }
         match &meta.event {
             Event::Notes(notes) => {
                 self.notes_records.push(position);

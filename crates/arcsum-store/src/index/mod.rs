@@ -9,12 +9,12 @@ mod snapshots;
 use std::sync::Arc;
 
 use arcsum_api::{BuildName, Code, UploadId};
-use arcsum_profile::{Catalog, Object};
+use arcsum_profile::Catalog;
 use bytes::Bytes;
 
 pub(crate) use self::history::{Base, History, SourceState};
 pub(crate) use self::ids::{IdEntry, IdIndex, IdPage};
-use self::notes::{extend_catalog, parse_objects};
+use self::notes::{ParsedNotes, extend_catalog, parse_payload};
 pub(crate) use self::notes::{read_catalog, read_notes_files, reserve_to_parse_notes};
 pub(crate) use self::snapshots::{LiveSnapshots, LoadedPart};
 use crate::budget::{Account, Reservation};
@@ -35,7 +35,7 @@ pub(crate) struct Index {
 pub(crate) struct ParsedRecord<'a> {
     meta: &'a Meta,
     fingerprint: u32,
-    objects: Vec<Arc<Object>>,
+    notes: ParsedNotes,
     _memory: Reservation,
 }
 
@@ -48,11 +48,11 @@ impl<'a> ParsedRecord<'a> {
         account: &Account,
     ) -> Result<Self> {
         let mut memory = account.empty();
-        let objects = match meta.event.notes() {
-            Some(notes) => parse_objects(&notes.files(&payload()?, account)?, &mut memory)?,
-            None => Vec::new(),
+        let notes = match meta.event.notes() {
+            Some(notes) => parse_payload(notes, &payload()?, &mut memory)?,
+            None => ParsedNotes::default(),
         };
-        Ok(Self { meta, fingerprint, objects, _memory: memory })
+        Ok(Self { meta, fingerprint, notes, _memory: memory })
     }
 }
 
@@ -66,7 +66,7 @@ impl Index {
         self.fingerprint = record.fingerprint;
         match &record.meta.event {
             event @ (Event::Notes(_) | Event::WholeNotes(_)) => {
-                extend_catalog(Arc::make_mut(&mut self.catalog), event, record.objects)
+                extend_catalog(Arc::make_mut(&mut self.catalog), event, record.notes)
             }
             Event::Upload(upload) => self.ids.insert(IdEntry::of(position, upload)),
             _ => {}

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arcsum_api::{File, ObjectPath};
-use arcsum_profile::{Catalog, Object};
+use arcsum_profile::{Catalog, Object, ValueSites};
 use bytes::Bytes;
 
 use crate::budget::{Account, Reservation};
 use crate::error::{Result, damaged};
 use crate::journal::{Parts, Records};
-use crate::schema::{AddedNotes, Event, Meta, NotesMeta, RawRecord};
+use crate::schema::{AddedNotes, Event, Meta, NotesMeta, RawRecord, StoredSites};
 
 /// For files that came in a request, and are held already.
 pub(crate) fn reserve_to_parse_notes(files: &[File], account: &Account) -> Result<Reservation> {
@@ -20,25 +20,46 @@ pub(crate) fn reserve_to_parse_notes(files: &[File], account: &Account) -> Resul
     account.reserve(parsed)
 }
 
+/// What the payload of a record of notes holds.
+#[derive(Default)]
+pub(super) struct ParsedNotes {
+    objects: Vec<Arc<Object>>,
+    sites: Vec<StoredSites>,
+}
+
 /// `memory` grows by what they take.
-pub(super) fn parse_objects(files: &[Bytes], memory: &mut Reservation) -> Result<Vec<Arc<Object>>> {
+pub(super) fn parse_payload(
+    notes: &NotesMeta,
+    payload: &[u8],
+    memory: &mut Reservation,
+) -> Result<ParsedNotes> {
     let mut objects = Vec::new();
-    for bytes in files {
+    for bytes in notes.files(payload, memory.account())? {
         let _parsing = memory.account().reserve(3 * bytes.len() as u64)?;
-        let object = Object::parse(bytes).map_err(damaged)?;
+        let object = Object::parse(&bytes).map_err(damaged)?;
         memory.add(object.memory())?;
         objects.push(Arc::new(object));
     }
-    Ok(objects)
+    Ok(ParsedNotes { objects, sites: StoredSites::in_payload(payload)? })
 }
 
-pub(super) fn extend_catalog(catalog: &mut Catalog, event: &Event, objects: Vec<Arc<Object>>) {
+pub(super) fn extend_catalog(catalog: &mut Catalog, event: &Event, parsed: ParsedNotes) {
     let Some(notes) = event.notes() else { return };
-    for (AddedNotes { path, .. }, object) in notes.added.iter().zip(objects) {
+    for (AddedNotes { path, .. }, object) in notes.added.iter().zip(parsed.objects) {
         if let Event::WholeNotes(_) = event {
             catalog.complete(path, object);
         } else {
             catalog.add(path.clone(), object);
+        }
+    }
+    for stored in parsed.sites {
+        let Some((path, object)) =
+            stored.path().and_then(|path| catalog.get(catalog.id_of(&path)?))
+        else {
+            continue;
+        };
+        if let Some(sites) = ValueSites::from_sizes(stored.functions, object) {
+            catalog.set_value_sites(&path.clone(), Arc::new(sites));
         }
     }
     for (id, path) in &notes.renamed {
@@ -79,8 +100,8 @@ pub(crate) fn read_catalog(
     let mut catalog = Catalog::default();
     for &position in positions {
         let record = NotesRecord::read(records, position, Parts::All)?;
-        let objects = parse_objects(&record.files(memory.account())?, memory)?;
-        extend_catalog(&mut catalog, &record.event, objects);
+        let parsed = parse_payload(record.meta()?, &record.payload, memory)?;
+        extend_catalog(&mut catalog, &record.event, parsed);
     }
     Ok(Arc::new(catalog))
 }

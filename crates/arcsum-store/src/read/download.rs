@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use arcsum_api::{
     ArchiveFormat, BuildName, Code, File, FilePath, Layout, ObjectPath, PROFILE_INFO_ENTRY,
-    ProfileInfo, ProfileParams, Warning, WarningCode, pack,
+    PoolParams, ProfileInfo, ProfileParams, pack,
 };
-use arcsum_profile::{RenderOptions, render, retarget};
+use arcsum_profile::{RenderOptions, render, render_carried};
 
-use super::analysis::{Target, destination};
+use super::carrying::Carrying;
+use super::donors::Donors;
+use crate::budget::Account;
 use crate::build::{Download, LoadedBuilds, ProfileFiles, View};
 use crate::error::{Result, bad_request, refused, unavailable};
-use crate::index::read_notes_files;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Detail {
@@ -19,15 +20,21 @@ enum Detail {
     Files,
 }
 
-/// A download that has been asked for. A target can change while the view does not, so nothing
-/// that is made for one is kept.
+/// A download that has been asked for.
 pub(crate) struct ProfileRequest<'a> {
     builds: &'a LoadedBuilds,
-    name: &'a BuildName,
     params: &'a ProfileParams,
-    target: Option<Target<'a>>,
-    view: Arc<View>,
-    prefix_path: Option<String>,
+    counts: Counts<'a>,
+}
+
+enum Counts<'a> {
+    Own {
+        name: &'a BuildName,
+        view: Arc<View>,
+        prefix_path: Option<String>,
+    },
+    /// A target can change while the views do not, so nothing that is made of these is kept.
+    Carried(Carrying<'a>),
 }
 
 fn bytes_of(files: &[File]) -> u64 {
@@ -37,56 +44,69 @@ fn bytes_of(files: &[File]) -> u64 {
 impl<'a> ProfileRequest<'a> {
     pub(crate) fn new(
         builds: &'a LoadedBuilds,
-        name: &'a BuildName,
+        donors: Donors<'a>,
         params: &'a ProfileParams,
-        notes: Option<&'a [File]>,
+        notes: Option<&[File]>,
     ) -> Result<Self> {
-        let target = match (&params.target, notes) {
-            (Some(_), Some(_)) => {
-                return Err(bad_request("give either for= or a body of notes, not both"));
+        let has_target = params.target.is_some() || notes.is_some();
+        let counts = match donors.only_build().filter(|_| !has_target) {
+            None => Counts::Carried(Carrying::new(builds, donors, params, notes)?),
+            Some(_)
+                if params.same_source
+                    || params.no_infer
+                    || params.pool != PoolParams::default() =>
+            {
+                return Err(bad_request(
+                    "same_source, no_infer and a choice of builds need for=, or a body of notes",
+                ));
             }
-            (None, None) if params.same_source => {
-                return Err(bad_request("same_source needs for=, or a body of notes"));
-            }
-            (build, notes) => build.as_ref().map(Target::Build).or(notes.map(Target::Notes)),
+            Some(name) => builds.with(name, |build| {
+                let view = build.view(&params.selection)?;
+                Ok(Counts::Own {
+                    name,
+                    view,
+                    prefix_path: build.index.read().history.prefix_path.clone(),
+                })
+            })?,
         };
-        builds.with(name, |build| {
-            let view = build.view(&params.selection)?;
-            let prefix_path = build.index.read().history.prefix_path.clone();
-            Ok(Self { builds, name, params, target, view, prefix_path })
-        })
+        Ok(Self { builds, params, counts })
+    }
+
+    fn account(&self) -> &Account {
+        match &self.counts {
+            Counts::Own { view, .. } => &view.account,
+            Counts::Carried(carrying) => &carrying.account,
+        }
     }
 
     pub(crate) fn info(&self) -> Result<ProfileInfo> {
         let make = || Ok(self.render(Detail::Info)?.info);
-        match self.target {
-            Some(_) => make(),
-            None => self.view.downloads.info.get_or_make(self.params.clone(), make),
-        }
+        let Counts::Own { view, .. } = &self.counts else { return make() };
+        view.downloads.info.get_or_make(self.params.clone(), make)
     }
 
     pub(crate) fn archive(&self, format: ArchiveFormat) -> Result<Download> {
         let make = || self.pack(format);
-        match self.target {
-            Some(_) => make(),
-            None => self.view.downloads.archive.get_or_make((self.params.clone(), format), make),
-        }
+        let Counts::Own { view, .. } = &self.counts else { return make() };
+        view.downloads.archive.get_or_make((self.params.clone(), format), make)
     }
 
     pub(crate) fn file(&self, path: &FilePath) -> Result<Download> {
         let make = || self.render(Detail::Files).map(Arc::new);
-        let made = match self.target {
-            Some(_) => make()?,
-            None => self.view.downloads.files.get_or_make(self.params.clone(), make)?,
+        let made = match &self.counts {
+            Counts::Own { view, .. } => {
+                view.downloads.files.get_or_make(self.params.clone(), make)?
+            }
+            Counts::Carried(_) => make()?,
         };
         let notes = self.notes(|object| object.notes_file() == *path)?;
         let data = made.files.binary_search_by(|file| file.path.cmp(path)).ok();
         let file = data.map(|place| &made.files[place]).or(notes.first()).ok_or_else(|| {
             let hint =
                 "ask for the data_path of an object that has data, as the build's /objects lists them";
-            refused(Code::NotFound, format!("the profile of {} has no file {path}", self.name), hint)
+            refused(Code::NotFound, format!("the profile has no file {path}"), hint)
         })?;
-        let memory = self.view.account.reserve(file.bytes.len() as u64)?;
+        let memory = self.account().reserve(file.bytes.len() as u64)?;
         Ok(Download::new(file.bytes.to_vec(), &made.info, memory))
     }
 
@@ -101,48 +121,43 @@ impl<'a> ProfileRequest<'a> {
         // A compressor has the whole tar and its own output at once.
         let copies = if format == ArchiveFormat::Tar { 1 } else { 2 };
         let memory =
-            self.view.account.reserve(copies * (bytes_of(&files) + 1024 * files.len() as u64))?;
+            self.account().reserve(copies * (bytes_of(&files) + 1024 * files.len() as u64))?;
         Ok(Download::new(pack(&files, format).map_err(unavailable)?, &info, memory))
     }
 
     fn render(&self, detail: Detail) -> Result<ProfileFiles> {
-        let Self { builds, name, params, view, .. } = self;
-        let (totals, mut warnings) = (view.totals(), view.warnings.clone());
-        if totals.statistics.all.uploads == 0 {
-            warnings.push(Warning::new(
-                WarningCode::NoUploads,
-                format!(
-                    "{name} has no upload that counts and is selected, so the profile is empty"
-                ),
-            ));
-        }
+        let params = self.params;
         let mut options = RenderOptions::default();
         (options.layout, options.into) = (params.layout, params.into.clone());
         (options.without_files, options.is_for_gcov) = (detail == Detail::Info, params.with_notes);
-        let mut memory = view.account.reserve(if options.without_files {
-            0
-        } else {
-            totals.profile.memory()
-        })?;
-
-        let (mut catalog, mut profile) = (&view.catalog, view.whole_profile());
-        let mut registered_in = self.prefix_path.clone();
-        let new =
-            self.target.map(|target| destination(builds, target, &view.account)).transpose()?;
-        let carried;
-        if let Some(new) = &new {
-            let shape_of = |object| new.history.shape(object);
-            carried =
-                retarget(&profile.entries(catalog), &new.catalog, shape_of, params.same_source)?;
-            (options.without_value_profiles, options.has_gaps) =
-                (carried.without_value_profiles, carried.has_gaps);
-            (catalog, profile, registered_in) =
-                (&new.catalog, &carried.profile, new.history.prefix_path.clone());
-            warnings.extend(carried.warnings.iter().cloned());
-        }
+        let registered_in = match &self.counts {
+            Counts::Own { prefix_path, .. } | Counts::Carried(Carrying { prefix_path, .. }) => {
+                prefix_path.clone()
+            }
+        };
         options.prefix_path = params.prefix_path.clone().or(registered_in.clone());
         options.is_prefix_path_registered = params.prefix_path.is_none();
-        let rendered = render(&profile.entries(catalog), &options);
+        let mut memory = self.account().empty();
+        let (rendered, mut info) = match &self.counts {
+            Counts::Own { name, view, .. } => {
+                memory.add(if options.without_files {
+                    0
+                } else {
+                    view.totals().profile.memory()
+                })?;
+                let profile = view.whole_profile();
+                let info =
+                    ProfileInfo { files: profile.objects_with_data() as u64, ..view.info(name) };
+                (render(&profile.entries(&view.catalog), &options), info)
+            }
+            Counts::Carried(carrying) => {
+                let (pool, mut info) = carrying.pool()?;
+                let carried = pool.retargeted();
+                memory.add(2 * carried.profile.memory())?;
+                info.files = carried.profile.objects_with_data() as u64;
+                (render_carried(&carried, &carrying.catalog, &options), info)
+            }
+        };
         let files = rendered.files;
         memory.set(2 * bytes_of(&files));
         if let Some(file) = files
@@ -154,41 +169,25 @@ impl<'a> ProfileRequest<'a> {
                 file.path
             )));
         }
-        warnings.extend(rendered.warnings);
-        let info = ProfileInfo {
-            position: totals.position,
-            uploads: totals.statistics.all.uploads,
-            runs: totals.statistics.all.runs,
-            files: profile.objects_with_data() as u64,
-            warnings,
-            flags: rendered.flags,
-            balance: view.balance.clone(),
-            registered_in,
-        };
+        info.warnings.extend(rendered.warnings);
+        (info.flags, info.registered_in) = (rendered.flags, registered_in);
         Ok(ProfileFiles { info, files, _memory: memory })
     }
 
-    /// None unless they were asked for. They are bulky and seldom wanted, so they are read from the
-    /// journal each time.
+    /// None unless they were asked for.
     fn notes(&self, is_wanted: impl Fn(&ObjectPath) -> bool) -> Result<Vec<File>> {
-        if !self.params.with_notes {
-            return Ok(Vec::new());
-        }
-        if self.params.layout == Layout::Flat || matches!(self.target, Some(Target::Notes(_))) {
-            return Err(bad_request(
-                "notes come only with the tree layout, and only those of a registered build",
-            ));
-        }
-        self.builds.with(self.params.target.as_ref().unwrap_or(self.name), |build| {
-            let index = build.index.read();
-            let (mut positions, mut catalog) =
-                (index.history.notes_records.clone(), index.catalog.clone());
-            drop(index);
-            if self.target.is_none() {
-                positions.retain(|&position| position <= self.view.totals().position);
-                catalog = self.view.catalog.clone();
+        let notes = match &self.counts {
+            _ if !self.params.with_notes => return Ok(Vec::new()),
+            _ if self.params.layout == Layout::Flat => None,
+            Counts::Own { name, view, .. } => {
+                Some(self.builds.with(name, |build| build.notes_files(view, &is_wanted)))
             }
-            read_notes_files(&*build.journal, &positions, &catalog, &is_wanted, &self.view.account)
-        })
+            Counts::Carried(carrying) => carrying.notes(is_wanted),
+        };
+        notes.ok_or_else(|| {
+            bad_request(
+                "notes come only with the tree layout, and only those of a registered build",
+            )
+        })?
     }
 }

@@ -1,14 +1,15 @@
 //! How builds stand.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use arcsum_api::{
-    BuildList, BuildName, BuildStatus, FlaggedUpload, OutOfService, Page, Problem, Refusal,
-    Selection, WarningCode,
+    BuildList, BuildName, BuildStatus, BuildSummary, Code, FlaggedUpload, OutOfService, Page,
+    Problem, ProjectName, Refusal, Selection, WarningCode,
 };
 
 use crate::build::{Build, LoadedBuilds, View};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refused};
 use crate::journal::{Listed, Parts, StoredUpload};
 use crate::schema::decode_refusal;
 
@@ -89,14 +90,39 @@ pub(crate) fn list_builds(
     });
     let next_cursor =
         listed.get(page.rows()).and(listed.get(page.rows() - 1)).map(|last| last.build.to_string());
-    let mut list = BuildList { builds: Vec::new(), out_of_service: Vec::new(), next_cursor };
-    for listed in listed.into_iter().take(page.rows()) {
-        let load = || {
-            builds.with(&listed.build, |build| {
-                Ok(build.summary(&*build.view(&Selection::default())?))
-            })
-        };
-        match builds.saved_summary(&listed).map_or_else(load, Ok) {
+    listed.truncate(page.rows());
+    Ok(BuildList { next_cursor, ..summarise(builds, listed) })
+}
+
+/// Newest first.
+pub(crate) fn project_builds(builds: &LoadedBuilds, project: &ProjectName) -> Result<BuildList> {
+    let mut listed = builds.journals.list()?;
+    listed.retain(|Listed { build, .. }| build.project() == project.as_str());
+    if listed.is_empty() {
+        let hint = "`arcsum status` lists the builds; one build is named PROJECT/NAME";
+        return Err(refused(
+            Code::BuildNotFound,
+            format!("the project {project} has no builds"),
+            hint,
+        ));
+    }
+    let mut list = summarise(builds, listed);
+    list.builds.sort_by(newest_first);
+    Ok(list)
+}
+
+pub(super) fn newest_first(a: &BuildSummary, b: &BuildSummary) -> Ordering {
+    (b.registered, &b.build).cmp(&(a.registered, &a.build))
+}
+
+pub(super) fn summary(builds: &LoadedBuilds, name: &BuildName) -> Result<BuildSummary> {
+    builds.with(name, |build| Ok(build.summary(&*build.view(&Selection::default())?)))
+}
+
+fn summarise(builds: &LoadedBuilds, listed: Vec<Listed>) -> BuildList {
+    let mut list = BuildList { builds: Vec::new(), out_of_service: Vec::new(), next_cursor: None };
+    for listed in listed {
+        match builds.saved_summary(&listed).map_or_else(|| summary(builds, &listed.build), Ok) {
             Ok(summary) => list.builds.push(summary),
             Err(Error::NoBuild(_)) => {}
             Err(error) => {
@@ -105,5 +131,5 @@ pub(crate) fn list_builds(
             }
         }
     }
-    Ok(list)
+    list
 }

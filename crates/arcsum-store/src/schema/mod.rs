@@ -1,5 +1,6 @@
 //! What is stored: the frozen types of each format version, and the way to and from them.
 
+mod bundle;
 mod codec;
 mod convert;
 mod export;
@@ -7,7 +8,10 @@ mod record;
 mod refusal;
 pub(crate) mod v1;
 mod v2;
+mod value_sites;
 
+pub(crate) use self::bundle::BundleWriter;
+pub use self::bundle::{BundledBuild, is_bundle, read_bundle};
 pub(crate) use self::codec::{compress, decode, decompress_whole, encode, short_hash};
 pub(crate) use self::export::{ExportReader, ExportWriter, bad_export, not_received};
 pub(crate) use self::record::{
@@ -15,3 +19,4 @@ pub(crate) use self::record::{
     ToggleMeta, UploadMeta, memory_to_parse,
 };
 pub(crate) use self::refusal::{decode_refusal, encode_refusal};
+pub(crate) use self::value_sites::StoredSites;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arcsum_api::{BuildName, Limits, Unpacked, UploadId, UploadParams, Warning, WarningCode};
 use arcsum_profile::{
     Accepted, Batch, PullManifest, Verdict, refuse_upload, validate, validate_partial,
+    with_estimates,
 };
 use bytes::Bytes;
 
@@ -38,10 +39,13 @@ pub(super) fn prepare(
     };
     let validate = if params.partial { validate_partial } else { validate };
     let mut verdict = validate(&body.files, &catalog, limits, &mut owner_of_stamp)?;
-    if !params.allow_pulled && !body.manifests.is_empty() {
-        let pulled = PullManifest::refuse_in_archive(&body.manifests, &body.files);
+    let manifests = if params.allow_pulled { &[][..] } else { &body.manifests };
+    let pulled =
+        with_estimates(PullManifest::refuse_in_archive(manifests, &body.files), &body.files);
+    if !pulled.is_empty() {
         let paths: HashSet<_> = pulled.iter().map(|problem| problem.path.clone()).collect();
         verdict.accepted.retain(|file| !paths.contains(&file.path.to_string()));
+        verdict.refused.retain(|problem| !paths.contains(&problem.path));
         verdict.refused.extend(pulled);
     }
     if verdict.accepted.is_empty() {

@@ -7,7 +7,7 @@ use crate::build::{LoadedBuilds, NewRecord, Stored};
 use crate::error::{Error, Result};
 use crate::index::{Index, reserve_to_parse_notes};
 use crate::journal::Draft;
-use crate::schema::{AddedNotes, Event, NotesMeta, compress};
+use crate::schema::{AddedNotes, Event, NotesMeta, StoredSites, compress};
 
 pub(crate) fn register(
     builds: &LoadedBuilds,
@@ -77,7 +77,9 @@ fn notes_records(
     let has_new_settings = (params.ignore_stamps && !index.catalog.ignores_stamps())
         || params.labels.iter().any(|(key, value)| index.history.labels.get(key) != Some(value));
     let mut records = Vec::new();
-    if !change.added.is_empty() || !change.renamed.is_empty() || has_new_settings {
+    let has_news =
+        !(change.added.is_empty() && change.renamed.is_empty() && change.with_sites.is_empty());
+    if has_news || has_new_settings {
         let cwd = change.added.first().map(|new| new.object.notes().cwd.clone());
         let cwd =
             cwd.and_then(|cwd| String::from_utf8(cwd).ok()).filter(|cwd| cwd.starts_with('/'));
@@ -88,11 +90,11 @@ fn notes_records(
             ignore_stamps: params.ignore_stamps,
             prefix_path: params.prefix_path.clone().or(cwd),
         };
-        records.push(record_of(Event::Notes(meta), &change.added)?);
+        records.push(record_of(Event::Notes(meta), &change.added, &change.with_sites)?);
     }
     if !change.completed.is_empty() {
         let meta = NotesMeta { added: lengths(&change.completed), ..NotesMeta::default() };
-        records.push(record_of(Event::WholeNotes(meta), &change.completed)?);
+        records.push(record_of(Event::WholeNotes(meta), &change.completed, &[])?);
     }
     Ok((records, change.added.len() as u64))
 }
@@ -104,7 +106,12 @@ fn lengths(files: &[NewNotes]) -> Vec<AddedNotes> {
         .collect()
 }
 
-fn record_of(event: Event, files: &[NewNotes]) -> Result<NewRecord> {
-    let content: Vec<_> = files.iter().map(|new| &new.bytes[..]).collect();
-    Ok(NewRecord::new(event, compress(&content)?.into(), Batch::default()))
+/// Of the files in `known`, only the value sites are stored.
+fn record_of(event: Event, files: &[NewNotes], known: &[NewNotes]) -> Result<NewRecord> {
+    let sites_of =
+        |new: &NewNotes| Some(StoredSites::new(&new.path, new.value_sites.as_ref()?.sizes()));
+    let mut payload =
+        StoredSites::frame(&files.iter().chain(known).filter_map(sites_of).collect::<Vec<_>>())?;
+    payload.extend(compress(&files.iter().map(|new| &new.bytes[..]).collect::<Vec<_>>())?);
+    Ok(NewRecord::new(event, payload.into(), Batch::default()))
 }

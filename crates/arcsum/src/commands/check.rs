@@ -1,64 +1,115 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use arcsum_api::{BuildName, CheckReport, Query, Selection, percent};
+use arcsum_api::{
+    Carry, CheckReport, FunctionCheck, ProfileParams, WarningCode, counted, grouped, percent,
+};
 use clap::Args;
 
-use super::lists::function_cell;
+use super::lists::function_cells;
 use crate::Result;
-use crate::build_tree::NotesTree;
-use crate::client::{Client, build_route};
+use crate::client::Client;
 use crate::console::{Console, table};
-use crate::inputs::BuildOrPath;
-use crate::min_match::{falls_short, percentage};
+use crate::delivery::shell_line;
+use crate::pooling::{BuildOrProject, Carrying, Pooling, Target, builds_table};
 use crate::selecting::Selecting;
 
 #[derive(Args)]
 pub(crate) struct Check {
-    /// The build that has the profile
-    build: BuildName,
-    /// The build to be optimised, or a directory of its .gcno files
+    /// The build that has the profile, or a project, to pool its builds
+    #[arg(value_name = "BUILD|PROJECT")]
+    subject: BuildOrProject,
+    /// The build to be optimised, or a directory of its .gcno and object files
     #[arg(long = "for", value_name = "BUILD|DIR")]
     target: PathBuf,
-    /// Exit with 1 if less than this share of the counts still applies
-    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
-    min_match: Option<f64>,
+    #[command(flatten)]
+    carrying: Carrying,
+    /// How many functions to list; --json has all
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+    #[command(flatten)]
+    pooling: Pooling,
     #[command(flatten)]
     selection: Selecting,
 }
 
 impl Check {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<ExitCode> {
-        let query = Selection::from(self.selection).add_to(Query::default(), "");
-        let route = |query: Query| build_route(&self.build, format_args!("/check{query}"));
-        let report: CheckReport = match BuildOrPath::of(&self.target)? {
-            BuildOrPath::Build(target) => client.get(&route(query.with("for", [target])))?,
-            BuildOrPath::Path(path) => {
-                client.post(&route(query), NotesTree::read(path, console)?.pack()?)?
-            }
+        let mut params = ProfileParams::default();
+        (params.selection, params.pool) = (self.selection.clone().into(), (&self.pooling).into());
+        let target = Target::read(&self.target, &self.carrying, &mut params, console)?;
+        let route = self.subject.route(format_args!("/check{}", params.to_query()));
+        let report: CheckReport = match target.notes {
+            Some(notes) => client.post(&route, notes)?,
+            None => client.get(&route)?,
         };
-        let matched = percent(report.matched_share);
-        console.result_lines(&report, || {
-            let CheckReport { used, retarget, stale, new, never_ran, .. } = report;
-            let rows = report.functions.iter().map(|row| [row.status.to_string(), percent(row.share), function_cell(&row.function)]);
-            let mut lines = table(["STATUS", ">SHARE", "FUNCTION"], rows);
-            lines.push(String::new());
-            lines.push(format!("{matched} of the counts still apply. Functions: {used} used, {retarget} to retarget, {stale} stale, {new} new, {never_ran} never ran."));
-            lines
-        })?;
-        let hint = "train a fresh profile on the new build";
-        if let Some(problem) =
-            falls_short(report.matched_share, self.min_match, "of the counts still apply", hint)
-        {
+        console.result_lines(&report, || self.describe(&report))?;
+        console.warnings(&report.warnings);
+        if let Err(problem) = self.carrying.check_match(report.matched_share) {
             console.error(&problem);
             return Ok(ExitCode::FAILURE);
         }
-        if report.retarget + report.stale > 0 {
-            let target = self.target.display();
-            console.hint(format_args!(
-                "Next: arcsum pull {} --for {target} --into {}, with --same-source if the source is unchanged", self.build, if self.target.is_dir() { target.to_string() } else { "BUILD_DIR".into() }
+        let target = shell_line(&[self.target.to_string_lossy().into_owned()]);
+        let into = if self.target.is_dir() { &target } else { "BUILD_DIR" };
+        console
+            .hint(format_args!("Next: arcsum pull {} --for {target} --into {into}", self.subject));
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn describe(&self, report: &CheckReport) -> Vec<String> {
+        let CheckReport { used, retarget, stale, new, never_ran, ref functions, .. } = *report;
+        let runs = report.builds.iter().fold(0_u64, |sum, build| sum.saturating_add(build.runs));
+        let inferred = functions.iter().filter(|function| function.inferred).count();
+        let mut lines = vec![
+            verdict(report),
+            format!(
+                "Training: {} of {}, with {}, reach {} of {}.",
+                counted(runs, "run"),
+                counted(report.builds.len(), "build"),
+                counted(report.counts, "count"),
+                grouped(report.trained),
+                counted(functions.len(), "function")
+            ),
+            format!(
+                "Functions: {used} used, {retarget} to retarget, {stale} stale, {new} new, {never_ran} never ran; {inferred} with inferred counts."
+            ),
+            String::new(),
+        ];
+        if let BuildOrProject::Project(_) = self.subject {
+            lines.extend(builds_table(&report.builds));
+            lines.push(String::new());
+        }
+        // A changed function that never ran matters less than a hot one that is kept.
+        let mut listed: Vec<_> = functions.iter().collect();
+        listed.sort_by_key(|function| function.status == Carry::Stale && function.share == 0.0);
+        listed.truncate(self.limit);
+        let names = function_cells(listed.iter().map(|row| &row.function).collect());
+        let rows =
+            listed.iter().zip(names).map(|(row, name)| [status(row), percent(row.share), name]);
+        lines.extend(table(["STATUS", ">SHARE", "FUNCTION"], rows));
+        if listed.len() < functions.len() {
+            lines.push(format!(
+                "… and {} more; --limit lists them",
+                grouped((functions.len() - listed.len()) as u64)
             ));
         }
-        Ok(ExitCode::SUCCESS)
+        lines
+    }
+}
+
+fn verdict(report: &CheckReport) -> String {
+    let mut verdict = format!("{} of the counts still apply", percent(report.matched_share));
+    if report.inferred_share > 0.0 {
+        verdict += &format!(", and {} more are inferred", percent(report.inferred_share));
+    }
+    let is_thin = report.warnings.iter().any(|warning| warning.code == WarningCode::ThinTraining);
+    verdict + if is_thin { ", but the training is thin." } else { "." }
+}
+
+fn status(function: &FunctionCheck) -> String {
+    if function.inferred {
+        format!("{}, inferred", function.status)
+    } else {
+        function.status.to_string()
     }
 }

@@ -6,12 +6,13 @@ use arcsum_api::{
 use arcsum_profile::{Catalog, LocalMerge, LocalUpload};
 use clap::Args;
 
-use super::lists::function_cell;
+use super::lists::function_cells;
 use super::pull::download;
 use crate::Result;
 use crate::client::{Client, build_route};
 use crate::console::{Console, table};
 use crate::inputs::{BuildOrPath, read_all};
+use crate::pooling::BuildOrProject;
 use crate::selecting::{SelectingA, SelectingB};
 
 #[derive(Args)]
@@ -44,13 +45,9 @@ impl Diff {
             }
         };
         console.result_lines(&report, || {
-            let rows = report.functions.iter().map(|row| {
-                [
-                    percent(row.a_share),
-                    percent(row.b_share),
-                    percent(row.distance),
-                    function_cell(&row.function),
-                ]
+            let names = function_cells(report.functions.iter().map(|row| &row.function).collect());
+            let rows = report.functions.iter().zip(names).map(|(row, name)| {
+                [percent(row.a_share), percent(row.b_share), percent(row.distance), name]
             });
             let mut lines = vec![format!("The profiles overlap by {}.", percent(report.overlap))];
             if !report.functions.is_empty() {
@@ -74,7 +71,7 @@ impl Side {
             BuildOrPath::Build(build) => {
                 let mut params = ProfileParams::default();
                 (params.selection, params.with_notes) = (selection, true);
-                download(client, &build, params, None)?.1
+                download(client, &BuildOrProject::Build(build), params, None)?.1
             }
         };
         let (notes, data): (Vec<_>, Vec<_>) =

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use arcsum_api::{
     BuildName, FunctionList, FunctionName, Label, ObjectList, Page, Query, Selection, UploadList,
     grouped, percent,
@@ -122,7 +124,18 @@ pub(crate) struct Functions {
 }
 
 /// The name and place in one column, since a C++ name can be wider than the screen.
-pub(super) fn function_cell(function: &FunctionName) -> String {
+/// The object is added where two rows would be equal.
+pub(super) fn function_cells(functions: Vec<&FunctionName>) -> Vec<String> {
+    let mut times = HashMap::<_, usize>::new();
+    functions.iter().for_each(|function| *times.entry(name_and_place(function)).or_default() += 1);
+    let cell = |function: &FunctionName| match name_and_place(function) {
+        cell if times[&cell] > 1 => format!("{cell} in {}", function.object),
+        cell => cell,
+    };
+    functions.into_iter().map(cell).collect()
+}
+
+fn name_and_place(function: &FunctionName) -> String {
     match function.source.rsplit('/').next().filter(|source| !source.is_empty()) {
         Some(source) => format!("{}  ({source}:{})", function.name, function.line),
         None => format!("{}  ({})", function.name, function.object),
@@ -135,11 +148,12 @@ impl Functions {
             .add_to(self.listing.page().add_to(Query::default()), "");
         let list: FunctionList =
             client.get(&build_route(&self.listing.build, format_args!("/functions{query}")))?;
-        let rows = list.functions.iter().map(|info| {
+        let names = function_cells(list.functions.iter().map(|info| &info.function).collect());
+        let rows = list.functions.iter().zip(names).map(|(info, name)| {
             [
                 percent(info.share),
                 if info.executed { grouped(info.entry_count) } else { "never ran".into() },
-                function_cell(&info.function),
+                name,
             ]
         });
         console.result_lines(&list, || table([">SHARE", ">CALLS", "FUNCTION"], rows))

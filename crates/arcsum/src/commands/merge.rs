@@ -1,13 +1,15 @@
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{Problem, ProfileInfo, Wanted, counted};
-use arcsum_profile::{Catalog, LocalMerge, LocalUpload, RenderOptions, render};
+use arcsum_api::{Problem, ProfileInfo, Wanted, Warning, WarningCode, counted};
+use arcsum_profile::{
+    Catalog, LocalMerge, LocalUpload, RenderOptions, mark_as_estimate, refuse_estimate, render,
+};
 use clap::Args;
 use rayon::prelude::*;
 
-use super::pull::flag_line;
 use crate::Result;
 use crate::console::Console;
+use crate::delivery::shell_line;
 use crate::inputs::{Listing, read_all};
 use crate::output::{Output, Staged};
 
@@ -42,9 +44,16 @@ impl Merge {
 
         let (mut merge, progress) =
             (LocalMerge::new(catalog), console.counting("merging", self.paths.len()));
-        let mut fold = |ready: Vec<(&PathBuf, Result<LocalUpload>)>| {
-            ready.into_iter().try_for_each(|(path, upload)| {
-                for mut warning in merge.add(upload?).map_err(|problem| within(path, problem))? {
+        let mut estimate = None;
+        let mut fold = |ready: Vec<(&PathBuf, Result<Input>)>| {
+            ready.into_iter().try_for_each(|(path, input)| {
+                let Input { upload, is_estimate } = input?;
+                if is_estimate {
+                    estimate = Some(path.clone());
+                }
+                let added =
+                    merge.add(upload).map_err(|problem| within(path, problem, estimate.as_deref()));
+                for mut warning in added? {
                     warning.detail = format!("{}: {}", path.display(), warning.detail);
                     warnings.push(warning);
                 }
@@ -63,7 +72,15 @@ impl Merge {
         fold(ready)?;
         progress.finish_and_clear();
 
-        let rendered = render(&merge.entries(), &RenderOptions::default());
+        let mut rendered = render(&merge.entries(), &RenderOptions::default());
+        if let Some(path) = estimate {
+            rendered.files.iter_mut().for_each(mark_as_estimate);
+            let detail = format!(
+                "{} was carried from another build, so not all of these counts are measured, and they cannot be pushed",
+                path.display()
+            );
+            warnings.push(Warning::new(WarningCode::InferredFunctions, detail));
+        }
         let mut output = Output::create(&self.into)?;
         let staged =
             rendered.files.iter().map(|file| output.stage(file)).collect::<Result<Vec<_>>>()?;
@@ -91,23 +108,35 @@ impl Merge {
         if !info.flags.is_empty() {
             console.hint(format_args!(
                 "With the files beside their objects, compile with: {}",
-                flag_line(&info.flags)
+                shell_line(&info.flags)
             ));
         }
         Ok(())
     }
 }
 
-fn read(path: &Path, catalog: Option<&Catalog>, console: Console) -> Result<LocalUpload> {
+struct Input {
+    upload: LocalUpload,
+    is_estimate: bool,
+}
+
+fn read(path: &Path, catalog: Option<&Catalog>, console: Console) -> Result<Input> {
     // Against notes, the directories above a lone file can tell equal objects apart.
     let prefix = if catalog.is_some() && !path.is_dir() { path } else { Path::new("") };
     let inputs = Listing::of(path, prefix, Wanted::Data)?.read(Wanted::Data)?;
     console.warnings(&inputs.found.warnings);
     inputs.found.require_files(Wanted::Data, &path.display().to_string())?;
-    LocalUpload::read(&inputs.found.files, catalog)
+    let is_estimate = inputs.found.files.iter().any(|file| refuse_estimate(file).is_some());
+    Ok(Input { upload: LocalUpload::read(&inputs.found.files, catalog)?, is_estimate })
 }
 
-fn within(input: &Path, mut problem: Problem) -> Problem {
+fn within(input: &Path, mut problem: Problem, estimate: Option<&Path>) -> Problem {
+    if let Some(estimate) = estimate {
+        problem.hint = format!(
+            "{} was carried from another build. To add up two builds, give `arcsum carry` the tree of each",
+            estimate.display()
+        );
+    }
     problem.detail = format!("{}: {problem}", input.display());
     problem
 }

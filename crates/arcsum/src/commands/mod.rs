@@ -1,5 +1,7 @@
 pub(crate) mod admin;
 pub(crate) mod audit;
+pub(crate) mod bundle;
+pub(crate) mod carry;
 pub(crate) mod check;
 pub(crate) mod diff;
 pub(crate) mod inspect;

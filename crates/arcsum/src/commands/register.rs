@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use arcsum_api::{
-    BuildName, Code, File, Label, Problem, RegisterParams, Registration, Wanted, counted,
+    BuildName, Code, File, Label, Problem, RegisterParams, Registration, Role, counted,
 };
 use arcsum_profile::is_link_leftover;
 use clap::Args;
@@ -10,7 +10,7 @@ use crate::Result;
 use crate::build_tree::{NotesTree, pack_notes};
 use crate::client::{Client, build_route};
 use crate::console::{Console, failed_at};
-use crate::inputs::{Inputs, Listed, name_of};
+use crate::inputs::{Listed, name_of};
 
 const BATCH_BYTES: usize = 32 << 20;
 const BATCH_FILES: usize = 5000;
@@ -82,24 +82,19 @@ struct Sender<'a> {
 impl Sender<'_> {
     /// Holds one batch in memory at a time.
     fn send_tree(&mut self, tree: NotesTree, console: Console) -> Result<()> {
-        self.params.prefix_path = tree.directory.and_then(|path| path.to_str().map(str::to_owned));
-        let progress = console.counting("registering", tree.files.len());
+        self.params.prefix_path =
+            tree.directory.as_ref().and_then(|path| path.to_str().map(str::to_owned));
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        for listed in progress.wrap_iter(tree.files.iter()) {
-            let mut inputs = Inputs::default();
-            inputs.read(listed, &listed.path, Wanted::Notes)?;
-            console.warnings(&inputs.found.warnings);
-            inputs.found.require_files(Wanted::Notes, &listed.path.display().to_string())?;
-            for file in inputs.found.files {
-                let is_full = bytes + file.bytes.len() > BATCH_BYTES || batch.len() >= BATCH_FILES;
-                if is_full && is_object(&file) && batch.iter().any(is_object) {
-                    self.send(std::mem::take(&mut batch))?;
-                    bytes = 0;
-                }
-                bytes += file.bytes.len();
-                batch.push(file);
+        tree.visit(console, |file| {
+            let is_full = bytes + file.bytes.len() > BATCH_BYTES || batch.len() >= BATCH_FILES;
+            if is_full && is_object(&file) && batch.iter().any(is_object) {
+                self.send(std::mem::take(&mut batch))?;
+                bytes = 0;
             }
-        }
+            bytes += file.bytes.len();
+            batch.push(file);
+            Ok(())
+        })?;
         self.send(batch)
     }
 
@@ -137,5 +132,5 @@ impl Sender<'_> {
 
 /// Every batch needs one such file, since a batch of nothing else is refused.
 fn is_object(file: &File) -> bool {
-    !file.bytes.is_empty() && !is_link_leftover(file)
+    !file.bytes.is_empty() && !is_link_leftover(file) && Role::of(&file.path) != Role::ValueSites
 }

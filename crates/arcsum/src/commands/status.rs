@@ -1,25 +1,30 @@
-use arcsum_api::{BuildList, BuildName, BuildStatus, Page, Query, counted, grouped, percent};
+use arcsum_api::{BuildList, BuildStatus, Page, Query, counted, grouped, percent};
 use clap::Args;
 
 use crate::Result;
-use crate::client::{Client, build_route};
+use crate::client::Client;
 use crate::console::{Console, label_list, table};
+use crate::pooling::BuildOrProject;
 
 const VALUES_SHOWN: usize = 10;
 
 #[derive(Args)]
 pub(crate) struct Status {
-    /// PROJECT/NAME; without it, all builds are listed
-    build: Option<BuildName>,
+    /// PROJECT/NAME, or a PROJECT to list its builds, newest first; without it, all are listed
+    #[arg(value_name = "BUILD|PROJECT")]
+    subject: Option<BuildOrProject>,
 }
 
 impl Status {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
-        if let Some(build) = self.build {
-            let status: BuildStatus = client.get(&build_route(&build, ""))?;
-            return console.result_lines(&status, || describe(&status));
-        }
-        let list = all_builds(client)?;
+        let list = match &self.subject {
+            Some(build @ BuildOrProject::Build(_)) => {
+                let status: BuildStatus = client.get(&build.route(""))?;
+                return console.result_lines(&status, || describe(&status));
+            }
+            Some(project) => client.get(&project.route(""))?,
+            None => all_builds(client)?,
+        };
         list.out_of_service.iter().for_each(|broken| {
             console.warn(format_args!("{} is out of service: {}", broken.build, broken.detail))
         });
@@ -33,6 +38,7 @@ impl Status {
                     grouped(build.objects_with_data),
                     grouped(build.objects_with_code())
                 ),
+                build.registered.map(|time| time.to_string()).unwrap_or_default(),
                 build.last_upload.map_or("never".into(), |time| time.to_string()),
                 build
                     .warnings
@@ -45,7 +51,15 @@ impl Status {
         console.result_lines(&list, || match list.builds.len() + list.out_of_service.len() {
             0 => vec!["No builds yet. Register one: arcsum register PROJECT/NAME BUILD_DIR".into()],
             _ => table(
-                ["BUILD", ">RUNS", ">UPLOADS", ">OBJECTS WITH DATA", "LAST UPLOAD", "WARNINGS"],
+                [
+                    "BUILD",
+                    ">RUNS",
+                    ">UPLOADS",
+                    ">OBJECTS WITH DATA",
+                    "REGISTERED",
+                    "LAST UPLOAD",
+                    "WARNINGS",
+                ],
                 rows,
             ),
         })

@@ -1,0 +1,65 @@
+//! What the old builds have given to the new one's functions so far.
+
+use std::sync::Arc;
+
+use arcsum_format::ByteOrder;
+
+use crate::ValueSites;
+use crate::merge::{FunctionSum, SummaryTotal};
+use crate::value_sites::SiteSizes;
+
+#[derive(Clone, Default)]
+pub(super) struct GatheredFunction {
+    /// `None` until some build has had a record for it, if only one of zeros.
+    pub(super) sum: Option<FunctionSum>,
+    /// Those of the first version whose value sites were taken.
+    pub(super) sites: Option<SiteSizes>,
+    /// The old counts that went into `sum`, and the part of them that brought value sites.
+    pub(super) counts: u128,
+    pub(super) counts_with_values: u128,
+    /// The old counts of all its versions, even those that were left out.
+    pub(super) offered: u128,
+    /// The counts of the builds that know how often it runs, even if that is never.
+    pub(super) training: u128,
+    pub(super) has_unchanged_version: bool,
+    pub(super) has_changed_version: bool,
+    pub(super) is_inferred: bool,
+    /// GCC would not take some version's counts without their being rewritten.
+    pub(super) needs_rewriting: bool,
+    /// Its code ran, but in a copy that the linker kept instead of this one.
+    pub(super) ran_elsewhere: bool,
+    /// Some version is not known to be from the same source, so a site may be in another block.
+    pub(super) may_be_edited: bool,
+}
+
+/// An object's counts from one kind of donor.
+#[derive(Clone, Default)]
+pub(super) struct GatheredCounts {
+    pub(super) functions: Vec<GatheredFunction>,
+    pub(super) summary: SummaryTotal,
+    /// As [`GatheredFunction::training`].
+    pub(super) training: u128,
+    /// `None` until some build has had data for it.
+    pub(super) order: Option<ByteOrder>,
+    pub(super) has_values: bool,
+    pub(super) is_saturated: bool,
+    /// Some of the data is from another major version of the compiler.
+    pub(super) has_other_compiler: bool,
+}
+
+pub(super) struct GatheredObject {
+    pub(super) sites: Option<Arc<ValueSites>>,
+    pub(super) own: GatheredCounts,
+    /// Used only if no build has data for the object itself, so that sums stay exact.
+    pub(super) of_twins: GatheredCounts,
+}
+
+impl GatheredObject {
+    pub(super) fn counts(&self) -> &GatheredCounts {
+        if self.own.order.is_none() && self.of_twins.order.is_some() {
+            &self.of_twins
+        } else {
+            &self.own
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Adds one old build's counts to what the new one has gathered.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use arcsum_format::{CounterKind, FunctionNotes};
+
+use super::gathered::{GatheredCounts, GatheredFunction};
+use super::matching::{Match, Place};
+use super::options::CarryOptions;
+use super::sources::functions_of;
+use crate::flow::{has_same_tree, recount};
+use crate::functions::{RanElsewhere, counts_of};
+use crate::infer::{FunctionOf, infer};
+use crate::merge::FunctionTotal;
+use crate::validate::SEEDED_STAMP;
+use crate::value_sites::{SiteSizes, site_sizes};
+use crate::{Entry, Object, ObjectTotal, ValueSites};
+
+/// What became of an old function's counts. If it has several successors, the best holds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fate {
+    Gone,
+    Changed,
+    Inferred,
+    Kept,
+}
+
+pub(super) struct Giver<'a> {
+    old: &'a [Entry<'a>],
+    options: CarryOptions,
+    /// For each object and each of its functions, like `fates`.
+    totals: Vec<Vec<Option<FunctionTotal<'a>>>>,
+    pub(super) fates: Vec<Vec<Fate>>,
+    pub(super) counts: u128,
+    elsewhere: RanElsewhere<'a>,
+    /// From old idents to new ones.
+    idents: HashMap<i64, i64>,
+}
+
+/// One of the new build's objects.
+#[derive(Clone, Copy)]
+pub(super) struct Receiver<'a> {
+    pub(super) entry: Entry<'a>,
+    pub(super) object: &'a Object,
+    pub(super) sites: Option<&'a ValueSites>,
+}
+
+impl<'a> Giver<'a> {
+    pub(super) fn new(
+        old: &'a [Entry<'a>],
+        new: &[Entry<'_>],
+        matches: &[Vec<Match>],
+        options: CarryOptions,
+    ) -> Self {
+        let along = |entry: &Entry<'a>| {
+            entry.object.map_or(Vec::new(), |object| {
+                ObjectTotal::along(entry.total, object.notes()).collect()
+            })
+        };
+        let mut giver = Self {
+            old,
+            options,
+            totals: old.iter().map(along).collect(),
+            fates: old.iter().map(|entry| vec![Fate::Gone; functions_of(entry).len()]).collect(),
+            counts: counts_of(old),
+            elsewhere: RanElsewhere::among(old),
+            idents: HashMap::new(),
+        };
+        giver.idents = new
+            .iter()
+            .zip(matches)
+            .flat_map(|(entry, matches)| giver.idents_in(entry, matches))
+            .collect();
+        giver
+    }
+
+    fn idents_in(&self, new: &Entry<'_>, matches: &[Match]) -> Vec<(i64, i64)> {
+        let mut idents = Vec::new();
+        for (function, found) in functions_of(new).iter().zip(matches) {
+            let olds = found.donors.iter().chain(&found.twin);
+            idents.extend(
+                olds.map(|&old| (self.notes(old).id.ident.into(), i64::from(function.id.ident))),
+            );
+        }
+        idents
+    }
+
+    pub(super) fn notes(&self, place: Place) -> &'a FunctionNotes {
+        &functions_of(&self.old[place.object])[place.function]
+    }
+
+    pub(super) fn total(&self, place: Place) -> Option<FunctionTotal<'a>> {
+        self.totals[place.object][place.function].filter(|total| total.arcs().is_some())
+    }
+
+    /// `donors_of` picks the donors that go into `gathered`.
+    pub(super) fn give(
+        &mut self,
+        to: Receiver<'_>,
+        matches: &[Match],
+        donors_of: impl Fn(&Match) -> &[Place],
+        gathered: &mut GatheredCounts,
+    ) {
+        if matches.iter().all(|found| donors_of(found).is_empty()) {
+            return;
+        }
+        gathered.functions.resize_with(matches.len(), GatheredFunction::default);
+        // Idents are hashes and can collide; the caller's own object is the likelier home.
+        let nearby: HashMap<_, _> = self.idents_in(&to.entry, matches).into_iter().collect();
+        let mut givers = Vec::new();
+        for (number, (found, function)) in matches.iter().zip(&mut gathered.functions).enumerate() {
+            let mut is_known = false;
+            for &donor in donors_of(found) {
+                let fate = self.give_function(donor, to, number, &nearby, function);
+                let best = &mut self.fates[donor.object][donor.function];
+                *best = fate.max(*best);
+                is_known |= fate >= Fate::Inferred;
+                givers.extend((fate >= Fate::Inferred).then_some(donor.object));
+            }
+            function.training += if is_known { self.counts } else { 0 };
+        }
+        givers.dedup();
+        gathered.training += if givers.is_empty() { 0 } else { self.counts };
+        // The objects of one program have one summary, so it counts once.
+        let with_data = givers.iter().filter_map(|&object| self.old[object].total);
+        let Some(total) = with_data.clone().max_by_key(|total| (total.sum_max(), total.runs()))
+        else {
+            return;
+        };
+        gathered.summary.join(&total.summary, 1);
+        gathered.order = Some(total.header.dialect.order);
+        for total in with_data {
+            gathered.has_values |= total.kinds.contains(&CounterKind::TimeProfiler);
+            gathered.is_saturated |= total.saturated;
+            gathered.has_other_compiler |= total.header.dialect.version.number().0
+                != to.object.notes().dialect.version.number().0;
+        }
+    }
+
+    fn give_function(
+        &self,
+        donor: Place,
+        to: Receiver<'_>,
+        number: usize,
+        nearby: &HashMap<i64, i64>,
+        gathered: &mut GatheredFunction,
+    ) -> Fate {
+        let (old, new, total) =
+            (self.notes(donor), &to.object.notes().functions[number], self.total(donor));
+        let Some(old_object) = self.old[donor.object].object else { return Fate::Gone };
+        let counters = total.and_then(FunctionTotal::arcs).map_or(&[][..], |arcs| arcs.counters);
+        let counts = total.map_or(0, FunctionTotal::exact_counts);
+        gathered.offered += counts;
+        let (arcs, fate) = match recount(counters, old, new) {
+            Some(arcs) => (arcs, Fate::Kept),
+            None => {
+                gathered.has_changed_version = true;
+                let may_infer = self.options.infers
+                    && counts > 0
+                    && old_object.notes().dialect.has_balanced_flow();
+                let (old, new) = (
+                    FunctionOf { object: old_object, number: donor.function },
+                    FunctionOf { object: to.object, number },
+                );
+                let Some(arcs) = may_infer.then(|| infer(counters, old, new)).flatten() else {
+                    return Fate::Changed;
+                };
+                (Cow::Owned(arcs), Fate::Inferred)
+            }
+        };
+        gathered.has_unchanged_version |= fate == Fate::Kept;
+        gathered.is_inferred |= fate == Fate::Inferred;
+        let Some(total) = total else { return fate };
+
+        let is_in_place = self.old[donor.object].path == to.entry.path
+            && old_object.notes().dialect == to.object.notes().dialect;
+        gathered.needs_rewriting |= !(is_in_place && old.id == new.id && has_same_tree(old, new));
+        gathered.ran_elsewhere |= self.elsewhere.contains(old);
+        // A seeded stamp does not change when the source does.
+        gathered.may_be_edited |=
+            old_object.digest != to.object.digest || old_object.notes().stamp == SEEDED_STAMP;
+        gathered.counts += counts;
+        let known: Option<SiteSizes> =
+            to.sites.and_then(|sites| sites.sizes()[number]).or(gathered.sites);
+        let sum = gathered.sum.get_or_insert_default();
+        sum.add_arcs(&arcs, total);
+        let has_values = total.records().any(|record| record.kind == CounterKind::TimeProfiler);
+        if fate == Fate::Kept && has_values && known.is_none_or(|known| known == site_sizes(total))
+        {
+            let callee =
+                |ident| *nearby.get(&ident).or_else(|| self.idents.get(&ident)).unwrap_or(&ident);
+            sum.add_values(total, to.object.notes().dialect.site_layout(), callee);
+            gathered.sites = Some(site_sizes(total));
+            gathered.counts_with_values += counts;
+        }
+        fate
+    }
+}

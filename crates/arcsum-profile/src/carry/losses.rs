@@ -1,0 +1,117 @@
+//! What became of the old counts, and why.
+
+use arcsum_format::FunctionNotes;
+use arcsum_model::{Warning, WarningCode, percent, printable};
+
+use super::giving::Fate;
+use crate::functions::{demangle, share};
+
+/// The old functions that met one fate.
+#[derive(Default)]
+struct Tally {
+    has_any: bool,
+    counts: u128,
+    /// Of those that ran, like the next.
+    functions: u64,
+    hottest: u128,
+    hottest_name: String,
+}
+
+#[derive(Default)]
+pub(super) struct Losses {
+    gone: Tally,
+    changed: Tally,
+    inferred: Tally,
+    kept: Tally,
+}
+
+impl Losses {
+    pub(super) fn count(&mut self, fate: Fate, counts: u128, function: &FunctionNotes) {
+        let tally = match fate {
+            Fate::Gone => &mut self.gone,
+            Fate::Changed => &mut self.changed,
+            Fate::Inferred => &mut self.inferred,
+            Fate::Kept => &mut self.kept,
+        };
+        tally.has_any = true;
+        tally.counts += counts;
+        tally.functions += u64::from(counts > 0);
+        if counts > tally.hottest {
+            tally.hottest = counts;
+            tally.hottest_name =
+                format!("{} in {}", demangle(&function.name), printable(&function.source));
+        }
+    }
+
+    pub(super) fn whole(&self) -> u128 {
+        self.gone.counts + self.changed.counts + self.inferred.counts + self.kept.counts
+    }
+
+    pub(super) fn matched_share(&self) -> f64 {
+        share(self.kept.counts, self.whole())
+    }
+
+    pub(super) fn inferred_share(&self) -> f64 {
+        share(self.inferred.counts, self.whole())
+    }
+
+    /// Whether they ran or not.
+    pub(super) fn has_changed_functions(&self) -> bool {
+        self.changed.has_any || self.inferred.has_any
+    }
+
+    /// `infers` says whether inference was tried.
+    pub(super) fn warnings(&self, infers: bool) -> Vec<Warning> {
+        let part = |tally: &Tally| percent(share(tally.counts, self.whole()));
+        let changed = if infers { "changed too much to infer" } else { "changed" };
+        let mut causes = [
+            (&self.gone, "the new build does not have".to_owned()),
+            (&self.changed, format!("have {changed}")),
+        ];
+        causes.sort_by_key(|(tally, _)| std::cmp::Reverse(tally.counts));
+        let causes = causes.iter().filter(|(tally, _)| tally.counts > 0);
+        let causes: Vec<_> = causes
+            .map(|(tally, cause)| {
+                format!(
+                    "{} are in functions that {cause}, such as {}",
+                    part(tally),
+                    tally.hottest_name
+                )
+            })
+            .collect();
+        let mut warnings = Vec::new();
+        if !causes.is_empty() {
+            let detail = format!(
+                "{} of the counts carry over as they are; {}.{} `arcsum check` lists the functions",
+                part(&self.kept),
+                causes.join(", and "),
+                self.likely_cause()
+            );
+            warnings.push(Warning::new(WarningCode::StaleFunctions, detail));
+        }
+        if self.inferred.counts > 0 {
+            let detail = format!(
+                "{} of the counts are in functions that have changed, such as {}. Their new counts are inferred, not measured; --no-infer leaves them out.{}",
+                part(&self.inferred),
+                self.inferred.hottest_name,
+                if causes.is_empty() { self.likely_cause() } else { "" },
+            );
+            warnings
+                .push(Warning::new(WarningCode::InferredFunctions, detail.trim_end_matches('.')));
+        }
+        warnings
+    }
+
+    /// For when more is lost than edits explain.
+    fn likely_cause(&self) -> &'static str {
+        const TOO_MANY_FOR_EDITS: u64 = 5;
+        let changed = self.changed.functions + self.inferred.functions;
+        if 2 * self.gone.counts > self.whole() {
+            " Check that these are builds of the same program, and that the notes of all of it were given."
+        } else if changed >= TOO_MANY_FOR_EDITS && changed > self.kept.functions / 2 {
+            " So many changes suggest other compiler options, such as -O, -D or -fPIC, or another compiler version."
+        } else {
+            ""
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! Finds each function of a new build among those of an old one, wherever it now lives.
+
+use std::collections::{HashMap, HashSet};
+
+use arcsum_format::FunctionNotes;
+
+use super::pairing::pair_objects;
+use super::sources::{SourceId, Sources, functions_of, is_telling};
+use crate::Entry;
+use crate::flow::has_same_graph;
+
+/// A function, by its object's number and its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Place {
+    pub(super) object: usize,
+    pub(super) function: usize,
+}
+
+/// The old functions that stand for a new one.
+#[derive(Clone, Default)]
+pub(super) struct Match {
+    /// Several, if a header's function was compiled into several objects. Their counts add up.
+    pub(super) donors: Vec<Place>,
+    /// If its own object never ran: its copy in one that did, and that is compiled from the same file.
+    pub(super) twin: Option<Place>,
+}
+
+struct Side<'a, 'b> {
+    entries: &'b [Entry<'a>],
+    sources: Sources<'a>,
+    by_name: HashMap<&'a [u8], Vec<Place>>,
+}
+
+impl<'a, 'b> Side<'a, 'b> {
+    fn new(entries: &'b [Entry<'a>]) -> Self {
+        let mut side = Self { entries, sources: Sources::of(entries), by_name: HashMap::new() };
+        for place in places(entries) {
+            let name = &side.notes(place).name;
+            side.by_name.entry(name).or_default().push(place);
+        }
+        side
+    }
+
+    fn notes(&self, place: Place) -> &'a FunctionNotes {
+        &functions_of(&self.entries[place.object])[place.function]
+    }
+
+    fn source(&self, place: Place) -> SourceId {
+        self.sources.of_function[place.object][place.function]
+    }
+
+    fn has_data(&self, place: Place) -> bool {
+        self.entries[place.object].total.is_some()
+    }
+
+    /// In order of their objects.
+    fn named(&self, name: &[u8]) -> &[Place] {
+        self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn in_object(&self, name: &[u8], object: usize) -> Option<Place> {
+        let named = self.named(name);
+        named
+            .get(named.partition_point(|place| place.object < object))
+            .copied()
+            .filter(|place| place.object == object)
+    }
+}
+
+fn places<'b>(entries: &'b [Entry<'_>]) -> impl Iterator<Item = Place> + 'b {
+    let of_object = |(object, entry)| {
+        (0..functions_of(entry).len()).map(move |function| Place { object, function })
+    };
+    entries.iter().enumerate().flat_map(of_object)
+}
+
+struct Matcher<'a, 'b> {
+    old: Side<'a, 'b>,
+    new: Side<'a, 'b>,
+    /// For each new source, the old one that is the same file.
+    counterparts: Vec<Option<SourceId>>,
+    /// The old sources that are still there.
+    surviving: HashSet<SourceId>,
+    /// A new source, and an old one that it has taken public functions from.
+    inherits: HashSet<(SourceId, SourceId)>,
+    matches: Vec<Vec<Match>>,
+    /// The old functions that their own object's successor has.
+    taken: HashSet<Place>,
+}
+
+/// For each object of `new`, and each of its functions.
+pub(super) fn match_functions<'a>(old: &[Entry<'a>], new: &[Entry<'a>]) -> Vec<Vec<Match>> {
+    let partners = pair_objects(old, new);
+    let matches =
+        new.iter().map(|entry| vec![Match::default(); functions_of(entry).len()]).collect();
+    let (old, new) = (Side::new(old), Side::new(new));
+    let counterparts = new.sources.counterparts(&old.sources);
+    let surviving = counterparts.iter().flatten().copied().collect();
+    let mut matcher = Matcher {
+        old,
+        new,
+        counterparts,
+        surviving,
+        inherits: HashSet::new(),
+        matches,
+        taken: HashSet::new(),
+    };
+    matcher.follow_public_functions();
+    matcher.match_within(&partners);
+    matcher.match_elsewhere();
+    matcher.find_twins();
+    matcher.matches
+}
+
+impl Matcher<'_, '_> {
+    fn follow_public_functions(&mut self) {
+        for (name, copies) in &self.new.by_name {
+            let olds =
+                self.old.named(name).iter().filter(|&&place| is_telling(self.old.notes(place)));
+            if let Some(source) = only(olds.map(|&place| self.old.source(place))) {
+                let public = copies.iter().filter(|&&place| is_telling(self.new.notes(place)));
+                self.inherits.extend(public.map(|&place| (self.new.source(place), source)));
+            }
+        }
+    }
+
+    fn is_same_file(&self, new: Place, old: Place) -> bool {
+        self.counterparts[self.new.source(new)] == Some(self.old.source(old))
+    }
+
+    /// Whether `old`, which has the name of `new` and is from another file, has moved with its
+    /// file's public functions. If that file is still there, it must be unchanged too.
+    fn has_moved(&self, new: Place, old: Place) -> bool {
+        let source = self.old.source(old);
+        self.inherits.contains(&(self.new.source(new), source))
+            && (!self.surviving.contains(&source)
+                || has_same_graph(self.old.notes(old), self.new.notes(new)))
+    }
+
+    fn match_within(&mut self, partners: &[Option<usize>]) {
+        for new in places(self.new.entries) {
+            let notes = self.new.notes(new);
+            let Some(old) =
+                partners[new.object].and_then(|partner| self.old.in_object(&notes.name, partner))
+            else {
+                continue;
+            };
+            let has_same_name = self.new.sources.file_name(self.new.source(new))
+                == self.old.sources.file_name(self.old.source(old));
+            let is_renamed = || {
+                !self.surviving.contains(&self.old.source(old))
+                    && has_same_graph(self.old.notes(old), notes)
+            };
+            let is_same = (notes.is_public() && self.old.notes(old).is_public())
+                || self.is_same_file(new, old)
+                || self.has_moved(new, old)
+                || if has_same_name {
+                    self.new.entries[new.object].path == self.old.entries[old.object].path
+                } else {
+                    is_renamed()
+                };
+            if is_same && self.taken.insert(old) {
+                self.matches[new.object][new.function].donors.push(old);
+            }
+        }
+    }
+
+    /// Goes by the copies of one function, from one source file.
+    fn match_elsewhere(&mut self) {
+        let mut found = Vec::new();
+        for (name, all) in &self.new.by_name {
+            let olds = self.old.named(name);
+            let orphans: Vec<_> =
+                olds.iter().copied().filter(|old| !self.taken.contains(old)).collect();
+            let is_matched =
+                |new: &Place| !self.matches[new.object][new.function].donors.is_empty();
+            if olds.is_empty() || (orphans.is_empty() && all.iter().all(is_matched)) {
+                continue;
+            }
+            let (by_source, olds_by_source) = (group(&self.new, all), group(&self.old, olds));
+            for (source, copies) in by_source {
+                let same_file = self.counterparts[source].and_then(|old| olds_by_source.get(&old));
+                let olds =
+                    same_file.cloned().unwrap_or_else(|| self.moved_here(copies[0], &orphans));
+                if olds.iter().any(|old| !self.taken.contains(old))
+                    || !copies.iter().all(is_matched)
+                {
+                    found.extend(
+                        copies
+                            .iter()
+                            .map(|&new| (new, self.donors_among(&olds, new, copies.len()))),
+                    );
+                }
+            }
+        }
+        for (new, donors) in found {
+            self.matches[new.object][new.function].donors = donors;
+        }
+    }
+
+    /// Those of `orphans` that `new` was, if they are all from one other file.
+    fn moved_here(&self, new: Place, orphans: &[Place]) -> Vec<Place> {
+        let is_public =
+            |old: Place| is_telling(self.new.notes(new)) && is_telling(self.old.notes(old));
+        let mut moved: Vec<_> = orphans
+            .iter()
+            .copied()
+            .filter(|&old| is_public(old) || self.has_moved(new, old))
+            .collect();
+        if only(moved.iter().map(|&old| self.old.source(old))).is_none() {
+            moved.clear();
+        }
+        moved
+    }
+
+    /// `olds` are the old copies of `new`, which is one of so many `copies`, and the objects that hold them have changed.
+    fn donors_among(&self, olds: &[Place], new: Place, copies: usize) -> Vec<Place> {
+        let (notes, own) = (self.new.notes(new), &self.matches[new.object][new.function].donors);
+        let has_own_data = own.iter().any(|&old| self.old.has_data(old));
+        // The linker may keep any copy of a public function, so each needs the counts of all. A static
+        // one has counts of its own, and takes only those that would be lost.
+        let is_offered = |old: &Place| {
+            notes.is_public() || (!self.taken.contains(old) && (!has_own_data || copies == 1))
+        };
+        let fits = |old: &Place| !has_own_data || has_same_graph(self.old.notes(*old), notes);
+        let others = olds.iter().filter(|old| !own.contains(old) && is_offered(old) && fits(old));
+        own.iter().chain(others).copied().collect()
+    }
+
+    /// libtool compiles each file twice, and only one of the two objects runs.
+    fn find_twins(&mut self) {
+        let mut ran = HashMap::new();
+        for (object, entry) in
+            self.old.entries.iter().enumerate().filter(|(_, entry)| entry.total.is_some())
+        {
+            if let Some(source) = self.old.sources.main_source(object, entry) {
+                ran.entry(source).or_insert(object);
+            }
+        }
+        for (object, entry) in self.new.entries.iter().enumerate() {
+            let source = self
+                .new
+                .sources
+                .main_source(object, entry)
+                .and_then(|source| self.counterparts[source]);
+            let Some(&twin) = source.and_then(|source| ran.get(&source)) else { continue };
+            let functions = functions_of(entry).iter().zip(&self.new.sources.of_function[object]);
+            for ((function, source), found) in functions.zip(&mut self.matches[object]) {
+                let is_same_file =
+                    |old: &Place| self.counterparts[*source] == Some(self.old.source(*old));
+                let copy = self.old.in_object(&function.name, twin).filter(is_same_file);
+                if found.donors.is_empty() {
+                    found.donors.extend(copy);
+                } else if !found.donors.iter().any(|&old| self.old.has_data(old)) {
+                    found.twin = copy;
+                }
+            }
+        }
+    }
+}
+
+fn group(side: &Side<'_, '_>, places: &[Place]) -> HashMap<SourceId, Vec<Place>> {
+    let mut groups = HashMap::<_, Vec<_>>::new();
+    places.iter().for_each(|&place| groups.entry(side.source(place)).or_default().push(place));
+    groups
+}
+
+/// The value that all of them have, if there are any.
+fn only(mut values: impl Iterator<Item = SourceId>) -> Option<SourceId> {
+    let first = values.next()?;
+    values.all(|value| value == first).then_some(first)
+}

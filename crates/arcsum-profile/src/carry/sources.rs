@@ -1,0 +1,127 @@
+//! Which source files of two builds are the same file, wherever the trees are.
+
+use std::collections::{HashMap, HashSet};
+
+use arcsum_format::FunctionNotes;
+
+use crate::Entry;
+
+/// A source file's number among those of its build.
+pub(super) type SourceId = usize;
+
+/// The source files of one build.
+pub(super) struct Sources<'a> {
+    /// For each object and each of its functions.
+    pub(super) of_function: Vec<Vec<SourceId>>,
+    /// The names on each one's path, from its own up.
+    paths: Vec<Vec<&'a [u8]>>,
+    public_names: Vec<HashSet<&'a [u8]>>,
+}
+
+pub(super) fn functions_of<'a>(entry: &Entry<'a>) -> &'a [FunctionNotes] {
+    entry.object.map_or(&[], |object| &object.notes().functions)
+}
+
+fn names_from_end<'a>(directory: &'a [u8], source: &'a [u8]) -> Vec<&'a [u8]> {
+    let directory = if source.starts_with(b"/") { &[] } else { directory };
+    let mut names = Vec::new();
+    for name in
+        [directory, source].into_iter().flat_map(|path| path.split(|byte| b"/\\".contains(byte)))
+    {
+        match name {
+            b"" | b"." => {}
+            b".." => drop(names.pop()),
+            name => names.push(name),
+        }
+    }
+    names.reverse();
+    names
+}
+
+impl<'a> Sources<'a> {
+    pub(super) fn of(entries: &[Entry<'a>]) -> Self {
+        let mut sources =
+            Self { of_function: Vec::new(), paths: Vec::new(), public_names: Vec::new() };
+        let (mut by_spelling, mut by_path) = (HashMap::new(), HashMap::new());
+        for entry in entries {
+            let directory = entry.object.map_or(&[][..], |object| &object.notes().cwd);
+            let mut ids = Vec::new();
+            for function in functions_of(entry) {
+                let id = *by_spelling.entry((directory, &function.source)).or_insert_with(|| {
+                    *by_path.entry(names_from_end(directory, &function.source)).or_insert_with_key(
+                        |path| {
+                            sources.paths.push(path.clone());
+                            sources.public_names.push(HashSet::new());
+                            sources.paths.len() - 1
+                        },
+                    )
+                });
+                if is_telling(function) {
+                    sources.public_names[id].insert(&function.name);
+                }
+                ids.push(id);
+            }
+            sources.of_function.push(ids);
+        }
+        sources
+    }
+
+    pub(super) fn file_name(&self, source: SourceId) -> &'a [u8] {
+        self.paths[source].first().copied().unwrap_or_default()
+    }
+
+    /// The file that the object was compiled from, if the object is named after it.
+    pub(super) fn main_source(&self, object: usize, entry: &Entry<'_>) -> Option<SourceId> {
+        let stem =
+            |name: &'_ [u8]| name.split(|&byte| byte == b'.').next().unwrap_or_default().to_vec();
+        let object_stem = stem(entry.path.names_from_end().next()?);
+        let mut sources = self.of_function[object].clone();
+        sources.dedup();
+        sources.into_iter().find(|&source| {
+            let name = self.file_name(source);
+            let is_header = name
+                .rsplit(|&byte| byte == b'.')
+                .next()
+                .is_some_and(|extension| extension.starts_with(b"h"));
+            // automake puts its target's name in front.
+            let before = object_stem.strip_suffix(&stem(name)[..]);
+            !is_header && before.is_some_and(|before| before.is_empty() || before.ends_with(b"-"))
+        })
+    }
+
+    /// Each way in which a path ends, with its source if only one ends so.
+    fn by_ending(&self) -> HashMap<&[&'a [u8]], Option<SourceId>> {
+        let mut index = HashMap::new();
+        for (source, path) in self.paths.iter().enumerate() {
+            for length in 1..=path.len() {
+                index
+                    .entry(&path[..length])
+                    .and_modify(|only| *only = None)
+                    .or_insert(Some(source));
+            }
+        }
+        index
+    }
+
+    /// For each of these, the one of `old` whose path ends most alike. It is none if others are
+    /// as near, or if the two have public functions and share none of them.
+    pub(super) fn counterparts(&self, old: &Self) -> Vec<Option<SourceId>> {
+        let (ours, theirs) = (self.by_ending(), old.by_ending());
+        let counterpart = |(path, names): (&Vec<&[u8]>, &HashSet<_>)| {
+            let ending = (1..=path.len())
+                .rev()
+                .map(|length| &path[..length])
+                .find(|ending| theirs.contains_key(ending))?;
+            let found = ours[ending].and(theirs[ending])?;
+            let old_names = &old.public_names[found];
+            (names.is_empty() || old_names.is_empty() || !names.is_disjoint(old_names))
+                .then_some(found)
+        };
+        self.paths.iter().zip(&self.public_names).map(counterpart).collect()
+    }
+}
+
+/// Whether its name alone says which function it is.
+pub(super) fn is_telling(function: &FunctionNotes) -> bool {
+    function.is_public() && function.name != b"main"
+}

@@ -1,0 +1,44 @@
+//! What the line tables say of each block, in a form that survives edits elsewhere in the file.
+
+use arcsum_format::{Notes, read_lines};
+
+/// Lines further apart than this are just far apart: the distance to inlined code changes with any edit.
+const NEAR: i64 = 4;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct BlockOutline {
+    /// A hash of the number of its lines and the steps between them. 0 if it has none.
+    pub(crate) pattern: u32,
+    pub(crate) first_line: u32,
+    pub(crate) last_line: u32,
+}
+
+pub(crate) fn step(from: u32, to: u32) -> u64 {
+    let distance = i64::from(to) - i64::from(from);
+    if distance.abs() > NEAR { 0 } else { (distance + NEAR + 1).cast_unsigned() }
+}
+
+/// The same in every release, unlike the standard library's hash, so that the same inputs give the same counts.
+pub(crate) fn mix(hash: u64, value: u64) -> u64 {
+    (hash.rotate_left(29) ^ value).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// For each function, one for each block.
+pub(crate) fn outlines(bytes: &[u8], notes: &Notes) -> Vec<Box<[BlockOutline]>> {
+    let blank = |blocks: u32| vec![BlockOutline::default(); blocks as usize].into_boxed_slice();
+    let mut all: Vec<_> = notes.functions.iter().map(|function| blank(function.blocks)).collect();
+    // Notes that were stored must stay readable, and lines that are missing only make inference worse.
+    let _ = read_lines(bytes, |found| {
+        let Some(block) =
+            all.get_mut(found.function).and_then(|blocks| blocks.get_mut(found.block as usize))
+        else {
+            return;
+        };
+        if block.first_line == 0 {
+            (block.first_line, block.last_line) = (found.line, found.line);
+        }
+        block.pattern = (mix(block.pattern.into(), step(block.last_line, found.line)) >> 32) as u32;
+        block.last_line = found.line;
+    });
+    all
+}

@@ -1,0 +1,148 @@
+//! The counts of one build or of many, carried to another compilation.
+
+use std::sync::Arc;
+
+use arcsum_api::{
+    BuildAt, BuildName, CheckReport, File, ObjectPath, ProfileInfo, ProfileParams, Selection,
+};
+use arcsum_profile::{CarryOptions, Catalog, Pool, Profile};
+
+use super::donors::{Chosen, Donors, choose};
+use crate::budget::{Account, Reservation};
+use crate::build::{LoadedBuilds, View};
+use crate::error::{Result, bad_request};
+use crate::index::reserve_to_parse_notes;
+
+/// The compilation that a profile is meant for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Target<'a> {
+    Build(&'a BuildName),
+    Notes(&'a [File]),
+}
+
+pub(crate) struct Carrying<'a> {
+    builds: &'a LoadedBuilds,
+    params: &'a ProfileParams,
+    is_pool: bool,
+    chosen: Chosen,
+    pub(super) catalog: Arc<Catalog>,
+    /// The target's, if it is a build.
+    view: Option<Arc<View>>,
+    pub(super) prefix_path: Option<String>,
+    pub(super) account: Account,
+    /// For the catalog, and for what is made of it.
+    _memory: Reservation,
+}
+
+impl<'a> Carrying<'a> {
+    pub(crate) fn new(
+        builds: &'a LoadedBuilds,
+        donors: Donors<'_>,
+        params: &'a ProfileParams,
+        notes: Option<&[File]>,
+    ) -> Result<Self> {
+        let account = builds.budget.account(donors.only_build());
+        let (mut view, mut prefix_path) = (None, None);
+        let (catalog, mut memory) = match (&params.target, notes) {
+            (Some(_), Some(_)) => {
+                return Err(bad_request("give either for= or a body of notes, not both"));
+            }
+            (None, None) => {
+                return Err(bad_request(
+                    "name the new build with ?for=PROJECT/NAME, or POST its notes",
+                ));
+            }
+            (None, Some(files)) => {
+                let memory = reserve_to_parse_notes(files, &account)?;
+                (Arc::new(Catalog::from_files(files)?.0), memory)
+            }
+            (Some(name), None) => builds.with(name, |build| {
+                let mut selection = Selection::default();
+                selection.at = params.target_position;
+                let catalog = view.insert(build.view(&selection)?).catalog.clone();
+                prefix_path.clone_from(&build.index.read().history.prefix_path);
+                let memory = account.reserve(catalog.memory())?;
+                Ok((catalog, memory))
+            })?,
+        };
+        memory.set(catalog.memory());
+        memory.add(2 * catalog.memory())?;
+        let chosen =
+            choose(builds, donors, &params.pool, &params.selection, Some(catalog.clone()))?;
+        let is_pool = donors.only_build().is_none();
+        Ok(Self {
+            builds,
+            params,
+            is_pool,
+            chosen,
+            catalog,
+            view,
+            prefix_path,
+            account,
+            _memory: memory,
+        })
+    }
+
+    /// The target, if its uploads may show its value sites. A pull at a position must not change
+    /// with them, unless the target has a position too.
+    fn trained_target(&self) -> Option<&View> {
+        self.view
+            .as_deref()
+            .filter(|_| self.params.selection.at.is_none() || self.params.target_position.is_some())
+    }
+
+    /// The pool, and all that can be said of its profile before that is rendered.
+    pub(super) fn pool(&self) -> Result<(Pool<'_>, ProfileInfo)> {
+        let mut options = CarryOptions::default();
+        options.is_for_gcov = self.params.with_notes;
+        options.infers = !self.params.no_infer && !options.is_for_gcov;
+        options.same_source = self.params.same_source;
+        let untrained = Profile::default();
+        let own = self.trained_target().map_or(&untrained, |view| &view.totals().profile);
+        let mut pool = Pool::new(&self.catalog, own, options);
+        let mut info =
+            ProfileInfo { warnings: self.chosen.warnings.clone(), ..ProfileInfo::default() };
+        for donor in &self.chosen.donors {
+            let view = donor.view(self.builds)?;
+            let _matching = self.account.reserve(view.catalog.memory() / 2)?;
+            pool.add(&view.whole_profile().entries(&view.catalog), donor.describe(&view))?;
+            donor.add_to(&mut info, &view, self.is_pool);
+        }
+        info.builds = pool.builds();
+        (info.matched_share, info.inferred_share) =
+            (Some(pool.matched_share()), Some(pool.inferred_share()));
+        info.pinned = Some(self.pinned().to_query().to_string());
+        Ok((pool, info))
+    }
+
+    fn pinned(&self) -> ProfileParams {
+        let mut pinned = ProfileParams::default();
+        (pinned.no_infer, pinned.same_source) = (self.params.no_infer, self.params.same_source);
+        pinned.target.clone_from(&self.params.target);
+        pinned.target_position = self.trained_target().map(|view| view.totals().position);
+        for donor in &self.chosen.donors {
+            pinned.selection.clone_from(&donor.selection);
+            if self.is_pool {
+                pinned.pool.from.push(BuildAt::new(donor.name.clone(), pinned.selection.at.take()));
+            }
+        }
+        pinned
+    }
+
+    pub(crate) fn check(&self) -> Result<CheckReport> {
+        let (pool, info) = self.pool()?;
+        let mut report = pool.report();
+        report.warnings.splice(..0, info.warnings);
+        Ok(report)
+    }
+
+    /// The target's notes, if it is a build.
+    pub(super) fn notes(
+        &self,
+        is_wanted: impl Fn(&ObjectPath) -> bool,
+    ) -> Option<Result<Vec<File>>> {
+        let (name, view) = self.params.target.as_ref().zip(self.view.as_ref())?;
+        Some(self.builds.with(name, |build| build.notes_files(view, &is_wanted)))
+    }
+}

@@ -1,0 +1,17 @@
+//! Comparing a build with another.
+
+use arcsum_api::{BuildName, DiffParams, DiffReport};
+
+use crate::build::LoadedBuilds;
+use crate::error::Result;
+
+pub(crate) fn diff(
+    builds: &LoadedBuilds,
+    name: &BuildName,
+    params: &DiffParams,
+) -> Result<DiffReport> {
+    let a = builds.with(name, |build| build.view(&params.a_selection))?;
+    let b = builds.with(&params.b, |build| build.view(&params.b_selection))?;
+    let _comparing = [a.reserve_for_rows(usize::MAX)?, b.reserve_for_rows(usize::MAX)?];
+    Ok(arcsum_profile::diff(&a.entries(), &b.entries(), params.limit))
+}

@@ -1,0 +1,216 @@
+//! Chooses the builds whose counts go into a carried profile or a bundle.
+
+use std::sync::Arc;
+
+use arcsum_api::{
+    BuildAt, BuildName, BuildSummary, Code, PoolParams, PooledBuild, Problem, ProfileInfo,
+    ProjectName, Selection, Warning, WarningCode, counted,
+};
+use arcsum_profile::Catalog;
+
+use super::status::{newest_first, project_builds, summary};
+use crate::build::{LoadedBuilds, View};
+use crate::error::{Result, bad_request, refused};
+
+const POOLED_BY_DEFAULT: usize = 16;
+const NAMED_FOR_A_REASON: usize = 20;
+
+/// Where counts are to come from.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Donors<'a> {
+    Build(&'a BuildName),
+    /// Its newest builds, or else those that the parameters name.
+    Project(&'a ProjectName),
+}
+
+impl<'a> Donors<'a> {
+    pub(super) fn only_build(self) -> Option<&'a BuildName> {
+        if let Self::Build(name) = self { Some(name) } else { None }
+    }
+}
+
+pub(super) struct Donor {
+    pub(super) name: BuildName,
+    /// With a position, and with its ages fixed.
+    pub(super) selection: Selection,
+}
+
+impl Donor {
+    /// Views are not kept meanwhile, so that a pool needs the memory of only one.
+    pub(super) fn view(&self, builds: &LoadedBuilds) -> Result<Arc<View>> {
+        builds.with(&self.name, |build| build.view(&self.selection))
+    }
+
+    pub(super) fn describe(&self, view: &View) -> PooledBuild {
+        PooledBuild::new(
+            self.name.to_string(),
+            view.totals().position,
+            view.totals().statistics.all.runs,
+        )
+    }
+
+    /// Counts it in `info`, as the newest build so far.
+    pub(super) fn add_to(&self, info: &mut ProfileInfo, view: &View, is_pool: bool) {
+        let mut own = view.info(&self.name);
+        if is_pool {
+            own.balance.clear();
+            own.warnings
+                .iter_mut()
+                .for_each(|warning| warning.detail = format!("{}: {}", self.name, warning.detail));
+        }
+        (info.position, info.balance) = (own.position, own.balance);
+        info.uploads += own.uploads;
+        info.runs = info.runs.saturating_add(own.runs);
+        info.warnings.extend(own.warnings);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Chosen {
+    /// Oldest first.
+    pub(super) donors: Vec<Donor>,
+    pub(super) warnings: Vec<Warning>,
+}
+
+/// The builds that were left out, by reason.
+#[derive(Default)]
+struct PassedOver(Vec<(&'static str, Vec<BuildName>)>);
+
+impl PassedOver {
+    fn add(&mut self, build: BuildName, reason: &'static str) {
+        match self.0.iter_mut().find(|(known, _)| *known == reason) {
+            Some((_, builds)) => builds.push(build),
+            None => self.0.push((reason, vec![build])),
+        }
+    }
+
+    fn sentences(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for (reason, builds) in &self.0 {
+            let named: Vec<_> =
+                builds.iter().take(NAMED_FOR_A_REASON).map(BuildName::as_str).collect();
+            let more = if builds.len() > named.len() { ", …" } else { "" };
+            sentences.push(format!(
+                "passed over {} {reason}: {}{more}",
+                counted(builds.len(), "build"),
+                named.join(", ")
+            ));
+        }
+        sentences
+    }
+}
+
+/// The builds must have a compiler that fits `target`, or else the newest one that has data.
+pub(super) fn choose(
+    builds: &LoadedBuilds,
+    donors: Donors<'_>,
+    pool: &PoolParams,
+    selection: &Selection,
+    target: Option<Arc<Catalog>>,
+) -> Result<Chosen> {
+    let mut selection = selection.clone();
+    selection.fix_ages();
+    let mut passed_over = PassedOver::default();
+    let project = match donors {
+        Donors::Build(_) if *pool != PoolParams::default() => {
+            return Err(bad_request(
+                "from, build_label and last choose among a project's builds: name the project, not one build",
+            ));
+        }
+        Donors::Build(name) => {
+            selection.at =
+                Some(builds.with(name, |build| build.view(&selection))?.totals().position);
+            return Ok(Chosen {
+                donors: vec![Donor { name: name.clone(), selection }],
+                warnings: Vec::new(),
+            });
+        }
+        Donors::Project(_) if selection.at.is_some() => {
+            return Err(bad_request(
+                "each build has positions of its own: in the place of --at, give --from BUILD@POSITION",
+            ));
+        }
+        Donors::Project(project) => project,
+    };
+    let mut candidates = if pool.from.is_empty() {
+        let list = project_builds(builds, project)?;
+        for broken in list.out_of_service {
+            if matches!(broken.code, Code::Busy | Code::StorageUnavailable) {
+                return Err(refused(
+                    broken.code,
+                    format!("{}: {}", broken.build, broken.detail),
+                    "try again",
+                ));
+            }
+            passed_over.add(broken.build, "out of service");
+        }
+        list.builds.into_iter().map(|summary| Candidate { summary, position: None }).collect()
+    } else {
+        named(builds, &pool.from)?
+    };
+    let mut by_label = Selection::default();
+    by_label.labels.clone_from(&pool.build_labels);
+    candidates.retain(|candidate| by_label.admits(&candidate.summary.labels));
+
+    let most = pool.last.map_or(pool.from.len().max(POOLED_BY_DEFAULT), usize::from);
+    let (mut chosen, mut target, mut misfit) = (Chosen::default(), target, None);
+    for Candidate { summary, position } in candidates {
+        if chosen.donors.len() == most {
+            break;
+        } else if summary.uploads == 0 && position.is_none() {
+            passed_over.add(summary.build, "without uploads");
+            continue;
+        }
+        selection.at = position;
+        let mut donor = Donor { name: summary.build, selection: selection.clone() };
+        let view = donor.view(builds)?;
+        if view.totals().statistics.all.uploads == 0 {
+            passed_over.add(donor.name, "with no selected upload");
+        } else if let Err(problem) =
+            view.catalog.check_carries_to(target.get_or_insert_with(|| view.catalog.clone()))
+        {
+            passed_over.add(donor.name, "from a compiler with other counters");
+            misfit.get_or_insert(problem);
+        } else {
+            donor.selection.at = Some(view.totals().position);
+            chosen.donors.insert(0, donor);
+        }
+    }
+    let sentences = passed_over.sentences();
+    if chosen.donors.is_empty() {
+        let why = if sentences.is_empty() {
+            "none has those build labels".into()
+        } else {
+            sentences.join("; ")
+        };
+        let none =
+            Problem::new(Code::NoData, "", format!("`arcsum status {project}` lists its builds"));
+        let Problem { code, hint, .. } = misfit.unwrap_or(none);
+        return Err(refused(code, format!("no build of {project} can be pooled: {why}"), hint));
+    }
+    chosen.warnings.extend(
+        sentences.into_iter().map(|detail| Warning::new(WarningCode::BuildsPassedOver, detail)),
+    );
+    Ok(chosen)
+}
+
+struct Candidate {
+    summary: BuildSummary,
+    position: Option<u64>,
+}
+
+/// Newest first.
+fn named(builds: &LoadedBuilds, from: &[BuildAt]) -> Result<Vec<Candidate>> {
+    let mut candidates = Vec::<Candidate>::new();
+    for BuildAt { build, position, .. } in from {
+        if candidates.iter().any(|known| known.summary.build == *build) {
+            return Err(bad_request(format!(
+                "{build} is named twice, so its runs would count twice"
+            )));
+        }
+        candidates.push(Candidate { summary: summary(builds, build)?, position: *position });
+    }
+    candidates.sort_by(|a, b| newest_first(&a.summary, &b.summary));
+    Ok(candidates)
+}

@@ -1,0 +1,62 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use arcsum_api::{ProfileInfo, ProfileParams, counted};
+use clap::Args;
+
+use crate::Result;
+use crate::client::{Client, Request};
+use crate::console::{Console, failed_at};
+use crate::output::Draft;
+use crate::pooling::{BuildOrProject, Pooling, builds_table};
+use crate::selecting::Selecting;
+
+#[derive(Args)]
+pub(crate) struct Bundle {
+    /// PROJECT/NAME, or a PROJECT for its newest builds
+    #[arg(value_name = "BUILD|PROJECT")]
+    subject: BuildOrProject,
+    /// The file to write
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    pooling: Pooling,
+    #[command(flatten)]
+    selection: Selecting,
+}
+
+impl Bundle {
+    pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
+        let mut params = ProfileParams::default();
+        (params.selection, params.pool, params.with_info) =
+            (self.selection.into(), (&self.pooling).into(), true);
+        let route = self.subject.route(format_args!("/bundle{}", params.to_query()));
+        let answer = client.send(Request::get(&route))?.body;
+        let mut parts = answer.splitn(2, |&byte| byte == b'\n');
+        let info: ProfileInfo = client.decode(parts.next().unwrap_or_default())?;
+        let bundle = parts.next().unwrap_or_default();
+        let draft = Draft::create(&self.output)?;
+        draft
+            .file()
+            .write_all(bundle)
+            .and_then(|()| draft.file().sync_all())
+            .map_err(failed_at("write", &self.output))?;
+        draft.close().commit()?;
+
+        console.warnings(&info.warnings);
+        console.result_lines(&info, || {
+            let summary = format!(
+                "wrote {} to {}, in {}",
+                counted(info.builds.len(), "build"),
+                self.output.display(),
+                counted(bundle.len(), "byte")
+            );
+            [summary].into_iter().chain(builds_table(&info.builds)).collect()
+        })?;
+        console.hint(format_args!(
+            "Next, with no server: arcsum carry {} --for BUILD_DIR --into BUILD_DIR",
+            self.output.display()
+        ));
+        Ok(())
+    }
+}
