@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::zombie_processes)]
 
 mod history;
+mod live;
 mod overload;
 mod rig;
 mod sources;
@@ -20,6 +21,7 @@ const PARTS: &[Part] = &[
     ("sources", sources::measure),
     ("width", width::measure),
     ("overload", overload::measure),
+    ("live", live::measure),
     ("postgres", speed::postgres),
     ("payoff", speed::payoff),
 ];

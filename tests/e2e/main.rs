@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::zombie_processes)]
 
 mod access;
+mod attaching;
 mod auditing;
 mod bundles;
 mod carrying;
@@ -16,6 +17,7 @@ mod inferring;
 mod interruptions;
 mod leftovers;
 mod limits;
+mod live;
 mod main_loop;
 mod network;
 mod offline;

@@ -93,6 +93,10 @@ pub(crate) struct RecordEntry {
 }
 
 impl DataFile {
+    /// Follows the end of a file that was read out of a running process, whose functions may have
+    /// been caught half way.
+    pub const READ_LIVE: &[u8; 16] = b"arcsum: running\n";
+
     pub fn header(&self) -> Header {
         self.0.header
     }

@@ -123,6 +123,17 @@ impl Dialect {
         self.since(9)
     }
 
+    /// How many kinds of counter the runtime's object descriptors have room for. `None` unless it
+    /// is one whose descriptors are known.
+    pub fn kinds_in_memory(self) -> Option<usize> {
+        match self.version.number().0 {
+            9 | 14 => Some(9),
+            10..=13 => Some(8),
+            15 | 16 => Some(10),
+            _ => None,
+        }
+    }
+
     /// Whether this compiler has `-Wmissing-profile`.
     pub fn warns_of_missing_profile(self) -> bool {
         self.since(9)

@@ -26,6 +26,8 @@ pub struct RenderOptions {
     pub without_files: bool,
     /// The notes go with the files, so data that was made for coverage needs no compiler flags.
     pub is_for_gcov: bool,
+    /// No upload was found to have races, so counts that do not add up were read from a running process.
+    pub has_no_races: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -97,7 +99,7 @@ pub fn render(entries: &[Entry<'_>], options: &RenderOptions) -> Rendered {
         rendered.flags.extend(["-fno-profile-values".into(), "-fno-vpt".into()]);
     }
     // For a call into a gap GCC has a warning that no -Wno- option names, and only this silences.
-    if rendered.warn_of_races(entries, without_values) || options.has_gaps {
+    if rendered.warn_of_races(entries, without_values, options) || options.has_gaps {
         rendered.flags.push("-fprofile-correction".into());
     }
     rendered.flags.extend(threshold.flag());
@@ -112,7 +114,7 @@ pub fn render(entries: &[Entry<'_>], options: &RenderOptions) -> Rendered {
         rendered.warn(WarningCode::CounterSaturated, detail);
     }
     if totals().any(|total| total.runs() == 0) {
-        rendered.warn(WarningCode::NoRuns, "some files count no runs, since they hold only deltas after a __gcov_reset; add the upload with the first dump".into());
+        rendered.warn(WarningCode::NoRuns, "some files count no runs, since only a process's first dump or reading counts one. They compile, but GCC then takes less code for cold".into());
     }
     rendered
 }
@@ -201,7 +203,12 @@ impl Rendered {
     }
 
     /// Judged on the merged counts, since clean runs can make up for a racy one.
-    fn warn_of_races(&mut self, entries: &[Entry<'_>], without_values: bool) -> bool {
+    fn warn_of_races(
+        &mut self,
+        entries: &[Entry<'_>],
+        without_values: bool,
+        options: &RenderOptions,
+    ) -> bool {
         let mut solution = Solution::default();
         let mut functions = 0_usize;
         for entry in entries {
@@ -219,7 +226,7 @@ impl Rendered {
                     usize::from(too_high || !is_consistent(object, number, records, &mut solution));
             }
         }
-        if functions > 0 {
+        if functions > 0 && !options.has_no_races {
             let detail = format!(
                 "the counts of {} do not add up, so the flags include -fprofile-correction. For exact counts, train with -fprofile-update=atomic or pull with --consistent",
                 counted(functions, "function")

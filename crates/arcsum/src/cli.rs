@@ -1,15 +1,17 @@
 //! The command line. Each command's own arguments are beside its code.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Result;
 use crate::commands::{
-    admin, audit, bundle, carry, check, diff, inspect, lists, merge, pull, push, register, run,
-    serve, spool, status, token, transfer,
+    admin, attach, audit, bundle, carry, check, diff, inspect, lists, merge, pull, push, register,
+    run, serve, spool, status, token, transfer,
 };
 use crate::console::Console;
+use crate::live::{serve_as_helper, start_when_traced};
 
 const AFTER_HELP: &str = "\
 The loop:
@@ -52,6 +54,8 @@ pub(crate) enum Command {
     Push(push::Push),
     /// Run a command and upload the profile that it writes
     Run(run::Run),
+    /// Upload the counts of processes that are running, without changing them
+    Attach(attach::Attach),
     /// List, send or discard the uploads that wait on this machine
     Spool(spool::SpoolCommand),
     /// Download the merged profile and print the flags to compile with
@@ -96,6 +100,14 @@ pub(crate) enum Command {
     Token(token::Token),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    LiveHelper,
+    #[command(hide = true)]
+    LiveStarter {
+        helper: i32,
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
 }
 
 impl Cli {
@@ -104,6 +116,11 @@ impl Cli {
         let client = || connection.client(console);
         match self.command {
             Command::Run(command) => return command.run(connection, console),
+            Command::Attach(command) => return command.run(connection, console),
+            Command::LiveHelper => return Ok(serve_as_helper()),
+            Command::LiveStarter { helper, command } => {
+                return Ok(start_when_traced(helper, &command, console));
+            }
             Command::Check(command) => return command.run(&client()?, console),
             Command::Audit(command) => return command.run(console),
             Command::Verify(command) => return command.run(connection, console),

@@ -1,13 +1,16 @@
 //! The `arcsum` command.
 
+mod accounts;
 mod build_tree;
 mod cli;
 mod client;
+mod collected;
 mod commands;
 mod config;
 mod console;
 mod delivery;
 mod inputs;
+mod live;
 mod lock;
 mod min_match;
 mod object_file;

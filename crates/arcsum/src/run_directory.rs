@@ -16,6 +16,7 @@ use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::accounts::Places;
 use crate::console::failed_at;
 use crate::inputs::{Listed, Listing, entries_under, name_of};
 use crate::processes::{ProcessId, any_writes_under};
@@ -42,6 +43,9 @@ pub(crate) struct RunDirectory {
     pub(crate) has_ended: bool,
     /// The number of the next upload from here, from 1.
     pub(crate) part: u32,
+    /// The process that reads the counters, if one does. Each process then writes a directory of its own.
+    #[serde(default)]
+    pub(crate) helper: Option<ProcessId>,
 }
 
 /// The runtime would expand a `%` in the prefix.
@@ -74,13 +78,18 @@ impl RunDirectory {
                 "set TMPDIR to a directory that can be written to",
             )
         })?;
-        Ok(Self {
+        Ok(Self::under(parent))
+    }
+
+    pub(crate) fn under(parent: &Path) -> Self {
+        Self {
             outer: parent.join(format!("arcsum-run-{}", &random_id().as_str()[..12])).into(),
             secret: random_id().to_string(),
             writers: Vec::new(),
             has_ended: false,
             part: 1,
-        })
+            helper: None,
+        }
     }
 
     pub(crate) fn create(&self) -> Result<()> {
@@ -100,7 +109,7 @@ impl RunDirectory {
                 acl.as_flattened(),
                 XattrFlags::empty(),
             );
-            for name in ROOM_TO_CLIMB {
+            for name in ROOM_TO_CLIMB.iter().filter(|_| self.helper.is_none()) {
                 directory.push(name);
                 create(&directory, 0o777)?;
             }
@@ -113,9 +122,35 @@ impl RunDirectory {
         self.outer.join(&self.secret)
     }
 
+    /// Where files are written that no helper looks after. From GCC 9 the runtime puts its process's
+    /// id for `%p`, and so writes elsewhere.
+    fn plain_files(&self) -> PathBuf {
+        if self.helper.is_some() { self.top().join("%p") } else { self.top() }
+    }
+
     /// The value for `GCOV_PREFIX`.
     pub(crate) fn prefix(&self) -> PathBuf {
-        self.top().join(PathBuf::from_iter(ROOM_TO_CLIMB))
+        self.plain_files().join(PathBuf::from_iter(ROOM_TO_CLIMB))
+    }
+
+    /// Whether a runtime that cannot be read live has written something.
+    pub(crate) fn has_plain_files(&self) -> bool {
+        self.plain_files().exists()
+    }
+
+    pub(crate) fn places(&self) -> Places {
+        let place = |name| self.outer.join(name).into();
+        Places {
+            accounts: place("accounts"),
+            batches: place("batches"),
+            written: Some(self.top().into()),
+        }
+    }
+
+    /// Makes batches of what a helper that was killed has left.
+    pub(crate) fn stand_in_for_helper(&self) -> Result<()> {
+        let is_abandoned = self.helper.is_some_and(|helper| !helper.is_alive()) && self.exists();
+        if is_abandoned { self.places().close_abandoned_accounts() } else { Ok(()) }
     }
 
     /// The part of its path that may be shown.
@@ -137,7 +172,7 @@ impl RunDirectory {
     /// A process can fork and end between the listing of `/proc` and the reading of its entry, so
     /// it takes two looks to find nobody.
     pub(crate) fn has_writers(&self) -> bool {
-        self.writers.iter().any(|writer| writer.is_alive())
+        self.writers.iter().chain(&self.helper).any(|writer| writer.is_alive())
             || (0..2).any(|_| any_writes_under(&self.outer))
     }
 
@@ -147,7 +182,12 @@ impl RunDirectory {
         if !self.exists() {
             return Ok(listing);
         }
-        let (top, prefix) = (self.top(), self.prefix());
+        let batch = |path| Listed { path, name: PathBuf::new(), was_named: true };
+        listing.files.extend(self.places().batches().into_iter().map(batch));
+        if !self.has_plain_files() {
+            return Ok(listing);
+        }
+        let (top, prefix) = (self.plain_files(), self.prefix());
         for entry in entries_under(&top)?.into_iter().filter(|entry| entry.file_type().is_file()) {
             let path = entry.into_path();
             let name =
@@ -166,7 +206,7 @@ impl RunDirectory {
             let modified = file.path.metadata().and_then(|metadata| metadata.modified());
             modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < SETTLING_TIME))
         };
-        Ok(!files.is_empty() && !files.iter().any(is_fresh))
+        Ok(!files.is_empty() && !files.iter().any(|file| !file.was_named && is_fresh(file)))
     }
 
     pub(crate) fn id_of_part(&self, id: &UploadId) -> UploadId {

@@ -18,6 +18,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, getpgid, getpgrp};
 use rustix::process::{DumpableBehavior, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
 
+use crate::console::{Console, failed};
 use crate::processes::{Descendant, ProcessId, descendants};
 use crate::witness::Witness;
 
@@ -97,6 +98,14 @@ fn c_string(text: impl AsRef<OsStr>) -> io::Result<CString> {
     Ok(CString::new(text.as_ref().as_bytes())?)
 }
 
+/// Says so, and gives the status that a shell would.
+pub(crate) fn cannot_run(command: &[OsString], error: io::Error, console: Console) -> ExitCode {
+    let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+    let program = command.first().cloned().unwrap_or_default();
+    console.fail(&failed(format_args!("run {}", program.display()))(error));
+    code.into()
+}
+
 impl Supervisor {
     pub(crate) fn new() -> io::Result<Self> {
         let mut awaited = SigSet::all();
@@ -112,6 +121,11 @@ impl Supervisor {
             original_mask,
             strangers: strangers.iter().map(|child| child.id).collect(),
         })
+    }
+
+    /// Takes a child for no part of the command.
+    pub(crate) fn disown(&mut self, child: ProcessId) {
+        self.strangers.push(child);
     }
 
     /// Starts `command` with `variables` added to the environment.

@@ -81,8 +81,8 @@ impl Sent {
                     "{build}: already had upload {id}, at position {position}; nothing was added"
                 );
             }
-            // Only a process's first dump counts a run.
-            (true, _, 0) => "a later dump's counts".into(),
+            // Only a process's first dump or reading counts a run.
+            (true, _, 0) => "a process's further counts".into(),
             (true, ..) => counted(*runs, "run"),
         };
         let files = counted(*files, "file");

@@ -4,13 +4,15 @@ mod daemon;
 mod files;
 mod mock;
 mod scene;
+mod service;
 
 pub(crate) use self::cluster::{Cluster, free_port};
 pub(crate) use self::commits::*;
 pub(crate) use self::daemon::{Answer, Daemon, eventually, status_line};
 pub(crate) use self::files::*;
 pub(crate) use self::mock::{Mock, response};
-pub(crate) use self::scene::Scene;
+pub(crate) use self::scene::{Ran, Scene};
+pub(crate) use self::service::Service;
 
 /// The build that most tests use, and its route.
 pub(crate) const BUILD: &str = "app/v1";

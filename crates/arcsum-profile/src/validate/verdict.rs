@@ -143,7 +143,8 @@ fn inconsistent_functions(
     id: ObjectId,
     solution: &mut Solution,
 ) -> Vec<u32> {
-    let Some((_, object)) = catalog.get(id) else { return Vec::new() };
+    let is_at_rest = data.leftovers() != DataFile::READ_LIVE;
+    let Some((_, object)) = catalog.get(id).filter(|_| is_at_rest) else { return Vec::new() };
     let numbered = data
         .functions()
         .zip(&shape.functions)

@@ -116,6 +116,10 @@ impl<'a> Carrying<'a> {
         Ok((pool, info))
     }
 
+    pub(super) fn has_races(&self) -> bool {
+        self.chosen.donors.iter().any(|donor| donor.has_races)
+    }
+
     fn pinned(&self) -> ProfileParams {
         let mut pinned = ProfileParams::default();
         (pinned.no_infer, pinned.same_source) = (self.params.no_infer, self.params.same_source);

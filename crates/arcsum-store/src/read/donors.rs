@@ -34,9 +34,15 @@ pub(super) struct Donor {
     pub(super) name: BuildName,
     /// With a position, and with its ages fixed.
     pub(super) selection: Selection,
+    pub(super) has_races: bool,
 }
 
 impl Donor {
+    fn new(name: BuildName, mut selection: Selection, view: &View) -> Self {
+        selection.at = Some(view.totals().position);
+        Self { name, selection, has_races: view.totals().statistics.inconsistent > 0 }
+    }
+
     /// Views are not kept meanwhile, so that a pool needs the memory of only one.
     pub(super) fn view(&self, builds: &LoadedBuilds) -> Result<Arc<View>> {
         builds.with(&self.name, |build| build.view(&self.selection))
@@ -119,10 +125,9 @@ pub(super) fn choose(
             ));
         }
         Donors::Build(name) => {
-            selection.at =
-                Some(builds.with(name, |build| build.view(&selection))?.totals().position);
+            let view = builds.with(name, |build| build.view(&selection))?;
             return Ok(Chosen {
-                donors: vec![Donor { name: name.clone(), selection }],
+                donors: vec![Donor::new(name.clone(), selection, &view)],
                 warnings: Vec::new(),
             });
         }
@@ -163,8 +168,8 @@ pub(super) fn choose(
             continue;
         }
         selection.at = position;
-        let mut donor = Donor { name: summary.build, selection: selection.clone() };
-        let view = donor.view(builds)?;
+        let view = builds.with(&summary.build, |build| build.view(&selection))?;
+        let donor = Donor::new(summary.build, selection.clone(), &view);
         if view.totals().statistics.all.uploads == 0 {
             passed_over.add(donor.name, "with no selected upload");
         } else if let Err(problem) =
@@ -173,7 +178,6 @@ pub(super) fn choose(
             passed_over.add(donor.name, "from a compiler with other counters");
             misfit.get_or_insert(problem);
         } else {
-            donor.selection.at = Some(view.totals().position);
             chosen.donors.insert(0, donor);
         }
     }

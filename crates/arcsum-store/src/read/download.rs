@@ -145,6 +145,7 @@ impl<'a> ProfileRequest<'a> {
                 } else {
                     view.totals().profile.memory()
                 })?;
+                options.has_no_races = view.totals().statistics.inconsistent == 0;
                 let profile = view.whole_profile();
                 let info =
                     ProfileInfo { files: profile.objects_with_data() as u64, ..view.info(name) };
@@ -152,6 +153,7 @@ impl<'a> ProfileRequest<'a> {
             }
             Counts::Carried(carrying) => {
                 let (pool, mut info) = carrying.pool()?;
+                options.has_no_races = !carrying.has_races();
                 let carried = pool.retargeted();
                 memory.add(2 * carried.profile.memory())?;
                 info.files = carried.profile.objects_with_data() as u64;

@@ -23,6 +23,7 @@ struct StoredBuild {
     position: u64,
     uploads: u64,
     runs: u64,
+    has_races: bool,
     /// In the order of the profile's objects.
     notes: Vec<StoredNotes>,
     profile: v1::Profile,
@@ -55,6 +56,7 @@ impl BundleWriter {
         &mut self,
         build: PooledBuild,
         uploads: u64,
+        has_races: bool,
         notes: Vec<File>,
         profile: &Profile,
     ) -> Result<()> {
@@ -65,7 +67,10 @@ impl BundleWriter {
         let (notes, profile) =
             (notes.into_iter().map(stored).collect(), profile.canonical().to_v1());
         let PooledBuild { build: name, position, runs, .. } = build;
-        let part = encode(VERSION, &StoredBuild { name, position, uploads, runs, notes, profile })?;
+        let part = encode(
+            VERSION,
+            &StoredBuild { name, position, uploads, runs, has_races, notes, profile },
+        )?;
         self.0
             .write_all(&(part.len() as u64).to_le_bytes())
             .and_then(|()| self.0.write_all(&part))
@@ -86,13 +91,15 @@ impl BundleWriter {
 pub struct BundledBuild {
     pub build: PooledBuild,
     pub uploads: u64,
+    /// Some upload's counts did not add up.
+    pub has_races: bool,
     pub catalog: Catalog,
     pub profile: Profile,
 }
 
 impl BundledBuild {
     pub fn new(build: PooledBuild, uploads: u64, catalog: Catalog, profile: Profile) -> Self {
-        Self { build, uploads, catalog, profile }
+        Self { build, uploads, has_races: false, catalog, profile }
     }
 }
 
@@ -144,5 +151,11 @@ fn read_build(stored: StoredBuild) -> Option<BundledBuild> {
     }
     let profile = Profile::from_v1(stored.profile).filter(|profile| profile.fits(&catalog))?;
     let build = PooledBuild::new(stored.name, stored.position, stored.runs);
-    Some(BundledBuild { build, uploads: stored.uploads, catalog, profile })
+    Some(BundledBuild {
+        build,
+        uploads: stored.uploads,
+        has_races: stored.has_races,
+        catalog,
+        profile,
+    })
 }

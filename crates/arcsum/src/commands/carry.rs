@@ -40,6 +40,7 @@ impl Carry {
         (options.infers, options.same_source) =
             (!self.carrying.no_infer, self.carrying.same_source);
         let (mut pool, mut misfit) = (Pool::new(&catalog, &Profile::default(), options), None);
+        let mut has_races = false;
         for old in self.read_builds(&mut info.warnings, console)? {
             if let Err(problem) = pool.add(&old.profile.entries(&old.catalog), old.build.clone()) {
                 let detail = format!("passed over {}: {problem}", old.build.build);
@@ -47,6 +48,7 @@ impl Carry {
                 misfit = Some(problem);
                 continue;
             }
+            has_races |= old.has_races;
             info.position = old.build.position;
             info.uploads = info.uploads.saturating_add(old.uploads);
             info.runs = info.runs.saturating_add(old.build.runs);
@@ -57,7 +59,7 @@ impl Carry {
         }
 
         let mut options = RenderOptions::default();
-        options.layout = self.delivery.layout;
+        (options.layout, options.has_no_races) = (self.delivery.layout, !has_races);
         FlatPaths { into: options.into, prefix_path: options.prefix_path } =
             self.delivery.flat_paths(tree.directory.as_deref())?;
         let rendered = render_carried(&pool.retargeted(), &catalog, &options);
@@ -130,8 +132,12 @@ fn read_path(
         return Err(refuse_upload(estimates, 0));
     }
     let mut merge = LocalMerge::new(Some(&catalog));
-    warnings.extend(merge.add(LocalUpload::read(&data, Some(&catalog))?)?);
+    let found = merge.add(LocalUpload::read(&data, Some(&catalog))?)?;
+    let has_races = found.iter().any(|warning| warning.code == WarningCode::InconsistentFlow);
+    warnings.extend(found);
     let build = PooledBuild::new(resolved.to_string_lossy().into_owned(), 0, merge.runs());
     let profile = merge.into_profile();
-    Ok(vec![BundledBuild::new(build, 1, catalog, profile)])
+    let mut tree = BundledBuild::new(build, 1, catalog, profile);
+    tree.has_races = has_races;
+    Ok(vec![tree])
 }

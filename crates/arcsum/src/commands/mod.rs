@@ -1,4 +1,5 @@
 pub(crate) mod admin;
+pub(crate) mod attach;
 pub(crate) mod audit;
 pub(crate) mod bundle;
 pub(crate) mod carry;

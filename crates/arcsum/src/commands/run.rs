@@ -1,23 +1,25 @@
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::process::ExitCode;
-use std::thread::JoinHandle;
+use std::time::Duration;
 
-use arcsum_api::{BuildName, Code, Label, Problem, UploadId, UploadParams};
+use arcsum_api::{BuildName, Label, UploadId, UploadParams};
 use clap::Args;
+use nix::sys::signal::{Signal, kill};
 
 use crate::Result;
 use crate::client::{Client, Connection};
+use crate::collected::{Collected, collect, if_interrupted};
 use crate::console::{Console, failed};
-use crate::inputs::Inputs;
+use crate::live::{
+    Helper, INEXACT, Orders, Sending, Spooled, Subjects, Uploader, interval, starter_command,
+};
 use crate::processes::{Descendant, ProcessId};
 use crate::run_directory::RunDirectory;
 use crate::spool::{
-    Entry, Envelope, Failure, Job, Origin, Parcel, Spool, SpoolOptions, Taken, UNKNOWN_EXIT,
-    deliver, discard_killed_attempts, is_repeat_of_attempt, recover, send_waiting,
+    Envelope, Job, Origin, Spool, SpoolOptions, discard_killed_attempts, recover, send_waiting,
 };
-use crate::supervise::{Ending, Supervisor};
-use crate::upload::{Route, Sent, collect_labels, random_id, with_host};
+use crate::supervise::{Ending, Supervisor, cannot_run};
+use crate::upload::{Route, collect_labels, random_id, with_host};
 
 #[derive(Args)]
 #[command(
@@ -35,6 +37,12 @@ pub(crate) struct Run {
     /// Take the good files even if some are bad, as when the command also runs other builds
     #[arg(long)]
     partial: bool,
+    /// Also read the counters of processes that are killed, crash, or end without writing them
+    #[arg(long)]
+    live: bool,
+    /// Upload what is new this often while the command runs; implies --live
+    #[arg(long, value_name = "DURATION", value_parser = interval)]
+    every: Option<Duration>,
     /// The command and its arguments
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -42,16 +50,14 @@ pub(crate) struct Run {
     spool: SpoolOptions,
 }
 
-/// What a command wrote.
-enum Collected {
-    Spooled {
-        parcel: Box<Parcel>,
-        entry: Entry,
-        /// Deletes the run's directory meanwhile, which takes about as long as the upload.
-        clearing: Option<JoinHandle<Result<()>>>,
-    },
-    /// The spool cannot hold it, so its files stay where they are until the server has answered.
-    InPlace { job: Box<Job>, taken: Box<Taken>, no_entry: Problem },
+/// A command that has ended, and what is left to upload.
+struct Ran {
+    ending: Ending,
+    job: Job,
+    /// Parts were uploaded while it ran.
+    has_parts: bool,
+    is_inexact: bool,
+    sending: Option<Sending>,
 }
 
 impl Run {
@@ -67,29 +73,74 @@ impl Run {
         envelope.is_attempt = true;
 
         let (spool, mut directory) = (self.spool.open(console), RunDirectory::choose()?);
-        let supervisor = Supervisor::new().map_err(failed("listen for signals"))?;
+        let mut supervisor = Supervisor::new().map_err(failed("listen for signals"))?;
+        let helper = (self.live || self.every.is_some()).then(Helper::start).transpose()?;
+        directory.helper =
+            helper.as_ref().map(|helper| helper.id).inspect(|&helper| supervisor.disown(helper));
         let mut job = Job::begin(&spool, if_interrupted(&envelope), Origin::Run(directory.clone()));
         if let Err(problem) = directory.create() {
             return job.discard().and(Err(problem));
         }
-        let command =
-            match supervisor.spawn(&self.command, &variables(directory.prefix().as_os_str())) {
-                Ok(command) => command,
-                Err(error) => return job.discard().map(|()| self.cannot_run(error, console)),
-            };
+        let words = directory.helper.map_or_else(
+            || self.command.clone(),
+            |helper| starter_command(helper.pid, &self.command),
+        );
+        let command = match supervisor.spawn(&words, &variables(directory.prefix().as_os_str())) {
+            Ok(command) => command,
+            Err(error) => return job.discard().map(|()| cannot_run(&self.command, error, console)),
+        };
         directory.writers.extend(ProcessId::of(command.as_raw()));
         job.plan.origin = Origin::Run(directory.clone());
         job.record_plan()?;
 
-        let ending = supervisor.wait(command).map_err(failed("wait for the command"))?;
-        let survivors = supervisor.survivors();
-        directory.writers = survivors.iter().map(|survivor| survivor.id).collect();
-        directory.has_ended = survivors.is_empty();
-        envelope.route.params.labels.entry("exit".into()).or_insert(ending.code().to_string());
-        (job.plan.envelope, job.plan.origin) = (envelope, Origin::Run(directory.clone()));
-        job.record_plan()?;
-        warn_of_survivors(&survivors, &job, &directory, console);
-        let collected = collect(job, &spool);
+        let wait = || supervisor.wait(command).map_err(failed("wait for the command"));
+        let orders = Orders {
+            subjects: Subjects::Command(command.as_raw()),
+            places: directory.places(),
+            every: self.every,
+        };
+        let (ran, survivors) = match helper.map(|helper| helper.order(&orders, console)).transpose()
+        {
+            Ok(None) => (
+                Ran { ending: wait()?, job, has_parts: false, is_inexact: false, sending: None },
+                supervisor.survivors(),
+            ),
+            Ok(Some(helper)) if helper.has_started => {
+                let uploader = Uploader::start(helper, job, &spool, connection, || ())?;
+                let (ending, survivors) = (wait()?, supervisor.survivors());
+                let (Spooled { job, has_parts, is_inexact }, sending) = uploader.finish()?;
+                (Ran { ending, job, has_parts, is_inexact, sending: Some(sending) }, survivors)
+            }
+            Ok(Some(_)) => return job.discard().and_then(|()| wait()).map(Ending::repeat),
+            Err(problem) => {
+                let _ = kill(command, Signal::SIGKILL);
+                return job.discard().and(Err(problem));
+            }
+        };
+        self.upload(ran, &survivors, envelope, &supervisor, &spool, &client)
+    }
+
+    fn upload(
+        &self,
+        ran: Ran,
+        survivors: &[Descendant],
+        mut envelope: Envelope,
+        supervisor: &Supervisor,
+        spool: &Spool,
+        client: &Client,
+    ) -> Result<ExitCode> {
+        let (Ran { ending, mut job, has_parts, is_inexact, sending }, console) =
+            (ran, spool.console);
+        let labels = &mut envelope.route.params.labels;
+        labels.entry("exit".into()).or_insert(ending.code().to_string());
+        labels.extend(is_inexact.then(|| (INEXACT.into(), "true".into())));
+        let directory =
+            job.end_run(envelope, survivors.iter().map(|survivor| survivor.id).collect())?;
+        warn_of_survivors(survivors, &job, &directory, console);
+        if directory.helper.is_some() && directory.has_plain_files() {
+            console.warn("some of the profile is from clang, or GCC 8 or earlier, whose counters cannot be read. Of that, only what was written at a normal exit is seen");
+        }
+        let collected = collect(job, spool);
         if let Ok(Some(Collected::InPlace { job, no_entry, .. })) = &collected
             && job.path().is_err()
         {
@@ -100,78 +151,28 @@ impl Run {
         }
         supervisor.release_signals();
 
-        recover(&spool);
+        let earlier = sending.map(Sending::wait).transpose()?.unwrap_or_default();
+        recover(spool);
         if let (Some(_), Ok(Some(Collected::Spooled { parcel, .. }))) = (&self.id, &collected) {
-            discard_killed_attempts(&parcel.envelope, &spool)
+            discard_killed_attempts(&parcel.envelope, spool)
                 .unwrap_or_else(|problem| console.warn(problem));
         }
-        let is_taking = send_waiting(&spool, &client, &self.build);
-        let client = if is_taking { client } else { client.without_retries() };
+        let is_taking = send_waiting(spool, client, &self.build);
+        let client = if is_taking { client.clone() } else { client.without_retries() };
         let outcome = collected.and_then(|collected| match collected {
-            Some(collected) => self.send(collected, &spool, &client, console),
+            Some(collected) if earlier.is_superseded => collected.discard(),
+            Some(collected) => collected.send(&self.build, spool, &client, console),
             None => {
-                if survivors.is_empty() {
-                    console.warn(why_no_profile(ending));
+                if survivors.is_empty() && !has_parts {
+                    console.warn(why_no_profile(ending, directory.helper.is_some()));
                 }
                 Ok(())
             }
         });
-        let has_failed = outcome.map_err(|problem| console.fail(&problem)).is_err();
+        let has_failed =
+            outcome.map_err(|problem| console.fail(&problem)).is_err() || earlier.has_failed;
         Ok(if has_failed && ending.code() == 0 { ExitCode::FAILURE } else { ending.repeat() })
     }
-
-    /// With the status that a shell would give.
-    fn cannot_run(&self, error: io::Error, console: Console) -> ExitCode {
-        let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-        let program = self.command.first().cloned().unwrap_or_default();
-        console.fail(&failed(format_args!("run {}", program.display()))(error));
-        code.into()
-    }
-
-    fn send(
-        &self,
-        collected: Collected,
-        spool: &Spool,
-        client: &Client,
-        console: Console,
-    ) -> Result<()> {
-        let sent = match collected {
-            Collected::Spooled { parcel, entry, clearing } => {
-                let is_safe = !spool.is_stand_in(entry.path());
-                let delivered = deliver(entry, *parcel, client, console);
-                if let Some(Ok(Err(problem))) = clearing.map(JoinHandle::join) {
-                    console.warn(problem);
-                }
-                match delivered {
-                    Err(problem) if Failure::of(&problem) == Failure::Passing && is_safe => {
-                        console.warn(format_args!("{problem}; {}", problem.hint));
-                        return Ok(());
-                    }
-                    sent => sent?,
-                }
-            }
-            Collected::InPlace { job, taken, no_entry } => {
-                send_in_place(*job, &taken, &no_entry, client, console)?
-            }
-        };
-        match sent {
-            // Standard output is the command's, unless JSON was asked for.
-            Some(sent) if console.json => return console.result(&sent.receipt, String::new),
-            Some(sent) => console.hint(sent.describe(&self.build)),
-            None => {}
-        }
-        Ok(())
-    }
-}
-
-/// The envelope for what is left if this process is killed. A process killed with it may have
-/// written half a file, which must not keep the others from counting.
-fn if_interrupted(envelope: &Envelope) -> Envelope {
-    let mut envelope = envelope.clone();
-    let params = &mut envelope.route.params;
-    params.labels.entry("exit".into()).or_insert(UNKNOWN_EXIT.into());
-    envelope.keeps_left_out = !std::mem::replace(&mut params.partial, true);
-    envelope
 }
 
 fn variables(prefix: &OsStr) -> [(&str, &OsStr); 2] {
@@ -183,67 +184,6 @@ fn variables(prefix: &OsStr) -> [(&str, &OsStr); 2] {
         ("GCOV_PREFIX", prefix),
         ("GCOV_PREFIX_STRIP", if keeps_whole_paths { "0" } else { "1" }.as_ref()),
     ]
-}
-
-/// Moves what has been written into the spool. After an error the job stays for another try.
-fn collect(mut job: Job, spool: &Spool) -> Result<Option<Collected>> {
-    job.take()?;
-    let Some(taken) = job.pack(Inputs::default())? else {
-        return job.undo().and_then(|()| job.finish()).map(|()| None);
-    };
-    Ok(Some(match job.hand_over(&taken, spool) {
-        Ok(entry) => {
-            let has_ended = matches!(&job.plan.origin, Origin::Run(run) if run.has_ended);
-            let clear = move || job.clear().and_then(|()| job.finish());
-            // Otherwise the job must be free again, to be discarded if another attempt counts.
-            let clearing = if has_ended {
-                std::thread::Builder::new().spawn(clear).ok()
-            } else {
-                clear().map(|()| None)?
-            };
-            Collected::Spooled { parcel: taken.parcel.into(), entry, clearing }
-        }
-        Err(no_entry) => Collected::InPlace { job: job.into(), taken: taken.into(), no_entry },
-    }))
-}
-
-fn send_in_place(
-    mut job: Job,
-    taken: &Taken,
-    no_entry: &Problem,
-    client: &Client,
-    console: Console,
-) -> Result<Option<Sent>> {
-    let Parcel { envelope, body } = &taken.parcel;
-    // Left past --max-spool, the files of one run after another would fill the disk instead.
-    let can_wait = job.path().is_ok() && no_entry.code != Code::StorageFull;
-    let outcome = match envelope.route.send(body.clone(), client) {
-        Ok(sent) => {
-            sent.warn(console);
-            Ok(Some(sent))
-        }
-        Err(problem) if is_repeat_of_attempt(&problem, envelope, console) => {
-            return job.discard().map(|()| None);
-        }
-        Err(mut problem) if can_wait => {
-            problem.hint += &format!(
-                ". Since {no_entry}, the files wait where they are, and the next run or push sends them"
-            );
-            return Err(problem);
-        }
-        Err(problem) => {
-            let code = if Failure::of(&problem) == Failure::Passing {
-                no_entry.code
-            } else {
-                problem.code
-            };
-            let detail = format!("{problem}; and {no_entry}, so this run's profile is lost");
-            Err(Problem::new(code, detail, &no_entry.hint).with_files(problem.files))
-        }
-    };
-    job.settle(taken, None)?;
-    job.clear()?;
-    job.finish().and(outcome)
 }
 
 fn warn_of_survivors(
@@ -278,14 +218,15 @@ fn warn_of_survivors(
     ));
 }
 
-fn why_no_profile(ending: Ending) -> String {
+fn why_no_profile(ending: Ending, was_live: bool) -> String {
     let cause = match ending.signal() {
+        _ if was_live => "None of its processes had counters: compile and link with -fprofile-generate. What ssh or a container daemon starts is not among them: use `arcsum run` inside those".into(),
         Some(signal) => format!(
-            "It was killed by {}, and a program writes one only as it exits normally",
+            "It was killed by {}, and a program writes one only as it exits normally. `arcsum run --live` reads it all the same",
             signal_hook::low_level::signal_name(signal).unwrap_or("a signal")
         ),
         None => "A program writes one only if it was built with -fprofile-generate and exits normally, not by a \
-                 signal or _exit. It must also keep GCOV_PREFIX and see that directory, which sudo, env -i, \
+                 signal or _exit; `arcsum run --live` reads it all the same. It must also keep GCOV_PREFIX and see that directory, which sudo, env -i, \
                  ssh, a chroot or a container prevents: use `arcsum run` inside those"
             .into(),
     };

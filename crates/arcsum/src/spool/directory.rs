@@ -92,12 +92,13 @@ pub(super) fn of_same_job(path: &Path) -> Vec<PathBuf> {
     beside.filter(|other| Kind::of(other).is_some() && job_of(other) == job_of(path)).collect()
 }
 
+#[derive(Clone)]
 pub(crate) struct Spool {
     configured: Option<PathBuf>,
     /// Under the temporary directory, for when `configured` cannot be used.
     stand_in: PathBuf,
     limit: ByteSize,
-    pub(super) console: Console,
+    pub(crate) console: Console,
 }
 
 impl SpoolOptions {
@@ -124,6 +125,22 @@ impl Spool {
         let metadata = self.stand_in.symlink_metadata().ok()?;
         let is_ours = metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o077 == 0;
         (metadata.is_dir() && is_ours).then_some(&self.stand_in)
+    }
+
+    /// The configured directory, for what must outlast a restart.
+    pub(crate) fn lasting_directory(&self) -> Result<PathBuf> {
+        let none = || {
+            Problem::new(
+                Code::Failed,
+                "there is no spool, since HOME is not set",
+                "name a directory with --spool",
+            )
+        };
+        let directory = self.configured.as_ref().ok_or_else(none)?;
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(directory);
+        created
+            .and_then(|()| directory.canonicalize())
+            .map_err(failed_at("use the spool", directory))
     }
 
     /// Every file, oldest first.

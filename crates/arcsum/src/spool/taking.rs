@@ -9,14 +9,15 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
 use super::directory::{Spool, stem};
-use super::entry::{Entry, Parcel};
+use super::entry::{Entry, Envelope, Parcel};
 use super::held::{remove_if_there, sync_directory_of};
 use super::job::{Claim, Job, Origin, Step};
 use crate::Result;
-use crate::console::failed_at;
+use crate::console::{failed, failed_at};
 use crate::inputs::{Inputs, Listed, Listing, entries_under};
 use crate::lock::read_locked;
-use crate::processes::wait_while_written;
+use crate::processes::{ProcessId, wait_while_written};
+use crate::run_directory::RunDirectory;
 use crate::upload::{Sendable, Sent, derived_id, list_data, pack_data};
 
 /// A claimed file is named this, its job's stem, a dot and a number.
@@ -68,11 +69,28 @@ impl Job {
     }
 
     /// The directory of a run whose processes have all ended: its files need no claims.
-    fn finished_run(&self) -> Option<&crate::run_directory::RunDirectory> {
+    fn finished_run(&self) -> Option<&RunDirectory> {
         match &self.plan.origin {
             Origin::Run(run) if run.has_ended => Some(run),
             _ => None,
         }
+    }
+
+    /// Records that a run's command is over, and under which envelope the rest goes. Returns its directory.
+    pub(crate) fn end_run(
+        &mut self,
+        envelope: Envelope,
+        survivors: Vec<ProcessId>,
+    ) -> Result<RunDirectory> {
+        self.clear_and_open()?;
+        let Origin::Run(run) = &mut self.plan.origin else {
+            return Err(failed("end a run")("the job is a push"));
+        };
+        run.stand_in_for_helper()?;
+        (run.has_ended, run.writers) = (survivors.is_empty(), survivors);
+        let run = run.clone();
+        self.plan.envelope = envelope;
+        self.record_plan().map(|()| run)
     }
 
     /// Settles which files the upload has. After an interruption among the claims it takes the newer
@@ -144,8 +162,12 @@ impl Job {
     pub(crate) fn pack(&mut self, piped: Inputs) -> Result<Option<Taken>> {
         let mut inputs = Inputs::default();
         let made: Vec<_> = self.plan.claims.iter().filter(|claim| claim.is_made()).collect();
-        // The runtime opens a file a moment before it locks it.
-        wait_while_written(&made.iter().map(|claim| &*claim.hidden).collect());
+        // The runtime opens a file a moment before it locks it. A helper's batch is whole from the start.
+        let is_batch =
+            |claim: &Claim| claim.was_named && matches!(self.plan.origin, Origin::Run(_));
+        wait_while_written(
+            &made.iter().filter(|claim| !is_batch(claim)).map(|claim| &*claim.hidden).collect(),
+        );
         for claim in made {
             let (path, name) = (claim.path.to_path_buf(), claim.name.to_path_buf());
             let file = Listed { path, name, was_named: claim.was_named };
@@ -250,6 +272,14 @@ impl Job {
         match &self.plan.origin {
             Origin::Run(run) if !run.has_ended => self.open_next_part(),
             _ => self.end(),
+        }
+    }
+
+    /// If a part has been handed over, deletes its files and opens the job for the next.
+    pub(crate) fn clear_and_open(&mut self) -> Result<()> {
+        match self.step {
+            Step::Clearing { .. } => self.clear().and_then(|()| self.open_next_part()),
+            _ => Ok(()),
         }
     }
 

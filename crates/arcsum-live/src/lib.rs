@@ -1,0 +1,35 @@
+//! Reads GCC's profile counters out of processes, on 64-bit Linux. It needs no symbols, and never
+//! writes to a process.
+//!
+//! An [`Image`] takes [`Snapshot`]s of one program's counters while it runs. A [`Tracer`] follows
+//! processes through forks, and holds each at its end for a last snapshot. A [`Ledger`] turns
+//! snapshots, and the files that the runtime wrote meanwhile, into data files of what is new.
+//!
+//! ```
+//! use arcsum_live::{Image, Ledger};
+//!
+//! let image = Image::open(std::process::id().cast_signed())?;
+//! let news = Ledger::default().close(image.snapshot()?, Vec::new());
+//! // This program is not instrumented.
+//! assert!(news.files.is_empty());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod counts;
+mod descriptors;
+mod error;
+mod image;
+mod ledger;
+mod memory;
+mod modules;
+mod runtime;
+mod snapshot;
+mod tracee;
+mod tracer;
+
+pub use error::ReadError;
+pub use image::Image;
+pub use ledger::{Doubt, Ledger, NewFile, News, StoredLedger, Written};
+pub use runtime::unreadable_runtime;
+pub use snapshot::Snapshot;
+pub use tracer::{End, Observer, Tracer};

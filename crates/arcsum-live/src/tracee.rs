@@ -1,0 +1,116 @@
+//! The kernel's side of one traced thread.
+
+use std::io;
+
+use nix::libc;
+use nix::sys::ptrace::{self, Options};
+use nix::unistd::Pid;
+
+/// A thread, by its id. The first thread of a process has the process's.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Thread(pub(crate) i32);
+
+/// Why a thread has stopped.
+pub(crate) enum Stop {
+    /// A signal is about to reach it.
+    Signal(i32),
+    /// It has been stopped for job control.
+    ForJobControl,
+    /// It is new, or has been continued.
+    Trap,
+    Syscall,
+    Made {
+        child: Thread,
+        shares_memory: bool,
+    },
+    /// `former` made the call, and has taken the id of the first thread.
+    Exec {
+        former: Thread,
+    },
+    Exit,
+}
+
+/// How a thread goes on.
+#[derive(Clone, Copy)]
+pub(crate) enum Resume {
+    Run {
+        signal: i32,
+        until_syscall: bool,
+    },
+    /// It stays stopped until it gets SIGCONT.
+    Listen,
+}
+
+impl Thread {
+    /// Without stopping it. If we end, in whatever way, the kernel lets it go on.
+    pub(crate) fn seize(self) -> io::Result<()> {
+        let options = Options::PTRACE_O_TRACEFORK
+            | Options::PTRACE_O_TRACEVFORK
+            | Options::PTRACE_O_TRACECLONE
+            | Options::PTRACE_O_TRACEEXEC
+            | Options::PTRACE_O_TRACEEXIT
+            | Options::PTRACE_O_TRACESYSGOOD;
+        Ok(ptrace::seize(Pid::from_raw(self.0), options)?)
+    }
+
+    /// `status` is that of a stop, as `wait` gives it.
+    pub(crate) fn stop(self, status: i32) -> Stop {
+        let (signal, other) = (libc::WSTOPSIG(status), || self.message().map(Thread));
+        match status >> 16 {
+            0 if signal == libc::SIGTRAP | 0x80 => Stop::Syscall,
+            0 => Stop::Signal(signal),
+            libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => Stop::ForJobControl,
+            libc::PTRACE_EVENT_EXIT => Stop::Exit,
+            libc::PTRACE_EVENT_EXEC => Stop::Exec { former: other().unwrap_or(self) },
+            event @ (libc::PTRACE_EVENT_FORK
+            | libc::PTRACE_EVENT_VFORK
+            | libc::PTRACE_EVENT_CLONE) => {
+                let shares_memory = event != libc::PTRACE_EVENT_FORK;
+                other().map_or(Stop::Trap, |child| Stop::Made { child, shares_memory })
+            }
+            _ => Stop::Trap,
+        }
+    }
+
+    fn message(self) -> Option<i32> {
+        ptrace::getevent(Pid::from_raw(self.0)).ok().map(|message| message as i32)
+    }
+
+    /// Whether a stop at a system call is the one on the way out.
+    pub(crate) fn is_leaving_syscall(self) -> bool {
+        self.message() == Some(2)
+    }
+
+    fn syscall(self) -> Option<libc::c_long> {
+        std::fs::read_to_string(format!("/proc/{}/syscall", self.0))
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse()
+            .ok()
+    }
+
+    pub(crate) fn is_in_exec(self) -> bool {
+        matches!(self.syscall(), Some(libc::SYS_execve | libc::SYS_execveat))
+    }
+
+    /// Whether it has asked to end itself, and no other thread.
+    pub(crate) fn is_ending_alone(self) -> bool {
+        self.syscall() == Some(libc::SYS_exit)
+    }
+
+    /// It fails only for a thread that has been killed meanwhile, which a later report tells.
+    #[expect(
+        unsafe_code,
+        reason = "nix has no PTRACE_LISTEN, and cannot pass on a real-time signal"
+    )]
+    pub(crate) fn resume(self, how: Resume) {
+        let (request, signal) = match how {
+            Resume::Run { signal, until_syscall: true } => (libc::PTRACE_SYSCALL, signal),
+            Resume::Run { signal, .. } => (libc::PTRACE_CONT, signal),
+            Resume::Listen => (libc::PTRACE_LISTEN, 0),
+        };
+        // SAFETY: these three requests take their last two arguments as numbers, and touch no memory of ours.
+        unsafe { libc::ptrace(request, self.0, 0_usize, signal as usize) };
+    }
+}

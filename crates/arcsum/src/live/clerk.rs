@@ -1,0 +1,226 @@
+//! The helper's thread that takes readings and keeps the accounts, so that tracing never waits for a disk.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use arcsum_live::{Doubt, End, Image, Ledger, News, ReadError};
+
+use super::messages::Report;
+use super::refusals::SUPPORTED;
+use crate::Result;
+use crate::accounts::{Account, Places, is_being_written};
+
+/// An upload is made early once so many files or bytes wait, to stay within a server's limits.
+const MOST_FILES: usize = 10_000;
+const MOST_BYTES: usize = 64 << 20;
+
+/// A program that is writing its files is tried again after this, a few times.
+const RETRY_AFTER: Duration = Duration::from_millis(25);
+const MOST_TRIES: usize = 8;
+
+/// A program in a process.
+pub(super) struct Program {
+    /// As messages call it.
+    pub(super) name: String,
+    /// The process's id as it sees it, which is another in a container.
+    pub(super) own_pid: i32,
+    pub(super) image: Option<Arc<Image>>,
+    pub(super) account: Account,
+    pub(super) ledger: Ledger,
+}
+
+pub(super) enum Event {
+    Began {
+        pid: i32,
+        program: Program,
+    },
+    Ended {
+        pid: i32,
+        end: End,
+    },
+    Tell(Report),
+    /// Take the last readings that anyone waits for.
+    Finish,
+}
+
+pub(super) struct Clerk {
+    places: Places,
+    every: Option<Duration>,
+    programs: BTreeMap<i32, Program>,
+    /// Each kind of trouble is told once.
+    told: HashSet<&'static str>,
+    waiting_files: usize,
+    waiting_bytes: usize,
+}
+
+/// Nobody may be listening any more.
+pub(super) fn tell(report: &Report) {
+    if let Ok(line) = serde_json::to_string(report) {
+        let _ = writeln!(std::io::stdout(), "{line}");
+    }
+}
+
+impl Clerk {
+    pub(super) fn new(places: Places, every: Option<Duration>) -> Self {
+        Self {
+            places,
+            every,
+            programs: BTreeMap::new(),
+            told: HashSet::new(),
+            waiting_files: 0,
+            waiting_bytes: 0,
+        }
+    }
+
+    /// Until no more events can come. `reads_at_once` is for programs that have been running.
+    pub(super) fn work(mut self, events: &Receiver<Event>, reads_at_once: bool) {
+        let mut due = self.every.and_then(|every| Instant::now().checked_add(every));
+        loop {
+            let wait =
+                due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
+            match if wait.is_zero() {
+                Err(RecvTimeoutError::Timeout)
+            } else {
+                events.recv_timeout(wait)
+            } {
+                Ok(Event::Began { pid, program }) => drop(self.programs.insert(pid, program)),
+                Ok(Event::Ended { pid, end }) => self.close(pid, end),
+                Ok(Event::Tell(report)) => {
+                    tell(&report);
+                    if reads_at_once && self.every.is_some() && matches!(report, Report::Started) {
+                        due = Some(Instant::now());
+                    }
+                }
+                Ok(Event::Finish) => {
+                    if self.every.take().is_some() || reads_at_once {
+                        self.read_all();
+                    }
+                    due = None;
+                    tell(&Report::Finished);
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    due = self.every.and_then(|every| Instant::now().checked_add(every));
+                    self.read_all();
+                    self.call_for_upload();
+                }
+                Err(RecvTimeoutError::Disconnected) => return tell(&Report::Finished),
+            }
+        }
+    }
+
+    fn call_for_upload(&mut self) {
+        (self.waiting_files, self.waiting_bytes) = (0, 0);
+        tell(&Report::Due);
+    }
+
+    fn lose(&mut self, kind: &'static str, detail: impl FnOnce() -> String) {
+        tell(&Report::Inexact(self.told.insert(kind).then(detail)));
+    }
+
+    fn read_all(&mut self) {
+        let mut left: Vec<_> = self.programs.keys().copied().collect();
+        for _ in 0..MOST_TRIES {
+            left.retain(|pid| {
+                let Some(mut program) = self.programs.remove(pid) else { return false };
+                let is_done = self.read(&mut program).unwrap_or_else(|problem| {
+                    tell(&Report::Warning(format!(
+                        "the counts of {} wait for the next reading: {problem}",
+                        program.name
+                    )));
+                    true
+                });
+                self.programs.insert(*pid, program);
+                !is_done
+            });
+            if left.is_empty() {
+                return;
+            }
+            std::thread::sleep(RETRY_AFTER);
+        }
+    }
+
+    /// False if this is a bad moment. Nothing is lost by that, or by an error.
+    fn read(&mut self, program: &mut Program) -> Result<bool> {
+        let Some(image) = &program.image else { return Ok(true) };
+        if let Some(directory) = self.places.written_by(program.own_pid) {
+            if is_being_written(&directory) {
+                return Ok(false);
+            }
+            program.account.take(&directory)?;
+        }
+        let (counted, written) = program.account.written()?;
+        let snapshot = match image.snapshot() {
+            Ok(Some(snapshot)) => snapshot,
+            Ok(None) => return Ok(false),
+            Err(ReadError::Ended) => return Ok(true),
+            Err(error) => {
+                self.lose("unreadable", || format!("{} cannot be read: {error}", program.name));
+                return Ok(true);
+            }
+        };
+        // The memory must be that of the moment after the last file.
+        if self.places.written_by(program.own_pid).is_some() || program.account.taken() != counted {
+            return Ok(false);
+        }
+        let before = program.ledger.clone();
+        let Some(news) = program.ledger.update(snapshot, written) else { return Ok(false) };
+        self.look_over(&news, &program.name);
+        if news.files.is_empty() && news.doubts.is_empty() && counted.is_empty() {
+            return Ok(true);
+        }
+        let recorded = program.account.record(Some(&program.ledger), counted, news);
+        recorded.map(|()| true).inspect_err(|_| program.ledger = before)
+    }
+
+    fn close(&mut self, pid: i32, end: End) {
+        let Some(Program { name, mut account, ledger, .. }) = self.programs.remove(&pid) else {
+            return;
+        };
+        let closed = account.written().and_then(|(counted, written)| {
+            let snapshot = match end {
+                End::Read(snapshot) => Some(snapshot),
+                End::Missed | End::Unreadable(_) if !written.is_empty() => None,
+                End::Missed => {
+                    self.lose("missed", || format!("{name} called exec, or ended, where it could not be held. What it counted since the last reading is lost; compile the call to exec without a strict -std=c…, so that it writes its profile"));
+                    None
+                }
+                End::Unreadable(error) => {
+                    self.lose("unreadable", || format!("{name} could not be read at its end: {error}"));
+                    None
+                }
+                End::Nothing => None,
+            };
+            let news = ledger.close(snapshot, written);
+            self.look_over(&news, &name);
+            account.record(None, counted, news)
+        });
+        if let Err(problem) = closed {
+            self.lose("unwritten", || format!("the last counts of {name} are lost: {problem}"));
+        }
+        if self.waiting_files >= MOST_FILES || self.waiting_bytes >= MOST_BYTES {
+            self.call_for_upload();
+        }
+    }
+
+    fn look_over(&mut self, news: &News, name: &str) {
+        self.waiting_files += news.files.len();
+        self.waiting_bytes += news.files.iter().map(|file| file.bytes.len()).sum::<usize>();
+        for doubt in &news.doubts {
+            let (kind, what) = match doubt {
+                Doubt::Reset => ("reset", "has reset its counters"),
+                Doubt::Unloaded => ("unloaded", "has unloaded an instrumented library"),
+                Doubt::CutFile => ("cut", "ended while it was writing a profile"),
+            };
+            self.lose(kind, || format!("{name} {what}, so some of what it counted since the last reading may be missing"));
+        }
+        if let Some(compiler) = news.unsupported.filter(|_| self.told.insert("unsupported")) {
+            tell(&Report::Warning(format!(
+                "{name} has code from {compiler}, of which only the profile that it writes itself is seen. {}",
+                SUPPORTED
+            )));
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Uploads the helper's batches while the processes run, each time as the next part of their job.
+
+use std::process::ChildStdin;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
+
+use arcsum_api::{Code, Problem};
+
+use super::link::{Reports, Working};
+use super::messages::Report;
+use crate::Result;
+use crate::client::Connection;
+use crate::console::failed;
+use crate::inputs::Inputs;
+use crate::spool::{Entry, Failure, Job, Parcel, Spool, UNKNOWN_EXIT, deliver, send_waiting};
+
+/// The label of an upload whose counts are known to be incomplete.
+pub(crate) const INEXACT: &str = "inexact";
+
+/// One thread puts the parts into the spool and another sends them, so that a server that hangs
+/// keeps nothing from becoming safe.
+pub(crate) struct Uploader {
+    input: ChildStdin,
+    spooling: JoinHandle<Spooled>,
+    sending: Sending,
+}
+
+/// How the helper's work ended.
+pub(crate) struct Spooled {
+    pub(crate) job: Job,
+    pub(crate) has_parts: bool,
+    /// Counts are missing from what is left for the last part.
+    pub(crate) is_inexact: bool,
+}
+
+pub(crate) struct Sending(JoinHandle<Deliveries>);
+
+#[derive(Default)]
+pub(crate) struct Deliveries {
+    /// A part was refused, or cannot be sent until someone mends the address or the token.
+    pub(crate) has_failed: bool,
+    /// Another attempt at the same test counts instead.
+    pub(crate) is_superseded: bool,
+}
+
+/// A part that the spool holds.
+struct Part {
+    entry: Entry,
+    parcel: Parcel,
+}
+
+fn crashed<T>(_: T) -> Problem {
+    Problem::new(
+        Code::Internal,
+        "a thread has crashed",
+        "the next run or push uploads what is left",
+    )
+}
+
+impl Uploader {
+    /// `when_over` is called if the helper ends its work unasked, and also if it is asked.
+    pub(crate) fn start(
+        helper: Working,
+        job: Job,
+        spool: &Spool,
+        connection: &Connection,
+        when_over: fn(),
+    ) -> Result<Self> {
+        let (parts, to_send) = channel();
+        let (own_spool, connection) = (spool.clone(), connection.clone());
+        let spawn_failed = || failed("start a thread");
+        let sending = std::thread::Builder::new()
+            .spawn(move || send_parts(&to_send, &own_spool, &connection));
+        let spool = spool.clone();
+        let spooling = std::thread::Builder::new().spawn(move || {
+            let spooled = spool_parts(helper.reports, job, &spool, &parts);
+            when_over();
+            spooled
+        });
+        Ok(Self {
+            input: helper.input,
+            spooling: spooling.map_err(spawn_failed())?,
+            sending: Sending(sending.map_err(spawn_failed())?),
+        })
+    }
+
+    /// Waits for the helper's last counts, which are then the job's to take.
+    pub(crate) fn finish(self) -> Result<(Spooled, Sending)> {
+        drop(self.input);
+        Ok((self.spooling.join().map_err(crashed)?, self.sending))
+    }
+}
+
+impl Sending {
+    pub(crate) fn wait(self) -> Result<Deliveries> {
+        self.0.join().map_err(crashed)
+    }
+}
+
+fn spool_parts(reports: Reports, job: Job, spool: &Spool, parts: &Sender<Part>) -> Spooled {
+    let (mut spooled, console) =
+        (Spooled { job, has_parts: false, is_inexact: false }, spool.console);
+    for report in reports {
+        match report {
+            Report::Finished => return spooled,
+            Report::Started => {}
+            Report::Refused(problem) => console.error(&problem),
+            Report::Warning(warning) => console.warn(warning),
+            Report::Inexact(warning) => {
+                spooled.is_inexact = true;
+                warning.into_iter().for_each(|warning| console.warn(warning));
+            }
+            Report::Due => match spooled.next_part(spool) {
+                Ok(part) => part.into_iter().for_each(|part| drop(parts.send(part))),
+                Err(problem) => {
+                    console.warn(format_args!("the new counts wait for the next upload: {problem}"))
+                }
+            },
+        }
+    }
+    console.warn("the process that read the counters was killed. The programs go on, and from here on only the profiles that they write themselves are seen");
+    spooled.is_inexact = true;
+    spooled
+}
+
+impl Spooled {
+    fn next_part(&mut self, spool: &Spool) -> Result<Option<Part>> {
+        let job = &mut self.job;
+        // The last part may have been left half cleared.
+        job.clear_and_open()?;
+        if !job.has_files_to_send()? {
+            return Ok(None);
+        }
+        job.take()?;
+        let Some(mut taken) = job.pack(Inputs::default())? else { return Ok(None) };
+        let labels = &mut taken.parcel.envelope.route.params.labels;
+        if labels.get("exit").is_some_and(|exit| exit == UNKNOWN_EXIT) {
+            labels.insert("exit".into(), "running".into());
+        }
+        labels.extend(self.is_inexact.then(|| (INEXACT.into(), "true".into())));
+        let entry = job.hand_over(&taken, spool)?;
+        (self.has_parts, self.is_inexact) = (true, false);
+        job.clear_and_open()?;
+        Ok(Some(Part { entry, parcel: taken.parcel }))
+    }
+}
+
+fn send_parts(parts: &Receiver<Part>, spool: &Spool, connection: &Connection) -> Deliveries {
+    let (mut deliveries, console) = (Deliveries::default(), spool.console);
+    let Ok(client) = connection.impatient().client(console) else { return deliveries };
+    let mut was_away = false;
+    for Part { entry, parcel } in parts {
+        if deliveries.is_superseded {
+            entry.remove().unwrap_or_else(|problem| console.warn(problem));
+            continue;
+        }
+        let build = parcel.envelope.route.build.clone();
+        // A part that is let go of waits in the spool.
+        if !send_waiting(spool, &client, &build) && was_away {
+            continue;
+        }
+        match deliver(entry, parcel, &client, console) {
+            Ok(Some(sent)) => {
+                was_away = false;
+                console.hint(sent.describe(&build));
+            }
+            Ok(None) => deliveries.is_superseded = true,
+            Err(problem) if Failure::of(&problem) == Failure::Passing => {
+                was_away = true;
+                console.warn(format_args!("{problem}; {}", problem.hint));
+            }
+            Err(problem) => {
+                deliveries.has_failed = true;
+                console.error(&problem);
+            }
+        }
+    }
+    deliveries
+}

@@ -1,0 +1,85 @@
+//! `attach`.
+
+use crate::support::*;
+
+#[test]
+fn a_stopped_process_gives_the_bytes_that_its_runtime_then_writes() {
+    let scene = Scene::new();
+    scene.write("stop.c", "#include <signal.h>\n#include <stdio.h>\n#include <sys/prctl.h>\n#include <unistd.h>
+        __attribute__((destructor(101))) static void stop(void) { prctl(PR_SET_PTRACER, -1L); dprintf(1, \"%d\\n\", getpid()); raise(SIGSTOP); }");
+    scene.sh(&format!("gcc -O2 {INSTRUMENT} -c $SRC/alpha.c $SRC/common.c; gcc -s alpha.o common.o stop.c -lgcov -o service; arcsum register app/v1 ."));
+    let mut service = scene.start_service("", "1 60");
+    eventually("it stops", || service.state() == 'T');
+    scene.sh(&format!("arcsum attach app/v1 --pid {}", service.pid));
+    assert_eq!(service.state(), 'T');
+    service.signal("CONT");
+    service.wait();
+    assert_eq!(scene.profile(""), scene.data_in("."));
+}
+
+#[test]
+fn each_attach_counts_only_what_is_new() {
+    let scene = Scene::with_service("");
+    let mut service = scene.start_service("", "100 wait 20 wait reset 3 wait");
+    let attach = format!("arcsum attach app/v1 --pid {}", service.pid);
+    scene.sh(&format!("{attach} & {attach}; wait $!"));
+    assert_mentions(&scene.sh(&attach).err, &["nothing is new"]);
+    assert_eq!((scene.calls_of("work"), scene.uploads().len()), (100, 1));
+    service.step();
+    scene.sh(&attach);
+    assert!(scene.calls_of("work") == 120 && scene.status()["runs"] == 1);
+    service.step();
+    assert_mentions(&scene.sh(&attach).err, &["has reset its counters"]);
+    assert_eq!(scene.calls_of("work"), 123);
+
+    // As if the next process had the same id.
+    let mut next = scene.start_service("", "4000 wait");
+    scene.sh(&format!("cd spool/attached/app/v1; old=$(ls); mv $old {}-${{old#*-}}", next.pid));
+    scene.sh(&format!("arcsum attach app/v1 --pid {}", next.pid));
+    assert!(scene.calls_of("work") == 4123 && scene.status()["runs"] == 2);
+    [&mut service, &mut next].into_iter().for_each(Service::go_on);
+}
+
+#[test]
+fn it_follows_a_process_through_forks_and_kills_of_its_own_to_the_end() {
+    let scene = Scene::with_service("-std=c11");
+    let mut service =
+        scene.start_service("", "idle 100 wait 20 wait 3 wait fork 4000 kill 50000 kill");
+    let attach =
+        || scene.command(&format!("exec arcsum attach app/v1 --pid {} --every 50ms", service.pid));
+    let attaches = [attach(), attach(), attach()];
+    let mut last = None;
+    for (mut attach, calls) in attaches.into_iter().zip([100, 120, 123]) {
+        let mut attached = attach.spawn().unwrap();
+        eventually("an upload", || scene.calls_of("work") == calls && service.tracer() != 0);
+        if calls < 123 {
+            let helper = if calls == 100 { service.tracer().to_string() } else { String::new() };
+            scene.sh(&format!("kill -KILL {} {helper}", attached.id()));
+            attached.wait().unwrap();
+            eventually("it is let go", || service.tracer() == 0);
+            service.step();
+        }
+        last = Some(attached);
+    }
+    assert_mentions(
+        &scene.exits(1, &format!("arcsum attach app/v1 --pid {}", service.pid)).err,
+        &["traced already"],
+    );
+    service.go_on();
+    assert!(last.unwrap().wait().unwrap().success());
+    assert!(scene.calls_of("work") == 54123 && scene.status()["runs"] == 2);
+}
+
+#[test]
+fn a_process_that_cannot_be_read_is_named() {
+    let scene = Scene::with_service("");
+    assert_mentions(
+        &scene.exits(1, "arcsum attach app/v1 --pid 2147483647").err,
+        &["no process 2147483647"],
+    );
+    scene.sh("gcc -O2 $SRC/service.c -lgcov -o service");
+    let plain = scene.start_service("", "wait");
+    let own = format!("arcsum attach app/v1 --pid {}", plain.pid);
+    assert_mentions(&scene.exits(1, &own).err, &["has no counters", "-fprofile-generate"]);
+    assert!(scene.spooled().iter().all(|name| name == "attached"));
+}
