@@ -83,3 +83,54 @@ fn a_process_that_cannot_be_read_is_named() {
     assert_mentions(&scene.exits(1, &own).err, &["has no counters", "-fprofile-generate"]);
     assert!(scene.spooled().iter().all(|name| name == "attached"));
 }
+
+#[test]
+fn counts_that_the_runtime_merges_in_from_its_file_are_not_counted() {
+    let scene = Scene::with_service("");
+    for (steps, calls) in [
+        ("100 wait 20", 120),
+        ("100 wait fork 1 exit fork 1 exit fork 1 exit 20", 243),
+        ("wait 4000 dump sleep reset sleep 50000", 54243),
+    ] {
+        let mut service = scene.start_service("", steps);
+        let mut attach = scene
+            .command(&format!("arcsum attach app/v1 --pid {} --every 50ms", service.pid))
+            .spawn()
+            .unwrap();
+        eventually("it is traced", || service.tracer() != 0);
+        service.go_on();
+        assert!(attach.wait().unwrap().success());
+        assert_eq!(scene.calls_of("work"), calls, "{steps}");
+    }
+    // What the file held before is not known here.
+    let service = scene.start_service("", "7 dump wait");
+    assert_mentions(
+        &scene.sh(&format!("arcsum attach app/v1 --pid {}", service.pid)).err,
+        &["onto that of other processes"],
+    );
+    assert_mentions(
+        &scene.sh("arcsum run app/v1 --live -- env -i ./service 7").err,
+        &["onto that of other processes"],
+    );
+    assert_eq!(scene.calls_of("work"), 54243);
+}
+
+#[test]
+fn a_process_is_read_after_its_first_threads_have_ended() {
+    let scene = Scene::with_service("");
+    scene.write("handing.c", "#include <pthread.h>\n#include <stdio.h>\n#include <sys/prctl.h>\n#include <unistd.h>
+        __attribute__((noipa)) void work(void) {}
+        static void *last(void *unused) { sleep(1); work(); _exit(0); }
+        static void *second(void *unused) { pthread_t t; work(); dprintf(1, \"%d\\n\", getpid()); getchar(); pthread_create(&t, 0, last, 0); return 0; }
+        int main(void) { pthread_t t; prctl(PR_SET_PTRACER, -1L); pthread_create(&t, 0, second, 0); pthread_exit(0); }");
+    scene.sh(&format!("arcsum delete app/v1; rm *.gcno; gcc -pthread {INSTRUMENT} -c handing.c; gcc -pthread handing.o -lgcov -o service; arcsum register app/v1 ."));
+    let mut service = scene.start_service("", "");
+    eventually("its first thread ends", || service.state() == 'Z');
+    let mut attach = scene
+        .command(&format!("arcsum attach app/v1 --pid {} --every 50ms", service.pid))
+        .spawn()
+        .unwrap();
+    eventually("an upload", || scene.calls_of("work") == 1);
+    service.go_on();
+    assert!(attach.wait().unwrap().success() && scene.calls_of("work") == 2);
+}

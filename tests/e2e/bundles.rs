@@ -33,6 +33,11 @@ fn carry_gives_what_pull_gives() {
             "{paths}"
         );
     }
+    let onto_itself = "arcsum carry v1.tree v2.tree --for v2.tree --into v2.tree";
+    assert_mentions(
+        &scene.exits(1, &format!("{onto_itself}; {onto_itself}")).err,
+        &["would count again"],
+    );
     scene.exits(1, "arcsum carry all --for new/obj --into gated --min-match 99");
     assert!(!scene.path("gated").exists());
 }

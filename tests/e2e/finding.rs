@@ -118,3 +118,71 @@ fn a_static_function_never_gets_a_namesakes_counts() {
     assert!(is_new(&pulled.json(), "other.c"));
     assert_mentions(&pulled.err, &["the new build does not have", "notes of all of it"]);
 }
+
+#[test]
+fn nor_of_one_in_another_program_that_shares_a_public_name() {
+    let scene = trained(PLAIN);
+    scene.write(
+        "new/gen.c",
+        [
+            DECLARED,
+            &LIBRARY
+                .replace("n % 3 ? n", "n > 9 ? 1 : n % 3 ? n")
+                .replace("n > 4 ?", "n > 4 && puts(\"\") ?"),
+            MAIN,
+        ]
+        .concat(),
+    );
+    in_tree(&scene, "new", "cc -c gen.c");
+    assert_eq!(
+        by_name(&scene.sh("arcsum check app/old --for new --json").json(), "status")["helper"],
+        "new"
+    );
+}
+
+#[test]
+fn where_a_file_has_a_namesake_in_a_subdirectory() {
+    let tool = "mkdir -p tools; echo 'int main(void) { return 0; }' >tools/main.c; cc -c tools/main.c -o tools/main.o";
+    let scene = trained(&format!("{tool}; {PLAIN}"));
+    assert_all_is_found(
+        &scene,
+        &format!(
+            "{tool}; d=CMakeFiles/x.dir; mkdir -p $d; cc -c $PWD/main.c -o $d/start.o; cc -c lib.c; cc lib.o $d/*.o -o program"
+        ),
+    );
+}
+
+#[test]
+fn a_new_program_with_the_same_file_changes_no_other_programs_counts() {
+    let build = "for p in $programs; do mkdir $p; for c in lib main; do cc -c $c.c -o $p/$c.o; done; cc $p/*.o -o $p/program; done";
+    let scene = trained(&format!(
+        "programs='a b'; {build}; echo 'a/program; b/program; b/program' >program; chmod +x program"
+    ));
+    in_tree(
+        &scene,
+        "new",
+        &format!(
+            "programs='a b c'; {build}; a/program; arcsum pull app/old --for . --into ../carried"
+        ),
+    );
+    assert_eq!(scene.gcov_counts("new/a", "carried/a"), scene.gcov_counts("new/a", "new/a"));
+}
+
+#[test]
+fn a_thin_build_without_twins_does_not_hide_a_twins_training() {
+    let twins =
+        "mkdir .libs; cc -c lib.c -o .libs/lib.o; cc -c main.c; cc main.o .libs/lib.o -o program";
+    let scene = trained(&format!("sed -i s/50/1/ main.c; {twins}"));
+    in_tree(
+        &scene,
+        "new",
+        &format!(
+            "{twins}; cc -c lib.c; arcsum register app/new .; arcsum run app/new -- ./program"
+        ),
+    );
+    scene.sh("arcsum pull app --for app/new --into carried");
+    assert_mentions(
+        &scene.gcov_counts("new", "carried").join("\n"),
+        &["function helper called 45 "],
+    );
+}

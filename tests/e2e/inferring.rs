@@ -79,6 +79,11 @@ fn estimates_enter_neither_totals_nor_coverage() {
         .daemon()
         .post("/v1/builds/app/new/uploads?allow_pulled=true", &tar(&scene.data_in("carried")));
     assert_mentions(&posted.text(), &["pulled_profile"]);
+    scene.sh("arcsum pull app/old --for app/new --into new/obj; new/alpha 200 90");
+    assert_mentions(
+        &scene.exits(1, "arcsum push app/new new/obj --allow-pulled").err,
+        &["common.gcda", "inferred"],
+    );
     scene.train("new", &[RUN]);
     assert_eq!(scene.sh("arcsum status app/new --json").json()["runs"], 1);
     let for_gcov =
@@ -141,4 +146,14 @@ fn value_sites_can_be_registered_later_and_are_stored() {
         !flags(&scene, "app/new").contains("-fno-vpt")
             && flags(&scene, "app/new@1").contains("-fno-vpt")
     );
+}
+
+#[test]
+fn an_earlier_pulls_file_that_gcc_would_refuse_is_removed() {
+    let scene = edited("");
+    scene.sh("arcsum pull app/old --for new/obj --into new/obj; sed -i 's/divide/split/; s/wrap/fold/; s/ copy/ move/; s/classify/sort/; s/never_called/idle/' new/*.c");
+    scene.compile_tree("new", INSTRUMENT);
+    let pulled = scene.sh("arcsum pull app/old --for new/obj --into new/obj");
+    assert_mentions(&pulled.err, &["removed", "common.gcda"]);
+    scene.compile_tree("new", &format!("{} -Werror", pulled.out.trim()));
 }

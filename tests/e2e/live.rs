@@ -54,6 +54,7 @@ fn what_a_child_inherits_is_not_counted_again() {
             );
             assert_eq!(scene.status()["runs"], 4);
             assert_calls(&scene, options, "100 sleep vfork 20 sleep 3", 123);
+            assert_calls(&scene, options, "100 dump reset 20 vfork 3", 123);
         }
     }
 }
@@ -218,4 +219,11 @@ fn a_debugger_or_a_ban_on_tracing_is_named_before_the_command_runs() {
     let banned = scene.exits(1, "gcc -shared -fPIC ban.c -o ban.so; LD_PRELOAD=$PWD/ban.so arcsum run app/v1 --live -- touch ran");
     assert_mentions(&banned.err, &["not permitted", "SYS_PTRACE"]);
     assert!(!scene.path("ran").exists());
+}
+
+#[test]
+fn a_plain_run_inside_counts_once_and_any_name_of_a_program_will_do() {
+    let scene = Scene::with_service("");
+    scene.sh("cp service ld-new; arcsum run app/v1 --live -- sh -c 'arcsum run app/v1 -- ./service 100; ./ld-new 20 _exit'");
+    assert_eq!(scene.calls_of("work"), 120);
 }

@@ -154,3 +154,33 @@ fn a_token_pools_only_what_it_may_read() {
         assert_mentions(&with_token(1, command).err, &["token"]);
     }
 }
+
+#[test]
+fn what_was_cold_or_runs_once_is_not_multiplied_into_hot() {
+    let scene = Scene::new();
+    scene.commit("old", "");
+    scene.train("old", &["1 400"]);
+    scene.commit("new", r"s|  int sum = 0;|& if (n == 5) __builtin_abort();|; s|^int main|int never_called(int); __attribute__((noipa)) void once(void) { sink++; }\n&|; s|return argc != 3;|once(); never_called(1); &|");
+    scene.train("new", &["1 1"]);
+    scene.sh("arcsum pull app --for app/new --into pooled");
+    let counts = scene.gcov_counts("new/obj", "pooled").join("\n");
+    assert_mentions(&counts, &["function never_called called 1 ", "function once called 2 "]);
+}
+
+#[test]
+fn builds_with_different_value_sites_void_the_promise_of_the_same_source() {
+    let scene = Scene::new();
+    for (tree, edit) in [("v1", ""), ("v2", "s|return a % b;|return a % b + 1000 / b;|")] {
+        scene.commit(tree, edit);
+        scene.train(tree, &["1 60"]);
+    }
+    scene.sh("rm v2/obj/*.o");
+    assert_mentions(
+        &scene.sh("arcsum pull app --for v2/obj --same-source --into out").out,
+        &["-fno-vpt"],
+    );
+    assert_mentions(
+        &scene.sh("arcsum check app --from app/v1 --no-infer --for v2/obj").err,
+        &["pull app --from app/v1 --no-infer --for v2/obj --into v2/obj"],
+    );
+}

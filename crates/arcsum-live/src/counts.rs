@@ -136,6 +136,15 @@ impl Counts {
         }
     }
 
+    /// Without the counts of a file that was merged in.
+    pub(crate) fn less(&self, merged: &Self) -> Self {
+        let (mut own, layout) = (self.clone(), self.header.dialect.site_layout());
+        own.records_mut()
+            .zip(merged.records())
+            .for_each(|(record, old)| record.subtract(old, true, layout));
+        own
+    }
+
     /// What has been added since `before`. Counters that threads have set back are then raised to
     /// where they were, so that nothing counts twice.
     pub(crate) fn take_since(&mut self, before: &Self) -> Self {

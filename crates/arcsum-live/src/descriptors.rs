@@ -35,7 +35,7 @@ pub(crate) struct ObjectLayout {
     pub(crate) name: Vec<u8>,
     address: u64,
     next: u64,
-    header: Header,
+    pub(crate) header: Header,
     functions: Vec<Option<FunctionLayout>>,
 }
 

@@ -6,11 +6,13 @@ use std::io::{self, Read, Seek};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use procfs::process::Process;
 
 use crate::descriptors::Layout;
 use crate::error::{ReadError, Result};
 use crate::memory::Memory;
 use crate::modules::{Module, ModuleId, private_mappings};
+use crate::shared_files::{Merged, SharedFiles};
 use crate::snapshot::{ModuleCounts, ObjectCounts, Snapshot};
 
 /// Its files stand for the address space that they were opened on. So they never show another
@@ -21,7 +23,9 @@ pub struct Image {
 }
 
 struct State {
+    process: i32,
     maps: File,
+    files: SharedFiles,
     layouts: HashMap<ModuleId, Arc<Layout>>,
     is_instrumented: bool,
     /// Taken when the program seemed about to end. No other may come after it.
@@ -30,30 +34,56 @@ struct State {
     borrowers: usize,
 }
 
+/// Through a thread that lives, since the first may have ended before the others.
+fn open_file(process: i32, name: &str) -> io::Result<File> {
+    let tasks = Process::new(process).and_then(|process| process.tasks()).into_iter().flatten();
+    let living = tasks.flatten().find(|task| task.stat().is_ok_and(|stat| stat.state != 'Z'));
+    File::open(format!("/proc/{}/{name}", living.map_or(process, |task| task.tid)))
+}
+
 impl Image {
-    /// It needs the permission that tracing needs. `thread` is the process, or any thread of it.
-    pub fn open(thread: i32) -> io::Result<Self> {
-        let open = |name: &str| File::open(format!("/proc/{thread}/{name}"));
+    /// It needs the permission that tracing needs.
+    pub fn open(process: i32) -> io::Result<Self> {
+        let mut environment = Vec::new();
+        open_file(process, "environ")?.read_to_end(&mut environment)?;
         let state = State {
-            maps: open("maps")?,
+            process,
+            maps: open_file(process, "maps")?,
+            files: SharedFiles::of(process, &environment),
             layouts: HashMap::new(),
             is_instrumented: false,
             last: None,
             borrowers: 0,
         };
-        Ok(Self { memory: open("mem")?, state: Mutex::new(state) })
+        Ok(Self { memory: open_file(process, "mem")?, state: Mutex::new(state) })
+    }
+
+    /// Whether a plain `arcsum run` will upload its profile. Its snapshots are then empty.
+    pub fn is_collected(&self) -> bool {
+        self.state.lock().files.is_collected()
     }
 
     /// The program runs on meanwhile. `None` if this is a bad moment.
     pub fn snapshot(&self) -> Result<Option<Snapshot>> {
         let mut state = self.state.lock();
-        let is_quiet = state.last.is_none() && state.borrowers == 0;
-        is_quiet.then(|| state.snapshot(&self.memory)).transpose()
+        if state.last.is_some() || state.borrowers > 0 {
+            return Ok(None);
+        }
+        let snapshot = state.snapshot(&self.memory)?;
+        Ok(Some(snapshot)
+            .filter(|snapshot| !snapshot.may_be_mid_dump && !state.files.is_any_open()))
+    }
+
+    /// For a process that is held, and so is not dumping.
+    pub(crate) fn snapshot_at_rest(&self) -> Result<Snapshot> {
+        self.state.lock().snapshot(&self.memory)
     }
 
     /// Spares a forked child the search for its counters.
     pub(crate) fn take_after(&self, parent: &Self) {
-        self.state.lock().layouts.clone_from(&parent.state.lock().layouts);
+        let (mut own, parent) = (self.state.lock(), parent.state.lock());
+        own.layouts.clone_from(&parent.layouts);
+        own.files.take_after(&parent.files);
     }
 
     pub(crate) fn snapshot_as_last(&self) {
@@ -102,9 +132,14 @@ impl Image {
 impl State {
     fn modules<'a>(&mut self, source: &'a File) -> Result<(Memory<'a>, Vec<Module>)> {
         let mut maps = Vec::new();
-        match self.maps.rewind().and_then(|()| self.maps.read_to_end(&mut maps)) {
-            Ok(0) | Err(_) => return Err(ReadError::Ended),
-            Ok(_) => {}
+        if self.maps.rewind().and_then(|()| self.maps.read_to_end(&mut maps)).is_err() {
+            // The thread that it was opened through has ended.
+            self.maps = open_file(self.process, "maps").map_err(|_| ReadError::Ended)?;
+            maps.clear();
+            self.maps.read_to_end(&mut maps).map_err(|_| ReadError::Ended)?;
+        }
+        if maps.is_empty() {
+            return Err(ReadError::Ended);
         }
         let mappings = private_mappings(&maps);
         let mut memory =
@@ -128,7 +163,8 @@ impl State {
     fn try_snapshot(&mut self, source: &File) -> Result<Snapshot> {
         let ((mut memory, modules), mut snapshot) = (self.modules(source)?, Snapshot::default());
         self.layouts.retain(|id, _| modules.iter().any(|module| module.id == *id));
-        for module in modules.iter().filter(|module| !module.is_c_library()) {
+        let is_ours = !self.files.is_collected();
+        for module in modules.iter().filter(|_| is_ours) {
             let layout = match self.layouts.get(&module.id) {
                 Some(layout) => layout.clone(),
                 None => Arc::new(Layout::find(module, &mut memory)?),
@@ -137,17 +173,26 @@ impl State {
                 self.layouts.insert(module.id, layout.clone());
             }
             snapshot.unsupported = snapshot.unsupported.or(layout.unsupported);
-            let mut objects = Vec::new();
+            let (mut objects, was_dumped) = (Vec::new(), layout.is_dumped(&mut memory)?);
             for object in &layout.objects {
-                objects.push(ObjectCounts {
-                    name: object.name.clone(),
-                    counts: object.read(&mut memory)?,
-                });
+                let name = &object.name;
+                if !was_dumped {
+                    self.files.remember(name, object.header);
+                }
+                let counts = object.read(&mut memory)?;
+                let merged = if was_dumped {
+                    self.files.merged(name, object.header)
+                } else {
+                    Merged::Unknown
+                };
+                objects.push(ObjectCounts { name: name.clone(), counts, merged });
             }
             if !objects.is_empty() {
-                snapshot
-                    .modules
-                    .push(ModuleCounts { is_dumped: layout.is_dumped(&mut memory)?, objects });
+                // A dump merges files into the counters before it sets its flag.
+                let is_written = |object: &ObjectCounts| self.files.is_being_written(&object.name);
+                snapshot.may_be_mid_dump |= !was_dumped && objects.iter().any(is_written);
+                snapshot.may_be_mid_dump |= layout.is_dumped(&mut memory)? != was_dumped;
+                snapshot.modules.push(ModuleCounts { is_dumped: was_dumped, objects });
                 self.is_instrumented = true;
             }
         }

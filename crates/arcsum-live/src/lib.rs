@@ -23,6 +23,7 @@ mod ledger;
 mod memory;
 mod modules;
 mod runtime;
+mod shared_files;
 mod snapshot;
 mod tracee;
 mod tracer;

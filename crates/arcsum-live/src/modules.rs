@@ -92,7 +92,9 @@ impl Module {
 
     pub(crate) fn is_c_library(&self) -> bool {
         let name = self.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        [&b"libc.so"[..], b"libc-", b"ld-"].iter().any(|start| name.starts_with(start))
+        [&b"libc.so"[..], b"libc-2.", b"ld-2.", b"ld-linux", b"ld-musl"]
+            .iter()
+            .any(|start| name.starts_with(start))
     }
 
     /// Whether it may import one of the `exec` functions.

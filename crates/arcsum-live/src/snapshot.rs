@@ -1,12 +1,14 @@
 use arcsum_format::Version;
 
 use crate::counts::Counts;
+use crate::shared_files::Merged;
 
 /// The counters of a process at one time.
 #[derive(Default)]
 pub struct Snapshot {
     pub(crate) modules: Vec<ModuleCounts>,
     pub(crate) unsupported: Option<Version>,
+    pub(crate) may_be_mid_dump: bool,
 }
 
 /// Those of the executable, or of one shared library.
@@ -20,6 +22,8 @@ pub(crate) struct ModuleCounts {
 pub(crate) struct ObjectCounts {
     pub(crate) name: Vec<u8>,
     pub(crate) counts: Counts,
+    /// If they have been dumped.
+    pub(crate) merged: Merged,
 }
 
 impl Snapshot {

@@ -65,7 +65,10 @@ impl Thread {
             event @ (libc::PTRACE_EVENT_FORK
             | libc::PTRACE_EVENT_VFORK
             | libc::PTRACE_EVENT_CLONE) => {
-                let shares_memory = event != libc::PTRACE_EVENT_FORK;
+                let shares_memory = match self.syscall_and_argument() {
+                    Some((libc::SYS_clone, Some(flags))) => flags & libc::CLONE_VM as u64 != 0,
+                    _ => event != libc::PTRACE_EVENT_FORK,
+                };
                 other().map_or(Stop::Trap, |child| Stop::Made { child, shares_memory })
             }
             _ => Stop::Trap,
@@ -81,13 +84,19 @@ impl Thread {
         self.message() == Some(2)
     }
 
+    /// The number of the system call that it is in, and that call's first argument. `None` if the
+    /// process has forbidden such questions.
+    fn syscall_and_argument(self) -> Option<(libc::c_long, Option<u64>)> {
+        let line = std::fs::read_to_string(format!("/proc/{}/syscall", self.0)).ok()?;
+        let mut words = line.split(' ');
+        Some((
+            words.next()?.parse().ok()?,
+            words.next().and_then(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()),
+        ))
+    }
+
     fn syscall(self) -> Option<libc::c_long> {
-        std::fs::read_to_string(format!("/proc/{}/syscall", self.0))
-            .ok()?
-            .split(' ')
-            .next()?
-            .parse()
-            .ok()
+        self.syscall_and_argument().map(|(number, _)| number)
     }
 
     pub(crate) fn is_in_exec(self) -> bool {
@@ -96,7 +105,7 @@ impl Thread {
 
     /// Whether it has asked to end itself, and no other thread.
     pub(crate) fn is_ending_alone(self) -> bool {
-        self.syscall() == Some(libc::SYS_exit)
+        self.syscall().is_none_or(|number| number == libc::SYS_exit)
     }
 
     /// It fails only for a thread that has been killed meanwhile, which a later report tells.

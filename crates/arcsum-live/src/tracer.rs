@@ -214,7 +214,7 @@ impl<O: Observer> Tracer<O> {
             traced = Traced::new(child.0, image.as_ref().ok().cloned(), FIRST_SYSCALL_STOPS);
             let inherited = traced.image.as_ref().and_then(|image| {
                 parent_image.iter().for_each(|parent| image.take_after(parent));
-                image.snapshot().ok().flatten()
+                image.snapshot_at_rest().ok()
             });
             self.observer.began(child.0, image, inherited);
         }

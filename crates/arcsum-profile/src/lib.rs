@@ -54,7 +54,7 @@ pub use estimate::{mark_as_estimate, refuse_estimate, with_estimates};
 pub use functions::{demangle, functions};
 pub use merge::{Entry, Milestone, ObjectTotal, Profile, Stack, StackBuilder};
 pub use offline::{LocalMerge, LocalUpload};
-pub use pull_guard::PullManifest;
+pub use pull_guard::{Provenance, PullManifest};
 pub use register::{NewNotes, NotesChange, is_link_leftover, parse_notes, plan_registration};
 pub use render::{RenderOptions, Rendered, render, render_carried};
 pub use shape::Shape;

@@ -7,12 +7,32 @@ use arcsum_model::{Code, File, FilePath, FileProblem, PULL_MANIFEST};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::estimate::refuse_estimate;
 use crate::health::CounterRecord;
 
 /// What `pull` wrote in one directory, by relative path.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PullManifest {
     files: BTreeMap<String, Footprint>,
+}
+
+/// Where the counts of a pulled file are from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Provenance {
+    #[default]
+    Own,
+    Carried,
+    /// Carried, and marked as an estimate. The runtime drops that mark when it adds to the file.
+    Estimated,
+}
+
+impl Provenance {
+    /// The least that an upload may not have.
+    pub fn refused(allow_pulled: bool) -> Self {
+        if allow_pulled { Self::Estimated } else { Self::Own }
+    }
 }
 
 /// Enough of a file to know it again after more runs have been added to it.
@@ -25,6 +45,8 @@ struct Footprint {
     sums: [u64; 8],
     /// When the file and its directory were created, if the file system tells.
     born: Option<(u64, u64)>,
+    #[serde(default)]
+    provenance: Provenance,
 }
 
 impl Footprint {
@@ -44,6 +66,7 @@ impl Footprint {
             runs: data.summary().runs().unwrap_or(1),
             sums,
             born,
+            provenance: Provenance::Own,
         })
     }
 
@@ -79,9 +102,30 @@ impl PullManifest {
 
     /// `born` is when the file and the manifest's directory were created, in nanoseconds.
     pub fn record(&mut self, file: &File, born: Option<(u64, u64)>) {
-        self.files.extend(
-            Footprint::of(&file.bytes, born).map(|footprint| (file.path.to_string(), footprint)),
-        );
+        self.record_as(file, born, Provenance::Own);
+    }
+
+    pub fn record_as(&mut self, file: &File, born: Option<(u64, u64)>, provenance: Provenance) {
+        let provenance =
+            if refuse_estimate(file).is_some() { Provenance::Estimated } else { provenance };
+        let footprint =
+            Footprint::of(&file.bytes, born).map(|footprint| Footprint { provenance, ..footprint });
+        self.files.extend(footprint.map(|footprint| (file.path.to_string(), footprint)));
+    }
+
+    /// Forgets the files that are nearer to their build's own counts than `least`.
+    #[must_use]
+    pub fn at_least(mut self, least: Provenance) -> Self {
+        self.files.retain(|_, footprint| footprint.provenance >= least);
+        self
+    }
+
+    /// Whether `file` is just as it was pulled.
+    pub fn has_unchanged(&self, file: &File) -> bool {
+        let pulled = self.files.get(&file.path.to_string());
+        pulled
+            .zip(Footprint::of(&file.bytes, None))
+            .is_some_and(|(pulled, now)| pulled.hash == now.hash)
     }
 
     /// The verdict on `file`, which lies at `relative` under the manifest's directory.
@@ -93,19 +137,34 @@ impl PullManifest {
     ) -> Option<FileProblem> {
         let pulled = self.files.get(&relative.to_string())?;
         let relation = Footprint::of(&file.bytes, born)?.relation_to(pulled)?;
+        let exception = match pulled.provenance {
+            Provenance::Estimated => {
+                ". Some of its counts are inferred, so no option overrides this".into()
+            }
+            _ => format!("; --allow-pulled overrides {PULL_MANIFEST}"),
+        };
         let detail = format!(
             "this file {relation} one that `arcsum pull` wrote, so its runs are counted already. Delete the pulled \
-             files before training again, or use `arcsum run`; --allow-pulled overrides {PULL_MANIFEST}"
+             files before training again, or use `arcsum run`{exception}"
         );
         Some(FileProblem::new(&file.path, Code::PulledProfile, detail))
     }
 
     /// The verdicts on the files of an archive, by the manifests in that archive.
     pub fn refuse_in_archive(manifests: &[File], files: &[File]) -> Vec<FileProblem> {
+        Self::refuse_at_least(Provenance::Own, manifests, files)
+    }
+
+    /// Likewise, for only some of what they know. A damaged manifest then says nothing.
+    pub fn refuse_at_least(
+        least: Provenance,
+        manifests: &[File],
+        files: &[File],
+    ) -> Vec<FileProblem> {
         let mut refused = Vec::new();
         for File { path, bytes } in manifests {
-            match Self::parse(bytes, path) {
-                Err(problem) => refused.push(problem),
+            match Self::parse(bytes, path).map(|manifest| manifest.at_least(least)) {
+                Err(problem) => refused.extend((least == Provenance::Own).then_some(problem)),
                 Ok(manifest) => refused.extend(files.iter().filter_map(|file| {
                     let relative = file.path.as_bytes().strip_prefix(path.directory())?;
                     manifest.refuses(&FilePath::new(relative), file, None)

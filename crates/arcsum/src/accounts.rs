@@ -126,20 +126,20 @@ impl Places {
     pub(crate) fn share(&self) -> Result<fs::File> {
         let directory = open_directory(&self.accounts)?;
         if directory.try_lock().is_ok() {
-            self.close_abandoned_accounts()?;
+            self.close_abandoned_accounts(false)?;
         }
         let _ = directory.lock_shared();
         Ok(directory)
     }
 
-    /// Does for the processes that have ended what a helper that was killed would have done.
-    pub(crate) fn close_abandoned_accounts(&self) -> Result<()> {
+    /// Does for the processes that have ended what a helper that was killed would have done. Returns
+    /// whether there was anything to do. An id from another namespace may seem alive until `all_have_ended`.
+    pub(crate) fn close_abandoned_accounts(&self, all_have_ended: bool) -> Result<bool> {
+        let (has_ended, mut has_closed_any) =
+            (|pid| all_have_ended || ProcessId::of(pid).is_none(), false);
         let names = names_in(&self.accounts);
         let written = self.written.as_deref().map(names_in).unwrap_or_default();
-        for pid in written
-            .iter()
-            .filter_map(|name| name.parse().ok())
-            .filter(|&pid| ProcessId::of(pid).is_none())
+        for pid in written.iter().filter_map(|name| name.parse().ok()).filter(|&pid| has_ended(pid))
         {
             let latest = names.iter().rfind(|name| name.starts_with(&format!("{pid}-")));
             let account =
@@ -155,12 +155,13 @@ impl Places {
 
             let mut account = self.account(&name);
             let ledger = account.open()?;
-            if ProcessId::of(pid).is_none() {
+            if has_ended(pid) {
+                has_closed_any = true;
                 let (counted, written) = account.written()?;
                 account.record(None, counted, ledger.close(None, written))?;
             }
         }
-        Ok(())
+        Ok(has_closed_any)
     }
 }
 

@@ -4,14 +4,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{File, FilePath, Layout, PULL_MANIFEST, ProfileInfo, Role, counted, shell_word};
-use arcsum_profile::PullManifest;
+use arcsum_profile::{Provenance, PullManifest};
 use clap::Args;
 
 use crate::Result;
 use crate::build_tree::as_spelled_in;
 use crate::console::{Console, failed_at};
+use crate::inputs::name_of;
 use crate::output::{Output, Staged, births};
-use crate::placement::Placement;
+use crate::placement::{Fit, Placement, fit_with_notes};
 use crate::pooling::builds_table;
 
 #[derive(Args)]
@@ -78,7 +79,9 @@ impl Delivery {
         console: Console,
     ) -> Result<()> {
         let mut output = Output::create(&self.into)?;
-        write_guarded(&mut output, files, console)?;
+        let provenance =
+            if info.matched_share.is_some() { Provenance::Carried } else { Provenance::Own };
+        write_guarded(&mut output, files, provenance, console)?;
         info.warnings.extend(output.warn_of_others(files));
         let has_notes = files.iter().any(|file| Role::of(&file.path) == Role::Notes);
         if self.layout == Layout::Tree && !has_notes && !info.flags.is_empty() {
@@ -140,7 +143,12 @@ pub(crate) fn shell_line(words: &[String]) -> String {
 }
 
 /// The manifest goes in first, so that no pulled file is ever there without it.
-fn write_guarded(output: &mut Output, files: &[File], console: Console) -> Result<()> {
+fn write_guarded(
+    output: &mut Output,
+    files: &[File],
+    provenance: Provenance,
+    console: Console,
+) -> Result<()> {
     // An earlier pull's files that this one does not replace are still to be guarded.
     let earlier = fs::read(output.root.join(PULL_MANIFEST))
         .ok()
@@ -149,13 +157,14 @@ fn write_guarded(output: &mut Output, files: &[File], console: Console) -> Resul
     for file in console.counting("writing", files.len()).wrap_iter(files.iter()) {
         let written = output.stage(file)?;
         if Role::of(&file.path) == Role::Data {
-            manifest.record(
+            manifest.record_as(
                 file,
                 written
                     .temporary
                     .metadata()
                     .ok()
                     .and_then(|metadata| births(&metadata, &output.root)),
+                provenance,
             );
         }
         staged.push(written);
@@ -163,5 +172,34 @@ fn write_guarded(output: &mut Output, files: &[File], console: Console) -> Resul
     output
         .stage(&File { path: FilePath::new(PULL_MANIFEST), bytes: manifest.to_bytes().into() })?
         .commit()?;
-    staged.into_iter().try_for_each(Staged::commit)
+    staged.into_iter().try_for_each(Staged::commit)?;
+    if provenance == Provenance::Carried {
+        remove_outdated(output, files, &manifest, console)
+    } else {
+        Ok(())
+    }
+}
+
+/// Removes the files that an earlier pull wrote for a compilation that has since been replaced. GCC
+/// would refuse them.
+fn remove_outdated(
+    output: &Output,
+    written: &[File],
+    manifest: &PullManifest,
+    console: Console,
+) -> Result<()> {
+    for listed in output.others(written) {
+        let Ok(bytes) = fs::read(&listed.path) else { continue };
+        let file = File { path: name_of(&listed.name), bytes: bytes.into() };
+        if manifest.has_unchanged(&file)
+            && fit_with_notes(&file, &listed.path) == Some(Fit::OtherCode)
+        {
+            fs::remove_file(&listed.path).map_err(failed_at("remove", &listed.path))?;
+            console.hint(format_args!(
+                "removed {}, which an earlier pull wrote for other code",
+                listed.path.display()
+            ));
+        }
+    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use crate::Result;
 use crate::console::failed_at;
-use crate::inputs::{Listing, name_of};
+use crate::inputs::{Listed, Listing, name_of};
 
 /// When a file and a directory were created, if the file system tells.
 pub(crate) fn births(file: &fs::Metadata, directory: &Path) -> Option<(u64, u64)> {
@@ -116,15 +116,21 @@ impl Output {
         Ok(self.root.join(relative))
     }
 
-    /// Names the data files that are here and were not written now: the compiler may read them too.
-    pub(crate) fn warn_of_others(&self, written: &[File]) -> Option<Warning> {
-        const NAMED: usize = 10;
+    /// The data files that are here and were not written now.
+    pub(crate) fn others(&self, written: &[File]) -> Vec<Listed> {
         let written: HashSet<_> = written.iter().map(|file| &file.path).collect();
         // The profile is in place, so a directory that cannot be listed is no reason to fail.
-        let found = Listing::of(&self.root, Path::new(""), Wanted::Data).ok()?;
-        let names = found.files.iter().map(|file| name_of(&file.name));
+        let mut found =
+            Listing::of(&self.root, Path::new(""), Wanted::Data).unwrap_or_default().files;
+        found.retain(|file| !written.contains(&name_of(&file.name)));
+        found
+    }
+
+    /// Names those: the compiler may read them too.
+    pub(crate) fn warn_of_others(&self, written: &[File]) -> Option<Warning> {
+        const NAMED: usize = 10;
         let others: Vec<_> =
-            names.filter(|name| !written.contains(name)).map(|name| name.to_string()).collect();
+            self.others(written).iter().map(|file| name_of(&file.name).to_string()).collect();
         let detail = format!(
             "{} also holds {} that this profile does not: {}{}. They were left alone; delete any that the compiler should not read",
             self.root.display(),

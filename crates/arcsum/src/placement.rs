@@ -12,6 +12,27 @@ use arcsum_format::{DataFile, Notes};
 use crate::build_tree::objects_under;
 use crate::console::Console;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fit {
+    Same,
+    OtherStamp,
+    OtherCode,
+}
+
+/// How a data file compares with the notes beside `place`, if there are any.
+pub(crate) fn fit_with_notes(file: &File, place: &Path) -> Option<Fit> {
+    let notes = Notes::parse(&fs::read(place.with_extension("gcno")).ok()?).ok()?;
+    let data = DataFile::parse(file.bytes.clone()).ok()?;
+    let known: HashSet<_> = notes.functions.iter().map(|function| function.id).collect();
+    let fits = data.header().dialect.version == notes.dialect.version
+        && data.functions().flatten().all(|function| known.contains(&function.id()));
+    Some(match fits {
+        true if data.header().stamp == notes.stamp => Fit::Same,
+        true => Fit::OtherStamp,
+        false => Fit::OtherCode,
+    })
+}
+
 pub(crate) struct Placement<'a> {
     pub(crate) root: &'a Path,
     /// `root` as the user gave it.
@@ -65,17 +86,13 @@ impl Placement<'_> {
 
     /// Notes beside a pulled file show what will be compiled there, and so whether the file will fit.
     fn other_notes(&self, file: &File) -> Option<Warning> {
-        let notes = Notes::parse(&fs::read(self.place(file).with_extension("gcno")).ok()?).ok()?;
-        let data = DataFile::parse(file.bytes.clone()).ok()?;
-        let known: HashSet<_> = notes.functions.iter().map(|function| function.id).collect();
-        let fits = data.header().dialect.version == notes.dialect.version
-            && data.functions().flatten().all(|function| known.contains(&function.id()));
+        let fit = fit_with_notes(file, &self.place(file))?;
         let (path, word) = (&file.path, self.word());
-        let detail = if !fits {
+        let detail = if fit == Fit::OtherCode {
             format!(
                 "the notes beside {path} are from other source, another path or another compiler, so GCC will refuse or ignore this profile. Pull again with --for {word}"
             )
-        } else if data.header().stamp != notes.stamp {
+        } else if fit == Fit::OtherStamp {
             format!(
                 "the notes beside {path} are from another compilation. If its source or options differ, GCC may put the counts on the wrong branches although the checksums agree. Pull again with --for {word} to be sure"
             )

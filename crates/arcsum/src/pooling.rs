@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use arcsum_api::{
     BuildAt, BuildName, Code, Label, PoolParams, PooledBuild, Problem, ProfileInfo, ProfileParams,
-    ProjectName, grouped, percent,
+    ProjectName, Query, grouped, percent,
 };
 use bytes::Bytes;
 use clap::Args;
@@ -78,7 +78,7 @@ impl From<&Pooling> for PoolParams {
     }
 }
 
-/// How counts are carried. The command has an argument `target`.
+// The command must have an argument `target`. A doc comment here would become its help.
 #[derive(Args)]
 pub(crate) struct Carrying {
     /// Leave out the functions that have changed, instead of inferring their counts
@@ -154,4 +154,16 @@ pub(crate) fn builds_table(builds: &[PooledBuild]) -> Vec<String> {
         [build.build.clone(), position, grouped(build.runs), percent(build.share)]
     };
     table(["BUILD", ">POSITION", ">RUNS", ">SHARE"], builds.iter().rev().map(row))
+}
+
+/// The options that give a query's parameters, each of which has one of its name.
+pub(crate) fn options_for(query: &Query) -> Vec<String> {
+    let mut words = Vec::new();
+    for (key, value) in query.pairs() {
+        words.push(format!("--{}", key.replace('_', "-")));
+        words.extend(
+            (!matches!(key, "consistent" | "no_infer" | "same_source")).then(|| value.into()),
+        );
+    }
+    words
 }

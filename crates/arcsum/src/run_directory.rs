@@ -147,10 +147,14 @@ impl RunDirectory {
         }
     }
 
-    /// Makes batches of what a helper that was killed has left.
-    pub(crate) fn stand_in_for_helper(&self) -> Result<()> {
+    /// Makes batches of what a helper that was killed has left. Returns whether there was anything.
+    pub(crate) fn stand_in_for_helper(&self) -> Result<bool> {
         let is_abandoned = self.helper.is_some_and(|helper| !helper.is_alive()) && self.exists();
-        if is_abandoned { self.places().close_abandoned_accounts() } else { Ok(()) }
+        if is_abandoned {
+            self.places().close_abandoned_accounts(self.has_ended)
+        } else {
+            Ok(false)
+        }
     }
 
     /// The part of its path that may be shown.

@@ -9,7 +9,7 @@ use arcsum_api::{
     ArchiveFormat, BuildName, File, FilePath, FileProblem, Label, Labels, PULL_MANIFEST, Problem,
     Query, Receipt, Role, Timestamp, UploadId, UploadParams, Wanted, counted, pack,
 };
-use arcsum_profile::{PullManifest, with_estimates};
+use arcsum_profile::{Provenance, PullManifest, with_estimates};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -106,6 +106,11 @@ pub(crate) fn with_host(mut labels: Labels) -> Labels {
     labels
 }
 
+/// For an upload whose counts are known not to be exact.
+pub(crate) fn mark_inexact(labels: &mut Labels) {
+    labels.insert("inexact".into(), "true".into());
+}
+
 pub(crate) fn collect_labels(labels: Vec<Label>) -> Result<Labels> {
     Label::collect(labels).map_err(Problem::bad_request)
 }
@@ -185,8 +190,7 @@ pub(crate) struct Sendable {
 impl Sendable {
     /// Fails if there are pulled files, unless the upload is partial and has others.
     pub(crate) fn of(inputs: &Inputs, params: &UploadParams) -> Result<Self> {
-        let pulled = if params.allow_pulled { Vec::new() } else { pulled_files(inputs) };
-        let pulled = with_estimates(pulled, &inputs.found.files);
+        let pulled = pulled_files(inputs, Provenance::refused(params.allow_pulled));
         let mut files = inputs.found.files.clone();
         if pulled.is_empty() {
             return Ok(Self { files, pulled });
@@ -200,16 +204,19 @@ impl Sendable {
     }
 }
 
-/// The verdicts on files that a manifest above them, or in their archive, knows.
-fn pulled_files(inputs: &Inputs) -> Vec<FileProblem> {
-    let mut refused = PullManifest::refuse_in_archive(&inputs.found.manifests, &inputs.found.files);
+/// The verdicts on files that a manifest above them, or in their archive, knows, and on estimates.
+pub(crate) fn pulled_files(inputs: &Inputs, least: Provenance) -> Vec<FileProblem> {
+    let mut refused =
+        PullManifest::refuse_at_least(least, &inputs.found.manifests, &inputs.found.files);
     let mut manifests = HashMap::new();
     for read_file in inputs.read_files.iter().filter(|read_file| !read_file.is_archive) {
         let file = &inputs.found.files[read_file.files.start];
         let verdict = read_file.path.ancestors().skip(1).find_map(|directory| {
             let manifest = manifests.entry(directory).or_insert_with(|| {
                 let path = directory.join(PULL_MANIFEST);
-                fs::read(&path).ok().map(|bytes| PullManifest::parse(&bytes, path.display()))
+                fs::read(&path).ok().map(|bytes| {
+                    PullManifest::parse(&bytes, path.display()).map(|all| all.at_least(least))
+                })
             });
             match manifest.as_ref()? {
                 Ok(manifest) => manifest.refuses(
@@ -217,6 +224,7 @@ fn pulled_files(inputs: &Inputs) -> Vec<FileProblem> {
                     file,
                     births(&read_file.metadata, directory),
                 ),
+                Err(_) if least > Provenance::Own => None,
                 Err(problem) => Some(FileProblem::new(
                     &file.path,
                     problem.code,
@@ -226,5 +234,5 @@ fn pulled_files(inputs: &Inputs) -> Vec<FileProblem> {
         });
         refused.extend(verdict);
     }
-    refused
+    with_estimates(refused, &inputs.found.files)
 }

@@ -34,15 +34,19 @@ impl Scene {
     /// What the compiler's gcov reads from the data in `directory` and the notes in `objects`: the
     /// count of every line, branch and call.
     pub(crate) fn gcov_counts(&self, objects: &str, directory: &str) -> Vec<String> {
+        let tree = objects.split('/').next().unwrap();
         let script = format!(
-            "t=$(mktemp -dp .); cp {objects}/*.gcno {directory}/*.gcda $t; cd $t; gcov -bct *.gcno"
+            "t=$(mktemp -dp $PWD); cp {objects}/*.gcno {directory}/*.gcda $t; cd {tree}; gcov -bct $t/*.gcno; rm -r $t"
         );
-        self.sh(&script)
+        let counts: Vec<_> = self
+            .sh(&script)
             .out
             .lines()
             .filter(|line| !line.contains(":    0:"))
             .map(String::from)
-            .collect()
+            .collect();
+        assert!(counts.iter().any(|line| line.starts_with("function ")));
+        counts
     }
 }
 

@@ -36,6 +36,8 @@ pub enum Doubt {
     Reset,
     /// Likewise, a library was unloaded.
     Unloaded,
+    /// They were written to a file that was not seen, and what it held before is mixed in with them.
+    Merged,
     /// A file was left half written.
     CutFile,
 }
@@ -121,7 +123,7 @@ impl Ledger {
                         alike.push(self.rows.len() - 1);
                         self.rows.len() - 1
                     });
-                found[number].add_memory(object.counts, module.is_dumped);
+                found[number].add_memory(object.counts, module.is_dumped, object.merged);
                 order.push(number);
             }
             dump_orders.extend((!module.is_dumped).then_some(order));
@@ -143,7 +145,9 @@ impl Ledger {
                     .count()
             };
             match alike.max_by_key(common_ending) {
-                Some(&number) => found[number].dumps.push(Dump { counts, bytes, modified }),
+                Some(&number) => {
+                    found[number].dumps.push(Dump { counts, bytes: Some(bytes), modified })
+                }
                 None => news.files.push(NewFile { name, bytes }),
             }
         }
@@ -172,6 +176,9 @@ fn take_from_module(mut module: Vec<(&mut Row, Found)>, has_memory: bool, news: 
     let mut movement = Movement::default();
     for (row, found) in &mut module {
         found.drop_what_memory_has();
+        if !row.discount_merged(found) {
+            news.doubts.insert(Doubt::Merged);
+        }
         row.compare(found, &mut movement);
     }
     let is_counted = module.iter().any(|(row, _)| row.is_counted);
@@ -199,7 +206,7 @@ fn take_from_module(mut module: Vec<(&mut Row, Found)>, has_memory: bool, news: 
     for ((row, found), added) in module.into_iter().zip(added) {
         let file = |bytes| NewFile { name: row.name.clone(), bytes };
         if is_as_written {
-            news.files.extend(found.dumps.into_iter().map(|dump| file(dump.bytes)));
+            news.files.extend(found.dumps.into_iter().filter_map(|dump| dump.bytes).map(file));
         } else {
             let mut summary = (u32::from(!is_counted), sum_max);
             for counts in &added {

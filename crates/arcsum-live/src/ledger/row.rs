@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use bytes::Bytes;
 
 use crate::counts::{Counts, Movement};
+use crate::shared_files::Merged;
 
 #[derive(Clone)]
 pub(super) struct Row {
@@ -24,7 +25,8 @@ pub(super) struct Row {
 
 pub(super) struct Dump {
     pub(super) counts: Counts,
-    pub(super) bytes: Bytes,
+    /// `None` if the file itself was not seen.
+    pub(super) bytes: Option<Bytes>,
     pub(super) modified: SystemTime,
 }
 
@@ -38,10 +40,13 @@ pub(super) struct Found {
     pub(super) is_in_unfinished_dump: bool,
     /// The last of `dumps` holds all that counts of `memory`.
     is_memory_in_dumps: bool,
+    merged: Merged,
+    has_seen_file: bool,
 }
 
 impl Found {
-    pub(super) fn add_memory(&mut self, counts: Counts, is_dumped: bool) {
+    pub(super) fn add_memory(&mut self, counts: Counts, is_dumped: bool, merged: Merged) {
+        self.merged = merged;
         self.is_dumped |= is_dumped;
         match &mut self.memory {
             Some(first) => first.add_copy(&counts),
@@ -57,6 +62,7 @@ impl Found {
     /// is better if the program has gone on, unless the file has earlier dumps in it as well.
     pub(super) fn drop_what_memory_has(&mut self) {
         self.is_dumped |= self.is_in_unfinished_dump;
+        self.has_seen_file = !self.dumps.is_empty();
         let (Some(memory), Some(last), true) = (&self.memory, self.dumps.last(), self.is_dumped)
         else {
             return;
@@ -75,7 +81,7 @@ impl Found {
     }
 
     pub(super) fn is_only_dumps(&self) -> bool {
-        self.memory.is_none() || self.is_memory_in_dumps
+        self.memory.is_none() || (self.is_memory_in_dumps && self.has_seen_file)
     }
 }
 
@@ -108,12 +114,39 @@ impl Row {
         self.counted_arcs.iter().copied().max().unwrap_or(0)
     }
 
+    /// A dump whose file was not seen may have merged other runs' counts into the memory. Those are
+    /// taken out if they are known. If not, the memory is of no use this time, and this is false.
+    pub(super) fn discount_merged(&self, found: &mut Found) -> bool {
+        let is_new_dump = found.is_dumped && !(self.was_dumped && self.has_level());
+        let Some(memory) = found.memory.as_ref().filter(|_| is_new_dump && !found.has_seen_file)
+        else {
+            return true;
+        };
+        let own = match &found.merged {
+            Merged::Nothing => return true,
+            Merged::File(before) => Some(memory.less(before)),
+            Merged::Unknown => None,
+        };
+        let is_known = own.is_some();
+        found.dumps.extend(own.map(|counts| Dump {
+            counts,
+            bytes: None,
+            modified: SystemTime::now(),
+        }));
+        found.is_memory_in_dumps = true;
+        is_known
+    }
+
     /// Adds to `movement` how the counters have moved, unless they are known to have been reset.
     pub(super) fn compare(&mut self, found: &Found, movement: &mut Movement) {
         if self.was_dumped && (!found.is_dumped || !found.dumps.is_empty()) {
             self.forget_level();
         }
-        let first = found.dumps.first().map(|dump| &dump.counts).or(found.memory.as_ref());
+        let first = found
+            .dumps
+            .first()
+            .map(|dump| &dump.counts)
+            .or(found.memory.as_ref().filter(|_| !found.is_memory_in_dumps));
         if let Some((level, first)) = self.level.as_ref().zip(first) {
             movement.add(level, first);
         }

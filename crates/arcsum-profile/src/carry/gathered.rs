@@ -21,6 +21,8 @@ pub(super) struct GatheredFunction {
     pub(super) offered: u128,
     /// The counts of the builds that know how often it runs, even if that is never.
     pub(super) training: u128,
+    /// The runs of those builds.
+    pub(super) runs: u64,
     pub(super) has_unchanged_version: bool,
     pub(super) has_changed_version: bool,
     pub(super) is_inferred: bool,
@@ -30,6 +32,8 @@ pub(super) struct GatheredFunction {
     pub(super) ran_elsewhere: bool,
     /// Some version is not known to be from the same source, so a site may be in another block.
     pub(super) may_be_edited: bool,
+    /// Its versions have different sites, so they cannot all be from the same source.
+    pub(super) has_other_sites: bool,
 }
 
 /// An object's counts from one kind of donor.
@@ -50,16 +54,19 @@ pub(super) struct GatheredCounts {
 pub(super) struct GatheredObject {
     pub(super) sites: Option<Arc<ValueSites>>,
     pub(super) own: GatheredCounts,
-    /// Used only if no build has data for the object itself, so that sums stay exact.
+    /// Used only if the object itself has next to no counts, so that sums stay exact otherwise.
     pub(super) of_twins: GatheredCounts,
 }
 
 impl GatheredObject {
     pub(super) fn counts(&self) -> &GatheredCounts {
-        if self.own.order.is_none() && self.of_twins.order.is_some() {
-            &self.of_twins
-        } else {
-            &self.own
-        }
+        const NEXT_TO_NONE_ONE_IN: u128 = 10;
+        let sum = |counts: &GatheredCounts| {
+            counts.functions.iter().map(|function| function.counts).sum::<u128>()
+        };
+        let prefers_twins = || {
+            self.own.order.is_none() || NEXT_TO_NONE_ONE_IN * sum(&self.own) < sum(&self.of_twins)
+        };
+        if self.of_twins.order.is_some() && prefers_twins() { &self.of_twins } else { &self.own }
     }
 }

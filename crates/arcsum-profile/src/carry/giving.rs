@@ -33,6 +33,7 @@ pub(super) struct Giver<'a> {
     totals: Vec<Vec<Option<FunctionTotal<'a>>>>,
     pub(super) fates: Vec<Vec<Fate>>,
     pub(super) counts: u128,
+    pub(super) runs: u64,
     elsewhere: RanElsewhere<'a>,
     /// From old idents to new ones.
     idents: HashMap<i64, i64>,
@@ -64,6 +65,7 @@ impl<'a> Giver<'a> {
             totals: old.iter().map(along).collect(),
             fates: old.iter().map(|entry| vec![Fate::Gone; functions_of(entry).len()]).collect(),
             counts: counts_of(old),
+            runs: old.iter().filter_map(|entry| Some(entry.total?.runs())).max().unwrap_or(0),
             elsewhere: RanElsewhere::among(old),
             idents: HashMap::new(),
         };
@@ -115,10 +117,15 @@ impl<'a> Giver<'a> {
                 let fate = self.give_function(donor, to, number, &nearby, function);
                 let best = &mut self.fates[donor.object][donor.function];
                 *best = fate.max(*best);
-                is_known |= fate >= Fate::Inferred;
+                // That it never ran still holds, more or less, after an edit.
+                is_known |= fate >= Fate::Inferred
+                    || self.total(donor).is_some_and(|total| total.exact_counts() == 0);
                 givers.extend((fate >= Fate::Inferred).then_some(donor.object));
             }
-            function.training += if is_known { self.counts } else { 0 };
+            if is_known {
+                function.training += self.counts;
+                function.runs = function.runs.saturating_add(self.runs);
+            }
         }
         givers.dedup();
         gathered.training += if givers.is_empty() { 0 } else { self.counts };
@@ -186,8 +193,9 @@ impl<'a> Giver<'a> {
         let sum = gathered.sum.get_or_insert_default();
         sum.add_arcs(&arcs, total);
         let has_values = total.records().any(|record| record.kind == CounterKind::TimeProfiler);
-        if fate == Fate::Kept && has_values && known.is_none_or(|known| known == site_sizes(total))
-        {
+        let has_known_sites = known.is_none_or(|known| known == site_sizes(total));
+        gathered.has_other_sites |= has_values && !has_known_sites;
+        if fate == Fate::Kept && has_values && has_known_sites {
             let callee =
                 |ident| *nearby.get(&ident).or_else(|| self.idents.get(&ident)).unwrap_or(&ident);
             sum.add_values(total, to.object.notes().dialect.site_layout(), callee);

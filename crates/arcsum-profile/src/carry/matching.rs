@@ -6,8 +6,8 @@ use arcsum_format::FunctionNotes;
 
 use super::pairing::pair_objects;
 use super::sources::{SourceId, Sources, functions_of, is_telling};
-use crate::Entry;
 use crate::flow::has_same_graph;
+use crate::{Entry, ObjectTotal};
 
 /// A function, by its object's number and its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,14 +29,30 @@ struct Side<'a, 'b> {
     entries: &'b [Entry<'a>],
     sources: Sources<'a>,
     by_name: HashMap<&'a [u8], Vec<Place>>,
+    ran: HashSet<Place>,
 }
 
 impl<'a, 'b> Side<'a, 'b> {
     fn new(entries: &'b [Entry<'a>]) -> Self {
-        let mut side = Self { entries, sources: Sources::of(entries), by_name: HashMap::new() };
+        let mut side = Self {
+            entries,
+            sources: Sources::of(entries),
+            by_name: HashMap::new(),
+            ran: HashSet::new(),
+        };
         for place in places(entries) {
             let name = &side.notes(place).name;
             side.by_name.entry(name).or_default().push(place);
+        }
+        for (object, entry) in entries.iter().enumerate() {
+            let totals = entry
+                .object
+                .into_iter()
+                .flat_map(|notes| ObjectTotal::along(entry.total, notes.notes()));
+            let ran = totals
+                .enumerate()
+                .filter(|(_, total)| total.is_some_and(|total| total.exact_counts() > 0));
+            side.ran.extend(ran.map(|(function, _)| Place { object, function }));
         }
         side
     }
@@ -81,7 +97,7 @@ struct Matcher<'a, 'b> {
     counterparts: Vec<Option<SourceId>>,
     /// The old sources that are still there.
     surviving: HashSet<SourceId>,
-    /// A new source, and an old one that it has taken public functions from.
+    /// A new source, and an old one that it has taken public functions from, unchanged.
     inherits: HashSet<(SourceId, SourceId)>,
     matches: Vec<Vec<Match>>,
     /// The old functions that their own object's successor has.
@@ -117,10 +133,24 @@ impl Matcher<'_, '_> {
         for (name, copies) in &self.new.by_name {
             let olds =
                 self.old.named(name).iter().filter(|&&place| is_telling(self.old.notes(place)));
-            if let Some(source) = only(olds.map(|&place| self.old.source(place))) {
-                let public = copies.iter().filter(|&&place| is_telling(self.new.notes(place)));
-                self.inherits.extend(public.map(|&place| (self.new.source(place), source)));
-            }
+            let Some(old) = olds
+                .clone()
+                .next()
+                .filter(|_| only(olds.map(|&place| self.old.source(place))).is_some())
+            else {
+                continue;
+            };
+            // Two programs may each have a public function of this name.
+            let is_same = |new: &&Place| {
+                is_telling(self.new.notes(**new))
+                    && has_same_graph(self.old.notes(*old), self.new.notes(**new))
+            };
+            self.inherits.extend(
+                copies
+                    .iter()
+                    .filter(is_same)
+                    .map(|&new| (self.new.source(new), self.old.source(*old))),
+            );
         }
     }
 
@@ -217,10 +247,11 @@ impl Matcher<'_, '_> {
     fn donors_among(&self, olds: &[Place], new: Place, copies: usize) -> Vec<Place> {
         let (notes, own) = (self.new.notes(new), &self.matches[new.object][new.function].donors);
         let has_own_data = own.iter().any(|&old| self.old.has_data(old));
-        // The linker may keep any copy of a public function, so each needs the counts of all. A static
-        // one has counts of its own, and takes only those that would be lost.
+        // The linker may keep any copy of a public function, so one that never ran takes the counts
+        // of those that did. Otherwise a copy takes only the counts that would be lost.
+        let takes_all = notes.is_public() && !own.iter().any(|old| self.old.ran.contains(old));
         let is_offered = |old: &Place| {
-            notes.is_public() || (!self.taken.contains(old) && (!has_own_data || copies == 1))
+            takes_all || (!self.taken.contains(old) && (!has_own_data || copies == 1))
         };
         let fits = |old: &Place| !has_own_data || has_same_graph(self.old.notes(*old), notes);
         let others = olds.iter().filter(|old| !own.contains(old) && is_offered(old) && fits(old));

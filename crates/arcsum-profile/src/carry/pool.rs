@@ -20,6 +20,7 @@ pub struct Pool<'a> {
     pub(super) options: CarryOptions,
     pub(super) objects: Vec<GatheredObject>,
     pub(super) losses: Losses,
+    pub(super) runs: u64,
     /// Each with the counts that it gave.
     builds: Vec<(PooledBuild, u128)>,
 }
@@ -70,7 +71,7 @@ impl<'a> Pool<'a> {
             of_twins: GatheredCounts::default(),
         };
         let objects = new.iter().map(|(id, ..)| object(id)).collect();
-        Self { new, options, objects, losses: Losses::default(), builds: Vec::new() }
+        Self { new, options, objects, losses: Losses::default(), runs: 0, builds: Vec::new() }
     }
 
     /// `build` describes it in the results, where its share is filled in. After an error, which is
@@ -96,6 +97,7 @@ impl<'a> Pool<'a> {
             giver.give(to, matches, |found| &found.donors, &mut gathered.own);
             giver.give(to, matches, |found| found.twin.as_slice(), &mut gathered.of_twins);
         }
+        self.runs = self.runs.saturating_add(giver.runs);
         let mut given = 0;
         for (object, fates) in giver.fates.iter().enumerate() {
             for (function, &fate) in fates.iter().enumerate() {

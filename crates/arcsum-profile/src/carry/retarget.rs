@@ -8,6 +8,7 @@ use arcsum_model::{PooledBuild, Problem, Warning, WarningCode, counted};
 use super::gathered::{GatheredCounts, GatheredFunction, GatheredObject};
 use super::options::CarryOptions;
 use super::pool::Pool;
+use crate::functions::demangle;
 use crate::merge::{CarriedFunction, SummaryTotal};
 use crate::{Catalog, Entry, Object, ObjectId, ObjectTotal, Profile, Shape, ValueSites};
 
@@ -54,7 +55,7 @@ struct Findings {
     has_gaps: bool,
     has_unsure_sites: bool,
     has_unknown_sites: bool,
-    multiplied: usize,
+    multiplied: Vec<String>,
 }
 
 impl Pool<'_> {
@@ -76,7 +77,7 @@ impl Pool<'_> {
             warnings: self.losses.warnings(self.options.infers),
             ..Retargeted::default()
         };
-        let (mut multiplied, mut unknown) = (0, Vec::new());
+        let (mut multiplied, mut unknown) = (Vec::new(), Vec::new());
         for ((id, path, object), gathered) in self.new.iter().zip(&self.objects) {
             let mut found = Findings::default();
             let Some(total) = self.total_of(object, gathered, &mut found) else { continue };
@@ -87,12 +88,12 @@ impl Pool<'_> {
                 (found.is_estimated || found.has_gaps || found.has_unknown_sites).then_some(id),
             );
             unknown.extend(found.has_unknown_sites.then_some(path));
-            multiplied += found.multiplied;
+            multiplied.append(&mut found.multiplied);
         }
-        if multiplied > 0 {
+        if let Some(first) = multiplied.first() {
             let detail = format!(
-                "only some of the builds have counts for {}, so those were multiplied to stand for all the training",
-                counted(multiplied, "function")
+                "only some of the builds have counts for {}, such as {first}, so those were multiplied to stand for all the training",
+                counted(multiplied.len(), "function")
             );
             result.warnings.push(Warning::new(WarningCode::CountsScaled, detail));
         }
@@ -136,16 +137,22 @@ impl Pool<'_> {
             };
             // No counter of a real run passes `sum_max`, against which GCC judges what is hot.
             let most = summary.sum_max.checked_div(sum.highest_arc()).unwrap_or(1).max(1);
-            let times = self.multiplier(own.training).min(most);
+            let mut times = self.multiplier(own.training).min(most);
+            // What runs once in a run does not run more often in a longer one.
+            if sum.highest_arc() <= own.runs {
+                times = times.min(nearest_multiple(self.runs.into(), own.runs.into()));
+            }
             sum.multiply(
                 times,
                 times.saturating_mul(nearest_multiple(own.counts, own.counts_with_values)),
             );
             let sites = known.flatten().or(own.sites).unwrap_or_default();
-            let (has_sites, is_trusted) =
-                (sites != [0; 6], self.is_same_source(counts) || !own.may_be_edited);
+            let (has_sites, is_trusted) = (
+                sites != [0; 6],
+                !own.has_other_sites && (self.is_same_source(counts) || !own.may_be_edited),
+            );
             let lacks_values = has_sites && own.counts_with_values < own.counts;
-            found.multiplied += usize::from(times > 1);
+            found.multiplied.extend((times > 1).then(|| demangle(&function.name)));
             found.is_estimated |= own.is_inferred || times > 1 || lacks_values;
             found.has_unknown_sites |= known.is_none() && !is_trusted && counts.has_values;
             found.has_unsure_sites |= lacks_values || (has_sites && sum.ran() && !is_trusted);

@@ -1,6 +1,6 @@
 //! Which source files of two builds are the same file, wherever the trees are.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use arcsum_format::FunctionNotes;
 
@@ -38,13 +38,22 @@ fn names_from_end<'a>(directory: &'a [u8], source: &'a [u8]) -> Vec<&'a [u8]> {
     names
 }
 
+/// Before GCC 9 the notes do not say. The object's own directory then keeps apart the files that a
+/// recursive make calls by one name.
+fn working_directory<'a>(entry: &Entry<'a>) -> &'a [u8] {
+    let path = entry.path.as_bytes();
+    let own = &path[..path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)];
+    let recorded = entry.object.map(|object| &object.notes().cwd[..]).filter(|cwd| !cwd.is_empty());
+    recorded.unwrap_or(own.strip_suffix(b".libs").unwrap_or(own))
+}
+
 impl<'a> Sources<'a> {
     pub(super) fn of(entries: &[Entry<'a>]) -> Self {
         let mut sources =
             Self { of_function: Vec::new(), paths: Vec::new(), public_names: Vec::new() };
         let (mut by_spelling, mut by_path) = (HashMap::new(), HashMap::new());
         for entry in entries {
-            let directory = entry.object.map_or(&[][..], |object| &object.notes().cwd);
+            let directory = working_directory(entry);
             let mut ids = Vec::new();
             for function in functions_of(entry) {
                 let id = *by_spelling.entry((directory, &function.source)).or_insert_with(|| {
@@ -89,10 +98,11 @@ impl<'a> Sources<'a> {
         })
     }
 
-    /// Each way in which a path ends, with its source if only one ends so.
-    fn by_ending(&self) -> HashMap<&[&'a [u8]], Option<SourceId>> {
+    /// Each way in which the path of one of `sources` ends, with that source if only one ends so.
+    fn by_ending(&self, sources: &BTreeSet<SourceId>) -> HashMap<&[&'a [u8]], Option<SourceId>> {
         let mut index = HashMap::new();
-        for (source, path) in self.paths.iter().enumerate() {
+        for &source in sources {
+            let path = &self.paths[source];
             for length in 1..=path.len() {
                 index
                     .entry(&path[..length])
@@ -106,18 +116,33 @@ impl<'a> Sources<'a> {
     /// For each of these, the one of `old` whose path ends most alike. It is none if others are
     /// as near, or if the two have public functions and share none of them.
     pub(super) fn counterparts(&self, old: &Self) -> Vec<Option<SourceId>> {
-        let (ours, theirs) = (self.by_ending(), old.by_ending());
-        let counterpart = |(path, names): (&Vec<&[u8]>, &HashSet<_>)| {
-            let ending = (1..=path.len())
-                .rev()
-                .map(|length| &path[..length])
-                .find(|ending| theirs.contains_key(ending))?;
-            let found = ours[ending].and(theirs[ending])?;
-            let old_names = &old.public_names[found];
-            (names.is_empty() || old_names.is_empty() || !names.is_disjoint(old_names))
-                .then_some(found)
-        };
-        self.paths.iter().zip(&self.public_names).map(counterpart).collect()
+        const MOST_ROUNDS: usize = 8;
+        let mut counterparts = vec![None; self.paths.len()];
+        let [mut ours_left, mut theirs_left] =
+            [self, old].map(|side| BTreeSet::from_iter(0..side.paths.len()));
+        // Once `tools/main.c` has its partner, `main.c` is the only one of that name.
+        for _ in 0..MOST_ROUNDS {
+            let (ours, theirs, before) =
+                (self.by_ending(&ours_left), old.by_ending(&theirs_left), ours_left.len());
+            ours_left.retain(|&source| {
+                let (path, names) = (&self.paths[source], &self.public_names[source]);
+                let ending = (1..=path.len())
+                    .rev()
+                    .map(|length| &path[..length])
+                    .find(|ending| theirs.contains_key(ending));
+                let may_be_same = |found: &SourceId| {
+                    let old_names = &old.public_names[*found];
+                    names.is_empty() || old_names.is_empty() || !names.is_disjoint(old_names)
+                };
+                counterparts[source] =
+                    ending.and_then(|ending| ours[ending].and(theirs[ending])).filter(may_be_same);
+                counterparts[source].inspect(|found| _ = theirs_left.remove(found)).is_none()
+            });
+            if ours_left.len() == before {
+                break;
+            }
+        }
+        counterparts
     }
 }
 

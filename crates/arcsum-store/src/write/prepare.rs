@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arcsum_api::{BuildName, Limits, Unpacked, UploadId, UploadParams, Warning, WarningCode};
 use arcsum_profile::{
-    Accepted, Batch, PullManifest, Verdict, refuse_upload, validate, validate_partial,
+    Accepted, Batch, Provenance, PullManifest, Verdict, refuse_upload, validate, validate_partial,
     with_estimates,
 };
 use bytes::Bytes;
@@ -39,9 +39,11 @@ pub(super) fn prepare(
     };
     let validate = if params.partial { validate_partial } else { validate };
     let mut verdict = validate(&body.files, &catalog, limits, &mut owner_of_stamp)?;
-    let manifests = if params.allow_pulled { &[][..] } else { &body.manifests };
-    let pulled =
-        with_estimates(PullManifest::refuse_in_archive(manifests, &body.files), &body.files);
+    let least = Provenance::refused(params.allow_pulled);
+    let pulled = with_estimates(
+        PullManifest::refuse_at_least(least, &body.manifests, &body.files),
+        &body.files,
+    );
     if !pulled.is_empty() {
         let paths: HashSet<_> = pulled.iter().map(|problem| problem.path.clone()).collect();
         verdict.accepted.retain(|file| !paths.contains(&file.path.to_string()));

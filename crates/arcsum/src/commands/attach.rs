@@ -11,10 +11,10 @@ use crate::accounts::Places;
 use crate::client::Connection;
 use crate::collected::collect;
 use crate::console::{Console, failed};
-use crate::live::{Helper, INEXACT, Orders, Spooled, Subjects, Uploader, interval};
+use crate::live::{Helper, Orders, Spooled, Subjects, Uploader, interval};
 use crate::run_directory::RunDirectory;
 use crate::spool::{Envelope, Job, Origin, SpoolOptions, recover, send_waiting};
-use crate::upload::{Route, collect_labels, random_id, with_host};
+use crate::upload::{Route, collect_labels, mark_inexact, random_id, with_host};
 
 #[derive(Args)]
 #[command(
@@ -81,7 +81,9 @@ impl Attach {
         endings.wait().map_err(failed("wait for a signal"))?;
 
         let (Spooled { mut job, has_parts, is_inexact }, sending) = uploader.finish()?;
-        envelope.route.params.labels.extend(is_inexact.then(|| (INEXACT.into(), "true".into())));
+        if is_inexact {
+            mark_inexact(&mut envelope.route.params.labels);
+        }
         job.end_run(envelope, Vec::new())?;
         let collected = collect(job, &spool);
         let _ =

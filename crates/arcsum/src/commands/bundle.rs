@@ -6,7 +6,8 @@ use clap::Args;
 
 use crate::Result;
 use crate::client::{Client, Request};
-use crate::console::{Console, failed_at};
+use crate::console::{Console, failed, failed_at};
+use crate::inputs::is_stdin;
 use crate::output::Draft;
 use crate::pooling::{BuildOrProject, Pooling, builds_table};
 use crate::selecting::Selecting;
@@ -16,7 +17,7 @@ pub(crate) struct Bundle {
     /// PROJECT/NAME, or a PROJECT for its newest builds
     #[arg(value_name = "BUILD|PROJECT")]
     subject: BuildOrProject,
-    /// The file to write
+    /// The file to write, or - for standard output
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
@@ -35,6 +36,10 @@ impl Bundle {
         let mut parts = answer.splitn(2, |&byte| byte == b'\n');
         let info: ProfileInfo = client.decode(parts.next().unwrap_or_default())?;
         let bundle = parts.next().unwrap_or_default();
+        console.warnings(&info.warnings);
+        if is_stdin(&self.output) {
+            return std::io::stdout().write_all(bundle).map_err(failed("write the bundle"));
+        }
         let draft = Draft::create(&self.output)?;
         draft
             .file()
@@ -42,8 +47,6 @@ impl Bundle {
             .and_then(|()| draft.file().sync_all())
             .map_err(failed_at("write", &self.output))?;
         draft.close().commit()?;
-
-        console.warnings(&info.warnings);
         console.result_lines(&info, || {
             let summary = format!(
                 "wrote {} to {}, in {}",

@@ -1,10 +1,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{PooledBuild, Problem, ProfileInfo, Wanted, Warning, WarningCode};
+use arcsum_api::{Code, PooledBuild, Problem, ProfileInfo, Wanted, Warning, WarningCode};
 use arcsum_profile::{
-    CarryOptions, Catalog, LocalMerge, LocalUpload, Pool, Profile, RenderOptions, refuse_estimate,
-    refuse_upload, render_carried,
+    CarryOptions, Catalog, LocalMerge, LocalUpload, Pool, Profile, Provenance, RenderOptions,
+    render_carried,
 };
 use arcsum_store::{BundledBuild, is_bundle, read_bundle};
 use clap::Args;
@@ -13,8 +13,9 @@ use crate::Result;
 use crate::build_tree::NotesTree;
 use crate::console::{Console, failed_at};
 use crate::delivery::{Delivery, FlatPaths};
-use crate::inputs::read_all;
+use crate::inputs::Listing;
 use crate::pooling::Carrying;
+use crate::upload::pulled_files;
 
 #[derive(Args)]
 #[command(after_help = "The flags alone go to standard output, so FLAGS=$(arcsum carry …) works.")]
@@ -91,7 +92,7 @@ impl Carry {
                     continue;
                 };
                 let detail = format!(
-                    "{} is in {} again, and counts only once",
+                    "{} is in {} too, and counts only once. To add up two selections of a build, bundle them as one",
                     old.build.build,
                     path.display()
                 );
@@ -121,16 +122,25 @@ fn read_path(
     let resolved = path.canonicalize().map_err(failed_at("read", path))?;
     if path.is_file() {
         let bytes = fs::read(path).map_err(failed_at("read", path))?;
-        if is_bundle(&bytes) {
+        if is_bundle(&bytes) || bytes.is_empty() {
             return read_bundle(&bytes);
         }
     }
     let (catalog, _) = Catalog::from_files(&NotesTree::read(path, console)?.all_files(console)?)?;
-    let data = read_all(path, Wanted::Data)?.files;
-    let estimates: Vec<_> = data.iter().filter_map(refuse_estimate).collect();
-    if !estimates.is_empty() {
-        return Err(refuse_upload(estimates, 0));
+    let inputs = Listing::of(path, Path::new(""), Wanted::Data)?.read(Wanted::Data)?;
+    inputs.found.require_files(Wanted::Data, &path.display().to_string())?;
+    if let Some(first) = pulled_files(&inputs, Provenance::Carried).first() {
+        let detail = format!(
+            "{} was itself carried from other builds, whose runs would count again",
+            first.path
+        );
+        return Err(Problem::new(
+            Code::PulledProfile,
+            detail,
+            "give the trees or bundles that it was made from, and write --into another directory",
+        ));
     }
+    let data = inputs.found.files;
     let mut merge = LocalMerge::new(Some(&catalog));
     let found = merge.add(LocalUpload::read(&data, Some(&catalog))?)?;
     let has_races = found.iter().any(|warning| warning.code == WarningCode::InconsistentFlow);

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::client::Client;
 use crate::console::{Console, table};
 use crate::delivery::shell_line;
-use crate::pooling::{BuildOrProject, Carrying, Pooling, Target, builds_table};
+use crate::pooling::{BuildOrProject, Carrying, Pooling, Target, builds_table, options_for};
 use crate::selecting::Selecting;
 
 #[derive(Args)]
@@ -49,10 +49,20 @@ impl Check {
             console.error(&problem);
             return Ok(ExitCode::FAILURE);
         }
-        let target = shell_line(&[self.target.to_string_lossy().into_owned()]);
-        let into = if self.target.is_dir() { &target } else { "BUILD_DIR" };
-        console
-            .hint(format_args!("Next: arcsum pull {} --for {target} --into {into}", self.subject));
+        let mut next = [vec![self.subject.to_string()], options_for(&params.to_query())].concat();
+        let target = self.target.to_string_lossy();
+        next.extend(
+            params
+                .target
+                .is_none()
+                .then(|| ["--for".into(), target.to_string()])
+                .into_iter()
+                .flatten(),
+        );
+        next.extend(
+            ["--into", if self.target.is_dir() { &target } else { "BUILD_DIR" }].map(String::from),
+        );
+        console.hint(format_args!("Next: arcsum pull {}", shell_line(&next)));
         Ok(ExitCode::SUCCESS)
     }
 

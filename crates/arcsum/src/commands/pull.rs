@@ -11,7 +11,7 @@ use crate::Result;
 use crate::client::{Client, Request};
 use crate::console::{Console, failed};
 use crate::delivery::{Delivery, FlatPaths, shell_line};
-use crate::pooling::{BuildOrProject, Carrying, Pooling, Target};
+use crate::pooling::{BuildOrProject, Carrying, Pooling, Target, options_for};
 use crate::selecting::Selecting;
 
 #[derive(Args)]
@@ -74,6 +74,9 @@ impl Pull {
                 "To get the same again: {}",
                 self.command_for(pinned, is_for_directory)
             ));
+            if is_for_directory {
+                console.hint("That needs the directory's objects to be the instrumented ones still; a registered build always does.");
+            }
         }
         self.delivery.print_flags(&info, console)
     }
@@ -91,14 +94,9 @@ impl Pull {
         self.carrying.check_usable(info, console)
     }
 
-    /// Each parameter of the query has an option of its name.
     fn command_for(&self, query: &str, is_for_directory: bool) -> String {
         let mut words = vec!["arcsum".into(), "pull".into(), self.subject.to_string()];
-        for (key, value) in Query::parse(query.trim_start_matches('?')).pairs() {
-            let option = format!("--{}", key.replace('_', "-"));
-            let is_flag = matches!(key, "consistent" | "no_infer" | "same_source");
-            words.extend([option].into_iter().chain((!is_flag).then(|| value.into())));
-        }
+        words.extend(options_for(&Query::parse(query.trim_start_matches('?'))));
         if let Some(directory) = self.target.as_ref().filter(|_| is_for_directory) {
             words.extend(["--for".into(), directory.to_string_lossy().into_owned()]);
         }

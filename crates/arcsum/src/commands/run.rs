@@ -11,7 +11,7 @@ use crate::client::{Client, Connection};
 use crate::collected::{Collected, collect, if_interrupted};
 use crate::console::{Console, failed};
 use crate::live::{
-    Helper, INEXACT, Orders, Sending, Spooled, Subjects, Uploader, interval, starter_command,
+    Helper, Orders, Sending, Spooled, Subjects, Uploader, interval, starter_command,
 };
 use crate::processes::{Descendant, ProcessId};
 use crate::run_directory::RunDirectory;
@@ -19,7 +19,7 @@ use crate::spool::{
     Envelope, Job, Origin, Spool, SpoolOptions, discard_killed_attempts, recover, send_waiting,
 };
 use crate::supervise::{Ending, Supervisor, cannot_run};
-use crate::upload::{Route, collect_labels, random_id, with_host};
+use crate::upload::{Route, collect_labels, mark_inexact, random_id, with_host};
 
 #[derive(Args)]
 #[command(
@@ -133,10 +133,15 @@ impl Run {
             (ran, spool.console);
         let labels = &mut envelope.route.params.labels;
         labels.entry("exit".into()).or_insert(ending.code().to_string());
-        labels.extend(is_inexact.then(|| (INEXACT.into(), "true".into())));
+        if is_inexact {
+            mark_inexact(labels);
+        }
         let directory =
             job.end_run(envelope, survivors.iter().map(|survivor| survivor.id).collect())?;
         warn_of_survivors(survivors, &job, &directory, console);
+        if self.every.is_some() && !survivors.is_empty() {
+            console.warn("--every goes on reading them, but only those later commands upload what it reads. Keep a server in the foreground, or use `arcsum attach`");
+        }
         if directory.helper.is_some() && directory.has_plain_files() {
             console.warn("some of the profile is from clang, or GCC 8 or earlier, whose counters cannot be read. Of that, only what was written at a normal exit is seen");
         }

@@ -56,20 +56,20 @@ fn open(pid: i32, places: &Places, locks: &mut Vec<File>) -> Result<Program> {
         std::thread::sleep(Duration::from_millis(10));
     }
     check_not_traced(pid, &name)?;
-    // The first thread may have ended before the others.
-    let tasks = Process::new(pid).and_then(|process| process.tasks()).map_err(|_| ended())?;
-    let thread = tasks
-        .flatten()
-        .find(|task| task.stat().is_ok_and(|stat| stat.state != 'Z'))
-        .ok_or_else(ended)?
-        .tid;
-    let image = Image::open(thread).map_err(|error| match error.kind() {
+    let image = Image::open(pid).map_err(|error| match error.kind() {
         io::ErrorKind::PermissionDenied => not_permitted(&name, &error),
         _ => ended(),
     })?;
-    let snapshot =
-        image.snapshot().map_err(failed(format_args!("read {name}")))?.unwrap_or_default();
-    if snapshot.objects() == 0 {
+    if image.is_collected() {
+        let detail = format!("{name} was started by `arcsum run`, which uploads its profile");
+        return Err(Problem::new(
+            Code::Failed,
+            detail,
+            "give that `run` the option --every instead",
+        ));
+    }
+    let snapshot = image.snapshot().map_err(failed(format_args!("read {name}")))?;
+    if let Some(snapshot) = snapshot.filter(|snapshot| snapshot.objects() == 0) {
         check_runtime(pid)?;
         let hint = "compile it with -fprofile-generate -ftest-coverage. If it is a script or a launcher, name the process that it started";
         let none = || Problem::new(Code::NoData, format!("{name} has no counters"), hint);

@@ -1,7 +1,6 @@
 //! The helper's thread that takes readings and keeps the accounts, so that tracing never waits for a disk.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::Write;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -52,14 +51,17 @@ pub(super) struct Clerk {
     programs: BTreeMap<i32, Program>,
     /// Each kind of trouble is told once.
     told: HashSet<&'static str>,
+    is_next_upload_inexact: bool,
     waiting_files: usize,
     waiting_bytes: usize,
 }
 
-/// Nobody may be listening any more.
+/// Nobody may be listening any more, and one who has been stopped must not hold the programs up. A
+/// line is written whole or not at all.
 pub(super) fn tell(report: &Report) {
     if let Ok(line) = serde_json::to_string(report) {
-        let _ = writeln!(std::io::stdout(), "{line}");
+        let _ = rustix::io::ioctl_fionbio(std::io::stdout(), true);
+        let _ = rustix::io::write(std::io::stdout(), (line + "\n").as_bytes());
     }
 }
 
@@ -70,6 +72,7 @@ impl Clerk {
             every,
             programs: BTreeMap::new(),
             told: HashSet::new(),
+            is_next_upload_inexact: false,
             waiting_files: 0,
             waiting_bytes: 0,
         }
@@ -95,10 +98,9 @@ impl Clerk {
                     }
                 }
                 Ok(Event::Finish) => {
-                    if self.every.take().is_some() || reads_at_once {
+                    if self.every.is_some() || reads_at_once {
                         self.read_all();
                     }
-                    due = None;
                     tell(&Report::Finished);
                 }
                 Err(RecvTimeoutError::Timeout) => {
@@ -113,11 +115,16 @@ impl Clerk {
 
     fn call_for_upload(&mut self) {
         (self.waiting_files, self.waiting_bytes) = (0, 0);
+        self.is_next_upload_inexact = false;
         tell(&Report::Due);
     }
 
     fn lose(&mut self, kind: &'static str, detail: impl FnOnce() -> String) {
-        tell(&Report::Inexact(self.told.insert(kind).then(detail)));
+        let warning = self.told.insert(kind).then(detail);
+        if warning.is_some() || !self.is_next_upload_inexact {
+            tell(&Report::Inexact(warning));
+        }
+        self.is_next_upload_inexact = true;
     }
 
     fn read_all(&mut self) {
@@ -212,6 +219,7 @@ impl Clerk {
             let (kind, what) = match doubt {
                 Doubt::Reset => ("reset", "has reset its counters"),
                 Doubt::Unloaded => ("unloaded", "has unloaded an instrumented library"),
+                Doubt::Merged => ("merged", "has written its profile onto that of other processes"),
                 Doubt::CutFile => ("cut", "ended while it was writing a profile"),
             };
             self.lose(kind, || format!("{name} {what}, so some of what it counted since the last reading may be missing"));

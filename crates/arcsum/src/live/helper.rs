@@ -1,6 +1,6 @@
 //! The helper process. Its main thread traces, and passes what it sees to the clerk.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufRead};
 use std::os::fd::AsFd;
@@ -38,6 +38,7 @@ struct Relay {
     accounts: HashMap<i32, Account>,
     /// Until it has become the command.
     starter: Option<i32>,
+    told: HashSet<&'static str>,
 }
 
 fn own_pid(pid: i32) -> i32 {
@@ -75,7 +76,17 @@ impl Observer for Relay {
             self.send(Event::Tell(report));
         }
         let (name, own_pid) = (name_of_process(pid), own_pid(pid));
-        if image.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
+        let is_twice =
+            self.places.written.is_some() && self.own_pids.values().any(|&other| other == own_pid);
+        if is_twice && self.told.insert("namespace") {
+            let detail = format!(
+                "{name} has the id of a process in another namespace, so their files are mixed, and counts may be doubled or missing. Use `arcsum run` inside each namespace"
+            );
+            self.send(Event::Tell(Report::Inexact(Some(detail))));
+        }
+        if image.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+            && self.told.insert("forbidden")
+        {
             let detail = format!(
                 "the memory of {name} may not be read, so only a profile that it writes itself is seen. It takes root or CAP_SYS_PTRACE"
             );
@@ -92,7 +103,10 @@ impl Observer for Relay {
     }
 
     fn returned(&mut self, child: i32, owner: i32) {
-        self.take_written(own_pid(child), owner);
+        // What the owner wrote is older.
+        for pid in self.own_pids.get(&owner).copied().into_iter().chain([own_pid(child)]) {
+            self.take_written(pid, owner);
+        }
     }
 
     fn ended(&mut self, pid: i32, end: End) {
@@ -126,8 +140,14 @@ fn serve(Orders { subjects, places, every }: Orders) {
     let (clerk, is_attached) =
         (Clerk::new(places.clone(), every), matches!(subjects, Subjects::Running(_)));
     let clerk = std::thread::spawn(move || clerk.work(&received, is_attached));
-    let relay =
-        Relay { places, events, own_pids: HashMap::new(), accounts: HashMap::new(), starter: None };
+    let relay = Relay {
+        places,
+        events,
+        own_pids: HashMap::new(),
+        accounts: HashMap::new(),
+        starter: None,
+        told: HashSet::new(),
+    };
     let mut tracer = Tracer::new(relay, every.is_none());
     let begun = match subjects {
         Subjects::Command(starter) => follow_starter(&mut tracer, starter).map(|()| Vec::new()),

@@ -16,4 +16,4 @@ pub(crate) use self::helper::serve_as_helper;
 pub(crate) use self::link::Helper;
 pub(crate) use self::messages::{Orders, Subjects, interval};
 pub(crate) use self::starter::{start_when_traced, starter_command};
-pub(crate) use self::uploader::{INEXACT, Sending, Spooled, Uploader};
+pub(crate) use self::uploader::{Sending, Spooled, Uploader};

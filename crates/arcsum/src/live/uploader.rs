@@ -13,9 +13,7 @@ use crate::client::Connection;
 use crate::console::failed;
 use crate::inputs::Inputs;
 use crate::spool::{Entry, Failure, Job, Parcel, Spool, UNKNOWN_EXIT, deliver, send_waiting};
-
-/// The label of an upload whose counts are known to be incomplete.
-pub(crate) const INEXACT: &str = "inexact";
+use crate::upload::mark_inexact;
 
 /// One thread puts the parts into the spool and another sends them, so that a server that hangs
 /// keeps nothing from becoming safe.
@@ -118,7 +116,7 @@ fn spool_parts(reports: Reports, job: Job, spool: &Spool, parts: &Sender<Part>) 
             },
         }
     }
-    console.warn("the process that read the counters was killed. The programs go on, and from here on only the profiles that they write themselves are seen");
+    console.warn("the process that read the counters was killed. The programs go on, and from here on only the profiles that they write themselves are seen, where a forked child's may repeat its parent's counts");
     spooled.is_inexact = true;
     spooled
 }
@@ -137,7 +135,9 @@ impl Spooled {
         if labels.get("exit").is_some_and(|exit| exit == UNKNOWN_EXIT) {
             labels.insert("exit".into(), "running".into());
         }
-        labels.extend(self.is_inexact.then(|| (INEXACT.into(), "true".into())));
+        if self.is_inexact {
+            mark_inexact(labels);
+        }
         let entry = job.hand_over(&taken, spool)?;
         (self.has_parts, self.is_inexact) = (true, false);
         job.clear_and_open()?;

@@ -88,9 +88,7 @@ impl Recovery<'_> {
 
     fn watch(&mut self, path: &Path, has_expired: bool) -> Result<()> {
         let Some(mut job) = Job::take_over(path, self.spool.console)? else { return Ok(()) };
-        if let Origin::Run(run) = &job.plan.origin {
-            run.stand_in_for_helper()?;
-        }
+        job.stand_in_for_helper()?;
         if job.has_files_to_send()? {
             job.become_a(Kind::Job)?;
             self.finish(job)
@@ -119,14 +117,14 @@ impl Recovery<'_> {
             ));
             return job.end();
         }
+        if !is_foreign {
+            job.stand_in_for_helper()?;
+        }
         let mut seems_over = false;
         if let Origin::Run(run) = &mut job.plan.origin
             && !run.has_ended
         {
             seems_over = !may_be_at_work_unseen && !run.has_writers();
-            if !is_foreign {
-                run.stand_in_for_helper()?;
-            }
             let is_between_parts = job.step == Step::Open && job.plan.claims.is_empty();
             if seems_over && !run.exists() {
                 if run.was_started() {

@@ -18,7 +18,7 @@ use crate::inputs::{Inputs, Listed, Listing, entries_under};
 use crate::lock::read_locked;
 use crate::processes::{ProcessId, wait_while_written};
 use crate::run_directory::RunDirectory;
-use crate::upload::{Sendable, Sent, derived_id, list_data, pack_data};
+use crate::upload::{Sendable, Sent, derived_id, list_data, mark_inexact, pack_data};
 
 /// A claimed file is named this, its job's stem, a dot and a number.
 const HIDDEN: &str = ".arcsum-taken-";
@@ -86,11 +86,21 @@ impl Job {
         let Origin::Run(run) = &mut self.plan.origin else {
             return Err(failed("end a run")("the job is a push"));
         };
-        run.stand_in_for_helper()?;
         (run.has_ended, run.writers) = (survivors.is_empty(), survivors);
+        run.stand_in_for_helper()?;
         let run = run.clone();
         self.plan.envelope = envelope;
         self.record_plan().map(|()| run)
+    }
+
+    /// If its helper was killed, collects what that left, as counts that may be off.
+    pub(super) fn stand_in_for_helper(&mut self) -> Result<()> {
+        if matches!(&self.plan.origin, Origin::Run(run) if run.stand_in_for_helper()?) {
+            let route = &mut self.plan.envelope.route;
+            mark_inexact(&mut route.params.labels);
+            self.console.warn(format_args!("the counters of a run of {} could not be read to its end, so its last counts may be missing, or a forked child's doubled", route.build));
+        }
+        Ok(())
     }
 
     /// Settles which files the upload has. After an interruption among the claims it takes the newer
