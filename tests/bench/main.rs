@@ -2,6 +2,7 @@
 //! `cargo bench -p arcsum -- NAME…` the named parts. Each target is a ratio within one run.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::zombie_processes)]
 
+mod coverage;
 mod history;
 mod live;
 mod overload;
@@ -21,6 +22,7 @@ const PARTS: &[Part] = &[
     ("sources", sources::measure),
     ("width", width::measure),
     ("overload", overload::measure),
+    ("coverage", coverage::measure),
     ("live", live::measure),
     ("postgres", speed::postgres),
     ("payoff", speed::payoff),

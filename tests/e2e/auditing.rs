@@ -168,6 +168,6 @@ fn coverage_data_and_later_dumps_are_spoken_of_as_what_they_are() {
          arcsum pull app/v1 --with-notes --into $OLDPWD/tree",
     );
     let said = ran.out + &ran.err;
-    assert_mentions(&said, &["a later dump's counts", "gcov"]);
+    assert_mentions(&said, &["a process's further counts", "gcov"]);
     assert!(!said.contains("0 runs") && !said.contains("-fprofile-use"), "{said}");
 }

@@ -7,6 +7,7 @@ mod attaching;
 mod auditing;
 mod bundles;
 mod carrying;
+mod coverage;
 mod cumulative;
 mod damage;
 mod durability;

@@ -16,10 +16,12 @@
 //! Later releases may add JSON fields and codes. Unknown fields are ignored when reading, and an
 //! unknown code reads as `Unknown`.
 
+mod coverage_params;
 mod params;
 mod report;
 
 pub use arcsum_archive::*;
 pub use arcsum_model::*;
+pub use coverage_params::{CoverageParams, CoveringParams};
 pub use params::{DiffParams, Page, PoolParams, ProfileParams, RegisterParams, UploadParams};
 pub use report::*;

@@ -175,6 +175,9 @@ pub struct ProfileParams {
     pub target_position: Option<u64>,
     #[param(ignore, value_type = String)]
     pub pool: PoolParams,
+    /// `KEY=VALUE`. Fails unless a selected upload has each of these labels.
+    #[param(value_type = Option<Vec<String>>)]
+    pub expect: Vec<Label>,
     /// Leaves out the functions that have changed, instead of inferring their counts.
     #[param(required = false)]
     pub no_infer: bool,
@@ -207,6 +210,7 @@ impl ProfileParams {
             target_position: target.as_ref().and_then(|target| target.position),
             target: target.map(|target| target.build),
             pool: PoolParams::take(query)?,
+            expect: query.take_all("expect")?,
             no_infer: query.take_flag("no_infer")?,
             same_source: query.take_flag("same_source")?,
             ..Self::default()
@@ -220,6 +224,7 @@ impl ProfileParams {
             .with_flag("with_notes", self.with_notes)
             .with_flag("with_info", self.with_info)
             .with("for", self.target.clone().map(|build| BuildAt::new(build, self.target_position)))
+            .with("expect", &self.expect)
             .with_flag("no_infer", self.no_infer)
             .with_flag("same_source", self.same_source)
             .with("into", &self.into)

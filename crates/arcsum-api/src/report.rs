@@ -16,6 +16,9 @@ pub struct Registration {
     pub objects: u64,
     /// Objects that this request added.
     pub added: u64,
+    /// Source files that this request stored, or found stored already.
+    #[serde(default)]
+    pub sources: u64,
     pub warnings: Vec<Warning>,
 }
 

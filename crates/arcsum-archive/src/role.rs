@@ -48,6 +48,8 @@ pub enum Wanted {
     Notes,
     /// All that a download can hold.
     Profile,
+    /// Any file.
+    Sources,
 }
 
 impl Wanted {
@@ -56,6 +58,7 @@ impl Wanted {
             Self::Data => role == Role::Data,
             Self::Notes => role == Role::Notes,
             Self::Profile => matches!(role, Role::Data | Role::Notes | Role::ProfileInfo),
+            Self::Sources => true,
         }
     }
 

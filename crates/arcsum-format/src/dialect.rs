@@ -134,6 +134,11 @@ impl Dialect {
         }
     }
 
+    /// Whether its gcov counts lines by the flow through them, and keeps apart the functions that begin on one line.
+    pub fn has_function_groups(self) -> bool {
+        self.since(8) && self.producer == Producer::Gcc
+    }
+
     /// Whether this compiler has `-Wmissing-profile`.
     pub fn warns_of_missing_profile(self) -> bool {
         self.since(9)

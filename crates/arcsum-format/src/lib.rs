@@ -32,7 +32,7 @@ pub use data::{Counters, DataFile, FunctionData, FunctionId, Header, SiteView};
 pub use dialect::{ByteOrder, Dialect, Producer, SiteLayout, Version};
 pub use error::{Cause, FileKind, FormatError};
 pub use kind::CounterKind;
-pub use lines::{BlockLine, read_lines};
+pub use lines::{Condition, FunctionLines, LineRun, read_function_lines};
 pub use notes::{FlowArc, FunctionNotes, Notes};
 pub use stream::{StreamEntry, is_stream, split_stream};
 pub use summary::{Bucket, ClangForm, Histogram, ProgramSummary, Summary};

@@ -1,4 +1,4 @@
-//! Parses a notes file. Line tables are passed over, and left to [`crate::read_lines`].
+//! Parses a notes file. Line tables are passed over, and left to [`crate::read_function_lines`].
 
 use crate::cursor::{Cursor, Result};
 use crate::data::name_checksum;

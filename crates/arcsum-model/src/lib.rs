@@ -17,6 +17,7 @@
 //! The `openapi` feature adds a schema to each type that is sent as JSON.
 
 mod analysis;
+mod coverage;
 mod layout;
 mod limits;
 mod moment;
@@ -31,6 +32,7 @@ pub use analysis::{
     Carry, CheckReport, DiffReport, FunctionCheck, FunctionInfo, FunctionList, FunctionMove,
     FunctionName, PooledBuild,
 };
+pub use coverage::*;
 pub use layout::{Layout, PROFILE_INFO_ENTRY, PULL_MANIFEST, VALUE_SITES_EXTENSION};
 pub use limits::Limits;
 pub use moment::{Moment, parse_duration};

@@ -124,6 +124,13 @@ pub enum WarningCode {
     CountsScaled,
     BuildsPassedOver,
     ThinTraining,
+    UnusedLabel,
+    NegativeCounts,
+    UnfinishedFunctions,
+    UncountedFunctions,
+    UnclosedMarker,
+    LinesWithoutCode,
+    UnlabelledUploads,
     /// A code from a later release.
     #[serde(other)]
     Unknown = 22,

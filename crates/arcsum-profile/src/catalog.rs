@@ -9,7 +9,7 @@ use arcsum_model::ObjectPath;
 use serde::{Deserialize, Serialize};
 
 use crate::ValueSites;
-use crate::flow::Flow;
+use crate::flow::{Flow, all_arcs};
 use crate::outline::{BlockOutline, outlines};
 
 /// An object's number in its catalog, in order of registration.
@@ -81,6 +81,16 @@ impl Object {
     pub fn needs_data(&self, path: &ObjectPath) -> bool {
         self.notes.functions.iter().any(|function| function.source != b"<stdin>")
             && !path.notes_file().is_compiler_probe()
+    }
+
+    /// The count of each arc of a function that has these arc counters. `None` if its graph cannot be solved.
+    pub fn solve(&self, function: usize, counters: &[i64]) -> Option<Vec<i64>> {
+        let notes = self.notes.functions.get(function)?;
+        // Old clang has a counter for every arc.
+        if counters.len() == notes.arcs.len() {
+            return Some(counters.into());
+        }
+        Some(all_arcs(self.flow(function)?, notes, counters))
     }
 
     /// `None` if the function's graph cannot be solved.

@@ -1,6 +1,6 @@
 //! What the line tables say of each block, in a form that survives edits elsewhere in the file.
 
-use arcsum_format::{Notes, read_lines};
+use arcsum_format::{Notes, read_function_lines};
 
 /// Lines further apart than this are just far apart: the distance to inlined code changes with any edit.
 const NEAR: i64 = 4;
@@ -28,17 +28,21 @@ pub(crate) fn outlines(bytes: &[u8], notes: &Notes) -> Vec<Box<[BlockOutline]>> 
     let blank = |blocks: u32| vec![BlockOutline::default(); blocks as usize].into_boxed_slice();
     let mut all: Vec<_> = notes.functions.iter().map(|function| blank(function.blocks)).collect();
     // Notes that were stored must stay readable, and lines that are missing only make inference worse.
-    let _ = read_lines(bytes, |found| {
-        let Some(block) =
-            all.get_mut(found.function).and_then(|blocks| blocks.get_mut(found.block as usize))
-        else {
-            return;
-        };
-        if block.first_line == 0 {
-            (block.first_line, block.last_line) = (found.line, found.line);
+    for (function, blocks) in read_function_lines(bytes).unwrap_or_default().iter().zip(&mut all) {
+        for run in &function.runs {
+            let Some(block) = blocks.get_mut(run.block as usize) else { continue };
+            function.lines[run.lines.clone()].iter().for_each(|&line| block.add(line));
         }
-        block.pattern = (mix(block.pattern.into(), step(block.last_line, found.line)) >> 32) as u32;
-        block.last_line = found.line;
-    });
+    }
     all
+}
+
+impl BlockOutline {
+    fn add(&mut self, line: u32) {
+        if self.first_line == 0 {
+            (self.first_line, self.last_line) = (line, line);
+        }
+        self.pattern = (mix(self.pattern.into(), step(self.last_line, line)) >> 32) as u32;
+        self.last_line = line;
+    }
 }

@@ -135,6 +135,10 @@ impl Drop for UnpackedMemory {
 }
 
 impl Received {
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// The memory is to be kept for as long as any of the files is.
     pub(crate) fn unpack(
         self: &Arc<Self>,

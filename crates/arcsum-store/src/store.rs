@@ -5,11 +5,12 @@ use std::io::Read;
 
 use arcsum_api::{
     ArchiveFormat, BuildChange, BuildList, BuildName, BuildStatus, CheckReport, Compaction,
-    DiffParams, DiffReport, File, FilePath, FunctionList, Label, Limits, ObjectList, Page, Problem,
-    ProfileInfo, ProfileParams, ProjectName, Receipt, RegisterParams, Registration, Selection,
-    Unpacked, UploadChange, UploadChanges, UploadId, UploadInfo, UploadList, UploadParams,
-    Verification,
+    CoverageParams, CoverageReport, Covering, CoveringParams, DiffParams, DiffReport, File,
+    FilePath, FunctionList, Label, Limits, ObjectList, Page, Problem, ProfileInfo, ProfileParams,
+    ProjectName, Receipt, RegisterParams, Registration, Selection, Unpacked, UploadChange,
+    UploadChanges, UploadId, UploadInfo, UploadList, UploadParams, Verification,
 };
+use arcsum_coverage::Patch;
 
 use crate::budget::Reservation;
 use crate::build::{Download, Folded, LoadedBuilds, Stored};
@@ -104,6 +105,16 @@ impl Store {
         params: &RegisterParams,
     ) -> Result<Stored<Registration>> {
         Ok(write::register(&self.builds, name, body, params, self.limits())?)
+    }
+
+    /// Stores those of `files` that the build's notes name. They are relative to the directory `root`.
+    pub fn register_sources(
+        &self,
+        name: &BuildName,
+        root: &str,
+        files: &[File],
+    ) -> Result<Stored<Registration>> {
+        Ok(write::register_sources(&self.builds, name, root, files)?)
     }
 
     /// Validates an upload and, if it passes, returns once it is durable.
@@ -305,6 +316,30 @@ impl Store {
     /// the pool. `with_info` puts a line of JSON in front, which describes it.
     pub fn bundle(&self, donors: Donors<'_>, params: &ProfileParams) -> Result<Download> {
         Ok(read::bundle(&self.builds, donors, params)?)
+    }
+
+    /// Fails unless each of the labels is on an upload that counts.
+    pub fn expect(&self, name: &BuildName, labels: &[Label]) -> Result<()> {
+        Ok(read::expect(&self.builds, name, labels)?)
+    }
+
+    /// The reservation is for the report, and for one copy of it in another form.
+    pub fn coverage(
+        &self,
+        name: &BuildName,
+        params: &CoverageParams,
+        patch: Option<&Patch>,
+    ) -> Result<(CoverageReport, Reservation)> {
+        Ok(read::coverage(&self.builds, name, params, patch)?)
+    }
+
+    pub fn covering(
+        &self,
+        name: &BuildName,
+        params: &CoveringParams,
+        patch: Option<&Patch>,
+    ) -> Result<Covering> {
+        Ok(read::covering(&self.builds, name, params, patch)?)
     }
 
     pub fn diff(&self, name: &BuildName, params: &DiffParams) -> Result<DiffReport> {

@@ -7,8 +7,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Result;
 use crate::commands::{
-    admin, attach, audit, bundle, carry, check, diff, inspect, lists, merge, pull, push, register,
-    run, serve, spool, status, token, transfer,
+    admin, attach, audit, bundle, carry, check, coverage, covering, diff, inspect, lists, merge,
+    pull, push, register, run, serve, spool, status, token, transfer,
 };
 use crate::console::Console;
 use crate::live::{serve_as_helper, start_when_traced};
@@ -66,6 +66,10 @@ pub(crate) enum Command {
     Carry(carry::Carry),
     /// Say which functions GCC compiled from measured counts, without a server
     Audit(audit::Audit),
+    /// Report which lines, branches and functions ran
+    Coverage(coverage::Coverage),
+    /// List the tests, or other labels, that ran some lines
+    Covering(covering::Covering),
     /// Show a build, or list the builds of a project or of all
     Status(status::Status),
     /// List a build's uploads
@@ -122,6 +126,7 @@ impl Cli {
                 return Ok(start_when_traced(helper, &command, console));
             }
             Command::Check(command) => return command.run(&client()?, console),
+            Command::Coverage(command) => return command.run(connection, console),
             Command::Audit(command) => return command.run(console),
             Command::Verify(command) => return command.run(connection, console),
             Command::Serve(command) => command.run(console),
@@ -131,6 +136,7 @@ impl Cli {
             Command::Pull(command) => command.run(&client()?, console),
             Command::Bundle(command) => command.run(&client()?, console),
             Command::Carry(command) => command.run(console),
+            Command::Covering(command) => command.run(&client()?, console),
             Command::Status(command) => command.run(&client()?, console),
             Command::Uploads(command) => command.run(&client()?, console),
             Command::Objects(command) => command.run(&client()?, console),

@@ -56,7 +56,12 @@ impl Console {
         } else {
             text()
         };
-        match writeln!(io::stdout(), "{text}") {
+        self.raw((text + "\n").as_bytes())
+    }
+
+    /// A file's worth of output.
+    pub(crate) fn raw(self, bytes: &[u8]) -> Result<()> {
+        match io::stdout().write_all(bytes) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Err(failed("write the result")(error))
             }

@@ -1,7 +1,7 @@
 //! Finds and reads the files under a `PATH`: a directory, a file, an archive, or `-`.
 
 use std::collections::HashSet;
-use std::fs::Metadata;
+use std::fs::{self, Metadata};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use arcsum_api::{
     BuildName, Code, File, FilePath, Limits, Problem, Role, Unpacked, Unpacker, Wanted, Warning,
 };
+use arcsum_coverage::Patch;
 use bytes::Bytes;
 use walkdir::{DirEntry, WalkDir};
 
@@ -185,6 +186,22 @@ pub(crate) fn read_all(path: &Path, wanted: Wanted) -> Result<Unpacked> {
     let found = Listing::of(path, Path::new(""), wanted)?.read(wanted)?.found;
     found.require_files(wanted, &path.display().to_string())?;
     Ok(found)
+}
+
+/// A file or `-`, parsed and as it is.
+pub(crate) fn read_patch(path: &Path) -> Result<(Patch, Bytes)> {
+    let mut text = Vec::new();
+    let read = if is_stdin(path) {
+        io::stdin().read_to_end(&mut text)
+    } else {
+        fs::File::open(path).and_then(|mut file| file.read_to_end(&mut text))
+    };
+    read.map_err(failed_at("read", path))?;
+    let patch = Patch::parse(&text).map_err(|mut problem| {
+        problem.detail = format!("{}: {problem}", path.display());
+        problem
+    });
+    Ok((patch?, text.into()))
 }
 
 /// An argument that names either a build or something on disk. The disk wins.

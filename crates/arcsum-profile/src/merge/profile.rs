@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use arcsum_format::{Dialect, Notes};
+use arcsum_format::{CounterKind, Dialect, Notes};
 use arcsum_model::{Code, ObjectPath, Problem};
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,21 @@ pub struct Entry<'a> {
     pub total: Option<&'a ObjectTotal>,
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    /// For each function of its notes, its plain counters of `kind`. They are empty if all are zero.
+    pub fn counters(&self, kind: CounterKind) -> impl Iterator<Item = &'a [i64]> + use<'a> {
+        let total = self.total;
+        let functions = self
+            .object
+            .into_iter()
+            .flat_map(move |object| ObjectTotal::along(total, object.notes()));
+        functions.map(move |function| {
+            let record =
+                function.and_then(|function| function.records().find(|record| record.kind == kind));
+            record.map_or(&[][..], |record| record.counters)
+        })
+    }
+
     /// The notes know best, since a kernel's data does not show its producer.
     pub(crate) fn dialect(&self) -> Option<Dialect> {
         let of_notes = self.object.map(|object| object.notes().dialect);

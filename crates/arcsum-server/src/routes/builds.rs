@@ -30,15 +30,20 @@ pub(super) async fn list(work: Work, caller: Caller, params: Params) -> Reply<Js
 }
 
 /// Says how a build stands.
-#[utoipa::path(get, path = "/v1/builds/{project}/{name}", params(BuildPath), security(("token" = ["read"])),
+#[utoipa::path(get, path = "/v1/builds/{project}/{name}", params(BuildPath, ("expect" = Option<Vec<String>>, Query, description = "KEY=VALUE. Fails unless an upload that counts has each")),
+    security(("token" = ["read"])),
     responses((status = 200, description = "The build", body = BuildStatus)))]
 pub(super) async fn status(
     work: Work,
     ToRead(build): ToRead,
     params: Params,
 ) -> Reply<Json<BuildStatus>> {
-    params.none()?;
-    work.run(Lane::Read, move |store| store.status(&build)).await.map(Json)
+    let expected = params.read(|query| query.take_all("expect"))?;
+    work.run(Lane::Read, move |store| {
+        store.expect(&build, &expected).and_then(|()| store.status(&build))
+    })
+    .await
+    .map(Json)
 }
 
 /// Registers notes, creating the build if need be.

@@ -58,8 +58,9 @@ pub(super) struct CheckOptions;
 impl IntoParams for CheckOptions {
     fn into_params(place: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
         let mut parameters = ProfileParams::into_params(place);
-        parameters
-            .retain(|parameter| ["no_infer", "same_source"].contains(&parameter.name.as_str()));
+        parameters.retain(|parameter| {
+            ["expect", "no_infer", "same_source"].contains(&parameter.name.as_str())
+        });
         parameters
     }
 }

@@ -2,6 +2,7 @@
 
 mod admin;
 mod builds;
+mod coverage;
 mod described;
 mod operations;
 mod profile;
@@ -35,6 +36,9 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(uploads::drop_labelled))
         .routes(routes!(uploads::restore_labelled))
         .routes(routes!(profile::archive, profile::archive_for_notes))
+        .routes(routes!(coverage::register_sources))
+        .routes(routes!(coverage::coverage, coverage::coverage_of_patch))
+        .routes(routes!(coverage::covering, coverage::covering_patch))
         .routes(routes!(profile::bundle))
         .routes(routes!(projects::project_builds))
         .routes(routes!(projects::pooled_archive, projects::pooled_archive_for_notes))

@@ -11,6 +11,7 @@ use super::footprint::Footprint;
 use super::kept::{Selections, Views};
 use super::pending::QueuedUpload;
 use super::queue::Queue;
+use super::run_lines::RunLines;
 use super::saved::{Restored, Running, Saved, restore};
 use crate::budget::Account;
 use crate::cache::Cache;
@@ -35,6 +36,7 @@ pub(crate) struct Build {
     /// For the view of all uploads, which is made under this lock.
     pub(super) live_sums: Mutex<LiveSums>,
     pub(super) selections: Mutex<Selections>,
+    pub(super) run_lines: Mutex<Option<RunLines>>,
     pub(super) saved: Mutex<Saved>,
     damage: OnceLock<Error>,
     is_gone: AtomicBool,
@@ -75,6 +77,7 @@ impl Build {
             views: Mutex::default(),
             selections: Mutex::default(),
             live_sums: Mutex::default(),
+            run_lines: Mutex::default(),
             damage: OnceLock::new(),
             is_gone: AtomicBool::new(false),
         };

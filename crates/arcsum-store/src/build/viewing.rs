@@ -3,17 +3,21 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arcsum_api::{BuildSummary, Code, File, ObjectPath, Selection};
+use arcsum_api::{BuildSummary, Code, File, Label, ObjectPath, Selection};
+use arcsum_coverage::SourceFile;
 use arcsum_profile::Catalog;
+use parking_lot::{MappedMutexGuard, MutexGuard};
 
 use super::folding::Fold;
 use super::kept::{FoldSlot, KeptFold};
 use super::loaded::Build;
+use super::run_lines::RunLines;
 use super::view::View;
 use crate::budget::Reservation;
 use crate::error::{Result, bad_request, refused};
 use crate::fold::{Filter, LiveSums, SavedTotals, SelectedFold};
-use crate::index::{Base, read_catalog, read_notes_files};
+use crate::index::{Base, read_catalog, read_notes_files, read_sources};
+use crate::journal::each_upload;
 
 /// A selection that has been folded. While this is kept, reads of [`Self::selection`] start from
 /// that fold, however many others come between.
@@ -189,9 +193,66 @@ impl Build {
         view: &View,
         is_wanted: impl Fn(&ObjectPath) -> bool,
     ) -> Result<Vec<File>> {
-        let mut positions = self.index.read().history.notes_records.clone();
-        positions.retain(|&position| position <= view.totals().position);
+        let positions = self.notes_records(view.totals().position);
         read_notes_files(&*self.journal, &positions, &view.catalog, is_wanted, &self.account)
+    }
+
+    /// Those that were registered by then, sorted by path. `memory` grows by what they take.
+    pub(crate) fn sources(&self, view: &View, memory: &mut Reservation) -> Result<Vec<SourceFile>> {
+        read_sources(&*self.journal, &self.notes_records(view.totals().position), memory)
+    }
+
+    fn notes_records(&self, through: u64) -> Vec<u64> {
+        self.index
+            .read()
+            .history
+            .notes_records
+            .iter()
+            .copied()
+            .filter(|&position| position <= through)
+            .collect()
+    }
+
+    /// Up to date. Equal questions wait here, and then find the work done.
+    pub(crate) fn run_lines(&self) -> Result<MappedMutexGuard<'_, RunLines>> {
+        self.catch_up()?;
+        let mut kept = self.run_lines.lock();
+        let index = self.index.read();
+        let (head, notes_records, catalog) =
+            (index.history.position, index.history.notes_records.clone(), index.catalog.clone());
+        drop(index);
+        let earlier =
+            kept.take().filter(|earlier| Some(&earlier.notes_position) == notes_records.last());
+        let mut lines = earlier.map_or_else(
+            || RunLines::new(&*self.journal, &notes_records, &catalog, &self.account),
+            Ok,
+        )?;
+        lines.advance(&*self.journal, head, &catalog, &self.cache_files())?;
+        Ok(MutexGuard::map(kept, |kept| kept.insert(lines)))
+    }
+
+    /// Those of `labels` that no upload of `view` has.
+    pub(crate) fn missing_labels<'a>(
+        &self,
+        view: &View,
+        labels: &'a [Label],
+    ) -> Result<Vec<&'a Label>> {
+        let statistics = &view.totals().statistics;
+        let mut missing: Vec<_> =
+            labels.iter().filter(|label| statistics.has_label(label) != Some(true)).collect();
+        if missing.iter().any(|label| statistics.has_label(label).is_none()) {
+            let position = view.totals().position;
+            let filter = Filter::selecting(
+                view.selection.clone(),
+                self.index.read().history.dropped_at(position),
+                None,
+            );
+            each_upload(&*self.journal, 1..=position, |placed| {
+                missing
+                    .retain(|label| !(label.is_in(&placed.upload.labels) && filter.admits(placed)));
+            })?;
+        }
+        Ok(missing)
     }
 
     fn profile_bytes(&self) -> u64 {
@@ -209,6 +270,7 @@ impl Build {
         drop(views);
         drop(forgotten);
         self.selections.lock().forget_unused();
+        self.run_lines.try_lock().map(|mut kept| kept.take());
         if let Some(mut live_sums) = self.live_sums.try_lock() {
             *live_sums = LiveSums::default();
         }

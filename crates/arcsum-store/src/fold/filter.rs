@@ -77,7 +77,7 @@ impl Filter {
         placed.upload.labels.get(self.selection.balance.as_ref()?).cloned()
     }
 
-    pub(super) fn admits(&self, placed: Placed<'_>) -> bool {
+    pub(crate) fn admits(&self, placed: Placed<'_>) -> bool {
         !self.dropped.contains(&placed.position)
             && self.selection.admits(&placed.upload.labels)
             && self.selection.admits_time(Timestamp::from_nanos(placed.time))

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 
 use arcsum_api::{
-    LabelGroup, LabelShare, Labels, TimeBucket, Timeline, Timestamp, Warning, WarningCode,
+    Label, LabelGroup, LabelShare, Labels, TimeBucket, Timeline, Timestamp, Warning, WarningCode,
 };
 use serde::{Deserialize, Serialize};
 
@@ -153,6 +153,15 @@ impl Statistics {
             for (second, runs) in std::mem::take(&mut self.buckets) {
                 put(&mut self.buckets, self.bucket_seconds, second, runs);
             }
+        }
+    }
+
+    /// Whether an upload that counts has it. `None` if there are too many labels to tell.
+    pub(crate) fn has_label(&self, label: &Label) -> Option<bool> {
+        match self.labels.get(label.key()) {
+            Some(sums) if sums.values.contains_key(label.value()) => Some(true),
+            Some(sums) => (sums.beyond_limit.uploads == 0).then_some(false),
+            None => (self.labels.len() < MOST_KEYS).then_some(false),
         }
     }
 

@@ -8,6 +8,7 @@ use arcsum_api::{
 use arcsum_profile::{CarryOptions, Catalog, Pool, Profile};
 
 use super::donors::{Chosen, Donors, choose};
+use super::labels::Unseen;
 use crate::budget::{Account, Reservation};
 use crate::build::{LoadedBuilds, View};
 use crate::error::{Result, bad_request};
@@ -103,12 +104,15 @@ impl<'a> Carrying<'a> {
         let mut pool = Pool::new(&self.catalog, own, options);
         let mut info =
             ProfileInfo { warnings: self.chosen.warnings.clone(), ..ProfileInfo::default() };
+        let mut unseen = Unseen::new(&self.params.selection, &self.params.expect);
         for donor in &self.chosen.donors {
             let view = donor.view(self.builds)?;
+            unseen.look_in(self.builds, &donor.name, &view)?;
             let _matching = self.account.reserve(view.catalog.memory() / 2)?;
             pool.add(&view.whole_profile().entries(&view.catalog), donor.describe(&view))?;
             donor.add_to(&mut info, &view, self.is_pool);
         }
+        info.warnings.extend(unseen.into_warnings()?);
         info.builds = pool.builds();
         (info.matched_share, info.inferred_share) =
             (Some(pool.matched_share()), Some(pool.inferred_share()));

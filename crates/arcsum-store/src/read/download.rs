@@ -10,6 +10,7 @@ use arcsum_profile::{RenderOptions, render, render_carried};
 
 use super::carrying::Carrying;
 use super::donors::Donors;
+use super::labels::check_labels;
 use crate::budget::Account;
 use crate::build::{Download, LoadedBuilds, ProfileFiles, View};
 use crate::error::{Result, bad_request, refused, unavailable};
@@ -147,8 +148,15 @@ impl<'a> ProfileRequest<'a> {
                 })?;
                 options.has_no_races = view.totals().statistics.inconsistent == 0;
                 let profile = view.whole_profile();
-                let info =
+                let mut info =
                     ProfileInfo { files: profile.objects_with_data() as u64, ..view.info(name) };
+                info.warnings.extend(check_labels(
+                    self.builds,
+                    name,
+                    view,
+                    &params.selection,
+                    &params.expect,
+                )?);
                 (render(&profile.entries(&view.catalog), &options), info)
             }
             Counts::Carried(carrying) => {

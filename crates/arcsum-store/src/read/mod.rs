@@ -3,8 +3,10 @@
 mod bundle;
 mod carrying;
 mod compare;
+mod coverage;
 mod donors;
 mod download;
+mod labels;
 mod lists;
 mod status;
 
@@ -12,7 +14,9 @@ pub(crate) use self::bundle::bundle;
 pub(crate) use self::carrying::Carrying;
 pub use self::carrying::Target;
 pub(crate) use self::compare::diff;
+pub(crate) use self::coverage::{coverage, covering};
 pub use self::donors::Donors;
 pub(crate) use self::download::ProfileRequest;
+pub(crate) use self::labels::expect;
 pub(crate) use self::lists::{functions, objects, upload_info, uploads};
 pub(crate) use self::status::{list_builds, project_builds, status};

@@ -4,8 +4,10 @@ mod bundle;
 mod codec;
 mod convert;
 mod export;
+mod frame;
 mod record;
 mod refusal;
+mod sources;
 pub(crate) mod v1;
 mod v2;
 mod value_sites;
@@ -14,9 +16,11 @@ pub(crate) use self::bundle::BundleWriter;
 pub use self::bundle::{BundledBuild, is_bundle, read_bundle};
 pub(crate) use self::codec::{compress, decode, decompress_whole, encode, short_hash};
 pub(crate) use self::export::{ExportReader, ExportWriter, bad_export, not_received};
+pub(crate) use self::frame::Framed;
 pub(crate) use self::record::{
     AddedNotes, Event, FORMAT_VERSION, FileSpan, Meta, NotesMeta, RawRecord, Remarks, SnapshotMeta,
     ToggleMeta, UploadMeta, memory_to_parse,
 };
 pub(crate) use self::refusal::{decode_refusal, encode_refusal};
+pub(crate) use self::sources::StoredSource;
 pub(crate) use self::value_sites::StoredSites;

@@ -4,11 +4,13 @@ mod admit;
 mod prepare;
 mod refusal;
 mod register;
+mod sources;
 mod undo;
 mod upload;
 
 pub(crate) use self::refusal::note_refusal;
 pub(crate) use self::register::{delete, register};
+pub(crate) use self::sources::register_sources;
 pub(crate) use self::undo::{toggle, toggle_by_label};
 pub use self::upload::{Appender, UploadOutcome};
 pub(crate) use self::upload::{queue_upload, upload};

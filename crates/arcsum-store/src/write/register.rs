@@ -7,7 +7,7 @@ use crate::build::{LoadedBuilds, NewRecord, Stored};
 use crate::error::{Error, Result};
 use crate::index::{Index, reserve_to_parse_notes};
 use crate::journal::Draft;
-use crate::schema::{AddedNotes, Event, NotesMeta, StoredSites, compress};
+use crate::schema::{AddedNotes, Event, Framed, NotesMeta, StoredSites, compress};
 
 pub(crate) fn register(
     builds: &LoadedBuilds,
@@ -36,6 +36,7 @@ pub(crate) fn register(
             position: index.history.position + records.len() as u64,
             objects: index.catalog.len() as u64 + added,
             added,
+            sources: 0,
             warnings: warnings.clone(),
         };
         let is_new = !records.is_empty();

@@ -6,7 +6,7 @@ use clap::Args;
 
 use crate::Result;
 use crate::client::{Client, Request};
-use crate::console::{Console, failed, failed_at};
+use crate::console::{Console, failed_at};
 use crate::inputs::is_stdin;
 use crate::output::Draft;
 use crate::pooling::{BuildOrProject, Pooling, builds_table};
@@ -38,7 +38,7 @@ impl Bundle {
         let bundle = parts.next().unwrap_or_default();
         console.warnings(&info.warnings);
         if is_stdin(&self.output) {
-            return std::io::stdout().write_all(bundle).map_err(failed("write the bundle"));
+            return console.raw(bundle);
         }
         let draft = Draft::create(&self.output)?;
         draft

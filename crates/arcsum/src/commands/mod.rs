@@ -4,6 +4,8 @@ pub(crate) mod audit;
 pub(crate) mod bundle;
 pub(crate) mod carry;
 pub(crate) mod check;
+pub(crate) mod coverage;
+pub(crate) mod covering;
 pub(crate) mod diff;
 pub(crate) mod inspect;
 pub(crate) mod lists;

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use arcsum_api::{
-    Code, File, FilePath, Limits, Problem, ProfileInfo, ProfileParams, Query, Role, Unpacker,
-    Wanted, counted,
+    Code, File, FilePath, Label, Limits, Problem, ProfileInfo, ProfileParams, Query, Role,
+    Unpacker, Wanted, counted,
 };
 use bytes::Bytes;
 use clap::Args;
@@ -28,6 +28,9 @@ pub(crate) struct Pull {
     /// Carry the profile to another build, or to a directory of its .gcno and object files
     #[arg(long = "for", value_name = "BUILD|DIR")]
     target: Option<PathBuf>,
+    /// Fail unless a selected upload has this label
+    #[arg(long, value_name = "K=V")]
+    expect: Vec<Label>,
     #[command(flatten)]
     carrying: Carrying,
     #[command(flatten)]
@@ -41,6 +44,7 @@ impl Pull {
         let mut params = ProfileParams::default();
         (params.selection, params.pool) = (self.selection.clone().into(), (&self.pooling).into());
         (params.layout, params.with_notes) = (self.delivery.layout, self.with_notes);
+        params.expect.clone_from(&self.expect);
         let target = match (&self.target, &self.subject) {
             (Some(target), _) => Target::read(target, &self.carrying, &mut params, console)?,
             (None, BuildOrProject::Build(_)) => Target::default(),

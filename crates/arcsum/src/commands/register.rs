@@ -1,16 +1,20 @@
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use arcsum_api::{
-    BuildName, Code, File, Label, Problem, RegisterParams, Registration, Role, counted,
+    ArchiveFormat, BuildName, Code, File, FilePath, Label, Problem, Query, RegisterParams,
+    Registration, Role, counted, pack,
 };
-use arcsum_profile::is_link_leftover;
+use arcsum_coverage::{SourceFile, named_sources};
+use arcsum_profile::{Catalog, Profile, is_link_leftover};
 use clap::Args;
 
 use crate::Result;
 use crate::build_tree::{NotesTree, pack_notes};
 use crate::client::{Client, build_route};
-use crate::console::{Console, failed_at};
+use crate::console::{Console, failed, failed_at};
 use crate::inputs::{Listed, name_of};
+use crate::source_tree::read_sources;
 
 const BATCH_BYTES: usize = 32 << 20;
 const BATCH_FILES: usize = 5000;
@@ -28,12 +32,20 @@ pub(crate) struct Register {
     /// Accept data from a rebuild of the same code; checksums are still checked
     #[arg(long)]
     ignore_stamps: bool,
+    /// Store the files under this directory that the notes name, for coverage
+    #[arg(long, value_name = "DIR")]
+    sources: Option<PathBuf>,
 }
 
 impl Register {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
-        let mut sender =
-            Sender { client, build: &self.build, params: RegisterParams::default(), so_far: None };
+        let mut sender = Sender {
+            client,
+            build: &self.build,
+            params: RegisterParams::default(),
+            so_far: None,
+            named: self.sources.as_ref().map(|_| BTreeSet::new()),
+        };
         sender.params.labels = Label::collect(self.labels).map_err(Problem::bad_request)?;
         sender.params.ignore_stamps = self.ignore_stamps;
         let (loose, others): (Vec<_>, Vec<_>) = self
@@ -57,14 +69,26 @@ impl Register {
             sender.send_tree(NotesTree::of_files(root, files.collect())?, console)?;
         }
 
-        let Some(done) = sender.so_far else { return Ok(()) };
+        let Some(mut done) = sender.so_far else { return Ok(()) };
+        if let Some((directory, named)) = self.sources.as_ref().zip(sender.named) {
+            send_sources(
+                &read_sources(directory, named.iter().map(String::as_str))?,
+                &mut done,
+                client,
+            )?;
+        }
         console.warnings(&done.warnings);
         console.result(&done, || {
             format!(
-                "{}: {} registered, {} new",
+                "{}: {} registered, {} new{}",
                 done.build,
                 counted(done.objects, "object"),
-                done.added
+                done.added,
+                if done.sources > 0 {
+                    format!(", with {}", counted(done.sources, "source file"))
+                } else {
+                    String::new()
+                },
             )
         })?;
         console.hint(format_args!("Next, train it: arcsum run {} -- COMMAND", done.build));
@@ -77,6 +101,8 @@ struct Sender<'a> {
     build: &'a BuildName,
     params: RegisterParams,
     so_far: Option<Registration>,
+    /// The source files that the notes name, if those are wanted.
+    named: Option<BTreeSet<String>>,
 }
 
 impl Sender<'_> {
@@ -124,6 +150,12 @@ impl Sender<'_> {
                     latest.warnings.splice(..0, earlier.warnings);
                 }
                 self.so_far = Some(latest);
+                if let Some(named) = &mut self.named {
+                    named.extend(named_sources(
+                        &Profile::default().entries(&Catalog::from_files(&files)?.0),
+                        &files,
+                    ));
+                }
                 Ok(())
             }
         }
@@ -133,4 +165,40 @@ impl Sender<'_> {
 /// Every batch needs one such file, since a batch of nothing else is refused.
 fn is_object(file: &File) -> bool {
     !file.bytes.is_empty() && !is_link_leftover(file) && Role::of(&file.path) != Role::ValueSites
+}
+
+/// In batches whose files have one root. A batch that is over the server's limits is halved.
+fn send_sources(sources: &[SourceFile], done: &mut Registration, client: &Client) -> Result<()> {
+    let root =
+        |source: &SourceFile| source.path.strip_suffix(&source.name).unwrap_or_default().to_owned();
+    let Some(first) = sources.first() else { return Ok(()) };
+    let bytes: usize = sources.iter().map(|source| source.text.len()).sum();
+    if sources.len() == 1
+        || (bytes <= BATCH_BYTES && sources.iter().all(|source| root(source) == root(first)))
+    {
+        let files: Vec<_> = sources
+            .iter()
+            .map(|source| File {
+                path: FilePath::new(&source.name),
+                bytes: source.text.clone().into(),
+            })
+            .collect();
+        let route = build_route(
+            &done.build,
+            format_args!("/sources{}", Query::default().with("root", [root(first)])),
+        );
+        match client.post::<Registration>(
+            &route,
+            pack(&files, ArchiveFormat::TarZst).map_err(failed("pack the sources"))?.into(),
+        ) {
+            Err(problem) if problem.code == Code::LimitExceeded && sources.len() > 1 => {}
+            stored => {
+                return stored.map(|stored| {
+                    (done.position, done.sources) = (stored.position, done.sources + stored.sources)
+                });
+            }
+        }
+    }
+    let (former, latter) = sources.split_at(sources.len() / 2);
+    send_sources(former, done, client).and_then(|()| send_sources(latter, done, client))
 }

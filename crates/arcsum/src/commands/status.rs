@@ -1,4 +1,4 @@
-use arcsum_api::{BuildList, BuildStatus, Page, Query, counted, grouped, percent};
+use arcsum_api::{BuildList, BuildStatus, Label, Page, Problem, Query, counted, grouped, percent};
 use clap::Args;
 
 use crate::Result;
@@ -13,14 +13,23 @@ pub(crate) struct Status {
     /// PROJECT/NAME, or a PROJECT to list its builds, newest first; without it, all are listed
     #[arg(value_name = "BUILD|PROJECT")]
     subject: Option<BuildOrProject>,
+    /// Fail unless an upload of the build has this label
+    #[arg(long, value_name = "K=V", requires = "subject")]
+    expect: Vec<Label>,
 }
 
 impl Status {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
         let list = match &self.subject {
             Some(build @ BuildOrProject::Build(_)) => {
-                let status: BuildStatus = client.get(&build.route(""))?;
+                let status: BuildStatus =
+                    client.get(&build.route(Query::default().with("expect", &self.expect)))?;
                 return console.result_lines(&status, || describe(&status));
+            }
+            Some(_) if !self.expect.is_empty() => {
+                return Err(Problem::bad_request(
+                    "--expect is for one build: name it as PROJECT/NAME",
+                ));
             }
             Some(project) => client.get(&project.route(""))?,
             None => all_builds(client)?,

@@ -1,0 +1,215 @@
+//! Counts each object, and adds up the objects by file and line.
+
+use std::collections::BTreeMap;
+
+use arcsum_format::{CounterKind, Producer};
+use arcsum_model::{
+    BranchCoverage, ConditionCoverage, CoverageReport, File, FileCoverage, FunctionCoverage,
+    LineCoverage, Warning, WarningCode, counted, printable,
+};
+use arcsum_profile::{Entry, demangle};
+
+use crate::file_names::{FileId, FileNames, Tables, each_object};
+use crate::function::{Branch, ENTRY, Solved};
+use crate::narrow::add_up;
+use crate::object::{Mention, counting, mentions, shown_functions};
+
+/// One source file, as far as the objects so far go.
+#[derive(Default)]
+struct FileSum<'a> {
+    lines: BTreeMap<u32, LineCoverage>,
+    functions: BTreeMap<&'a [u8], FunctionCoverage>,
+}
+
+/// The places where something was amiss.
+#[derive(Default)]
+struct Cases {
+    number: usize,
+    first: String,
+}
+
+impl Cases {
+    fn add(&mut self, name: impl FnOnce() -> String) {
+        if self.number == 0 {
+            self.first = name();
+        }
+        self.number += 1;
+    }
+
+    fn warning(&self, code: WarningCode, what: &str, outcome: &str) -> Option<Warning> {
+        (self.number > 0).then(|| {
+            Warning::new(
+                code,
+                format!("{}, such as {}, {outcome}", counted(self.number, what), self.first),
+            )
+        })
+    }
+}
+
+#[derive(Default)]
+struct Counter<'a> {
+    names: FileNames<'a>,
+    files: Vec<FileSum<'a>>,
+    negative: Cases,
+    unfinished: Cases,
+    uncounted: Cases,
+}
+
+/// `notes` are the entries' files. An object without data counts as one that never ran.
+pub fn count(entries: &[Entry<'_>], notes: &[File]) -> CoverageReport {
+    let mut counter = Counter { names: FileNames::new(entries), ..Counter::default() };
+    each_object(entries, notes).for_each(|tables| counter.add(&tables));
+    counter.finish()
+}
+
+impl<'a> Counter<'a> {
+    fn file(&mut self, id: FileId) -> &mut FileSum<'a> {
+        self.files.resize_with(self.names.paths.len(), FileSum::default);
+        &mut self.files[id as usize]
+    }
+
+    fn add(&mut self, tables: &Tables<'a>) {
+        let (notes, entry) = (tables.object.notes(), tables.entry);
+        for function in notes.functions.iter().skip(tables.functions.len()) {
+            self.uncounted.add(|| demangle(&function.name));
+        }
+        let counters =
+            entry.counters(CounterKind::Arcs).zip(entry.counters(CounterKind::Conditions));
+        let mut solved = Vec::new();
+        for (((number, function), lines), (arcs, masks)) in
+            notes.functions.iter().enumerate().zip(&tables.functions).zip(counters)
+        {
+            let counts =
+                if arcs.is_empty() { Some(Vec::new()) } else { tables.object.solve(number, arcs) };
+            if counts.is_none() {
+                self.uncounted.add(|| demangle(&function.name));
+            }
+            solved.push(Solved::new(function, lines, counts.unwrap_or_default(), masks));
+        }
+        for (number, function, lines) in shown_functions(tables) {
+            let mut calls = solved[number].block_count(ENTRY);
+            if calls <= 0 && solved[number].has_run() {
+                self.unfinished.add(|| demangle(&function.name));
+                calls = 1;
+            }
+            let id = self.names.id(tables, &function.source);
+            let new = || FunctionCoverage {
+                symbol: printable(&function.name),
+                line: function.line,
+                last_line: lines.last_line,
+                count: 0,
+            };
+            let sum = self.file(id).functions.entry(&function.name).or_insert_with(new);
+            sum.count = sum.count.saturating_add(calls.max(0).cast_unsigned());
+        }
+        let sorts_branches = notes.dialect.producer == Producer::Gcc;
+        let mut line = CountedLine::default();
+        for mentions in mentions(tables, &mut self.names).chunk_by(Mention::is_of_same_line) {
+            line.count_anew(mentions, &solved, sorts_branches);
+            self.add_line(mentions[0], &line);
+        }
+    }
+
+    /// As in lcov, a line's first branch is added to its first branch in other objects, and so on.
+    fn add_line(&mut self, Mention { file, line, .. }: Mention, counted: &CountedLine) {
+        if counted.count < 0 || counted.branches.iter().any(|branch| branch.count < 0) {
+            self.negative.add(|| format!("{}:{line}", self.names.paths[file as usize]));
+        }
+        let add =
+            |sum: &mut u64, count: i64| *sum = sum.saturating_add(count.max(0).cast_unsigned());
+        let sum = self
+            .file(file)
+            .lines
+            .entry(line)
+            .or_insert_with(|| LineCoverage { line, ..LineCoverage::default() });
+        add(&mut sum.count, counted.count);
+        sum.branches
+            .resize(sum.branches.len().max(counted.branches.len()), BranchCoverage::default());
+        for (sum, branch) in sum.branches.iter_mut().zip(&counted.branches) {
+            add(&mut sum.count, branch.count);
+            sum.throws |= branch.throws;
+        }
+        sum.conditions.resize(
+            sum.conditions.len().max(counted.conditions.len()),
+            ConditionCoverage::default(),
+        );
+        for (sum, condition) in sum.conditions.iter_mut().zip(&counted.conditions) {
+            sum.terms = sum.terms.max(condition.terms);
+            sum.seen_true |= condition.seen_true;
+            sum.seen_false |= condition.seen_false;
+        }
+    }
+
+    fn finish(self) -> CoverageReport {
+        let mut report = CoverageReport::default();
+        for (path, sum) in self.names.paths.into_iter().zip(self.files) {
+            let (lines, mut functions): (_, Vec<_>) =
+                (sum.lines.into_values().collect(), sum.functions.into_values().collect());
+            functions.sort_by_key(|function| function.line);
+            report.files.push(FileCoverage {
+                name: path.clone(),
+                path,
+                lines,
+                functions,
+                ..FileCoverage::default()
+            });
+        }
+        report.files.sort_by(|a, b| a.path.cmp(&b.path));
+        add_up(&mut report);
+        let negative = "came out negative, which threads that race or a reading of a running process can cause, and was taken as 0";
+        report.warnings.extend(self.negative.warning(
+            WarningCode::NegativeCounts,
+            "count",
+            negative,
+        ));
+        let unfinished = "ran with no call counted, as when a thread is still in it at the end, and was taken as called once";
+        report.warnings.extend(self.unfinished.warning(
+            WarningCode::UnfinishedFunctions,
+            "function",
+            unfinished,
+        ));
+        report.warnings.extend(self.uncounted.warning(
+            WarningCode::UncountedFunctions,
+            "function",
+            "could not be counted, since the notes are damaged",
+        ));
+        report
+    }
+}
+
+/// One line of one object. One value serves them all, to spare allocations.
+#[derive(Default)]
+struct CountedLine {
+    count: i64,
+    branches: Vec<Branch>,
+    conditions: Vec<ConditionCoverage>,
+    owned: Vec<u32>,
+}
+
+impl CountedLine {
+    fn count_anew(&mut self, mentions: &[Mention], solved: &[Solved<'_>], sorts_branches: bool) {
+        self.count = 0;
+        self.branches.clear();
+        self.conditions.clear();
+        for mention in counting(mentions).filter(|mention| !mention.role.is_owned) {
+            self.count = self
+                .count
+                .saturating_add(solved[mention.function as usize].block_count(mention.block));
+        }
+        for of_function in mentions.chunk_by(|a, b| a.function == b.function) {
+            let function = &solved[of_function[0].function as usize];
+            self.owned.clear();
+            self.owned.extend(
+                of_function
+                    .iter()
+                    .filter(|mention| mention.role.is_owned)
+                    .map(|mention| mention.block),
+            );
+            self.count = self.count.saturating_add(function.line_count(&self.owned));
+            for mention in of_function.iter().filter(|mention| mention.role.has_branches) {
+                function.add_branches(mention.block, sorts_branches, &mut self.branches);
+                function.add_conditions(mention.block, &mut self.conditions);
+            }
+        }
+    }
+}

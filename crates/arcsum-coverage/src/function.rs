@@ -1,0 +1,139 @@
+//! One function's graph with its counts, and what it gives to a line.
+
+use arcsum_format::{FunctionLines, FunctionNotes};
+use arcsum_model::ConditionCoverage;
+
+use crate::cycles::{InnerArc, cancel_cycles};
+
+pub(crate) const ENTRY: u32 = 0;
+
+/// A branch whose count may still be negative.
+#[derive(Clone, Copy)]
+pub(crate) struct Branch {
+    pub(crate) count: i64,
+    pub(crate) throws: bool,
+}
+
+/// The numbers of a function's arcs, by the block at one of their ends.
+struct ArcsByBlock {
+    arcs: Vec<u32>,
+    starts: Vec<u32>,
+}
+
+impl ArcsByBlock {
+    fn new(
+        blocks: u32,
+        ends: impl DoubleEndedIterator<Item = u32> + ExactSizeIterator + Clone,
+    ) -> Self {
+        let (mut arcs, mut starts) = (vec![0; ends.len()], vec![0_u32; blocks as usize + 1]);
+        ends.clone().for_each(|block| starts[block as usize] += 1);
+        for block in 1..starts.len() {
+            starts[block] += starts[block - 1];
+        }
+        for (arc, block) in ends.enumerate().rev() {
+            starts[block as usize] -= 1;
+            arcs[starts[block as usize] as usize] = arc as u32;
+        }
+        Self { arcs, starts }
+    }
+
+    fn at(&self, block: u32) -> impl Iterator<Item = usize> + Clone {
+        let (start, end) = (self.starts[block as usize], self.starts[block as usize + 1]);
+        self.arcs[start as usize..end as usize].iter().map(|&arc| arc as usize)
+    }
+}
+
+/// Block numbers that are given to it must be below the function's number of blocks.
+pub(crate) struct Solved<'a> {
+    notes: &'a FunctionNotes,
+    lines: &'a FunctionLines<'a>,
+    /// For each arc. It is empty if the function never ran.
+    counts: Vec<i64>,
+    /// Two for each condition, or none.
+    masks: &'a [i64],
+    ins: ArcsByBlock,
+    outs: ArcsByBlock,
+}
+
+impl<'a> Solved<'a> {
+    pub(crate) fn new(
+        notes: &'a FunctionNotes,
+        lines: &'a FunctionLines<'a>,
+        counts: Vec<i64>,
+        masks: &'a [i64],
+    ) -> Self {
+        let ins = ArcsByBlock::new(notes.blocks, notes.arcs.iter().map(|arc| arc.to));
+        let outs = ArcsByBlock::new(notes.blocks, notes.arcs.iter().map(|arc| arc.from));
+        Self { notes, lines, counts, masks, ins, outs }
+    }
+
+    fn count(&self, arc: usize) -> i64 {
+        self.counts.get(arc).copied().unwrap_or(0)
+    }
+
+    fn sum(&self, arcs: impl Iterator<Item = usize>) -> i64 {
+        arcs.fold(0, |sum, arc| sum.saturating_add(self.count(arc)))
+    }
+
+    pub(crate) fn block_count(&self, block: u32) -> i64 {
+        self.sum(if block == ENTRY { self.outs.at(block) } else { self.ins.at(block) })
+    }
+
+    pub(crate) fn has_run(&self) -> bool {
+        self.counts.iter().any(|&count| count > 0)
+    }
+
+    /// How often a line with these blocks was entered, or ran again. They are sorted, and one that is there twice counts twice.
+    pub(crate) fn line_count(&self, blocks: &[u32]) -> i64 {
+        if self.counts.is_empty() {
+            return 0;
+        }
+        let (mut entered, mut inner) = (0_i64, Vec::new());
+        for same in blocks.chunk_by(|a, b| a == b) {
+            let mut from_outside = if same[0] == ENTRY { self.block_count(ENTRY) } else { 0 };
+            for arc in self.ins.at(same[0]) {
+                let (from, left) = (self.notes.arcs[arc].from, self.count(arc));
+                match blocks.binary_search(&from) {
+                    Ok(_) => inner.push(InnerArc { from, to: same[0], left }),
+                    Err(_) => from_outside = from_outside.saturating_add(left),
+                }
+            }
+            entered = entered.saturating_add(from_outside.saturating_mul(same.len() as i64));
+        }
+        inner.sort_by_key(|arc| arc.from);
+        entered.saturating_add(cancel_cycles(&mut inner))
+    }
+
+    /// None unless the block has a choice. `sorts` puts them in the order of their targets.
+    pub(crate) fn add_branches(&self, block: u32, sorts: bool, branches: &mut Vec<Branch>) {
+        let real = self.outs.at(block).filter(|&arc| !self.notes.arcs[arc].fake);
+        if real.clone().count() < 2 {
+            return;
+        }
+        let mut real: Vec<_> = real.collect();
+        let is_call = block != ENTRY && real.len() < self.outs.at(block).count();
+        real.sort_by_key(|&arc| sorts.then_some(self.notes.arcs[arc].to));
+        let throws = |arc: usize| is_call && self.lines.falls_through.get(arc) == Some(&false);
+        branches.extend(
+            real.into_iter().map(|arc| Branch { count: self.count(arc), throws: throws(arc) }),
+        );
+    }
+
+    pub(crate) fn add_conditions(&self, block: u32, conditions: &mut Vec<ConditionCoverage>) {
+        for (number, condition) in self
+            .lines
+            .conditions
+            .iter()
+            .enumerate()
+            .filter(|(_, condition)| condition.block == block)
+        {
+            let terms = condition.terms.min(64);
+            let mask = |place: usize| {
+                self.masks
+                    .get(2 * number + place)
+                    .map_or(0, |mask| mask.cast_unsigned() & u64::MAX.unbounded_shr(64 - terms))
+            };
+            conditions.push(ConditionCoverage { terms, seen_true: mask(0), seen_false: mask(1) });
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Turns counters into the counts of lines, branches, functions and conditions, as the compiler's own
+//! gcov would, and reports them. It does no I/O.
+//!
+//! ```
+//! use arcsum_coverage::{Format, count};
+//! use arcsum_model::{File, FilePath};
+//! use arcsum_profile::{Catalog, LocalMerge, LocalUpload};
+//!
+//! # std::env::set_current_dir("../../tests/fixtures/sets/gcc-12")?;
+//! let read = |path: &str| {
+//!     std::fs::read(path).map(|bytes| [File { path: FilePath::new(path), bytes: bytes.into() }])
+//! };
+//! let notes = read("notes/common.gcno")?;
+//! let (catalog, _warnings) = Catalog::from_files(&notes)?;
+//! let mut merge = LocalMerge::new(Some(&catalog));
+//! merge.add(LocalUpload::read(&read("runs/1/common.gcda")?, Some(&catalog))?)?;
+//! let report = count(&merge.entries(), &notes);
+//! assert_eq!(report.totals.functions.total, 5);
+//! assert!(Format::Lcov.write(&report).contains("FNDA:0,never_called\n"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod cobertura;
+mod count;
+mod cycles;
+mod file_names;
+mod format;
+mod function;
+mod lcov;
+mod line_index;
+mod markers;
+mod minimal;
+mod narrow;
+mod object;
+mod patch;
+
+pub use count::count;
+pub use file_names::named_sources;
+pub use format::Format;
+pub use line_index::LineIndex;
+pub use minimal::minimal_cover;
+pub use narrow::{Globs, SourceFile, keep_sources};
+pub use patch::{Patch, PlacedPatch};

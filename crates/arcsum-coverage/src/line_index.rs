@@ -1,0 +1,173 @@
+//! Gives each line of a build a number, so that the lines that an upload ran are a set of numbers.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
+
+use arcsum_format::DataFile;
+use arcsum_model::{Code, File, Problem};
+use arcsum_profile::{Catalog, Object, ObjectId, Profile};
+use roaring::RoaringBitmap;
+
+use crate::file_names::{FileId, FileNames, each_object};
+use crate::function::ENTRY;
+use crate::object::{Mention, counting, mentions};
+use crate::patch::{Known, Patch, root_of};
+
+/// The numbers depend only on the notes.
+pub struct LineIndex {
+    paths: Vec<String>,
+    /// Sorted. A line's number is its place here.
+    lines: Vec<(FileId, u32)>,
+    /// For each object and each of its functions: a block, and a line that ran if that did.
+    blocks: Vec<Vec<Vec<(u32, u32)>>>,
+}
+
+impl LineIndex {
+    /// `notes` are the catalog's files.
+    pub fn new(catalog: &Catalog, notes: &[File]) -> Self {
+        let no_data = Profile::default();
+        let entries = no_data.entries(catalog);
+        let (mut names, mut by_object) = (FileNames::new(&entries), Vec::new());
+        for tables in each_object(&entries, notes) {
+            let all = mentions(&tables, &mut names);
+            by_object.push(
+                all.chunk_by(Mention::is_of_same_line)
+                    .flat_map(counting)
+                    .copied()
+                    .collect::<Vec<_>>(),
+            );
+        }
+        let lines = Vec::from_iter(
+            by_object
+                .iter()
+                .flatten()
+                .map(|mention| (mention.file, mention.line))
+                .collect::<BTreeSet<_>>(),
+        );
+        let mut blocks = Vec::new();
+        for (mentions, (_, _, object)) in by_object.into_iter().zip(catalog.iter()) {
+            let mut functions = vec![Vec::new(); object.notes().functions.len()];
+            for Mention { file, line, function, block, .. } in mentions {
+                functions[function as usize]
+                    .push((block, lines.partition_point(|&known| known < (file, line)) as u32));
+            }
+            blocks.push(functions);
+        }
+        Self { paths: names.paths, lines, blocks }
+    }
+
+    /// About how many bytes it takes.
+    pub fn memory(&self) -> u64 {
+        let of_blocks: usize =
+            self.blocks.iter().flatten().map(|blocks| 24 + 8 * blocks.capacity()).sum();
+        (of_blocks + 8 * self.lines.len() + 200 * self.paths.len()) as u64
+    }
+
+    /// The lines that these files of `catalog`'s objects show to have run.
+    pub fn lines_run(&self, files: &[(ObjectId, DataFile)], catalog: &Catalog) -> RoaringBitmap {
+        let mut run = vec![0_u8; self.lines.len().div_ceil(8)];
+        for (id, file) in files {
+            let Some(((_, object), functions)) = catalog.get(*id).zip(self.blocks.get(id.index()))
+            else {
+                continue;
+            };
+            let mut data = file.functions().flatten().peekable();
+            for (number, (notes, blocks)) in
+                object.notes().functions.iter().zip(functions).enumerate()
+            {
+                let Some(arcs) = data
+                    .next_if(|data| data.id() == notes.id)
+                    .and_then(|data| data.arcs())
+                    .filter(|arcs| !arcs.is_zero())
+                else {
+                    continue;
+                };
+                let has_run = blocks_run(object, number, &arcs.stored().collect::<Vec<_>>());
+                for &(_, line) in blocks.iter().filter(|(block, _)| has_run[*block as usize]) {
+                    run[line as usize / 8] |= 1 << (line % 8);
+                }
+            }
+        }
+        let mut run = RoaringBitmap::from_lsb0_bytes(0, &run);
+        run.optimize();
+        run
+    }
+
+    /// Those of the files for which `is_wanted` holds.
+    pub fn all_lines(&self, is_wanted: impl Fn(&str) -> bool) -> RoaringBitmap {
+        let files = (0..self.paths.len()).filter(|&file| is_wanted(&self.paths[file]));
+        files.flat_map(|file| self.numbers(file, 0..=u32::MAX)).collect()
+    }
+
+    fn numbers(&self, file: usize, lines: RangeInclusive<u32>) -> std::ops::Range<u32> {
+        let start = self.lines.partition_point(|&known| known < (file as FileId, *lines.start()));
+        start as u32
+            ..self.lines.partition_point(|&known| known <= (file as FileId, *lines.end())) as u32
+    }
+
+    /// Those with code at `FILE:LINE` or `FILE:FIRST-LAST`. `names` has the relative name of each
+    /// registered source, by its path.
+    pub fn lines_at(
+        &self,
+        place: &str,
+        names: &HashMap<String, String>,
+    ) -> Result<RoaringBitmap, Problem> {
+        let parse = || {
+            let (name, lines) = place.rsplit_once(':')?;
+            let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
+            Some((name.trim_start_matches("./"), first.parse().ok()?..=last.parse().ok()?))
+        };
+        let (name, lines) = parse().ok_or_else(|| {
+            Problem::bad_request(format!("{place:?} is not FILE:LINE or FILE:FIRST-LAST"))
+        })?;
+        let mut found: Vec<_> = (0..self.paths.len())
+            .filter(|&file| root_of(&self.paths[file], name).is_some())
+            .collect();
+        let is_exact = |file: &usize| {
+            self.paths[*file] == name
+                || names.get(&self.paths[*file]).is_some_and(|own| own == name)
+        };
+        if found.iter().any(is_exact) {
+            found.retain(is_exact);
+        }
+        match found[..] {
+            [file] => Ok(self.numbers(file, lines).collect()),
+            [] => Err(Problem::new(
+                Code::NotFound,
+                format!("the build has no code from a file {name}"),
+                "`arcsum coverage` lists its files",
+            )),
+            [a, b, ..] => Err(Problem::bad_request(format!(
+                "{name} could be {} or {}: give more of its path",
+                self.paths[a], self.paths[b]
+            ))),
+        }
+    }
+
+    /// Those of a patch's lines that have code.
+    pub fn lines_of(&self, patch: &Patch, names: &HashMap<String, String>) -> RoaringBitmap {
+        let known: Vec<_> = self
+            .paths
+            .iter()
+            .map(|path| Known { path, name: names.get(path).unwrap_or(path) })
+            .collect();
+        let mut numbers = RoaringBitmap::new();
+        for located in patch.locate(&known) {
+            let Some(file) = located.place else { continue };
+            numbers.extend(located.lines.iter().flat_map(|&line| self.numbers(file, line..=line)));
+        }
+        numbers
+    }
+}
+
+fn blocks_run(object: &Object, function: usize, counters: &[i64]) -> Vec<bool> {
+    let notes = &object.notes().functions[function];
+    let mut counts = vec![0_i64; notes.blocks as usize];
+    for (arc, count) in notes.arcs.iter().zip(object.solve(function, counters).unwrap_or_default())
+    {
+        for block in [Some(arc.to), (arc.from == ENTRY).then_some(ENTRY)].into_iter().flatten() {
+            counts[block as usize] = counts[block as usize].saturating_add(count);
+        }
+    }
+    counts.into_iter().map(|count| count > 0).collect()
+}

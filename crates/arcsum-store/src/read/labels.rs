@@ -1,0 +1,79 @@
+//! Labels that were asked for, and that no upload has.
+
+use arcsum_api::{BuildName, Code, Label, Selection, Warning, WarningCode};
+
+use crate::build::{LoadedBuilds, View};
+use crate::error::{Result, refused};
+
+/// What is left of the labels once some views have been looked at.
+pub(super) struct Unseen {
+    selected: Vec<Label>,
+    expected: Vec<Label>,
+}
+
+impl Unseen {
+    pub(super) fn new(selection: &Selection, expected: &[Label]) -> Self {
+        Self { selected: selection.labels.clone(), expected: expected.into() }
+    }
+
+    pub(super) fn look_in(
+        &mut self,
+        builds: &LoadedBuilds,
+        name: &BuildName,
+        view: &View,
+    ) -> Result<()> {
+        for labels in
+            [&mut self.selected, &mut self.expected].into_iter().filter(|labels| !labels.is_empty())
+        {
+            *labels = builds.with(name, |build| {
+                Ok(build.missing_labels(view, labels)?.into_iter().cloned().collect())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Fails for a label that was expected.
+    pub(super) fn into_warnings(self) -> Result<Vec<Warning>> {
+        if !self.expected.is_empty() {
+            let labels: Vec<_> = self.expected.iter().map(Label::to_string).collect();
+            let detail = format!(
+                "no upload that counts and is selected has {}, which --expect asks for",
+                labels.join(", nor ")
+            );
+            return Err(refused(
+                Code::NoData,
+                detail,
+                "see that its job ran and its spool was sent; `arcsum status` shows the refusals",
+            ));
+        }
+        let warning = |label| {
+            Warning::new(
+                WarningCode::UnusedLabel,
+                format!("no selected upload has the label {label}"),
+            )
+        };
+        Ok(self.selected.iter().map(warning).collect())
+    }
+}
+
+/// For one build.
+pub(super) fn check_labels(
+    builds: &LoadedBuilds,
+    name: &BuildName,
+    view: &View,
+    selection: &Selection,
+    expected: &[Label],
+) -> Result<Vec<Warning>> {
+    let mut unseen = Unseen::new(selection, expected);
+    unseen.look_in(builds, name, view)?;
+    unseen.into_warnings()
+}
+
+pub(crate) fn expect(builds: &LoadedBuilds, name: &BuildName, expected: &[Label]) -> Result<()> {
+    if expected.is_empty() {
+        return Ok(());
+    }
+    let all = Selection::default();
+    let view = builds.with(name, |build| build.view(&all))?;
+    check_labels(builds, name, &view, &all, expected).map(drop)
+}
