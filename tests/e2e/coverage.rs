@@ -31,7 +31,9 @@ fn as_gcov_says(report: &Value, has_branch_counts: bool) -> Vec<String> {
                 line["count"],
                 Value::from_iter(list(&line["branches"]).iter().map(branch))
             );
-            for condition in list(&line["conditions"]) {
+            let mut conditions = list(&line["conditions"]);
+            conditions.sort_by_key(|condition| condition["terms"].as_u64());
+            for condition in conditions {
                 let unseen = |mask: &str| {
                     Value::from_iter(
                         (0..condition["terms"].as_u64().unwrap())

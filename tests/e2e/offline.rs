@@ -63,3 +63,11 @@ fn inspect_shows_data_notes_and_streams() {
         &["offset", "cut short"],
     );
 }
+
+#[test]
+fn clangs_file_for_an_object_without_functions_is_passed_over() {
+    let scene = Scene::new();
+    scene.sh("cp -r $SET/../clang-14/notes $SET/../clang-14/runs/1 .; cp $SET/../../empty-clang/*.gcda 1; arcsum register app/v1 notes");
+    assert_eq!(scene.sh("arcsum push app/v1 1 --json").json()["files"], 2);
+    assert_eq!(scene.sh("arcsum merge 1 --into merged --json").json()["files"], 2);
+}

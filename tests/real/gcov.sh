@@ -16,7 +16,7 @@ gcov_counts() (
       ([.[].functions[]] | group_by(.name)[] | "\($file) \(.[0].name) \(map(.execution_count) | add)"),
       ([.[].lines[]] | group_by(.line_number)[] | "\($file):\(.[0].line_number) \(map(.count | at_least_0) | add)" +
         " \(map(.branches | map(.count | at_least_0)) | transpose | map(add))" +
-        (map(.conditions // []) | transpose | map(" \(unseen("not_covered_true"))\(unseen("not_covered_false"))") | join("")))'
+        ([.[] | .conditions // [] | group_by(.count)[]] | group_by(.[0].count) | map(transpose[] | " \(unseen("not_covered_true"))\(unseen("not_covered_false"))") | join("")))'
   else
     out=$(mktemp -d) && cp ./*.gc[nd][oa] "$out" && cd "$out"
     for notes in *.gcno; do $1 -b -i "$notes" >/dev/null 2>&1 && find . -name "*.gcov" -exec cat {} \; -delete; done | awk -F '[:,]' '
@@ -42,5 +42,5 @@ arcsum_counts() {
     def unseen(mask): [range(.terms) as $term | select((mask / pow(2; $term) | floor) % 2 == 0) | $term];
     .files[] | .path as $file | (.functions[] | "\($file) \(.symbol) \(.count)"),
     (.lines[] | "\($file):\(.line) \(.count) \(.branches // [] | map(if $roughly == "" then .count else .count > 0 end))" +
-      (.conditions // [] | map(" \(unseen(.seen_true))\(unseen(.seen_false))") | join("")))' | LC_ALL=C sort
+      (.conditions // [] | sort_by(.terms) | map(" \(unseen(.seen_true))\(unseen(.seen_false))") | join("")))' | LC_ALL=C sort
 }

@@ -13,6 +13,7 @@ use crate::file_names::{FileId, FileNames, Tables, each_object};
 use crate::function::{Branch, ENTRY, Solved};
 use crate::narrow::add_up;
 use crate::object::{Mention, counting, mentions, shown_functions};
+use crate::solve::solve;
 
 /// One source file, as far as the objects so far go.
 #[derive(Default)]
@@ -80,7 +81,7 @@ impl<'a> Counter<'a> {
             notes.functions.iter().enumerate().zip(&tables.functions).zip(counters)
         {
             let counts =
-                if arcs.is_empty() { Some(Vec::new()) } else { tables.object.solve(number, arcs) };
+                if arcs.is_empty() { Some(Vec::new()) } else { solve(tables.object, number, arcs) };
             if counts.is_none() {
                 self.uncounted.add(|| demangle(&function.name));
             }
@@ -129,14 +130,17 @@ impl<'a> Counter<'a> {
             add(&mut sum.count, branch.count);
             sum.throws |= branch.throws;
         }
-        sum.conditions.resize(
-            sum.conditions.len().max(counted.conditions.len()),
-            ConditionCoverage::default(),
-        );
-        for (sum, condition) in sum.conditions.iter_mut().zip(&counted.conditions) {
-            sum.terms = sum.terms.max(condition.terms);
-            sum.seen_true |= condition.seen_true;
-            sum.seen_false |= condition.seen_false;
+        // Instances of a template may have folded different terms away, and then have other conditions.
+        let mut taken = Vec::new();
+        for condition in &counted.conditions {
+            let is_same = |place: &usize| {
+                sum.conditions[*place].terms == condition.terms && !taken.contains(place)
+            };
+            let place = (0..sum.conditions.len()).find(is_same).unwrap_or(sum.conditions.len());
+            sum.conditions.resize(sum.conditions.len().max(place + 1), *condition);
+            sum.conditions[place].seen_true |= condition.seen_true;
+            sum.conditions[place].seen_false |= condition.seen_false;
+            taken.push(place);
         }
     }
 

@@ -33,6 +33,7 @@ mod minimal;
 mod narrow;
 mod object;
 mod patch;
+mod solve;
 
 pub use count::count;
 pub use file_names::named_sources;

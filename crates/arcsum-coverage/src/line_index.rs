@@ -12,6 +12,7 @@ use crate::file_names::{FileId, FileNames, each_object};
 use crate::function::ENTRY;
 use crate::object::{Mention, counting, mentions};
 use crate::patch::{Known, Patch, root_of};
+use crate::solve::solve;
 
 /// The numbers depend only on the notes.
 pub struct LineIndex {
@@ -163,7 +164,7 @@ impl LineIndex {
 fn blocks_run(object: &Object, function: usize, counters: &[i64]) -> Vec<bool> {
     let notes = &object.notes().functions[function];
     let mut counts = vec![0_i64; notes.blocks as usize];
-    for (arc, count) in notes.arcs.iter().zip(object.solve(function, counters).unwrap_or_default())
+    for (arc, count) in notes.arcs.iter().zip(solve(object, function, counters).unwrap_or_default())
     {
         for block in [Some(arc.to), (arc.from == ENTRY).then_some(ENTRY)].into_iter().flatten() {
             counts[block as usize] = counts[block as usize].saturating_add(count);

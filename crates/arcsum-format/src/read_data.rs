@@ -20,6 +20,20 @@ const MOST_FUNCTIONS: usize = 1 << 20;
 const OLD_SUMMARY_BYTES: usize = 36;
 
 impl DataFile {
+    /// Whether this is what clang writes for an object with no functions: its summary, and its ending.
+    /// Such a file says nothing, and [`Self::parse`] may refuse it.
+    pub fn is_only_clangs_summary(bytes: &[u8]) -> bool {
+        let read = || {
+            let mut cursor = Cursor::open(bytes, FileKind::Data)?;
+            read_header(&mut cursor)?;
+            let is_summary =
+                matches!(cursor.word("a record tag")?, tag::OBJECT_SUMMARY | tag::PROGRAM_SUMMARY);
+            cursor.body("a summary")?;
+            Result::Ok(is_summary && cursor.rest() == [0; 8])
+        };
+        bytes.len() <= 40 && read().unwrap_or(false)
+    }
+
     /// Checks all that a file can show by itself about its structure. Whether its list of
     /// functions is complete is for the header checksum and the notes to say.
     pub fn parse(bytes: Bytes) -> Result<Self> {

@@ -68,7 +68,9 @@ fn read_alone(file: &File) -> Vec<Result<(ObjectPath, DataFile), FileProblem>> {
             .map_err(|error| unreadable(&error))
             .and_then(|entry| read(&FilePath::new(&entry.name), entry.data))
     };
-    let parts = if is_stream(&file.bytes) {
+    let parts = if DataFile::is_only_clangs_summary(&file.bytes) {
+        Vec::new()
+    } else if is_stream(&file.bytes) {
         split_stream(&file.bytes).map(read_entry).collect()
     } else {
         vec![read(&file.path, file.bytes.clone())]

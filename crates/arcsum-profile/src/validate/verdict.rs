@@ -65,7 +65,7 @@ pub fn validate_partial(
     let mut judge =
         Judge { catalog, limits, owner_of_stamp, parts_seen: 0, solution: Solution::default() };
     let mut counters = 0_u64;
-    for file in files {
+    for file in files.iter().filter(|file| !DataFile::is_only_clangs_summary(&file.bytes)) {
         match judge.file(file) {
             Ok(parts) => {
                 for part in parts {
