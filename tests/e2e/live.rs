@@ -1,5 +1,8 @@
 //! `run --live` and `run --every`: every call counts once, however a process ends.
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use crate::support::*;
 
 /// Without GCC's own `fork` and `exec`, and with them.
@@ -140,8 +143,14 @@ fn signals_waits_and_job_control_are_as_without_us() {
 
     let mut service = scene.start_service("arcsum run app/v1 --live --", "wait stop wait 1");
     service.go_on();
-    eventually("it stops", || service.state() == 't');
-    service.signal("CONT");
+    // A stop for job control looks like one at a system call, but lasts.
+    eventually("it stops", || {
+        (0..20).inspect(|_| sleep(Duration::from_millis(10))).all(|_| service.state() == 't')
+    });
+    eventually("it goes on", || {
+        service.signal("CONT");
+        service.state() == 'S'
+    });
     service.await_step();
     // Nothing that stops `run` holds the program up.
     scene.sh(&format!("kill -STOP {}", service.launcher()));
