@@ -189,8 +189,8 @@ diff --git a/src/price.c b/src/price.c
    if (n > 100)
 -    return 100;
 +    return limit(n);
-+  if (n < 0)
-+    return -1;
++  if (n < 0) // LCOV_EXCL_BR_LINE
++    return -1; // GCOVR_EXCL_LINE
    return n;
 \\ No newline at end of file
 ";
@@ -242,6 +242,67 @@ fn a_gate_fails_on_the_total_a_patch_or_a_missing_shard() {
 }
 
 #[test]
+fn no_gate_passes_on_a_patch_that_cannot_be_judged() {
+    let scene = shop();
+    scene.sh("arcsum register app/v1 shop/build --sources shop");
+    for (patch, cause) in [
+        (PATCH.repeat(2), "twice"),
+        ("diff --cc src/price.c\n@@@ -1 -1 +1,2 @@@\n".into(), "combined diff"),
+        (PATCH.replace("+3,5", "+2,5"), "differ at src/price.c:2"),
+    ] {
+        scene.write("patch", patch);
+        assert_mentions(&scene.exits(1, "arcsum coverage app/v1 --patch patch").err, &[cause]);
+    }
+    let utf16 =
+        "\u{feff}".chars().chain(PATCH.chars()).flat_map(|c| (c as u16).to_le_bytes()).collect();
+    for patch in [
+        utf16,
+        PATCH.replace("/src/", "/").into_bytes(),
+        PATCH.replace("/src/", "/shop/src/").into_bytes(),
+    ] {
+        scene.write("patch", patch);
+        assert_mentions(
+            &scene.sh("arcsum coverage app/v1 --patch patch").out,
+            &["2 of 2 changed lines"],
+        );
+    }
+    scene.write("patch", PATCH.replace("/src/", "/other/src/"));
+    assert_mentions(
+        &scene.sh("arcsum -q coverage app/v1 --patch patch --include src --include scr").err,
+        &["other/src/price.c", "\"scr\""],
+    );
+    // A glob goes by the names that are shown.
+    scene.get("/coverage.xml?include=shop").fails(422, "no_data");
+    scene.get("/coverage.json?include=/src").is(200);
+}
+
+#[test]
+fn no_source_drops_out_of_a_report_in_silence() {
+    let scene = Scene::new();
+    scene.write(
+        "p/twice.h",
+        "static int twice(int n) {\n  if (n > 1)\n    return 4;\n  return 2;\n}\n",
+    );
+    scene.write("p/app/main.c", "#include \"../twice.h\"\nint lib(int);\nint main(void) { return twice(1) + lib(2) - 6; }\n");
+    scene.write("p/lib/lib.c", "#include \"../twice.h\"\nint lib(int n) { return twice(n); }\n");
+    scene.sh(r#"cd p; top=$PWD; echo 'int odd(void) { return 1; }' >$'lib/caf\xe9.c'; echo 'int late(void) { return 1; }' >late.c
+        for part in app lib; do mkdir -p build/$part; (cd build/$part; gcc --coverage -ffile-prefix-map=$top=. -c $top/$part/*.c); done
+        gcc --coverage build/*/*.o -o app/app; arcsum register app/v1 build --sources .; arcsum run app/v1 -- app/app"#);
+    let report = scene.get("/coverage.json").is(200);
+    assert_eq!(names(&report), ["app/main.c", "twice.h", "lib/caf\\xe9.c", "lib/lib.c"]);
+    assert!(
+        report["files"][1]["totals"]["lines"]["covered"] == 4
+            && codes(&report["warnings"]).is_empty()
+    );
+
+    scene.sh("cd p/build/app; gcc --coverage -ffile-prefix-map=$(dirname ${PWD%/*})=. -c $(dirname ${PWD%/*})/late.c; arcsum register app/v1 ..");
+    assert_eq!(codes(&scene.get("/coverage.json").is(200)["warnings"]), ["sources_missing"]);
+    scene.write("p/lib/lib.c", "");
+    let report = scene.sh("arcsum coverage app/v1 --sources p --json").json();
+    assert!(names(&report).contains(&"late.c") && codes(&report["warnings"]) == ["sources_differ"]);
+}
+
+#[test]
 fn covering_names_the_tests_that_ran_some_lines() {
     let mut scene = shop();
     scene.write("patch", PATCH);
@@ -260,6 +321,14 @@ fn covering_names_the_tests_that_ran_some_lines() {
     ] {
         assert_eq!(ask(&scene, question), answer, "{question}");
     }
+    // The reverse of a change that only adds lines.
+    scene.write("removal", "--- a/src/price.c\n+++ b/src/price.c\n@@ -4,1 +3,0 @@\n-  n /= 0;\n");
+    assert_eq!(ask(&scene, "--patch removal"), "large negative small tiny ");
+    assert_mentions(&scene.exits(1, "arcsum covering app/v1 --by tset").err, &["has a label tset"]);
+    assert_mentions(
+        &scene.sh("arcsum covering app/v1 --by test --label test=tiny --label test=none").err,
+        &["test=none"],
+    );
     assert_mentions(
         &scene.sh("arcsum covering app/v1 --by test price.c:1 price.c:7").err,
         &["no code at price.c:1", "1 upload without the label test"],

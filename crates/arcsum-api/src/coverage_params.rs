@@ -18,6 +18,9 @@ pub struct CoverageParams {
     /// `KEY=VALUE`. Fails unless a selected upload has each of these labels.
     #[param(value_type = Option<Vec<String>>)]
     pub expect: Vec<Label>,
+    /// As if no sources had been registered.
+    #[param(required = false)]
+    pub without_sources: bool,
 }
 
 impl CoverageParams {
@@ -27,6 +30,7 @@ impl CoverageParams {
             include: query.take_all("include")?,
             exclude: query.take_all("exclude")?,
             expect: query.take_all("expect")?,
+            without_sources: query.take_flag("without_sources")?,
         })
     }
 
@@ -36,6 +40,7 @@ impl CoverageParams {
             .with("include", &self.include)
             .with("exclude", &self.exclude)
             .with("expect", &self.expect)
+            .with_flag("without_sources", self.without_sources)
     }
 }
 

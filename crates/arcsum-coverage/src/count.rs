@@ -4,47 +4,23 @@ use std::collections::BTreeMap;
 
 use arcsum_format::{CounterKind, Producer};
 use arcsum_model::{
-    BranchCoverage, ConditionCoverage, CoverageReport, File, FileCoverage, FunctionCoverage,
-    LineCoverage, Warning, WarningCode, counted, printable,
+    BranchCoverage, CoverageReport, File, FileCoverage, FunctionCoverage, LineCoverage,
+    WarningCode, printable,
 };
 use arcsum_profile::{Entry, demangle};
 
+use crate::cases::Cases;
 use crate::file_names::{FileId, FileNames, Tables, each_object};
 use crate::function::{Branch, ENTRY, Solved};
-use crate::narrow::add_up;
 use crate::object::{Mention, counting, mentions, shown_functions};
 use crate::solve::solve;
+use crate::sums::{add_to_line, add_up};
 
 /// One source file, as far as the objects so far go.
 #[derive(Default)]
 struct FileSum<'a> {
     lines: BTreeMap<u32, LineCoverage>,
     functions: BTreeMap<&'a [u8], FunctionCoverage>,
-}
-
-/// The places where something was amiss.
-#[derive(Default)]
-struct Cases {
-    number: usize,
-    first: String,
-}
-
-impl Cases {
-    fn add(&mut self, name: impl FnOnce() -> String) {
-        if self.number == 0 {
-            self.first = name();
-        }
-        self.number += 1;
-    }
-
-    fn warning(&self, code: WarningCode, what: &str, outcome: &str) -> Option<Warning> {
-        (self.number > 0).then(|| {
-            Warning::new(
-                code,
-                format!("{}, such as {}, {outcome}", counted(self.number, what), self.first),
-            )
-        })
-    }
 }
 
 #[derive(Default)]
@@ -111,37 +87,12 @@ impl<'a> Counter<'a> {
         }
     }
 
-    /// As in lcov, a line's first branch is added to its first branch in other objects, and so on.
     fn add_line(&mut self, Mention { file, line, .. }: Mention, counted: &CountedLine) {
-        if counted.count < 0 || counted.branches.iter().any(|branch| branch.count < 0) {
+        if counted.has_negative {
             self.negative.add(|| format!("{}:{line}", self.names.paths[file as usize]));
         }
-        let add =
-            |sum: &mut u64, count: i64| *sum = sum.saturating_add(count.max(0).cast_unsigned());
-        let sum = self
-            .file(file)
-            .lines
-            .entry(line)
-            .or_insert_with(|| LineCoverage { line, ..LineCoverage::default() });
-        add(&mut sum.count, counted.count);
-        sum.branches
-            .resize(sum.branches.len().max(counted.branches.len()), BranchCoverage::default());
-        for (sum, branch) in sum.branches.iter_mut().zip(&counted.branches) {
-            add(&mut sum.count, branch.count);
-            sum.throws |= branch.throws;
-        }
-        // Instances of a template may have folded different terms away, and then have other conditions.
-        let mut taken = Vec::new();
-        for condition in &counted.conditions {
-            let is_same = |place: &usize| {
-                sum.conditions[*place].terms == condition.terms && !taken.contains(place)
-            };
-            let place = (0..sum.conditions.len()).find(is_same).unwrap_or(sum.conditions.len());
-            sum.conditions.resize(sum.conditions.len().max(place + 1), *condition);
-            sum.conditions[place].seen_true |= condition.seen_true;
-            sum.conditions[place].seen_false |= condition.seen_false;
-            taken.push(place);
-        }
+        let new = || LineCoverage { line, ..LineCoverage::default() };
+        add_to_line(self.file(file).lines.entry(line).or_insert_with(new), &counted.line);
     }
 
     fn finish(self) -> CoverageReport {
@@ -184,21 +135,20 @@ impl<'a> Counter<'a> {
 /// One line of one object. One value serves them all, to spare allocations.
 #[derive(Default)]
 struct CountedLine {
-    count: i64,
+    line: LineCoverage,
+    has_negative: bool,
     branches: Vec<Branch>,
-    conditions: Vec<ConditionCoverage>,
     owned: Vec<u32>,
 }
 
 impl CountedLine {
     fn count_anew(&mut self, mentions: &[Mention], solved: &[Solved<'_>], sorts_branches: bool) {
-        self.count = 0;
+        let mut count = 0_i64;
         self.branches.clear();
-        self.conditions.clear();
+        self.line.conditions.clear();
         for mention in counting(mentions).filter(|mention| !mention.role.is_owned) {
-            self.count = self
-                .count
-                .saturating_add(solved[mention.function as usize].block_count(mention.block));
+            count =
+                count.saturating_add(solved[mention.function as usize].block_count(mention.block));
         }
         for of_function in mentions.chunk_by(|a, b| a.function == b.function) {
             let function = &solved[of_function[0].function as usize];
@@ -209,11 +159,19 @@ impl CountedLine {
                     .filter(|mention| mention.role.is_owned)
                     .map(|mention| mention.block),
             );
-            self.count = self.count.saturating_add(function.line_count(&self.owned));
+            count = count.saturating_add(function.line_count(&self.owned));
             for mention in of_function.iter().filter(|mention| mention.role.has_branches) {
                 function.add_branches(mention.block, sorts_branches, &mut self.branches);
-                function.add_conditions(mention.block, &mut self.conditions);
+                function.add_conditions(mention.block, &mut self.line.conditions);
             }
         }
+        self.has_negative = count < 0 || self.branches.iter().any(|branch| branch.count < 0);
+        self.line.count = count.max(0).cast_unsigned();
+        self.line.branches.clear();
+        let shown = |branch: &Branch| BranchCoverage {
+            count: branch.count.max(0).cast_unsigned(),
+            throws: branch.throws,
+        };
+        self.line.branches.extend(self.branches.iter().map(shown));
     }
 }

@@ -20,6 +20,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod cases;
 mod cobertura;
 mod count;
 mod cycles;
@@ -33,12 +34,16 @@ mod minimal;
 mod narrow;
 mod object;
 mod patch;
+mod placing;
 mod solve;
+mod sources;
+mod sums;
 
 pub use count::count;
 pub use file_names::named_sources;
 pub use format::Format;
 pub use line_index::LineIndex;
 pub use minimal::minimal_cover;
-pub use narrow::{Globs, SourceFile, keep_sources};
-pub use patch::{Patch, PlacedPatch};
+pub use narrow::{Globs, narrow};
+pub use patch::Patch;
+pub use sources::SourceFile;

@@ -1,22 +1,25 @@
 //! Gives each line of a build a number, so that the lines that an upload ran are a set of numbers.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use arcsum_format::DataFile;
-use arcsum_model::{Code, File, Problem};
+use arcsum_model::{Code, File, Problem, Warning};
 use arcsum_profile::{Catalog, Object, ObjectId, Profile};
 use roaring::RoaringBitmap;
 
 use crate::file_names::{FileId, FileNames, each_object};
 use crate::function::ENTRY;
 use crate::object::{Mention, counting, mentions};
-use crate::patch::{Known, Patch, root_of};
+use crate::patch::Patch;
+use crate::placing::{place, root_of};
 use crate::solve::solve;
+use crate::sources::{SourceFile, SourceIndex};
 
 /// The numbers depend only on the notes.
 pub struct LineIndex {
     paths: Vec<String>,
+    sources: SourceIndex,
     /// Sorted. A line's number is its place here.
     lines: Vec<(FileId, u32)>,
     /// For each object and each of its functions: a block, and a line that ran if that did.
@@ -25,7 +28,7 @@ pub struct LineIndex {
 
 impl LineIndex {
     /// `notes` are the catalog's files.
-    pub fn new(catalog: &Catalog, notes: &[File]) -> Self {
+    pub fn new(catalog: &Catalog, notes: &[File], sources: &[SourceFile]) -> Self {
         let no_data = Profile::default();
         let entries = no_data.entries(catalog);
         let (mut names, mut by_object) = (FileNames::new(&entries), Vec::new());
@@ -54,14 +57,14 @@ impl LineIndex {
             }
             blocks.push(functions);
         }
-        Self { paths: names.paths, lines, blocks }
+        Self { paths: names.paths, sources: SourceIndex::new(sources), lines, blocks }
     }
 
     /// About how many bytes it takes.
     pub fn memory(&self) -> u64 {
         let of_blocks: usize =
             self.blocks.iter().flatten().map(|blocks| 24 + 8 * blocks.capacity()).sum();
-        (of_blocks + 8 * self.lines.len() + 200 * self.paths.len()) as u64
+        (of_blocks + 8 * self.lines.len() + 200 * self.paths.len() + self.sources.memory()) as u64
     }
 
     /// The lines that these files of `catalog`'s objects show to have run.
@@ -94,9 +97,11 @@ impl LineIndex {
         run
     }
 
-    /// Those of the files for which `is_wanted` holds.
-    pub fn all_lines(&self, is_wanted: impl Fn(&str) -> bool) -> RoaringBitmap {
-        let files = (0..self.paths.len()).filter(|&file| is_wanted(&self.paths[file]));
+    /// If there are sources, only theirs.
+    pub fn all_lines(&self) -> RoaringBitmap {
+        let files = (0..self.paths.len()).filter(|&file| {
+            self.sources.is_empty() || self.sources.get(&self.paths[file]).is_some()
+        });
         files.flat_map(|file| self.numbers(file, 0..=u32::MAX)).collect()
     }
 
@@ -106,31 +111,33 @@ impl LineIndex {
             ..self.lines.partition_point(|&known| known <= (file as FileId, *lines.end())) as u32
     }
 
-    /// Those with code at `FILE:LINE` or `FILE:FIRST-LAST`. `names` has the relative name of each
-    /// registered source, by its path.
-    pub fn lines_at(
-        &self,
-        place: &str,
-        names: &HashMap<String, String>,
-    ) -> Result<RoaringBitmap, Problem> {
+    /// Those with code at `FILE:LINE` or `FILE:FIRST-LAST`.
+    pub fn lines_at(&self, place: &str) -> Result<RoaringBitmap, Problem> {
         let parse = || {
             let (name, lines) = place.rsplit_once(':')?;
             let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
             Some((name.trim_start_matches("./"), first.parse().ok()?..=last.parse().ok()?))
         };
-        let (name, lines) = parse().ok_or_else(|| {
+        let (name, lines) = parse().filter(|(_, lines)| !lines.is_empty()).ok_or_else(|| {
             Problem::bad_request(format!("{place:?} is not FILE:LINE or FILE:FIRST-LAST"))
         })?;
         let mut found: Vec<_> = (0..self.paths.len())
             .filter(|&file| root_of(&self.paths[file], name).is_some())
             .collect();
         let is_exact = |file: &usize| {
-            self.paths[*file] == name
-                || names.get(&self.paths[*file]).is_some_and(|own| own == name)
+            let path = &self.paths[*file];
+            path == name || self.sources.get(path).is_some_and(|source| source.name == name)
         };
         if found.iter().any(is_exact) {
-            found.retain(is_exact);
+            return Ok(found
+                .into_iter()
+                .filter(is_exact)
+                .flat_map(|file| self.numbers(file, lines.clone()))
+                .collect());
         }
+        found.retain(|&file| {
+            self.sources.is_empty() || self.sources.get(&self.paths[file]).is_some()
+        });
         match found[..] {
             [file] => Ok(self.numbers(file, lines).collect()),
             [] => Err(Problem::new(
@@ -145,19 +152,29 @@ impl LineIndex {
         }
     }
 
-    /// Those of a patch's lines that have code.
-    pub fn lines_of(&self, patch: &Patch, names: &HashMap<String, String>) -> RoaringBitmap {
-        let known: Vec<_> = self
-            .paths
-            .iter()
-            .map(|path| Known { path, name: names.get(path).unwrap_or(path) })
-            .collect();
+    /// Those of a patch's lines that have code. Where it removes lines and adds no code, the
+    /// nearest line on either side stands for the place.
+    pub fn lines_of(
+        &self,
+        patch: &Patch,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<RoaringBitmap, Problem> {
+        let paths: Vec<_> = self.paths.iter().map(String::as_str).collect();
         let mut numbers = RoaringBitmap::new();
-        for located in patch.locate(&known) {
-            let Some(file) = located.place else { continue };
-            numbers.extend(located.lines.iter().flat_map(|&line| self.numbers(file, line..=line)));
+        for placed in place(patch, &paths, &self.sources, warnings)? {
+            for file in (0..paths.len()).filter(|&file| placed.paths.contains(&self.paths[file])) {
+                let all = self.numbers(file, 0..=u32::MAX);
+                for change in &placed.changes.changes {
+                    let from = |line| self.numbers(file, line..=u32::MAX).start;
+                    let (start, end) = (from(change.added.start), from(change.added.end));
+                    let margin = u32::from(start == end && change.removes);
+                    numbers.insert_range(
+                        start.saturating_sub(margin).max(all.start)..(end + margin).min(all.end),
+                    );
+                }
+            }
         }
-        numbers
+        Ok(numbers)
     }
 }
 

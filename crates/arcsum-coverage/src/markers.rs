@@ -44,17 +44,20 @@ pub(crate) fn apply_markers(file: &mut FileCoverage, text: &[u8]) -> Option<Warn
         for name in marker_names(line) {
             let (flag, rest) = here.flag(name);
             *flag |= rest.starts_with(b"LINE");
-            functions.extend(name.starts_with(b"FUNCTION").then_some(by_line.len()));
+            functions.extend(name.starts_with(b"FUNCTION").then_some(by_line.len() as u32));
         }
         by_line.push(here);
     }
-    for function in file
-        .functions
-        .iter()
-        .filter(|function| functions.binary_search(&(function.line as usize)).is_ok())
-    {
-        let lines = by_line.iter_mut().take(function.last_line.max(function.line) as usize + 1);
-        lines.skip(function.line as usize).for_each(|excluded| excluded.line = true);
+    for marked in functions {
+        // Those that begin there, or else the innermost around it.
+        let around = file.functions.iter().filter(|function| {
+            (function.line..=function.last_line.max(function.line)).contains(&marked)
+        });
+        let start = around.clone().map(|function| function.line).max();
+        for function in around.filter(|function| Some(function.line) == start) {
+            let lines = by_line.iter_mut().take(function.last_line.max(function.line) as usize + 1);
+            lines.skip(function.line as usize).for_each(|excluded| excluded.line = true);
+        }
     }
     let excluded = |line: u32| by_line.get(line as usize).copied().unwrap_or_default();
     file.functions.retain(|function| !excluded(function.line).line);

@@ -1,75 +1,114 @@
-//! Leaves files and lines out of a report.
+//! Narrows a report to what was asked for.
 
-use std::collections::HashMap;
+use arcsum_model::{
+    Code, CoverageReport, FileCoverage, PatchCoverage, PatchedFile, Problem, Warning, WarningCode,
+};
+use globset::{Glob, GlobMatcher};
 
-use arcsum_model::{CoverageReport, CoverageTotals, Problem};
-use globset::{Glob, GlobSet, GlobSetBuilder};
-
-use crate::markers::apply_markers;
-
-/// Drops the files that have nothing left, and works out the totals anew.
-pub(crate) fn add_up(report: &mut CoverageReport) {
-    report.files.retain(|file| !file.lines.is_empty() || !file.functions.is_empty());
-    report.totals = CoverageTotals::default();
-    for file in &mut report.files {
-        file.totals = file.add_up();
-        report.totals += file.totals;
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SourceFile {
-    /// As a report has it.
-    pub path: String,
-    /// Relative to the directory of the sources.
-    pub name: String,
-    pub text: Vec<u8>,
-}
-
-/// Keeps only these files, under their names and without what their markers exclude.
-pub fn keep_sources(report: &mut CoverageReport, sources: &[SourceFile]) {
-    let by_path: HashMap<_, _> = sources.iter().map(|source| (&source.path, source)).collect();
-    report.files.retain_mut(|file| {
-        let Some(source) = by_path.get(&file.path) else { return false };
-        file.name.clone_from(&source.name);
-        report.warnings.extend(apply_markers(file, &source.text));
-        true
-    });
-    add_up(report);
-}
+use crate::patch::Patch;
+use crate::placing::{Placed, place};
+use crate::sources::{SourceFile, SourceIndex, keep_sources};
+use crate::sums::add_up;
 
 /// Which files to report.
 pub struct Globs {
-    include: GlobSet,
-    exclude: GlobSet,
+    include: Vec<Pattern>,
+    exclude: Vec<Pattern>,
 }
 
-/// A pattern may stand for a directory, and unless it starts with `/`, at any depth.
-fn glob_set(patterns: &[String]) -> Result<GlobSet, Problem> {
-    let mut set = GlobSetBuilder::new();
-    for given in patterns {
+/// It may stand for a directory, and unless it starts with `/`, at any depth.
+struct Pattern {
+    given: String,
+    of_file: GlobMatcher,
+    of_directory: GlobMatcher,
+}
+
+impl Pattern {
+    fn new(given: &str) -> Result<Self, Problem> {
         let pattern = given.trim_start_matches("./").trim_end_matches('/');
         let start = if given.starts_with('/') { "" } else { "**/" };
-        for end in ["", "/**"] {
-            let invalid = |error: globset::Error| {
-                Problem::bad_request(format!("{given:?} is not a glob: {}", error.kind()))
-            };
-            set.add(Glob::new(&format!("{start}{pattern}{end}")).map_err(invalid)?);
-        }
+        let matcher = |end| match Glob::new(&format!("{start}{pattern}{end}")) {
+            Ok(glob) => Ok(glob.compile_matcher()),
+            Err(error) => {
+                Err(Problem::bad_request(format!("{given:?} is not a glob: {}", error.kind())))
+            }
+        };
+        Ok(Self { given: given.into(), of_file: matcher("")?, of_directory: matcher("/**")? })
     }
-    set.build().map_err(|error| Problem::bad_request(format!("the globs cannot be used: {error}")))
+
+    fn fits(&self, file: &FileCoverage) -> bool {
+        let name = format!("/{}", file.name.trim_start_matches('/'));
+        self.of_file.is_match(&name) || self.of_directory.is_match(&name)
+    }
 }
 
 impl Globs {
     pub fn new(include: &[String], exclude: &[String]) -> Result<Self, Problem> {
-        Ok(Self { include: glob_set(include)?, exclude: glob_set(exclude)? })
+        let patterns = |given: &[String]| {
+            given.iter().map(|text| Pattern::new(text)).collect::<Result<_, _>>()
+        };
+        Ok(Self { include: patterns(include)?, exclude: patterns(exclude)? })
     }
 
-    pub fn apply(&self, report: &mut CoverageReport) {
+    fn apply(&self, report: &mut CoverageReport) {
+        for pattern in &self.include {
+            if !report.files.iter().any(|file| pattern.fits(file)) {
+                let detail =
+                    format!("no file matches {:?}, which was to be included", pattern.given);
+                report.warnings.push(Warning::new(WarningCode::UnusedGlob, detail));
+            }
+        }
+        let is_in = |patterns: &[Pattern], file: &FileCoverage| {
+            patterns.iter().any(|pattern| pattern.fits(file))
+        };
         report.files.retain(|file| {
-            (self.include.is_empty() || self.include.is_match(&file.path))
-                && !self.exclude.is_match(&file.path)
+            (self.include.is_empty() || is_in(&self.include, file)) && !is_in(&self.exclude, file)
         });
-        add_up(report);
     }
+}
+
+/// Without `sources`, no file is left out but by `globs`. It is an error if no line is left, since
+/// nothing would count as all, and pass any gate.
+pub fn narrow(
+    report: &mut CoverageReport,
+    sources: &[SourceFile],
+    globs: &Globs,
+    patch: Option<&Patch>,
+) -> Result<(), Problem> {
+    if !sources.is_empty() {
+        keep_sources(report, sources);
+    }
+    // A patch is placed among all the files, since few give less to go by.
+    let paths: Vec<_> = report.files.iter().map(|file| file.path.as_str()).collect();
+    let placed = patch
+        .map(|patch| place(patch, &paths, &SourceIndex::new(sources), &mut report.warnings))
+        .transpose()?;
+    globs.apply(report);
+    add_up(report);
+    report.patch = placed.map(|placed| coverage_of_patch(&placed, &report.files));
+    if report.totals.lines.total == 0 {
+        let hint = "see that --include and --exclude fit the names that are shown without them";
+        return Err(Problem::new(Code::NoData, "no line with code is left to report", hint));
+    }
+    Ok(())
+}
+
+fn coverage_of_patch(placed: &[Placed<'_>], files: &[FileCoverage]) -> PatchCoverage {
+    let mut coverage = PatchCoverage::default();
+    for Placed { name, paths, changes } in placed {
+        let Some(place) =
+            paths.iter().find_map(|path| files.binary_search_by(|file| file.path.cmp(path)).ok())
+        else {
+            coverage.other_files.push((*name).into());
+            continue;
+        };
+        let mut file = PatchedFile { name: (*name).into(), ..PatchedFile::default() };
+        for line in files[place].lines.iter().filter(|line| changes.adds(line.line)) {
+            file.lines.count(line.count > 0);
+            file.not_run.extend((line.count == 0).then_some(line.line));
+        }
+        coverage.lines += file.lines;
+        coverage.files.push(file);
+    }
+    coverage
 }

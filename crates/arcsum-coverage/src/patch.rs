@@ -1,162 +1,170 @@
-//! The lines that a patch adds or changes, and which of a build's files they are in.
+//! What a unified diff changes, in terms of the files that it leads to.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hasher};
+use std::ops::Range;
 
-use arcsum_model::{CoverageReport, PatchCoverage, PatchedFile, Problem, printable};
-use diffy::Line;
+use arcsum_model::{Code, Problem, printable};
 use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
+use diffy::{Hunk, Line};
 
-/// For each file, by its new name, the numbers of its new lines.
+/// A unified diff.
 #[derive(Clone, Debug, Default)]
-pub struct Patch(BTreeMap<String, BTreeSet<u32>>);
-
-/// A file of the build.
-#[derive(Clone, Copy)]
-pub(crate) struct Known<'a> {
-    pub(crate) path: &'a str,
-    /// The same, unless the sources were given.
-    pub(crate) name: &'a str,
+pub struct Patch {
+    /// By their new names.
+    pub(crate) files: BTreeMap<String, FileChanges>,
+    /// Whether the names start with a `b/` or the like, if that shows.
+    has_prefix: Option<bool>,
+    pub(crate) is_empty: bool,
 }
 
-/// What comes before `name` in `path`, if that ends in it.
-pub(crate) fn root_of<'a>(path: &'a str, name: &str) -> Option<&'a str> {
-    path.strip_suffix(name).filter(|root| root.is_empty() || root.ends_with('/'))
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FileChanges {
+    pub(crate) changes: Vec<Change>,
+    /// The new lines that the diff shows, changed or not.
+    shown: BTreeMap<u32, LineHash>,
 }
 
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+/// One run of added and removed lines.
+#[derive(Clone, Debug)]
+pub(crate) struct Change {
+    /// Empty, at the next line, if it only removes.
+    pub(crate) added: Range<u32>,
+    pub(crate) removes: bool,
+}
+
+/// Of a line's ASCII letters and digits, which no checkout or editor changes by the way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LineHash(u32);
+
+impl LineHash {
+    pub(crate) fn of(line: &[u8]) -> Self {
+        let mut hasher = DefaultHasher::new();
+        line.iter()
+            .filter(|byte| byte.is_ascii_alphanumeric())
+            .for_each(|&byte| hasher.write_u8(byte));
+        Self(hasher.finish() as u32)
+    }
+}
+
+impl FileChanges {
+    fn take_in(&mut self, hunk: &Hunk<'_, [u8]>) {
+        // An empty range names the line before it.
+        let range = hunk.new_range();
+        let mut number = u32::try_from(range.start())
+            .unwrap_or(u32::MAX)
+            .saturating_add(range.is_empty().into());
+        for line in hunk.lines() {
+            if !matches!(line, Line::Context(_))
+                && self.changes.last().is_none_or(|last| last.added.end != number)
+            {
+                self.changes.push(Change { added: number..number, removes: false });
+            }
+            if let Line::Context(text) | Line::Insert(text) = line {
+                self.shown.insert(number, LineHash::of(text));
+                number = number.saturating_add(1);
+            }
+            match (line, self.changes.last_mut()) {
+                (Line::Insert(_), Some(change)) => change.added.end = number,
+                (Line::Delete(_), Some(change)) => change.removes = true,
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn adds(&self, line: u32) -> bool {
+        let later = self.changes.partition_point(|change| change.added.end <= line);
+        self.changes.get(later).is_some_and(|change| change.added.contains(&line))
+    }
+
+    /// The first line that the diff shows otherwise than a file with these lines has it.
+    pub(crate) fn first_difference(&self, lines: &[LineHash]) -> Option<u32> {
+        let differs = |&(&number, hash): &(&u32, _)| {
+            lines.get((number as usize).wrapping_sub(1)) != Some(hash)
+        };
+        self.shown.iter().find(differs).map(|(number, _)| *number)
+    }
+}
+
+fn unusable(cause: impl std::fmt::Display) -> Problem {
+    let hint = "give one unified diff, as `git diff --no-color BASE...HEAD` writes it";
+    Problem::new(Code::BadRequest, format!("the patch {cause}"), hint)
+}
+
+/// Undoes what a shell on Windows does to git's output.
+fn as_git_wrote_it(text: &[u8]) -> Cow<'_, [u8]> {
+    let mut text = Cow::from(text);
+    if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(&text) {
+        text = encoding.decode(&text).0.into_owned().into_bytes().into();
+    }
+    let lines = || text.split(|&byte| byte == b'\n');
+    if lines().next().is_some_and(|first| first.ends_with(b"\r")) {
+        let plain: Vec<_> = lines().map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
+        return plain.join(&b'\n').into();
+    }
+    text
 }
 
 impl Patch {
-    /// A unified diff, as git or diff writes it. An empty one changes nothing.
+    /// As git or diff writes it. An empty one changes nothing.
     pub fn parse(text: &[u8]) -> Result<Self, Problem> {
-        let mut patch = Self::default();
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        if text.trim_ascii().is_empty() {
+        let text = as_git_wrote_it(text);
+        let mut patch = Self { is_empty: text.trim_ascii().is_empty(), ..Self::default() };
+        if patch.is_empty {
             return Ok(patch);
         }
-        let is_gits =
-            text.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"diff --git "));
-        for file in PatchSet::parse_bytes(
-            text,
-            if is_gits { ParseOptions::gitdiff() } else { ParseOptions::unidiff() },
-        ) {
+        let has_line = |start: &str| {
+            text.split(|&byte| byte == b'\n').any(|line| line.starts_with(start.as_bytes()))
+        };
+        if has_line("diff --cc ") || has_line("diff --combined ") {
+            return Err(unusable("is the combined diff of a merge"));
+        }
+        let is_gits = has_line("diff --git ");
+        let options = if is_gits { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
+        let name_of = |name: &[u8]| printable(name.trim_ascii_end());
+        for file in PatchSet::parse_bytes(&text, options) {
             let file = file.map_err(|error| {
-                let mut problem = Problem::bad_request(format!(
-                    "the patch cannot be read: {}",
-                    printable(error.to_string())
-                ));
-                problem.hint =
-                    "give a unified diff, as `git diff --no-color BASE...HEAD` writes it".into();
-                problem
+                unusable(format!("cannot be read: {}", printable(error.to_string())))
             })?;
             let name = match file.operation() {
                 FileOperation::Delete(_) => continue,
-                FileOperation::Create(name) | FileOperation::Modify { modified: name, .. } => {
-                    printable(name.trim_ascii_end())
+                FileOperation::Create(name) => name_of(name),
+                FileOperation::Modify { original, modified } => {
+                    if is_gits || original == modified {
+                        patch.has_prefix = Some(original != modified);
+                    }
+                    name_of(modified)
                 }
                 // These come without the `b/` of the others.
                 FileOperation::Rename { to, .. } | FileOperation::Copy { to, .. } => {
-                    format!("./{}", printable(to.trim_ascii_end()))
+                    format!("./{}", name_of(to))
                 }
             };
-            let lines = patch.0.entry(name).or_default();
-            for hunk in file.patch().as_text().into_iter().flat_map(|text| text.hunks()) {
-                let new = hunk.lines().iter().filter(|line| !matches!(line, Line::Delete(_)));
-                let added = new
-                    .zip(hunk.new_range().start()..)
-                    .filter(|(line, _)| matches!(line, Line::Insert(_)));
-                lines.extend(added.filter_map(|(_, number)| u32::try_from(number).ok()));
+            let mut changes = FileChanges::default();
+            file.patch()
+                .as_text()
+                .into_iter()
+                .flat_map(|text| text.hunks())
+                .for_each(|hunk| changes.take_in(hunk));
+            if !changes.changes.is_empty() && patch.files.insert(name.clone(), changes).is_some() {
+                return Err(unusable(format!(
+                    "changes {name} twice, as a series of commits does, so its line numbers are of different versions"
+                )));
             }
         }
-        patch.0.retain(|_, lines| !lines.is_empty());
         Ok(patch)
     }
 
-    /// Each of its files, with its place among `known` if it has one.
-    ///
-    /// A patch does not say where its repository is, nor whether its names start with a `b/`. It is
-    /// taken to be where most of its files are found, and of such places the highest.
-    pub(crate) fn locate<'a>(&'a self, known: &[Known<'_>]) -> Vec<Located<'a>> {
-        let mut namesakes = HashMap::<_, Vec<_>>::new();
-        known.iter().enumerate().for_each(|(place, file)| {
-            namesakes.entry(file_name(file.path)).or_default().push(place)
-        });
-        let mut best = (0, Vec::new());
-        for strips in [true, false] {
-            let bare = |name: &'a str| {
-                name.strip_prefix("./")
-                    .or_else(|| name.split_once('/').filter(|_| strips).map(|(_, rest)| rest))
-                    .unwrap_or(name)
-            };
-            let mut by_root = BTreeMap::<_, HashMap<_, _>>::new();
-            for name in self.0.keys().map(|name| bare(name)) {
-                for &place in namesakes.get(file_name(name)).into_iter().flatten() {
-                    let Known { path, name: own } = known[place];
-                    // The directory of the sources is the repository, or within it.
-                    if let Some(root) =
-                        root_of(path, name).filter(|_| own == path || name.len() >= own.len())
-                    {
-                        by_root.entry((root.len(), root)).or_default().insert(name, place);
-                    }
-                }
-            }
-            let found = by_root.into_values().rev().max_by_key(HashMap::len).unwrap_or_default();
-            // Without a `b/`, a name that loses its first directory still fits, but less well.
-            if best.1.is_empty() || (!found.is_empty() && found.len() >= best.0) {
-                let locate = |(name, lines): (&'a String, _)| Located {
-                    name: bare(name),
-                    place: found.get(bare(name)).copied(),
-                    lines,
-                };
-                best = (found.len(), self.0.iter().map(locate).collect());
-            }
+    /// The ways to read its names: without their first directory, or with it.
+    pub(crate) fn readings(&self) -> impl Iterator<Item = fn(&str) -> &str> + use<> {
+        fn whole(name: &str) -> &str {
+            name.strip_prefix("./").unwrap_or(name)
         }
-        best.1
-    }
-
-    /// Finds its files among those of `report`.
-    pub fn place(&self, report: &CoverageReport) -> PlacedPatch<'_> {
-        let known: Vec<_> =
-            report.files.iter().map(|file| Known { path: &file.path, name: &file.name }).collect();
-        let with_path =
-            |located: Located<'_>| located.place.map(|place| known[place].path.to_owned());
-        PlacedPatch(
-            self.locate(&known).into_iter().map(|located| (located, with_path(located))).collect(),
-        )
-    }
-}
-
-/// Each file of a patch, with its path in a report if it has one.
-pub struct PlacedPatch<'a>(Vec<(Located<'a>, Option<String>)>);
-
-impl PlacedPatch<'_> {
-    /// `report` may have lost files since the patch was placed.
-    pub fn coverage(&self, report: &CoverageReport) -> PatchCoverage {
-        let mut coverage = PatchCoverage::default();
-        for &(Located { name, lines, .. }, ref path) in &self.0 {
-            let Some(place) = path
-                .as_ref()
-                .and_then(|path| report.files.binary_search_by(|file| file.path.cmp(path)).ok())
-            else {
-                coverage.other_files.push(name.into());
-                continue;
-            };
-            let mut file = PatchedFile { name: name.into(), ..PatchedFile::default() };
-            for line in report.files[place].lines.iter().filter(|line| lines.contains(&line.line)) {
-                file.lines.count(line.count > 0);
-                file.not_run.extend((line.count == 0).then_some(line.line));
-            }
-            coverage.lines += file.lines;
-            coverage.files.push(file);
+        fn stripped(name: &str) -> &str {
+            name.split_once('/').map_or(name, |(_, rest)| rest)
         }
-        coverage
+        let stripped = (self.has_prefix != Some(false)).then_some(stripped as fn(&str) -> &str);
+        stripped.into_iter().chain((self.has_prefix != Some(true)).then_some(whole as _))
     }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Located<'a> {
-    pub(crate) name: &'a str,
-    pub(crate) place: Option<usize>,
-    pub(crate) lines: &'a BTreeSet<u32>,
 }

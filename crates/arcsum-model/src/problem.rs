@@ -131,6 +131,9 @@ pub enum WarningCode {
     UnclosedMarker,
     LinesWithoutCode,
     UnlabelledUploads,
+    SourcesMissing,
+    SourcesDiffer,
+    UnusedGlob,
     /// A code from a later release.
     #[serde(other)]
     Unknown = 22,

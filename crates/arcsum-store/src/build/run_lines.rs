@@ -1,8 +1,6 @@
 //! The lines that each upload ran. It is made when it is first asked for, so that uploads cost no
 //! more for it, and then carried on. Whole pages of it are saved, to outlast the build's unloading.
 
-use std::collections::HashMap;
-
 use arcsum_api::{Labels, Selection, Timestamp};
 use arcsum_coverage::LineIndex;
 use arcsum_profile::Catalog;
@@ -22,7 +20,7 @@ const PAGE: u64 = 256;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct UploadLines {
     pub(crate) position: u64,
-    time: u64,
+    pub(crate) time: u64,
     is_consistent: bool,
     pub(crate) labels: Labels,
     /// `None` if it has been compacted.
@@ -53,8 +51,6 @@ struct Page {
 
 pub(crate) struct RunLines {
     pub(crate) index: LineIndex,
-    /// The relative name of each registered source, by its path.
-    pub(crate) names: HashMap<String, String>,
     pub(super) notes_position: u64,
     pub(crate) position: u64,
     pub(crate) uploads: Vec<UploadLines>,
@@ -70,18 +66,12 @@ impl RunLines {
         account: &Account,
     ) -> Result<Self> {
         let mut memory = account.reserve(3 * catalog.memory())?;
-        let index = LineIndex::new(
-            catalog,
-            &read_notes_files(records, notes_records, catalog, |_| true, account)?,
-        );
-        let names: HashMap<_, _> = read_sources(records, notes_records, &mut memory)?
-            .into_iter()
-            .map(|source| (source.path, source.name))
-            .collect();
-        memory.set(index.memory() + 300 * names.len() as u64);
+        let notes = read_notes_files(records, notes_records, catalog, |_| true, account)?;
+        let index =
+            LineIndex::new(catalog, &notes, &read_sources(records, notes_records, &mut memory)?);
+        memory.set(index.memory());
         Ok(Self {
             index,
-            names,
             notes_position: notes_records.last().copied().unwrap_or(0),
             position: 0,
             uploads: Vec::new(),

@@ -43,17 +43,15 @@ impl Unseen {
             return Err(refused(
                 Code::NoData,
                 detail,
-                "see that its job ran and its spool was sent; `arcsum status` shows the refusals",
+                "see that its job ran and its spool was sent; `arcsum uploads` shows those that were dropped, and `arcsum status` the refusals",
             ));
         }
-        let warning = |label| {
-            Warning::new(
-                WarningCode::UnusedLabel,
-                format!("no selected upload has the label {label}"),
-            )
-        };
-        Ok(self.selected.iter().map(warning).collect())
+        Ok(self.selected.iter().map(unused_label).collect())
     }
+}
+
+pub(super) fn unused_label(label: &Label) -> Warning {
+    Warning::new(WarningCode::UnusedLabel, format!("no selected upload has the label {label}"))
 }
 
 /// For one build.

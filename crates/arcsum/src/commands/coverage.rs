@@ -3,15 +3,16 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use arcsum_api::{
-    Code, CoverageParams, CoverageReport, Label, Problem, Selection, Wanted, Warning, WarningCode,
-    counted, percent,
+    BuildName, Code, CoverageParams, CoverageReport, Label, Problem, Selection, Wanted, Warning,
+    WarningCode,
 };
-use arcsum_coverage::{Format, Globs, count, keep_sources};
+use arcsum_coverage::{Format, Globs, count, narrow};
 use arcsum_profile::{Catalog, LocalMerge, LocalUpload, refuse_upload, with_estimates};
+use bytes::Bytes;
 use clap::{Args, ValueEnum};
 
 use crate::Result;
-use crate::client::{Connection, build_route};
+use crate::client::{Client, Connection, build_route};
 use crate::console::{Console, failed, failed_at};
 use crate::coverage_table::{coverage_table, patch_lines, share_of_lines};
 use crate::inputs::{BuildOrPath, Listing, is_stdin, read_all, read_patch};
@@ -62,15 +63,52 @@ pub(crate) struct Coverage {
 
 impl Coverage {
     pub(crate) fn run(self, connection: &Connection, console: Console) -> Result<ExitCode> {
+        if console.json && self.format != Form::Text && self.output.is_none() {
+            return Err(Problem::new(
+                Code::BadRequest,
+                "--json and --format both want standard output",
+                "give --output for the report, or leave one out",
+            ));
+        }
+        let report = self.report(connection, console)?;
+        console.warnings(&report.warnings);
+        self.write(&report, console)?;
+        let (lines, what) = report
+            .patch
+            .as_ref()
+            .map_or((report.totals.lines, "line"), |patch| (patch.lines, "changed line"));
+        match self.fail_under.filter(|least| lines.share() < least / 100.0) {
+            None => Ok(ExitCode::SUCCESS),
+            Some(least) => {
+                let detail = format!(
+                    "only {}, and --fail-under asks for {least}%",
+                    share_of_lines(lines, what)
+                );
+                console.error(&Problem::new(
+                    Code::Failed,
+                    detail,
+                    "test more of them, or see with --expect that every shard has arrived",
+                ));
+                Ok(ExitCode::FAILURE)
+            }
+        }
+    }
+
+    fn report(&self, connection: &Connection, console: Console) -> Result<CoverageReport> {
         let globs = Globs::new(&self.include, &self.exclude)?;
-        let patch = self.patch.as_deref().map(read_patch).transpose()?;
+        let (patch, patch_text) = self.patch.as_deref().map(read_patch).transpose()?.unzip();
         let mut params = CoverageParams::default();
         (params.selection, params.expect) =
             (Selection::from(self.selection.clone()), self.expect.clone());
-        let mut report: CoverageReport = match BuildOrPath::of(&self.subject)? {
-            BuildOrPath::Build(build) => connection
-                .client(console)?
-                .get(&build_route(&build, format_args!("/coverage.json{}", params.to_query())))?,
+        let mut report = match BuildOrPath::of(&self.subject)? {
+            BuildOrPath::Build(build) if self.sources.is_none() => {
+                (params.include, params.exclude) = (self.include.clone(), self.exclude.clone());
+                return ask(&connection.client(console)?, &build, &params, patch_text);
+            }
+            BuildOrPath::Build(build) => {
+                params.without_sources = true;
+                ask(&connection.client(console)?, &build, &params, None)?
+            }
             BuildOrPath::Path(path) if params == CoverageParams::default() => {
                 count_directory(path)?
             }
@@ -82,50 +120,12 @@ impl Coverage {
                 ));
             }
         };
+        let mut sources = Vec::new();
         if let Some(directory) = &self.sources {
-            let sources =
-                read_sources(directory, report.files.iter().map(|file| file.path.as_str()))?;
-            keep_sources(&mut report, &sources);
+            let paths = report.files.iter().map(|file| file.path.clone()).collect();
+            sources = read_sources(directory, &paths, &mut report.warnings)?;
         }
-        let placed = patch.as_ref().map(|(patch, _)| patch.place(&report));
-        globs.apply(&mut report);
-        report.patch = placed.map(|placed| placed.coverage(&report));
-        console.warnings(&report.warnings);
-        // Nothing would count as all, and pass any gate.
-        if report.totals.lines.total == 0 {
-            return Err(Problem::new(
-                Code::NoData,
-                "no line with code is left to report",
-                "see that --include and --exclude fit the paths that are shown without them",
-            ));
-        }
-        self.write(&report, console)?;
-        if let Some(first) = report.patch.as_ref().and_then(|patch| patch.other_files.first()) {
-            let others =
-                counted(report.patch.as_ref().map_or(0, |patch| patch.other_files.len()), "file");
-            console.hint(format_args!(
-                "note: the patch also changes {others} with no code in this report, such as {first}"
-            ));
-        }
-        let (lines, what) = report
-            .patch
-            .as_ref()
-            .map_or((report.totals.lines, "lines"), |patch| (patch.lines, "changed lines"));
-        match self.fail_under.filter(|least| lines.share() < least / 100.0) {
-            None => Ok(ExitCode::SUCCESS),
-            Some(least) => {
-                let detail = format!(
-                    "only {} of the {what} ran, and --fail-under asks for {least}%",
-                    percent(lines.share())
-                );
-                console.error(&Problem::new(
-                    Code::Failed,
-                    detail,
-                    "test more of them, or see with --expect that every shard has arrived",
-                ));
-                Ok(ExitCode::FAILURE)
-            }
-        }
+        narrow(&mut report, &sources, &globs, patch.as_ref()).map(|()| report)
     }
 
     fn write(&self, report: &CoverageReport, console: Console) -> Result<()> {
@@ -159,6 +159,25 @@ impl Coverage {
     }
 }
 
+fn ask(
+    client: &Client,
+    build: &BuildName,
+    params: &CoverageParams,
+    patch: Option<Bytes>,
+) -> Result<CoverageReport> {
+    let route = build_route(build, format_args!("/coverage.json{}", params.to_query()));
+    let answer = match patch {
+        Some(patch) => client.post(&route, patch),
+        None => client.get(&route),
+    };
+    answer.map_err(|mut problem| {
+        if problem.code == Code::BuildNotFound {
+            problem.detail += ", and no such directory";
+        }
+        problem
+    })
+}
+
 fn count_directory(path: &Path) -> Result<CoverageReport> {
     let notes = read_all(path, Wanted::Notes)?.files;
     let (catalog, mut warnings) = Catalog::from_files(&notes)?;
@@ -174,7 +193,11 @@ fn count_directory(path: &Path) -> Result<CoverageReport> {
             format!("{} has no .gcda files, so nothing has run", path.display()),
         ));
     } else {
-        warnings.extend(merge.add(LocalUpload::read(&data.files, Some(&catalog))?)?);
+        let added = merge.add(LocalUpload::read(&data.files, Some(&catalog))?);
+        warnings.extend(added.map_err(|mut problem| {
+            problem.hint = "a .gcda file from before the last compilation counts for nothing: delete it, and run the tests again".into();
+            problem
+        })?);
     }
     let mut report = count(&merge.entries(), &notes);
     report.runs = merge.runs();

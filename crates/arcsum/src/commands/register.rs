@@ -71,10 +71,13 @@ impl Register {
 
         let Some(mut done) = sender.so_far else { return Ok(()) };
         if let Some((directory, named)) = self.sources.as_ref().zip(sender.named) {
-            send_sources(
-                &read_sources(directory, named.iter().map(String::as_str))?,
-                &mut done,
-                client,
+            let sources = read_sources(directory, &named, &mut done.warnings);
+            sources.and_then(|sources| send_sources(&sources, &mut done, client)).map_err(
+                |mut problem| {
+                    problem.hint +=
+                        ". The notes are registered, and registering them again does no harm";
+                    problem
+                },
             )?;
         }
         console.warnings(&done.warnings);
@@ -169,12 +172,10 @@ fn is_object(file: &File) -> bool {
 
 /// In batches whose files have one root. A batch that is over the server's limits is halved.
 fn send_sources(sources: &[SourceFile], done: &mut Registration, client: &Client) -> Result<()> {
-    let root =
-        |source: &SourceFile| source.path.strip_suffix(&source.name).unwrap_or_default().to_owned();
     let Some(first) = sources.first() else { return Ok(()) };
     let bytes: usize = sources.iter().map(|source| source.text.len()).sum();
     if sources.len() == 1
-        || (bytes <= BATCH_BYTES && sources.iter().all(|source| root(source) == root(first)))
+        || (bytes <= BATCH_BYTES && sources.iter().all(|source| source.root() == first.root()))
     {
         let files: Vec<_> = sources
             .iter()
@@ -185,7 +186,7 @@ fn send_sources(sources: &[SourceFile], done: &mut Registration, client: &Client
             .collect();
         let route = build_route(
             &done.build,
-            format_args!("/sources{}", Query::default().with("root", [root(first)])),
+            format_args!("/sources{}", Query::default().with("root", [first.root()])),
         );
         match client.post::<Registration>(
             &route,

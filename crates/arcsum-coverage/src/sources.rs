@@ -1,0 +1,117 @@
+//! What source files do to a report: they choose its files, name them, and exclude lines.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use arcsum_model::{CoverageReport, FileCoverage, LineCoverage, WarningCode};
+
+use crate::cases::Cases;
+use crate::markers::apply_markers;
+use crate::patch::LineHash;
+use crate::sums::add_to_line;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceFile {
+    /// As a report has it.
+    pub path: String,
+    /// Relative to the directory of the sources.
+    pub name: String,
+    pub text: Vec<u8>,
+}
+
+impl SourceFile {
+    /// The directory of the sources, as the notes spell it.
+    pub fn root(&self) -> &str {
+        self.path.strip_suffix(&self.name).unwrap_or_default()
+    }
+
+    fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        self.text.split_inclusive(|&byte| byte == b'\n')
+    }
+}
+
+/// As much of the sources as placing a patch needs, by path.
+#[derive(Default)]
+pub(crate) struct SourceIndex(HashMap<String, IndexedSource>);
+
+pub(crate) struct IndexedSource {
+    pub(crate) name: String,
+    pub(crate) lines: Vec<LineHash>,
+}
+
+impl SourceIndex {
+    pub(crate) fn new(sources: &[SourceFile]) -> Self {
+        let indexed = |source: &SourceFile| IndexedSource {
+            name: source.name.clone(),
+            lines: source.lines().map(LineHash::of).collect(),
+        };
+        Self(sources.iter().map(|source| (source.path.clone(), indexed(source))).collect())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn get(&self, path: &str) -> Option<&IndexedSource> {
+        self.0.get(path)
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        self.0.values().map(|source| 300 + size_of_val(&source.lines[..])).sum()
+    }
+}
+
+/// Keeps only these files, under their names and without what their markers exclude.
+pub(crate) fn keep_sources(report: &mut CoverageReport, sources: &[SourceFile]) {
+    let by_path: HashMap<_, _> = sources.iter().map(|source| (&source.path, source)).collect();
+    let roots: BTreeSet<_> = sources.iter().map(SourceFile::root).collect();
+    let (mut by_name, mut missing, mut short) =
+        (BTreeMap::new(), Cases::default(), Cases::default());
+    for mut file in std::mem::take(&mut report.files) {
+        let Some(source) = by_path.get(&file.path) else {
+            // An empty root stands for relative paths.
+            let is_under = |root: &&str| {
+                file.path.starts_with(root) && file.path.starts_with('/') == root.starts_with('/')
+            };
+            if roots.iter().any(is_under) {
+                missing.add(|| file.path);
+            }
+            continue;
+        };
+        file.name.clone_from(&source.name);
+        if file.lines.last().is_some_and(|last| last.line as usize > source.lines().count()) {
+            short.add(|| file.name.clone());
+        }
+        report.warnings.extend(apply_markers(&mut file, &source.text));
+        match by_name.get_mut(&source.name) {
+            Some(first) => join(first, file),
+            None => drop(by_name.insert(&source.name, file)),
+        }
+    }
+    report.files.extend(by_name.into_values());
+    report.files.sort_by(|a, b| a.path.cmp(&b.path));
+    let left_out = "had code under the directory of the sources but no text, and went unreported; give --sources again with all that was compiled";
+    report.warnings.extend(missing.warning(WarningCode::SourcesMissing, "file", left_out));
+    let other = "had fewer lines than were compiled, so these may be the sources of another commit";
+    report.warnings.extend(short.warning(WarningCode::SourcesDiffer, "source file", other));
+}
+
+/// For one file that the notes have under two paths.
+fn join(file: &mut FileCoverage, other: FileCoverage) {
+    let mut lines: BTreeMap<_, _> = file.lines.drain(..).map(|line| (line.line, line)).collect();
+    for more in other.lines {
+        add_to_line(
+            lines
+                .entry(more.line)
+                .or_insert_with(|| LineCoverage { line: more.line, ..LineCoverage::default() }),
+            &more,
+        );
+    }
+    file.lines.extend(lines.into_values());
+    for more in other.functions {
+        match file.functions.iter_mut().find(|function| function.symbol == more.symbol) {
+            Some(function) => function.count = function.count.saturating_add(more.count),
+            None => file.functions.push(more),
+        }
+    }
+    file.functions.sort_by_key(|function| function.line);
+}
