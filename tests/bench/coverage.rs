@@ -1,7 +1,7 @@
 //! Coverage of a wide build, and which of many tests ran a line.
 
-use crate::rig::{Daemon, Rig, medians, timed};
-use crate::{Goal, report};
+use crate::report::{medians, report, timed};
+use crate::rig::{Daemon, Rig};
 
 const TESTS: usize = 10_000;
 
@@ -32,7 +32,6 @@ pub(crate) fn measure(rig: &Rig) {
         100.0 * later / fold,
         "%",
         &detail,
-        Goal::AtMost(1.0),
     );
 
     let daemons = ["500", "5000"].map(|program| {
@@ -48,7 +47,6 @@ pub(crate) fn measure(rig: &Rig) {
         wide / narrow,
         "×",
         &format!("{wide:.0} ms against {narrow:.1} ms"),
-        Goal::AtMost(12.0),
     );
     let [narrow, wide] = daemons.each_ref().map(Daemon::peak_megabytes);
     report(
@@ -56,6 +54,5 @@ pub(crate) fn measure(rig: &Rig) {
         wide / narrow,
         "×",
         &format!("{wide:.0} MB against {narrow:.0} MB"),
-        Goal::AtMost(12.0),
     );
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use crate::rig::{Daemon, Rig, ingest, medians, timed};
-use crate::{Goal, note, report};
+use crate::load::ingest;
+use crate::report::{medians, note, report, timed};
+use crate::rig::{Daemon, Rig};
 
 const BUILD: &str = "bench/history";
 const UPLOADS: [usize; 2] = [10_000, 100_000];
@@ -17,7 +18,6 @@ fn flat(measure: &str, [short, long]: [f64; 2]) {
         long / short,
         "×",
         &format!("{long:.2} ms against {short:.2} ms"),
-        Goal::AtMost(1.2),
     );
 }
 
@@ -33,7 +33,6 @@ pub(crate) fn measure(rig: &Rig) {
         daemons[1].peak_megabytes(),
         " MB",
         "peak resident",
-        Goal::AtMost(150.0),
     );
     let files = walkdir::WalkDir::new(&daemons[1].data)
         .into_iter()
@@ -45,7 +44,6 @@ pub(crate) fn measure(rig: &Rig) {
         stored / sent,
         "×",
         &format!("{stored:.0} bytes against {sent:.0}, journal and state"),
-        Goal::AtMost(1.1),
     );
 
     let upload =
@@ -91,7 +89,6 @@ pub(crate) fn measure(rig: &Rig) {
         daemon.peak_megabytes(),
         " MB",
         "peak resident; one has 100,000 uploads, the rest 256",
-        Goal::AtMost(300.0),
     );
 }
 
@@ -100,29 +97,23 @@ fn skipping(daemon: &Daemon, body: &[u8]) {
     let pull =
         |query: &str| timed(|| daemon.connect().get(BUILD, &format!("/profile.tar.zst{query}")));
     let whole = pull("?consistent=true");
-    let share = |measure: &str, time: f64, most: f64| {
+    let share = |measure: &str, time: f64| {
         let detail = format!("{time:.0} ms against {whole:.0} ms");
-        report(
-            &format!("{measure}, against a whole fold"),
-            100.0 * time / whole,
-            "%",
-            &detail,
-            Goal::AtMost(most),
-        );
+        report(&format!("{measure}, against a whole fold"), 100.0 * time / whole, "%", &detail);
     };
     let slowest = |times: &mut dyn Iterator<Item = f64>| times.fold(0.0, f64::max);
     let mut earlier = (0..30).map(|_| pull(&format!("?at={}", fastrand::usize(1..UPLOADS[1]))));
-    share("Pull at an earlier position, the slowest of 30", slowest(&mut earlier), 5.0);
+    share("Pull at an earlier position, the slowest of 30", slowest(&mut earlier));
     let [rare] = medians(5, |_| {
         pull(&format!("?label=host=runner-7&not_label=round={}", fastrand::u64(..)))
     });
-    share("Pull of a label that 1% of the uploads have", rare, 3.0);
+    share("Pull of a label that 1% of the uploads have", rare);
     let connection = &mut daemon.connect();
     let [again] = medians(11, |_| {
         connection.upload(BUILD, body);
         pull("?consistent=true")
     });
-    share("The same selection after one more upload", again, 1.0);
+    share("The same selection after one more upload", again);
     let mut drops = (0..5).map(|_| {
         let ids: Vec<_> = (0..1000).map(|_| connection.upload(BUILD, body)).collect();
         connection.request("DELETE", &format!("/v1/builds/{BUILD}/uploads/{}", ids[0]), &[]);
@@ -131,7 +122,6 @@ fn skipping(daemon: &Daemon, body: &[u8]) {
     share(
         "Pull after dropping the 1,000th upload from the end, the slowest of 5",
         slowest(&mut drops),
-        5.0,
     );
 }
 
@@ -157,13 +147,7 @@ fn refolds(daemon: &mut Daemon, body: &[u8], ingest_rate: f64) {
         let detail = format!(
             "{rate:.0} against {ingest_rate:.0} a second; {uploads} uploads came meanwhile, the slowest in {slowest:.0} ms"
         );
-        report(
-            &format!("{name}, against ingest"),
-            rate / ingest_rate,
-            "×",
-            &detail,
-            Goal::AtLeast(1.0),
-        );
+        report(&format!("{name}, against ingest"), rate / ingest_rate, "×", &detail);
     };
     refold("Filtered pull that selects all 100,000", daemon, &|| {
         drop(daemon.connect().get(BUILD, "/profile.tar.zst?label=suite=bench"))

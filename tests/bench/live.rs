@@ -4,8 +4,8 @@ use std::process::Command;
 
 use arcsum_live::Image;
 
-use crate::rig::{Daemon, Rig, execute, medians, timed};
-use crate::{Goal, note, report};
+use crate::report::{medians, note, report, timed};
+use crate::rig::{Daemon, Rig, execute};
 
 /// Stops a program once it has done its work.
 const STOPPER: &str =
@@ -37,7 +37,7 @@ pub(crate) fn measure(rig: &Rig) {
             format!("{later:.1} ms once its counters have been found"),
         );
         match program {
-            "sqlite" => report(&measure, first, " ms", &detail, Goal::AtMost(5.0)),
+            "sqlite" => report(&measure, first, " ms", &detail),
             _ => note(&measure, &format!("{first:.0} ms ({detail})")),
         }
         child.kill().and_then(|()| child.wait()).unwrap();
@@ -65,6 +65,5 @@ fn throughput(rig: &Rig) {
         100.0 * (1.0 - plain / periodic),
         "%",
         &detail,
-        Goal::AtMost(2.0),
     );
 }

@@ -1,11 +1,15 @@
 //! The benchmark behind `docs/performance.md`. `cargo bench -p arcsum` runs all of it, and
-//! `cargo bench -p arcsum -- NAME…` the named parts. Each target is a ratio within one run.
+//! `cargo bench -p arcsum -- NAME…` the named parts. Each ratio is of figures from one run.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::zombie_processes)]
 
+mod baseline;
 mod coverage;
 mod history;
 mod live;
+mod load;
 mod overload;
+mod postgres;
+mod report;
 mod rig;
 mod sources;
 mod speed;
@@ -17,6 +21,7 @@ type Part = (&'static str, fn(&Rig));
 
 const PARTS: &[Part] = &[
     ("ingest", speed::ingest_and_merge),
+    ("baseline", baseline::measure),
     ("latency", speed::latency),
     ("history", history::measure),
     ("sources", sources::measure),
@@ -24,7 +29,8 @@ const PARTS: &[Part] = &[
     ("overload", overload::measure),
     ("coverage", coverage::measure),
     ("live", live::measure),
-    ("postgres", speed::postgres),
+    ("daemons", postgres::more_daemons),
+    ("newcomer", postgres::empty_disk),
     ("payoff", speed::payoff),
 ];
 
@@ -34,31 +40,11 @@ fn main() {
     let names: Vec<_> = PARTS.iter().map(|(name, _)| *name).collect();
     assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the parts are {names:?}");
     let rig = Rig::prepare();
-    println!("| Measure | Measured | Target | |\n|---|---|---|---|");
-    PARTS
+    for (name, part) in PARTS
         .iter()
         .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
-        .for_each(|(_, part)| part(&rig));
-}
-
-enum Goal {
-    AtLeast(f64),
-    AtMost(f64),
-}
-
-/// `value` is in `unit`s, and `detail` gives the figures that it comes from.
-fn report(measure: &str, value: f64, unit: &str, detail: &str, goal: Goal) {
-    let (target, is_met) = match goal {
-        Goal::AtLeast(least) => (format!("≥ {least}{unit}"), value >= least),
-        Goal::AtMost(most) => (format!("≤ {most}{unit}"), value <= most),
-    };
-    let digits = if value.abs() < 10.0 { 2 } else { 0 };
-    println!(
-        "| {measure} | **{value:.digits$}{unit}** ({detail}) | {target} | {} |",
-        if is_met { "met" } else { "**missed**" }
-    );
-}
-
-fn note(measure: &str, figures: &str) {
-    println!("| {measure} | {figures} | | |");
+    {
+        println!("\n| Part `{name}` | Measured |\n|---|---|");
+        part(&rig);
+    }
 }

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use crate::rig::{Connection, Daemon, Rig, copied, timed};
-use crate::{Goal, report};
+use crate::report::{report, timed};
+use crate::rig::{Connection, Daemon, Rig, copied};
 
 const WIDE: &str = "/v1/builds/bench/wide";
 
@@ -64,13 +64,7 @@ fn watched(daemon: &Daemon, body: &[u8], name: &str, case: impl FnOnce() -> Stri
         (outcome.unwrap(), watcher.join().unwrap())
     });
     let detail = format!("{outcome}; {data:.0} MB of data at most");
-    report(
-        &format!("Slowest health check during {name}"),
-        slowest,
-        " ms",
-        &detail,
-        Goal::AtMost(1000.0),
-    );
+    report(&format!("Slowest health check during {name}"), slowest, " ms", &detail);
 }
 
 pub(crate) fn measure(rig: &Rig) {

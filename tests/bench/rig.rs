@@ -1,19 +1,16 @@
-//! Inputs, daemons, a load generator and clocks.
+//! Inputs, daemons and connections.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
 
 use arcsum_api::{ArchiveFormat, File as Entry, FilePath, pack};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 const ARCSUM: &str = env!("CARGO_BIN_EXE_arcsum");
-const CONNECTIONS: usize = 32;
 
 pub(crate) struct Rig {
     pub(crate) inputs: PathBuf,
@@ -85,26 +82,6 @@ pub(crate) fn execute(command: &mut Command) {
     assert!(command.stdout(Stdio::null()).status().unwrap().success(), "{command:?}");
 }
 
-/// In milliseconds, like every time here.
-pub(crate) fn timed<T>(work: impl FnOnce() -> T) -> f64 {
-    let started = Instant::now();
-    work();
-    started.elapsed().as_secs_f64() * 1000.0
-}
-
-/// The median for each side. The sides take turns, so that a slow moment hurts them alike.
-pub(crate) fn medians<const N: usize>(
-    rounds: usize,
-    mut measure: impl FnMut(usize) -> f64,
-) -> [f64; N] {
-    let samples: Vec<[f64; N]> = (0..rounds).map(|_| std::array::from_fn(&mut measure)).collect();
-    std::array::from_fn(|side| {
-        let mut times: Vec<_> = samples.iter().map(|sample| sample[side]).collect();
-        times.sort_by(f64::total_cmp);
-        times[rounds / 2]
-    })
-}
-
 /// With the default settings, logging each request to a file.
 pub(crate) struct Daemon {
     child: Child,
@@ -124,7 +101,7 @@ impl Daemon {
         Self::start_by(shell, data, &[])
     }
 
-    fn start_by(mut command: Command, data: PathBuf, options: &[&str]) -> Self {
+    pub(crate) fn start_by(mut command: Command, data: PathBuf, options: &[&str]) -> Self {
         command.args(["serve", "--listen", "127.0.0.1:0", "--data"]).arg(&data).args(options);
         let log =
             File::options().create(true).append(true).open(data.with_extension("log")).unwrap();
@@ -150,6 +127,13 @@ impl Daemon {
         let stream = TcpStream::connect(&self.address).unwrap();
         stream.set_nodelay(true).unwrap();
         Connection(BufReader::new(stream))
+    }
+
+    /// In milliseconds, of all its threads.
+    pub(crate) fn cpu_time(&self) -> f64 {
+        let stat =
+            procfs::process::Process::new(self.child.id().cast_signed()).unwrap().stat().unwrap();
+        1000.0 * (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64
     }
 
     pub(crate) fn peak_megabytes(&self) -> f64 {
@@ -222,34 +206,4 @@ impl Connection {
         );
         id
     }
-}
-
-/// Uploads a second over 32 connections, counting the time until each daemon's pull has them all.
-pub(crate) fn ingest(daemons: &[&Daemon], build: &str, bodies: &[Vec<u8>], uploads: usize) -> f64 {
-    let count = |connection: &mut Connection| {
-        serde_json::from_slice::<serde_json::Value>(&connection.get(build, "/profile.json"))
-            .unwrap()["uploads"]
-            .as_u64()
-            .unwrap()
-    };
-    let (before, next) = (count(&mut daemons[0].connect()), AtomicUsize::new(0));
-    let pusher = |mut connection: Connection| {
-        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-            .take_while(|&number| number < uploads);
-        numbers.for_each(|number| drop(connection.upload(build, &bodies[number % bodies.len()])));
-    };
-    let time = timed(|| {
-        std::thread::scope(|scope| {
-            for connection in
-                daemons.iter().cycle().take(CONNECTIONS).map(|daemon| daemon.connect())
-            {
-                scope.spawn(|| pusher(connection));
-            }
-        });
-        for mut connection in daemons.iter().map(|daemon| daemon.connect()) {
-            connection.get(build, "/profile.tar.zst");
-            assert_eq!(count(&mut connection), before + uploads as u64);
-        }
-    });
-    1000.0 * uploads as f64 / time
 }

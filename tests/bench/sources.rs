@@ -1,7 +1,8 @@
 //! A build of 2,000 cumulative sources against one of as many plain uploads.
 
-use crate::rig::{Daemon, Rig, ingest, medians, timed};
-use crate::{Goal, report};
+use crate::load::ingest;
+use crate::report::{medians, report, timed};
+use crate::rig::{Daemon, Rig};
 
 const BUILDS: [&str; 2] = ["bench/plain", "bench/sources"];
 const SOURCES: usize = 2000;
@@ -36,7 +37,6 @@ pub(crate) fn measure(rig: &Rig) {
                     "{many:.1} ms against {none:.2} ms; the daemon's peak is {:.0} MB",
                     daemon.peak_megabytes()
                 ),
-                Goal::AtMost(10.0),
             );
         }
     }

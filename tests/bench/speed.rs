@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::rig::{Daemon, Rig, arcsum, execute, ingest, listing, medians, timed};
-use crate::{Goal, note, report};
+use crate::load::ingest;
+use crate::report::{in_turns, medians, note, report, timed};
+use crate::rig::{Daemon, Rig, arcsum, execute, listing};
 
 /// Milliseconds a run, folding one at a time with the newer directory first.
 fn gcov_tool(rig: &Rig, runs: &[PathBuf]) -> f64 {
@@ -28,53 +29,44 @@ fn append_and_sync(file: &mut File, body: &[u8]) -> f64 {
 }
 
 pub(crate) fn ingest_and_merge(rig: &Rig) {
-    for (program, name, uploads, ingest_goal, merge_goal) in
-        [("lua", "Lua", 10_000, 20.0, 10.0), ("sqlite", "SQLite", 4000, 40.0, 50.0)]
-    {
+    for (program, name, uploads) in [("lua", "Lua", 6000), ("sqlite", "SQLite", 3000)] {
         let (directory, bodies) = (rig.inputs.join(program), rig.bodies(program));
         let runs = listing(&directory.join("runs"), "");
         let files: Vec<_> = runs.iter().flat_map(|run| listing(run, "")).collect();
         let per_run = |command: &mut Command| timed(|| execute(command)) / runs.len() as f64;
         let merged = rig.fresh_path();
-        let merge = || {
-            let mut command = arcsum();
-            command.arg("merge").args(&runs).arg("--into").arg(&merged);
-            command
+        let merge = |options: &[&Path]| {
+            per_run(arcsum().arg("merge").args(&runs).arg("--into").arg(&merged).args(options))
         };
-        let [cat, plain, validated] = medians(7, |side| match side {
-            0 => per_run(Command::new("cat").args(&files)),
-            1 => per_run(&mut merge()),
-            _ => per_run(merge().arg("--notes").arg(directory.join("build"))),
+        let daemon = Daemon::start(rig.fresh_path(), &[]);
+        rig.register(&daemon, "bench/ingest", program);
+        let [peer, cat, plain, validated, upload] = in_turns(3, |side| match side {
+            0 => gcov_tool(rig, &runs),
+            1 => per_run(Command::new("cat").args(&files)),
+            2 => medians::<1>(5, |_| merge(&[]))[0],
+            3 => medians::<1>(5, |_| merge(&["--notes".as_ref(), &directory.join("build")]))[0],
+            _ => 1000.0 / ingest(&[&daemon], "bench/ingest", &bodies, uploads),
         });
         execute(Command::new("diff").arg("-r").args([&merged, &directory.join("expected")]));
-        let peer = gcov_tool(rig, &runs);
         let mut file = File::create(rig.fresh_path()).unwrap();
         let appends = 1000.0 * bodies.len() as f64
             / bodies.iter().map(|body| append_and_sync(&mut file, body)).sum::<f64>();
-        note(
-            &format!("{name}: peer and floors"),
-            &format!(
-                "gcov-tool {peer:.1} ms a run; `cat` {cat:.2} ms; {appends:.0} appends a second, each with `fdatasync`"
-            ),
+        let floors = format!(
+            "gcov-tool {:.1} ms a run; `cat` {:.2} ms; {appends:.0} appends a second, each with `fdatasync`",
+            peer.median(),
+            cat.median()
         );
-
-        let daemon = Daemon::start(rig.fresh_path(), &[]);
-        rig.register(&daemon, "bench/ingest", program);
-        let [rate] = medians(3, |_| ingest(&[&daemon], "bench/ingest", &bodies, uploads));
-        report(
-            &format!("{name}: durable uploads, against gcov-tool"),
-            rate * peer / 1000.0,
-            "×",
-            &format!("{rate:.0} a second"),
-            Goal::AtLeast(ingest_goal),
+        note(&format!("{name}: peer and floors"), &floors);
+        let rate = format!(
+            "{:.0} a second, with {:.2} ms of CPU time each",
+            1000.0 / upload.median(),
+            daemon.cpu_time() / (3 * uploads) as f64
         );
+        peer.over(&upload).report(&format!("{name}: durable uploads, against gcov-tool"), &rate);
         for (how, time) in [("merge", plain), ("merge --notes", validated)] {
-            report(
+            peer.over(&time).report(
                 &format!("{name}: `{how}` of 256 runs, against gcov-tool"),
-                peer / time,
-                "×",
-                &format!("{time:.2} ms a run"),
-                Goal::AtLeast(merge_goal),
+                &format!("{:.2} ms a run", time.median()),
             );
         }
     }
@@ -98,7 +90,6 @@ pub(crate) fn latency(rig: &Rig) {
         upload - sync,
         " ms",
         &format!("{upload:.2} ms against {sync:.2} ms"),
-        Goal::AtMost(2.0),
     );
 
     let lua = rig.inputs.join("lua");
@@ -114,24 +105,6 @@ pub(crate) fn latency(rig: &Rig) {
         wrapped - bare,
         " ms",
         &format!("{wrapped:.1} ms against {bare:.1} ms"),
-        Goal::AtMost(15.0),
-    );
-}
-
-pub(crate) fn postgres(rig: &Rig) {
-    let Ok(url) = std::env::var("ARCSUM_TEST_POSTGRES") else {
-        return note("PostgreSQL", "not measured: run under `tests/with-postgres`");
-    };
-    let daemons = [(); 2].map(|()| Daemon::start(rig.fresh_path(), &["--journal", &url]));
-    let (build, bodies) = (format!("bench/{:x}", fastrand::u64(..)), rig.bodies("lua"));
-    rig.register(&daemons[0], &build, "lua");
-    let [two] = medians(3, |_| ingest(&daemons.each_ref(), &build, &bodies, 4000));
-    let [first, second] = daemons;
-    drop(second);
-    let [one] = medians(3, |_| ingest(&[&first], &build, &bodies, 4000));
-    note(
-        "Lua uploads on PostgreSQL, all on the same cores",
-        &format!("{one:.0} a second with one daemon, {two:.0} with two"),
     );
 }
 

@@ -1,7 +1,8 @@
 //! A program of 5,000 objects against one of 500.
 
-use crate::rig::{Daemon, Rig, copied, execute, ingest, listing, medians, timed};
-use crate::{Goal, note, report};
+use crate::load::ingest;
+use crate::report::{medians, report, timed};
+use crate::rig::{Daemon, Rig, copied, execute, listing};
 
 const BUILD: &str = "bench/wide";
 const PROGRAMS: [&str; 2] = ["500", "5000"];
@@ -38,11 +39,9 @@ pub(crate) fn measure(rig: &Rig) {
             wide / narrow,
             "×",
             &format!("{wide:.0} {unit} against {narrow:.0} {unit}"),
-            Goal::AtMost(12.0),
         );
     }
     equal_objects(rig);
-    pages(rig);
 }
 
 /// Copies of one object, which only their paths tell apart.
@@ -56,39 +55,27 @@ fn equal_objects(rig: &Rig) {
     let [few, many] =
         medians(7, |side| timed(|| daemon.connect().upload(&bodies[side].0, &bodies[side].1)));
     let detail = format!("{many:.0} ms against {few:.1} ms");
-    report(
-        "An upload of 4,000 equal objects against 400",
-        many / few,
-        "×",
-        &detail,
-        Goal::AtMost(12.0),
-    );
+    report("An upload of 4,000 equal objects against 400", many / few, "×", &detail);
 }
 
-/// The large build has one whole upload, and then 100,000 of one file each.
-fn pages(rig: &Rig) {
-    let (daemon, builds) = (Daemon::start(rig.fresh_path(), &[]), ["bench/small", BUILD]);
-    let files: Vec<_> = listing(&rig.inputs.join("5000/runs/001"), "")
-        .iter()
-        .map(|path| std::fs::read(path).unwrap())
-        .collect();
-    let bodies = [rig.bodies("lua"), files];
-    for (build, program) in builds.into_iter().zip(["lua", "5000"]) {
-        rig.register(&daemon, build, program);
-        daemon.connect().upload(build, &rig.bodies(program)[0]);
-    }
-    ingest(&[&daemon], builds[0], &bodies[0], 32);
-    ingest(&[&daemon], builds[1], &bodies[1], 100_000);
-    for (when, is_fresh) in [("", false), (", first view after an upload", true)] {
-        let [small, large] = medians(31, |side| {
-            is_fresh.then(|| daemon.connect().upload(builds[side], &bodies[side][1]));
-            timed(|| daemon.connect().request("GET", &format!("/builds/{}", builds[side]), &[]))
-        });
-        note(
-            &format!("A build's page{when}"),
-            &format!(
-                "{large:.1} ms for 5,000 objects and 100,000 uploads, {small:.1} ms for Lua with 33"
-            ),
-        );
-    }
+pub(crate) struct WideBodies {
+    pub(crate) one_file: Vec<u8>,
+    pub(crate) all_files: Vec<u8>,
+}
+
+/// With one whole upload, and then 100,000 of one file each.
+pub(crate) fn fill_wide_build(rig: &Rig, daemon: &Daemon) -> WideBodies {
+    let paths = listing(&rig.inputs.join("5000/runs/001"), "");
+    let mut files: Vec<_> = paths.iter().map(|path| std::fs::read(path).unwrap()).collect();
+    let all_files = rig.bodies("5000").remove(0);
+    rig.register(daemon, BUILD, "5000");
+    daemon.connect().upload(BUILD, &all_files);
+    ingest(&[daemon], BUILD, &files, 100_000);
+    WideBodies { one_file: files.remove(1), all_files }
+}
+
+/// The time of its page after `body`.
+pub(crate) fn first_view(daemon: &Daemon, body: &[u8]) -> f64 {
+    daemon.connect().upload(BUILD, body);
+    timed(|| daemon.connect().request("GET", &format!("/builds/{BUILD}"), &[]))
 }

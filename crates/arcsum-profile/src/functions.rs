@@ -1,5 +1,6 @@
 //! Lists functions by heat.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use arcsum_format::FunctionNotes;
@@ -63,7 +64,12 @@ impl<'a> RanElsewhere<'a> {
 
 /// The `limit` hottest functions. Discarded copies of a function that ran are left out.
 pub fn functions(entries: &[Entry<'_>], limit: usize) -> Vec<FunctionInfo> {
-    let (whole, elsewhere) = (counts_of(entries), RanElsewhere::among(entries));
+    let (whole, hot) = (counts_of(entries), hottest_objects(entries, limit));
+    // If that many objects have counts, no function that never ran can be among the hottest.
+    let (entries, elsewhere) = match &hot {
+        Some(hot) => (&hot[..], RanElsewhere::among(&[])),
+        None => (entries, RanElsewhere::among(entries)),
+    };
     let mut ranked = Vec::new();
     for (path, object, total) in
         entries.iter().filter_map(|entry| Some((entry.path, entry.object?, entry.total)))
@@ -78,7 +84,7 @@ pub fn functions(entries: &[Entry<'_>], limit: usize) -> Vec<FunctionInfo> {
             }
         }
     }
-    ranked.sort_by_key(|function| std::cmp::Reverse(function.0));
+    ranked.sort_by_key(|function| Reverse(function.0));
     let mut solution = Solution::default();
     let described =
         ranked.into_iter().take(limit).map(|(counts, path, object, number, total)| FunctionInfo {
@@ -91,6 +97,20 @@ pub fn functions(entries: &[Entry<'_>], limit: usize) -> Vec<FunctionInfo> {
             share: share(counts.unwrap_or(0), whole),
         });
     described.collect()
+}
+
+/// Those that hold the `limit` hottest functions, in their order. `None` if too few have counts.
+fn hottest_objects<'a>(entries: &[Entry<'a>], limit: usize) -> Option<Vec<Entry<'a>>> {
+    let peak = |entry: &Entry<'_>| {
+        entry.object.and(entry.total).map_or(0, |total| total.figures().hottest_function)
+    };
+    let mut ranked: Vec<_> =
+        entries.iter().map(peak).map(Reverse).zip(0..).filter(|(peak, _)| peak.0 > 0).collect();
+    ranked.get(limit)?;
+    let mut places: Vec<usize> =
+        ranked.select_nth_unstable(limit).0.iter().map(|(_, place)| *place).collect();
+    places.sort_unstable();
+    Some(places.into_iter().map(|place| entries[place]).collect())
 }
 
 fn calls(

@@ -5,9 +5,8 @@ use arcsum_model::{File, FilePath, Layout, ObjectPath, Warning, WarningCode, cou
 
 use crate::estimate::mark_as_estimate;
 use crate::flow::Solution;
-use crate::health::is_consistent;
 use crate::hot_threshold::HotThreshold;
-use crate::{Catalog, Entry, Object, ObjectTotal, Retargeted};
+use crate::{Catalog, Entry, Object, Retargeted};
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -163,10 +162,10 @@ impl Rendered {
     }
 
     fn warn_of_misplaced_functions(&mut self, entries: &[Entry<'_>]) {
+        let mut solution = Solution::default();
         for entry in entries {
             let Some((object, total)) = entry.object.zip(entry.total) else { continue };
-            let in_order = ObjectTotal::along(Some(total), object.notes()).flatten().count();
-            if in_order < total.functions().flatten().count() {
+            if total.health(object, &mut solution).misplaced > 0 {
                 let detail = format!(
                     "damaged uploads that an earlier release took put a function of {} at two positions, so its counts are wrong. Find them with --at, and drop them",
                     entry.path
@@ -183,7 +182,7 @@ impl Rendered {
             let Some(object) = entry.object else { continue };
             match entry.total {
                 Some(total) => {
-                    has_gap |= total.functions().flatten().count() < object.notes().functions.len()
+                    has_gap |= total.figures().functions_with_data < object.notes().functions.len()
                 }
                 None if object.needs_data(entry.path) => missing.push(entry),
                 None => {}
@@ -213,18 +212,9 @@ impl Rendered {
         let mut functions = 0_usize;
         for entry in entries {
             let Some((object, total)) = entry.object.zip(entry.total) else { continue };
-            // Up to GCC 8 the compiler also refuses an arc above sum_max.
-            let ceiling =
-                if total.header.dialect.has_object_summary() { u64::MAX } else { total.sum_max() };
-            for (number, function) in ObjectTotal::along(Some(total), object.notes()).enumerate() {
-                let Some(function) = function else { continue };
-                let records = function.records().take(if without_values { 1 } else { usize::MAX });
-                let too_high = function.arcs().is_some_and(|arcs| {
-                    arcs.counters.iter().any(|&count| count.unsigned_abs() > ceiling)
-                });
-                functions +=
-                    usize::from(too_high || !is_consistent(object, number, records, &mut solution));
-            }
+            let health = total.health(object, &mut solution);
+            functions +=
+                if without_values { health.inconsistent_in_arcs } else { health.inconsistent };
         }
         if functions > 0 && !options.has_no_races {
             let detail = format!(

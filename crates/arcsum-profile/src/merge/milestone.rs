@@ -8,13 +8,37 @@ use super::Profile;
 /// total, which never changes, so a milestone compares only with the profile it was taken from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Milestone {
-    pub(super) objects: Vec<Vec<(u32, f32)>>,
+    /// Of all objects, end to end.
+    shares: Vec<Share>,
+    /// How many of them each object has.
+    lengths: Vec<u32>,
 }
+
+/// A counter's place, and its share.
+type Share = (u32, f32);
 
 impl Milestone {
     /// About how many bytes it takes.
     pub fn memory(&self) -> u64 {
-        self.objects.iter().map(|shares| 40 + 8 * shares.capacity() as u64).sum()
+        (size_of_val(&self.shares[..]) + size_of_val(&self.lengths[..])) as u64
+    }
+
+    pub(super) fn of_objects(
+        objects: impl Iterator<Item = impl IntoIterator<Item = Share>>,
+    ) -> Self {
+        let (mut shares, mut lengths) = (Vec::new(), Vec::new());
+        for of_object in objects {
+            let before = shares.len();
+            shares.extend(of_object);
+            lengths.push((shares.len() - before) as u32);
+        }
+        shares.shrink_to_fit();
+        Self { shares, lengths }
+    }
+
+    pub(super) fn objects(&self) -> impl Iterator<Item = &[Share]> {
+        let mut rest = &self.shares[..];
+        self.lengths.iter().map_while(move |&length| rest.split_off(..length as usize))
     }
 }
 
@@ -31,35 +55,37 @@ impl Profile {
 
     pub fn milestone(&self) -> Milestone {
         let whole = self.exact_counts() as f64;
-        let objects = self.objects.iter().map(|total| {
-            let (functions, mut shares) =
-                (total.iter().flat_map(|total| total.functions().flatten()), Vec::new());
-            for arcs in functions.filter_map(|function| function.arcs()) {
-                let counted =
-                    (arcs.start as u32..).zip(arcs.counters).filter(|(_, count)| **count > 0);
-                shares
-                    .extend(counted.map(|(place, &count)| (place, (count as f64 / whole) as f32)));
-            }
-            shares.shrink_to_fit();
-            shares
-        });
-        Milestone { objects: objects.collect() }
+        Milestone::of_objects(self.objects.iter().map(|total| {
+            let records = total
+                .iter()
+                .flat_map(|total| total.functions().flatten())
+                .filter_map(|function| function.arcs());
+            let counters = records.flat_map(|arcs| (arcs.start as u32..).zip(arcs.counters));
+            counters
+                .filter(|(_, count)| **count > 0)
+                .map(move |(place, &count)| (place, (count as f64 / whole) as f32))
+        }))
     }
 
     /// The overlap with each of `milestones`, from 0 to 1.
     pub fn overlaps<'a>(&self, milestones: impl Iterator<Item = &'a Milestone>) -> Vec<f64> {
         let per_count = 1.0 / self.exact_counts().max(1) as f64;
+        let counters: Vec<_> = self
+            .objects
+            .iter()
+            .map(|total| total.as_ref().map_or(&[][..], |total| &total.counters))
+            .collect();
         let overlap = |milestone: &Milestone| {
             let mut sum = 0.0;
-            for (total, shares) in self.objects.iter().zip(&milestone.objects) {
-                let Some(total) = total else { continue };
+            for (counters, shares) in counters.iter().zip(milestone.objects()) {
+                let mut of_object = 0.0;
                 for &(place, then) in shares {
-                    let now = total
-                        .counters
+                    let now = counters
                         .get(place as usize)
                         .map_or(0.0, |&count| count.max(0) as f64 * per_count);
-                    sum += if now < then.into() { now } else { then.into() };
+                    of_object += if now < then.into() { now } else { then.into() };
                 }
+                sum += of_object;
             }
             // Shares are kept in single precision, which holds no more digits than these.
             ((sum * 1e6_f64).round() / 1e6).min(1.0)

@@ -2,7 +2,9 @@
 
 mod arithmetic;
 mod carried;
+mod figures;
 mod histogram;
+mod known;
 mod milestone;
 mod object;
 mod profile;

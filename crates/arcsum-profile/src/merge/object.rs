@@ -1,11 +1,13 @@
 //! The running total of one object, and the rule for each kind of plain counter.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use arcsum_format::{CounterKind, DataFile, FunctionData, FunctionId, Header, Summary};
 use serde::{Deserialize, Serialize};
 
 use super::arithmetic::Arithmetic;
+use super::known::Known;
 use super::site::Site;
 use super::summary::SummaryTotal;
 
@@ -20,6 +22,8 @@ pub struct ObjectTotal {
     pub(super) counters: Vec<i64>,
     pub(super) sites: Vec<Site>,
     pub(crate) saturated: bool,
+    #[serde(skip)]
+    pub(super) known: Known,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,7 +76,15 @@ impl ObjectTotal {
             counters: Vec::new(),
             sites: Vec::new(),
             saturated: false,
+            known: Known::default(),
         }
+    }
+
+    /// The one way to change a total that may have been read.
+    pub(super) fn change(total: &mut Arc<Self>) -> &mut Self {
+        let total = Arc::make_mut(total);
+        total.known = Known::default();
+        total
     }
 
     /// An empty total with the shape of `data`.

@@ -53,7 +53,7 @@ impl Profile {
             let total = self
                 .slot(file.object)
                 .get_or_insert_with(|| Arc::new(ObjectTotal::like(&file.data)));
-            Arc::make_mut(total).add(&file.data, &file.summary, weight).ok_or_else(|| {
+            ObjectTotal::change(total).add(&file.data, &file.summary, weight).ok_or_else(|| {
                 Problem::new(
                     Code::CounterMismatch,
                     "a file does not have the shape of its object's total",
@@ -70,7 +70,7 @@ impl Profile {
             let total = self
                 .slot(file.object)
                 .get_or_insert_with(|| Arc::new(ObjectTotal::like(&file.data)));
-            Arc::make_mut(total).make_room_for(&file.data);
+            ObjectTotal::change(total).make_room_for(&file.data);
         }
     }
 

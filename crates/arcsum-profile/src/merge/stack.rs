@@ -4,7 +4,6 @@
 //! added to, so each batch's are kept.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use arcsum_format::{CounterKind, Summary};
 use arcsum_model::Problem;
@@ -284,7 +283,7 @@ impl Profile {
     /// Adds all but the top-N counters. `None`, part way, if the shapes differ.
     pub fn add_counts(&mut self, stack: &Stack) -> Option<()> {
         stack.objects.iter().try_for_each(|(id, object)| {
-            object.add_counts_to(Arc::make_mut(self.objects.get_mut(id.index())?.as_mut()?))
+            object.add_counts_to(ObjectTotal::change(self.objects.get_mut(id.index())?.as_mut()?))
         })
     }
 
@@ -295,7 +294,7 @@ impl Profile {
             if let Some(Some(total)) = self.objects.get_mut(id.index())
                 && !object.value_records.is_empty()
             {
-                object.add_values_to(Arc::make_mut(total), &mut scratch);
+                object.add_values_to(ObjectTotal::change(total), &mut scratch);
             }
         }
     }

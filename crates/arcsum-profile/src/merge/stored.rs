@@ -36,11 +36,11 @@ impl Profile {
 
 impl Milestone {
     pub fn to_v1(&self) -> v1::Milestone {
-        v1::Milestone { objects: self.objects.clone() }
+        v1::Milestone { objects: self.objects().map(Vec::from).collect() }
     }
 
     pub fn from_v1(stored: v1::Milestone) -> Self {
-        Self { objects: stored.objects }
+        Self::of_objects(stored.objects.into_iter())
     }
 }
 
@@ -151,6 +151,7 @@ fn read_object(stored: v1::Object) -> Option<ObjectTotal> {
         counters: stored.counters,
         sites: stored.sites.into_iter().map(|site| Site::new(site.total, site.pairs)).collect(),
         saturated: stored.saturated,
+        known: Default::default(),
     })
 }
 

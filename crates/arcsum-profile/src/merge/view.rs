@@ -95,12 +95,11 @@ impl ObjectTotal {
 
     /// The same in full, to work out shares from.
     pub fn exact_counts(&self) -> u128 {
-        self.functions().flatten().map(FunctionTotal::exact_counts).sum()
+        self.figures().counts
     }
 
     pub(crate) fn highest_arc(&self) -> u64 {
-        let arcs = self.functions().flatten().filter_map(FunctionTotal::arcs);
-        arcs.flat_map(|arcs| arcs.counters).max().map_or(0, |&count| count.max(0).cast_unsigned())
+        self.figures().highest_arc
     }
 
     pub(crate) fn functions(

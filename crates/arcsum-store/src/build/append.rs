@@ -6,7 +6,7 @@ use parking_lot::RwLockReadGuard;
 
 use super::loaded::Build;
 use crate::budget::Account;
-use crate::cache::CacheFiles;
+use crate::cache::LargeValues;
 use crate::error::Result;
 use crate::fold::Filter;
 use crate::index::{Index, ParsedRecord};
@@ -92,10 +92,19 @@ impl Build {
             return Ok(());
         }
         if reached + 1 < first || reached == 0 {
-            // This goes up to the index's position, which covers the new records too.
-            return self.fold_to_index(&mut slot, CacheFiles::default(), u64::MAX).map(drop);
+            if self.duty.lock().is_anothers {
+                return Ok(());
+            }
+            // Another thread may have moved the index on, or a compacted total may end later.
+            let (totals, _) =
+                self.fold_to_index(&mut slot, LargeValues::default(), first - 1 - reached)?;
+            if totals.position + 1 != first {
+                return Ok(());
+            }
         }
-        let Some(mut running) = slot.take() else { return Ok(()) };
+        let Some(mut running) = slot.take_if(|running| running.last_toggle == last_toggle) else {
+            return Ok(());
+        };
         let filter = Filter::default();
         for NewRecord { meta, batch, .. } in records {
             self.replay(&filter).step(&mut running.totals, &meta, |_| Ok(batch))?;

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 use arcsum_api::Selection;
 
 use super::loaded::Build;
-use super::saved::{Checkpoint, NextCheckpoint, Saved, SavedSummary};
+use super::saved::{Checkpoint, NextCheckpoint, Saved, SavedSummary, SharedHistory};
 use crate::cache::{Key, Update};
 use crate::error::Result;
-use crate::index::{IdEntry, IdPage};
+use crate::fold::SHORTEST_STRETCH;
+use crate::index::{IdEntry, IdPage, Unread};
 use crate::journal::{Parts, each_upload};
 
 /// A restart replays what came after the last checkpoint, so a busy build is saved this often.
@@ -30,11 +31,33 @@ impl Build {
             return Ok(());
         }
         drop(saved);
-        if self.fold_for(FOLD_TIME)? { self.checkpoint() } else { Ok(()) }
+        if self.takes_up_folding() && self.fold_for(FOLD_TIME)? {
+            self.checkpoint()?;
+            self.share_history_if_due();
+        }
+        Ok(())
+    }
+
+    /// With it, a daemon whose disk is empty need not read every record's meta.
+    fn share_history_if_due(&self) {
+        let mut saved = self.saved.lock();
+        if self.journal.sharing().is_some()
+            && self.position() >= saved.history_shared + SHORTEST_STRETCH
+        {
+            let index = self.index.read();
+            let shared =
+                SharedHistory { last_record: index.fingerprint, history: index.history.clone() };
+            drop(index);
+            self.saved_totals().put(SharedHistory::NAME, &shared);
+            saved.history_shared = shared.history.position;
+        }
     }
 
     /// Saves what there is. Totals that would need a refold are left out.
     pub(crate) fn checkpoint(&self) -> Result<()> {
+        if self.index.read().ids.unread == Unread::Journal {
+            self.read_ids()?;
+        }
         let mut saved = self.saved.lock();
         if self.damage().is_some() || (saved.position == self.position() && saved.has_summary) {
             return Ok(());
@@ -110,13 +133,18 @@ impl Build {
 
     /// Must come before any look-up of an id.
     pub(crate) fn read_ids(&self) -> Result<()> {
-        if self.index.read().ids.unread_pages == 0 {
+        if self.index.read().ids.unread == Unread::Nothing {
             return Ok(());
         }
         let _saving = self.saved.lock();
-        let pages = 0..self.index.read().ids.unread_pages;
-        let pages: Option<Vec<IdPage>> =
-            pages.map(|number| self.cache.get(self.journal.id(), Key::IdPage(number))).collect();
+        let unread = self.index.read().ids.unread;
+        let pages: Option<Vec<IdPage>> = match unread {
+            Unread::Nothing => return Ok(()),
+            Unread::Pages(pages) => (0..pages)
+                .map(|number| self.cache.get(self.journal.id(), Key::IdPage(number)))
+                .collect(),
+            Unread::Journal => None,
+        };
         if let Some(pages) = pages {
             self.index.write().ids.take_in(pages.concat());
             return Ok(());

@@ -7,7 +7,7 @@ use arcsum_profile::Catalog;
 
 use super::loaded::Build;
 use super::saved::Running;
-use crate::cache::CacheFiles;
+use crate::cache::LargeValues;
 use crate::error::Result;
 use crate::fold::{Filter, Replay, SavedTotals, Totals};
 
@@ -30,7 +30,7 @@ impl Build {
     pub(super) fn fold_to_index<'a>(
         &self,
         slot: &'a mut Option<Running>,
-        files: CacheFiles,
+        values: LargeValues,
         most_records: u64,
     ) -> Result<(&'a Totals, Arc<Catalog>)> {
         let index = self.index.read();
@@ -41,10 +41,13 @@ impl Build {
         slot.take_if(|running| running.last_toggle != last_toggle);
         let is_current = slot.as_ref().is_some_and(|running| running.totals.position == position);
         let _folding = self.account.reserve(if is_current { 0 } else { self.bytes_to_fold() })?;
-        let saved = SavedTotals::new(self.replay(&filter), files, position);
-        let mut totals = slot
-            .take()
-            .map_or_else(|| saved.start(base, position), |running| Ok(running.totals))?;
+        let saved = SavedTotals::new(self.replay(&filter), values, position);
+        let mut totals = match slot.take() {
+            Some(Running { totals, .. }) => {
+                saved.shortcut(totals.position, position)?.unwrap_or(totals)
+            }
+            None => saved.start(base, position)?,
+        };
         let end = position.min(totals.position.saturating_add(most_records));
         saved.advance(&mut totals, end)?;
         if !is_current {
@@ -56,17 +59,18 @@ impl Build {
     /// The fold of all uploads that count.
     pub(crate) fn current_fold(&self) -> Result<Fold> {
         let mut slot = self.running.lock();
-        let (totals, catalog) = self.fold_to_index(&mut slot, self.cache_files(), u64::MAX)?;
+        let (totals, catalog) = self.fold_to_index(&mut slot, self.saved_totals(), u64::MAX)?;
         Ok(Fold { totals: totals.clone(), catalog })
     }
 
     /// Folds what is outstanding for about `time`, unless a read is at it. Returns whether that was all.
     pub(super) fn fold_for(&self, time: Duration) -> Result<bool> {
-        const RECORDS_AT_ONCE: u64 = 64;
+        const RECORDS_AT_ONCE: u64 = 128;
         let (started, position) = (Instant::now(), self.position());
         let Some(mut slot) = self.running.try_lock_for(time) else { return Ok(false) };
         loop {
-            let (totals, _) = self.fold_to_index(&mut slot, self.cache_files(), RECORDS_AT_ONCE)?;
+            let (totals, _) =
+                self.fold_to_index(&mut slot, self.saved_totals(), RECORDS_AT_ONCE)?;
             if totals.position >= position {
                 self.footprint.lock().measure_totals(totals);
                 return Ok(true);
@@ -80,8 +84,20 @@ impl Build {
         self.footprint.lock().bytes_to_fold()
     }
 
-    pub(super) fn cache_files(&self) -> CacheFiles {
-        self.cache.files(self.journal.id())
+    pub(super) fn saved_totals(&self) -> LargeValues {
+        match self.journal.sharing() {
+            Some(sharing) => LargeValues::new(sharing.blobs(self.reached())),
+            None => self.cache.files(self.journal.id()),
+        }
+    }
+
+    /// Whether to fold what no read has asked for yet.
+    pub(super) fn takes_up_folding(&self) -> bool {
+        let Some(sharing) = self.journal.sharing() else { return true };
+        let before = *self.duty.lock();
+        let duty = before.renewed(sharing);
+        *self.duty.lock() = duty;
+        !duty.is_anothers
     }
 
     /// Writers leave this to maintenance, so that no acknowledgement waits for it.
@@ -93,10 +109,17 @@ impl Build {
         let Some(running) = self.running.try_lock().and_then(|slot| slot.clone()) else {
             return Ok(());
         };
+        if running.totals.position == saved.totals_considered {
+            return Ok(());
+        }
         let _saving = self.account.reserve(self.bytes_to_fold())?;
         let filter = Filter::all_but(self.index.read().history.dropped_at(running.last_toggle));
-        let files = SavedTotals::new(self.replay(&filter), self.cache_files(), self.position());
-        saved.totals_failed_at = (!files.save_if_due(&running.totals)?).then(Instant::now);
+        let values = SavedTotals::new(self.replay(&filter), self.saved_totals(), self.position());
+        if values.save_if_due(&running.totals)? {
+            saved.totals_considered = running.totals.position;
+        } else {
+            saved.totals_failed_at = Some(Instant::now());
+        }
         Ok(())
     }
 
@@ -106,7 +129,7 @@ impl Build {
         let mut saved = self.saved.lock();
         let (mut live_sums, mut running) = (self.live_sums.lock(), self.running.lock());
         (*running, *live_sums) = Default::default();
-        self.cache_files().clear();
+        self.saved_totals().clear();
         *self.views.lock() = Default::default();
         *self.selections.lock() = Default::default();
         saved.forget_totals();

@@ -7,6 +7,7 @@ use std::time::Instant;
 use arcsum_api::BuildName;
 use parking_lot::{Mutex, RwLock};
 
+use super::duty::Duty;
 use super::footprint::Footprint;
 use super::kept::{Selections, Views};
 use super::pending::QueuedUpload;
@@ -18,7 +19,7 @@ use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::fold::LiveSums;
 use crate::index::{Index, ParsedRecord};
-use crate::journal::{Journal, Parts, Records};
+use crate::journal::{Journal, Parts, Reached, Records};
 use crate::schema::Meta;
 
 pub(crate) struct Build {
@@ -38,27 +39,23 @@ pub(crate) struct Build {
     pub(super) selections: Mutex<Selections>,
     pub(super) run_lines: Mutex<Option<RunLines>>,
     pub(super) saved: Mutex<Saved>,
+    pub(super) duty: Mutex<Duty>,
     damage: OnceLock<Error>,
     is_gone: AtomicBool,
 }
 
-/// The last record that the index has.
-pub(super) struct Reached {
-    position: u64,
-    fingerprint: u32,
-}
-
 impl Build {
-    /// Starts from the checkpoint if there is a good one, and otherwise from the first record.
+    /// Starts from a checkpoint if there is a good one. Without a cache it takes nothing on trust.
     pub(crate) fn load(
         name: BuildName,
         journal: Arc<dyn Journal>,
-        cache: Arc<Cache>,
+        cache: Option<Arc<Cache>>,
         account: Account,
     ) -> Result<Self> {
         let mut footprint = Footprint::new(&account);
+        let restored = cache.as_ref().map(|cache| restore(&*journal, cache, &mut footprint.index));
         let Restored { index, running, saved } =
-            restore(&*journal, &cache, &mut footprint.index)?.unwrap_or_default();
+            restored.transpose()?.flatten().unwrap_or_default();
         footprint.measure_index(&index);
         if let Some(running) = &running {
             footprint.measure_totals(&running.totals);
@@ -66,7 +63,7 @@ impl Build {
         let build = Self {
             name,
             journal,
-            cache,
+            cache: cache.unwrap_or_default(),
             account,
             footprint: Mutex::new(footprint),
             index: RwLock::new(index),
@@ -78,6 +75,7 @@ impl Build {
             selections: Mutex::default(),
             live_sums: Mutex::default(),
             run_lines: Mutex::default(),
+            duty: Mutex::default(),
             damage: OnceLock::new(),
             is_gone: AtomicBool::new(false),
         };
@@ -104,17 +102,23 @@ impl Build {
         head: u64,
     ) -> Result<()> {
         let Reached { position, fingerprint } = reached;
-        let may_have_changed = self.journal.is_shared() && position > 0;
-        if head < position || (may_have_changed && records.fingerprint(position)? != fingerprint) {
+        let gone = || {
             tracing::warn!(build = %self.name, head, position, "the journal has gone back, as after a restore");
-            return Err(Error::Gone);
+            Err(Error::Gone)
+        };
+        if head < position {
+            return gone();
         }
-        records.read(position + 1..=head, Parts::Meta, &mut |position, record| {
-            let (meta, payload) = (Meta::decode(&record.meta)?, || {
-                Ok(records.read_one(position, Parts::All)?.payload)
-            });
+        // Where others may have put back an earlier copy, the last record is read again.
+        let first = position + u64::from(position == 0 || self.journal.sharing().is_none());
+        records.read(first..=head, Parts::Meta, &mut |at, record| {
+            if at == position {
+                return if record.fingerprint() == fingerprint { Ok(()) } else { gone() };
+            }
+            let (meta, payload) =
+                (Meta::decode(&record.meta)?, || Ok(records.read_one(at, Parts::All)?.payload));
             let parsed = ParsedRecord::new(&meta, record.fingerprint(), payload, &self.account)?;
-            self.take_in(position, [parsed])
+            self.take_in(at, [parsed])
         })
     }
 

@@ -3,6 +3,7 @@
 
 mod append;
 mod checkpoint;
+mod duty;
 mod files;
 mod folding;
 mod footprint;

@@ -8,7 +8,7 @@ use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
 use crate::budget::{Account, Reservation};
-use crate::cache::CacheFiles;
+use crate::cache::LargeValues;
 use crate::error::Result;
 use crate::index::{read_notes_files, read_sources};
 use crate::journal::{Parts, Placed, Records};
@@ -95,7 +95,7 @@ impl RunLines {
         records: &dyn Records,
         head: u64,
         catalog: &Catalog,
-        files: &CacheFiles,
+        files: &LargeValues,
     ) -> Result<()> {
         while self.position < head {
             let (start, notes_position) =

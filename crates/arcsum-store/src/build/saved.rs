@@ -7,11 +7,11 @@ use arcsum_api::BuildSummary;
 use serde::{Deserialize, Serialize};
 
 use crate::budget::Reservation;
-use crate::cache::{Cache, Key};
+use crate::cache::{Cache, Key, LargeValues};
 use crate::error::Result;
 use crate::fold::Totals;
-use crate::index::{History, IdIndex, Index, read_catalog};
-use crate::journal::{Journal, Revision};
+use crate::index::{History, IdIndex, Index, Unread, read_catalog};
+use crate::journal::{Journal, Reached, Revision};
 
 /// The totals of all uploads that count, which each write carries forward.
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,6 +32,17 @@ pub(super) struct Checkpoint {
     pub(super) milestones: u32,
 }
 
+/// What one daemon leaves for the others.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SharedHistory {
+    pub(super) last_record: u32,
+    pub(super) history: History,
+}
+
+impl SharedHistory {
+    pub(super) const NAME: &str = "history";
+}
+
 /// Lets a build be listed without being loaded, while its journal is still at `revision`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedSummary {
@@ -49,6 +60,9 @@ pub(super) struct Saved {
     pub(super) milestones: u32,
     /// The milestones are from the fold after this drop or restore.
     pub(super) last_toggle: u64,
+    /// The positions at which totals were last saved or found not to be due, and the history was shared.
+    pub(super) totals_considered: u64,
+    pub(super) history_shared: u64,
     pub(super) totals_failed_at: Option<Instant>,
     pub(super) next: Option<NextCheckpoint>,
     /// The records up to here were taken on trust from a checkpoint, and have not been read since.
@@ -64,7 +78,8 @@ pub(super) struct NextCheckpoint {
 
 impl Saved {
     pub(super) fn forget_totals(&mut self) {
-        (self.position, self.milestones) = (0, 0);
+        (self.position, self.milestones, self.totals_considered, self.history_shared) =
+            (0, 0, 0, 0);
     }
 }
 
@@ -75,8 +90,47 @@ pub(super) struct Restored {
     pub(super) saved: Saved,
 }
 
-/// `memory` grows by what is read.
+/// From this daemon's checkpoint, or else from another's. `memory` grows by what is read.
 pub(super) fn restore(
+    journal: &dyn Journal,
+    cache: &Cache,
+    memory: &mut Reservation,
+) -> Result<Option<Restored>> {
+    match restore_own(journal, cache, memory)? {
+        None => restore_shared(journal, memory),
+        restored => Ok(restored),
+    }
+}
+
+fn is_of(journal: &dyn Journal, history: &History, last_record: u32) -> Result<bool> {
+    Ok(history.position <= journal.head()? && journal.fingerprint(history.position)? == last_record)
+}
+
+fn restore_shared(journal: &dyn Journal, memory: &mut Reservation) -> Result<Option<Restored>> {
+    let nowhere = Reached { position: 0, fingerprint: 0 };
+    let shared = journal
+        .sharing()
+        .and_then(|sharing| LargeValues::new(sharing.blobs(nowhere)).get(SharedHistory::NAME));
+    let Some(SharedHistory { last_record, history }) = shared else { return Ok(None) };
+    if !is_of(journal, &history, last_record)? {
+        return Ok(None);
+    }
+    let catalog = read_catalog(journal, &history.notes_records, memory)?;
+    let saved = Saved {
+        unread_through: history.position,
+        history_shared: history.position,
+        ..Saved::default()
+    };
+    let index = Index {
+        history,
+        catalog,
+        ids: IdIndex::lacking(Unread::Journal),
+        fingerprint: last_record,
+    };
+    Ok(Some(Restored { index, running: None, saved }))
+}
+
+fn restore_own(
     journal: &dyn Journal,
     cache: &Cache,
     memory: &mut Reservation,
@@ -84,9 +138,7 @@ pub(super) fn restore(
     let id = journal.id();
     let Some(checkpoint) = cache.get::<Checkpoint>(id, Key::Checkpoint) else { return Ok(None) };
     let Checkpoint { history, id_pages, milestones, .. } = checkpoint;
-    if history.position > journal.head()?
-        || journal.fingerprint(history.position)? != checkpoint.last_record
-    {
+    if !is_of(journal, &history, checkpoint.last_record)? {
         tracing::warn!("the checkpoint is not of this journal as it now stands, and is discarded");
         cache.forget(id);
         return Ok(None);
@@ -113,7 +165,7 @@ pub(super) fn restore(
     let index = Index {
         history,
         catalog,
-        ids: IdIndex::saved_in(id_pages),
+        ids: IdIndex::lacking(Unread::Pages(id_pages)),
         fingerprint: checkpoint.last_record,
     };
     Ok(Some(Restored { index, running, saved }))

@@ -115,7 +115,7 @@ impl LoadedBuilds {
     fn load(&self, name: &BuildName) -> Result<Build> {
         let journal = self.journals.open(name, &|id| self.cache.get(id, Key::Bookmark))?;
         let journal = journal.ok_or_else(|| Error::NoBuild(name.clone()))?;
-        Build::load(name.clone(), journal, self.cache.clone(), self.account(name))
+        Build::load(name.clone(), journal, Some(self.cache.clone()), self.account(name))
     }
 
     fn close(&self, gone: &Build) {

@@ -111,7 +111,7 @@ impl Build {
         let AsOf { base, dropped, catalog, mut memory } = self.as_of(position)?;
         memory.add(self.bytes_to_fold())?;
         let filter = Filter::all_but(dropped);
-        let saved = SavedTotals::new(self.replay(&filter), self.cache_files(), self.position());
+        let saved = SavedTotals::new(self.replay(&filter), self.saved_totals(), self.position());
         let mut totals = saved.start(base, position)?;
         saved.advance(&mut totals, position)?;
         self.finish(Fold { totals, catalog }, &filter, &mut LiveSums::default(), memory, false)
@@ -227,7 +227,7 @@ impl Build {
             || RunLines::new(&*self.journal, &notes_records, &catalog, &self.account),
             Ok,
         )?;
-        lines.advance(&*self.journal, head, &catalog, &self.cache_files())?;
+        lines.advance(&*self.journal, head, &catalog, &self.cache.files(self.journal.id()))?;
         Ok(MutexGuard::map(kept, |kept| kept.insert(lines)))
     }
 

@@ -11,7 +11,8 @@ use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::files::{CacheFiles, journals_with_files};
+use super::files::{BlobFiles, journals_with_files};
+use super::large::LargeValues;
 use super::value::{seal, unseal};
 use crate::error::Result;
 use crate::journal::JournalId;
@@ -185,12 +186,13 @@ impl Cache {
         journals
     }
 
-    pub(crate) fn files(&self, journal: JournalId) -> CacheFiles {
-        CacheFiles::of(self.directory.as_deref(), journal)
+    pub(crate) fn files(&self, journal: JournalId) -> LargeValues {
+        let files = |directory| LargeValues::new(Box::new(BlobFiles::of(directory, journal)));
+        self.directory.as_deref().map(files).unwrap_or_default()
     }
 
     pub(crate) fn forget(&self, journal: JournalId) {
-        self.files(journal).clear();
+        self.directory.iter().for_each(|directory| BlobFiles::of(directory, journal).remove_all());
         let mut update = Update::of(journal);
         let keys = self
             .with_db(|db| db.scan_prefix(journal.0).keys().collect::<sled::Result<Vec<_>>>())

@@ -2,7 +2,8 @@
 
 mod database;
 mod files;
+mod large;
 mod value;
 
 pub(crate) use self::database::{Cache, Key, Update};
-pub(crate) use self::files::CacheFiles;
+pub(crate) use self::large::LargeValues;

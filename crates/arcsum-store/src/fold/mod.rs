@@ -2,6 +2,7 @@
 
 mod filter;
 mod live;
+mod read_ahead;
 mod replay;
 mod saved_totals;
 mod selected;
@@ -12,7 +13,7 @@ mod totals;
 pub(crate) use self::filter::Filter;
 pub(crate) use self::live::{Finished, LiveSums};
 pub(crate) use self::replay::Replay;
-pub(crate) use self::saved_totals::SavedTotals;
+pub(crate) use self::saved_totals::{SHORTEST_STRETCH, SavedTotals};
 pub(crate) use self::selected::SelectedFold;
 pub(crate) use self::statistics::{dominance_warning, dominates};
 pub(crate) use self::totals::Totals;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arcsum_profile::Batch;
 
 use super::filter::Filter;
+use super::read_ahead::read_ahead;
 use super::statistics::{Counted, Sum};
 use super::totals::Totals;
 use crate::budget::Account;
@@ -55,11 +56,15 @@ impl Replay<'_> {
     }
 
     fn advance_reading_all(self, totals: &mut Totals, position: u64) -> Result<()> {
-        self.records.read(totals.position + 1..=position, Parts::All, &mut |_, record| {
-            self.step(totals, &Meta::decode(&record.meta)?, |upload| {
-                upload.batch(&record.payload, self.account)
-            })
-        })
+        let is_wanted =
+            |placed: Placed<'_>| placed.upload.snapshot.is_none() && self.filter.admits(placed);
+        read_ahead(
+            self.records,
+            totals.position + 1..=position,
+            self.account,
+            is_wanted,
+            |record| self.step(totals, &record.meta, |upload| record.batch(upload, self.account)),
+        )
     }
 
     /// Reads only the payloads that are needed, if those are few.

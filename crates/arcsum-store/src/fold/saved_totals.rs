@@ -3,12 +3,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::RangeInclusive;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::replay::Replay;
 use super::totals::Totals;
-use crate::cache::CacheFiles;
+use crate::cache::LargeValues;
 use crate::error::Result;
 use crate::index::Base;
 use crate::schema::short_hash;
@@ -17,7 +19,7 @@ use crate::schema::short_hash;
 const MOST_STRETCHES: u64 = 64;
 
 /// Fewer records than this fold about as fast as totals are saved. The tests have short journals.
-const SHORTEST_STRETCH: u64 = if cfg!(test) { 4 } else { 256 };
+pub(crate) const SHORTEST_STRETCH: u64 = if cfg!(test) { 4 } else { 256 };
 
 /// Totals hold for any fold that has the same uploads dropped up to their position.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,33 +55,43 @@ struct Content {
 pub(crate) struct SavedTotals<'a> {
     /// Its filter only drops uploads.
     replay: Replay<'a>,
-    files: CacheFiles,
+    values: LargeValues,
     stretch: u64,
 }
 
 impl<'a> SavedTotals<'a> {
-    pub(crate) fn new(replay: Replay<'a>, files: CacheFiles, head: u64) -> Self {
+    pub(crate) fn new(replay: Replay<'a>, values: LargeValues, head: u64) -> Self {
         Self {
             replay,
-            files,
+            values,
             stretch: (head.next_power_of_two() / MOST_STRETCHES).max(SHORTEST_STRETCH),
         }
     }
 
     /// Where a fold to `position` starts.
     pub(crate) fn start(&self, base: Option<Base>, position: u64) -> Result<Totals> {
-        let names = self.names().into_iter().rev();
-        for name in names.filter(|name| name.position <= position && self.holds(*name)) {
-            match self.files.get(&name.to_string()) {
+        self.latest_within(0..=position)?.map_or_else(|| self.replay.start(base), Ok)
+    }
+
+    /// Totals that spare a fold from `reached` to `position` a good part of its way.
+    pub(crate) fn shortcut(&self, reached: u64, position: u64) -> Result<Option<Totals>> {
+        let worthwhile = reached + SHORTEST_STRETCH / 4..=position;
+        if worthwhile.is_empty() { Ok(None) } else { self.latest_within(worthwhile) }
+    }
+
+    fn latest_within(&self, positions: RangeInclusive<u64>) -> Result<Option<Totals>> {
+        let names = self.names().into_keys().rev();
+        for name in names.filter(|name| positions.contains(&name.position) && self.holds(*name)) {
+            match self.values.get(&name.to_string()) {
                 Some(Content { fingerprint, totals })
                     if fingerprint == self.replay.records.fingerprint(name.position)? =>
                 {
-                    return Ok(totals);
+                    return Ok(Some(totals));
                 }
-                _ => self.files.remove(&name.to_string()),
+                _ => self.values.remove(&name.to_string()),
             }
         }
-        self.replay.start(base)
+        Ok(None)
     }
 
     /// Folds up to `position`, and saves the totals at each stretch that it enters.
@@ -99,12 +111,12 @@ impl<'a> SavedTotals<'a> {
         let position = totals.position;
         let stretch_so_far = position - position % self.stretch..=position;
         let is_covered = |name: Name| stretch_so_far.contains(&name.position) && self.holds(name);
-        if position >= self.stretch && !self.names().into_iter().any(is_covered) {
+        if position >= self.stretch && !self.names().into_keys().any(is_covered) {
             let content = Content {
                 fingerprint: self.replay.records.fingerprint(position)?,
                 totals: totals.clone(),
             };
-            let is_saved = self.files.put(&self.name_at(position).to_string(), &content);
+            let is_saved = self.values.put(&self.name_at(position).to_string(), &content);
             self.thin_out();
             return Ok(is_saved);
         }
@@ -114,27 +126,28 @@ impl<'a> SavedTotals<'a> {
     /// Each stretch keeps the earliest totals that hold, and the last saved of those that do not,
     /// which serve a restore, or a read from before a drop.
     fn thin_out(&self) {
-        let mut stretches = BTreeMap::<_, Vec<_>>::new();
-        for name in self.names() {
+        let (mut stretches, written) = (BTreeMap::<_, Vec<_>>::new(), self.names());
+        for &name in written.keys() {
             stretches.entry(name.position / self.stretch).or_default().push(name);
         }
         for names in stretches.into_values().filter(|names| names.len() > 1) {
             let (holding, mut others): (Vec<_>, Vec<_>) =
                 names.into_iter().partition(|name| self.holds(*name));
-            others.sort_by_cached_key(|name| self.files.written_at(&name.to_string()));
+            others.sort_by_key(|name| written[name]);
             others.pop();
             for name in holding.iter().skip(1).chain(&others) {
-                self.files.remove(&name.to_string());
+                self.values.remove(&name.to_string());
             }
         }
     }
 
-    /// In order of position.
-    fn names(&self) -> Vec<Name> {
-        let mut names: Vec<_> =
-            self.files.names().iter().filter_map(|name| Name::parse(name)).collect();
-        names.sort_unstable();
-        names
+    /// In order of position, each with the time when it was saved.
+    fn names(&self) -> BTreeMap<Name, SystemTime> {
+        self.values
+            .list()
+            .iter()
+            .filter_map(|blob| Some((Name::parse(&blob.name)?, blob.written)))
+            .collect()
     }
 
     fn name_at(&self, position: u64) -> Name {

@@ -31,7 +31,17 @@ impl IdEntry {
 
 pub(crate) type IdPage = Vec<IdEntry>;
 
-/// Its answers are complete only once `unread_pages` is 0.
+/// Where the entries are that have not been taken in yet.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Unread {
+    #[default]
+    Nothing,
+    /// The first so many saved pages.
+    Pages(u32),
+    Journal,
+}
+
+/// Its answers are complete only once nothing is unread.
 #[derive(Default)]
 pub(crate) struct IdIndex {
     positions: HashMap<IdKey, u64>,
@@ -39,13 +49,13 @@ pub(crate) struct IdIndex {
     labels: Vec<LabelBits>,
     pub(crate) unsaved: IdPage,
     pub(crate) saved_pages: u32,
-    /// The first so many saved pages have not been taken in yet.
-    pub(crate) unread_pages: u32,
+    pub(crate) unread: Unread,
 }
 
 impl IdIndex {
-    pub(crate) fn saved_in(pages: u32) -> Self {
-        Self { saved_pages: pages, unread_pages: pages, ..Self::default() }
+    pub(crate) fn lacking(unread: Unread) -> Self {
+        let saved_pages = if let Unread::Pages(pages) = unread { pages } else { 0 };
+        Self { saved_pages, unread, ..Self::default() }
     }
 
     pub(crate) fn insert(&mut self, entry: IdEntry) {
@@ -74,7 +84,7 @@ impl IdIndex {
     pub(crate) fn take_in(&mut self, entries: IdPage) {
         self.positions.reserve(entries.len());
         entries.into_iter().for_each(|entry| self.enter(entry));
-        self.unread_pages = 0;
+        self.unread = Unread::Nothing;
     }
 
     /// For when the saved pages have been lost.

@@ -13,7 +13,7 @@ use arcsum_profile::Catalog;
 use bytes::Bytes;
 
 pub(crate) use self::history::{Base, History, SourceState};
-pub(crate) use self::ids::{IdEntry, IdIndex, IdPage};
+pub(crate) use self::ids::{IdEntry, IdIndex, IdPage, Unread};
 use self::notes::{ParsedNotes, extend_catalog, parse_payload};
 pub(crate) use self::notes::{
     read_catalog, read_notes_files, read_sources, reserve_to_parse_notes,

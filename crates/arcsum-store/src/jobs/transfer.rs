@@ -107,7 +107,7 @@ pub(crate) fn import(
     draft.flush()?;
     // Folding it once proves that it will not be out of service from the start.
     let fold = || {
-        Build::load(name.clone(), draft.journal.clone(), Arc::default(), builds.account(&name))
+        Build::load(name.clone(), draft.journal.clone(), None, builds.account(&name))
             .and_then(|build| build.view(&Selection::default()))
     };
     let mut folded = fold();

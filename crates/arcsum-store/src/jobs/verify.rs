@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use arcsum_api::{BuildName, Verification, counted};
 
 use crate::build::{Build, LoadedBuilds};
@@ -24,12 +22,8 @@ fn compare_with_fresh_fold(build: &Build) -> Result<Verification> {
     let _folding = build.account.reserve(2 * build.bytes_to_fold())?;
     let running = build.current_fold()?.totals;
     let position = running.position;
-    let without_cache = Build::load(
-        build.name.clone(),
-        build.journal.clone(),
-        Arc::default(),
-        build.account.clone(),
-    )?;
+    let without_cache =
+        Build::load(build.name.clone(), build.journal.clone(), None, build.account.clone())?;
     let history = without_cache.index.into_inner().history;
     // A fold that starts from the compacted total would not read these.
     build.journal.read(1..=history.compacted_through(), Parts::All, &mut |_, _| Ok(()))?;

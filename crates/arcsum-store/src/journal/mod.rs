@@ -9,6 +9,6 @@ mod traits;
 pub(crate) use self::decoded::{Placed, StoredUpload, each_meta, each_upload};
 pub(crate) use self::draft::Draft;
 pub(crate) use self::traits::{
-    Bookmark, Journal, JournalId, Journals, Listed, MOST_REFUSALS, Parts, Reader, Records,
-    Refusals, Revision, Visit, Writer,
+    Blob, Blobs, Bookmark, Journal, JournalId, Journals, Listed, MOST_REFUSALS, Parts, Reached,
+    Reader, Records, Refusals, Revision, Sharing, Visit, Writer,
 };

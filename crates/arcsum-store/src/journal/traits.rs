@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use arcsum_api::{BuildName, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -40,7 +41,7 @@ pub(crate) struct Listed {
     /// `None` if the journal is too damaged to say.
     pub(crate) revision: Option<Revision>,
     pub(crate) modified: Timestamp,
-    /// The last record's, if the journal [is shared](Journal::is_shared).
+    /// The last record's, if the journal [is shared](Journal::sharing).
     pub(crate) fingerprint: Option<u32>,
 }
 
@@ -84,12 +85,44 @@ pub(crate) trait Records {
     }
 }
 
+/// The last record that a daemon has taken in.
+#[derive(Clone, Copy)]
+pub(crate) struct Reached {
+    pub(crate) position: u64,
+    pub(crate) fingerprint: u32,
+}
+
+/// Named bytes that are derived from one journal. Any may be lost, so a failure is only a miss.
+pub(crate) trait Blobs {
+    fn list(&self) -> Vec<Blob>;
+
+    fn get(&self, name: &str) -> Option<Vec<u8>>;
+
+    fn put(&self, name: &str, bytes: &[u8]) -> Result<()>;
+
+    fn remove(&self, name: &str);
+}
+
+pub(crate) struct Blob {
+    pub(crate) name: String,
+    pub(crate) written: SystemTime,
+}
+
+/// What the daemons of one journal do for each other.
+pub(crate) trait Sharing {
+    /// They take nothing once the journal lacks `reached`, as after a restore.
+    fn blobs(&self, reached: Reached) -> Box<dyn Blobs>;
+
+    /// Whether this daemon is the one that folds ahead of reads, which it then is for `time`.
+    fn claim_folding(&self, time: Duration) -> Result<bool>;
+}
+
 /// Calls fail with `Error::Gone` once the journal has been deleted or replaced.
 pub(crate) trait Journal: Records + Send + Sync {
     fn id(&self) -> JournalId;
 
-    /// Whether others can change it while it is open, even by putting back an earlier copy.
-    fn is_shared(&self) -> bool;
+    /// Is there if others can change it while it is open, even by putting back an earlier copy.
+    fn sharing(&self) -> Option<&dyn Sharing>;
 
     /// The last position that is durable, whoever wrote it.
     fn head(&self) -> Result<u64>;

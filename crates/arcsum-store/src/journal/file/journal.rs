@@ -12,7 +12,7 @@ use super::frame::Frame;
 use super::recover::Extent;
 use crate::error::{Error, Result, damaged, io_failure};
 use crate::journal::{
-    Bookmark, Journal, JournalId, Parts, Reader, Records, Revision, Visit, Writer,
+    Bookmark, Journal, JournalId, Parts, Reader, Records, Revision, Sharing, Visit, Writer,
 };
 use crate::schema::RawRecord;
 
@@ -155,8 +155,8 @@ impl Journal for FileJournal {
         self.id
     }
 
-    fn is_shared(&self) -> bool {
-        false
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        None
     }
 
     fn head(&self) -> Result<u64> {

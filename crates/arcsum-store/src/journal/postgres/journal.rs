@@ -13,22 +13,24 @@ use super::client::{BULK_PATIENCE, Client, PATIENCE};
 use super::database::{Database, Transaction};
 use super::records::{PgReader, checksum, fetch, head, read};
 use super::refusals;
+use super::sharing::PgSharing;
 use crate::error::{Error, Result, unavailable};
 use crate::journal::{
-    Bookmark, Journal, JournalId, Parts, Reader, Records, Revision, Visit, Writer,
+    Bookmark, Journal, JournalId, Parts, Reader, Records, Revision, Sharing, Visit, Writer,
 };
 use crate::schema::RawRecord;
 
 pub(super) struct PgJournal {
     database: Arc<Database>,
     id: JournalId,
+    sharing: PgSharing,
     /// This daemon's writers wait here, so that a locked build takes up one connection.
     turn: Mutex<()>,
 }
 
 impl PgJournal {
     pub(super) fn new(database: Arc<Database>, id: JournalId) -> Self {
-        Self { database, id, turn: Mutex::default() }
+        Self { sharing: PgSharing::new(database.clone(), id), database, id, turn: Mutex::default() }
     }
 }
 
@@ -44,8 +46,8 @@ impl Journal for PgJournal {
         self.id
     }
 
-    fn is_shared(&self) -> bool {
-        true
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        Some(&self.sharing)
     }
 
     fn head(&self) -> Result<u64> {

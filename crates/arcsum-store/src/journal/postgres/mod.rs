@@ -9,6 +9,7 @@ mod passfile;
 mod records;
 mod refusals;
 mod settings;
+mod sharing;
 mod tls;
 mod url;
 

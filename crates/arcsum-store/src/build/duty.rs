@@ -1,0 +1,30 @@
+//! Of several daemons, one at a time folds a build's uploads ahead of reads. The others resume from
+//! the totals that it saves, so more daemons do not mean more folding.
+
+use std::time::{Duration, Instant};
+
+use crate::journal::Sharing;
+
+/// Once the daemon that folds has had nothing to do for this long, or has died, another takes over.
+const CLAIM_TIME: Duration = Duration::from_secs(10);
+const ASKING_INTERVAL: Duration = if cfg!(test) { Duration::ZERO } else { Duration::from_secs(2) };
+
+/// Whether it is this daemon's to fold. It is until that has been asked.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Duty {
+    pub(super) is_anothers: bool,
+    asked_at: Option<Instant>,
+}
+
+impl Duty {
+    pub(super) fn renewed(self, sharing: &dyn Sharing) -> Self {
+        if self.asked_at.is_some_and(|time| time.elapsed() < ASKING_INTERVAL) {
+            return self;
+        }
+        // Where nothing can be written, each daemon folds for itself.
+        Self {
+            is_anothers: !sharing.claim_folding(CLAIM_TIME).unwrap_or(true),
+            asked_at: Some(Instant::now()),
+        }
+    }
+}
