@@ -118,3 +118,46 @@ fn daemons_follow_a_database_that_is_restored_under_them() {
         first.sh(&format!("psql -q -1 {url} <dump"));
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_daemon_with_an_empty_disk_starts_from_what_another_has_folded() {
+    let (url, _one_at_a_time) = (variable("ARCSUM_TEST_POSTGRES"), DATABASE.lock());
+    let start = || Scene::serving(&format!("--journal {url}"));
+    let (daemons, build) = ([start(), start()], format!("fleet/{:x}", fastrand::u64(..)));
+    let upload = |scene: &Scene, number: usize| {
+        scene
+            .daemon()
+            .post(&format!("/v1/builds/{build}/uploads?id={number}"), &tar(&run(1 + number % 7)))
+    };
+    let pull =
+        |scene: &Scene| untar(&scene.daemon().get(&format!("/v1/builds/{build}/profile.tar")).body);
+    let sql = |statement: &str, condition: &str| {
+        let of_build =
+            format!("journal = (SELECT id FROM arcsum_journals WHERE build = '{build}')");
+        daemons[0]
+            .sh(&format!("psql -At {url} -c \"{statement} WHERE {of_build} AND {condition}\""))
+            .out
+    };
+    daemons[0].sh(&format!("arcsum register {build} $SET/notes"));
+    (0..300).for_each(|number| drop(upload(&daemons[number % 2], number).is(201)));
+    let expected = daemons[0].profile_of(&Vec::from_iter((0..300).map(|number| 1 + number % 7)));
+    let is_shared = "position > 1000000";
+    let await_sharing = || {
+        eventually("totals and history are shared", || {
+            sql("SELECT count(*) FROM arcsum_records", is_shared) == "2\n"
+        })
+    };
+    await_sharing();
+    upload(&start(), 5).is(200);
+
+    // What is shared may be damaged, and then it is made again.
+    let damage =
+        "UPDATE arcsum_records SET payload = set_byte(payload, 30, get_byte(payload, 30) # 1)";
+    sql(damage, is_shared);
+    assert!(pull(&start()) == expected);
+    await_sharing();
+    // A fold from the start would now fail.
+    sql(damage, "position = 2");
+    assert!(pull(&start()) == expected);
+}

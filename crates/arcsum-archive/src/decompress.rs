@@ -93,7 +93,7 @@ fn reader(compression: Compression, bytes: &[u8]) -> io::Result<Box<dyn Read + '
 
 /// The usual upload, in one pass and with no window buffer. `None` leaves it to the general way.
 fn small_zstd(bytes: &[u8]) -> Option<Vec<u8>> {
-    let bound = zstd::zstd_safe::get_frame_content_size(bytes).ok()?.unwrap_or(TRUSTED_BYTES / 4);
+    let bound = zstd::zstd_safe::decompress_bound(bytes).ok()?;
     let mut content =
         Vec::with_capacity(Some(bound).filter(|&bound| bound <= TRUSTED_BYTES)? as usize);
     ZSTD.with_borrow_mut(|context| {
@@ -126,7 +126,8 @@ pub(crate) fn decompress(
     let damaged = |error| {
         if is_memory(&error) { out_of_memory() } else { bad_archive("compressed body", error) }
     };
-    let mut content = Vec::new();
+    // Profiles pack to about a fifth.
+    let mut content = Vec::with_capacity(bytes.len().saturating_mul(8).min(TRUSTED_BYTES as usize));
     let mut measured = reader(compression, bytes).map_err(damaged)?;
     let mut size =
         measured.by_ref().take(TRUSTED_BYTES).read_to_end(&mut content).map_err(damaged)? as u64;
@@ -134,6 +135,7 @@ pub(crate) fn decompress(
         .map_err(damaged)?;
     if size == content.len() as u64 {
         allowance.charge(size)?;
+        content.shrink_to_fit();
         return Ok(content.into());
     }
     allowance.read_exactly(size, reader(compression, bytes).map_err(damaged)?, "compressed body")

@@ -12,7 +12,7 @@ use crate::sorter::Sorter;
 
 /// The file's true name, if the entry is one of pax's sparse ones, whose content is not the file's.
 fn pax_sparse_name(entry: &mut tar::Entry<'_, impl Read>) -> Option<FilePath> {
-    let (mut name, mut is_sparse) = (FilePath::new(entry.path_bytes()), false);
+    let (mut name, mut is_sparse) = (None, false);
     // Asked of a global header, this would read the entry's content.
     if !entry.header().entry_type().is_file() {
         return None;
@@ -20,10 +20,10 @@ fn pax_sparse_name(entry: &mut tar::Entry<'_, impl Read>) -> Option<FilePath> {
     for extension in entry.pax_extensions().ok()??.flatten() {
         is_sparse |= extension.key_bytes().starts_with(b"GNU.sparse.");
         if extension.key_bytes() == b"GNU.sparse.name" {
-            name = FilePath::new(extension.value_bytes());
+            name = Some(FilePath::new(extension.value_bytes()));
         }
     }
-    is_sparse.then_some(name)
+    is_sparse.then(|| name.unwrap_or_else(|| FilePath::new(entry.path_bytes())))
 }
 
 pub(crate) fn read_tar(
@@ -38,7 +38,8 @@ pub(crate) fn read_tar(
     // Archives joined with `cat` would otherwise lose all but the first.
     archive.set_ignore_zeros(true);
     let (mut end, mut last) = (0, FilePath::default());
-    let mut link_targets = HashMap::new();
+    // Few archives have links, so the files are indexed only once one comes.
+    let (mut link_targets, mut unindexed) = (HashMap::new(), Vec::new());
     for entry in archive.entries_with_seek().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
         let path = FilePath::new(entry.path_bytes());
@@ -68,6 +69,7 @@ pub(crate) fn read_tar(
             }
             EntryType::Link => {
                 let target = FilePath::new(entry.link_name_bytes().unwrap_or_default());
+                link_targets.extend(unindexed.drain(..));
                 // tar writes a file that was named twice as a link to itself.
                 let content: Option<&Bytes> = link_targets.get(&target).filter(|_| target != path);
                 // A link takes no room, but its content is worked on and stored like any other.
@@ -87,7 +89,7 @@ pub(crate) fn read_tar(
             _ => None,
         };
         if let Some(bytes) = content {
-            link_targets.insert(path.clone(), bytes.clone());
+            unindexed.push((path.clone(), bytes.clone()));
             sorter.keep_if_wanted(File { path: path.clone(), bytes });
         }
         last = path;

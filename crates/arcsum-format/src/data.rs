@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{CounterKind, Dialect, SiteLayout, Summary};
+use crate::{ByteOrder, CounterKind, Dialect, SiteLayout, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
@@ -69,27 +69,64 @@ pub struct DataFile(pub(crate) Arc<ParsedFile>);
 pub(crate) struct ParsedFile {
     pub(crate) bytes: Bytes,
     pub(crate) header: Header,
+    pub(crate) site_layout: SiteLayout,
     pub(crate) summary: Summary,
+    pub(crate) layout: DataLayout,
     pub(crate) functions: Vec<FunctionEntry>,
-    pub(crate) records: Vec<RecordEntry>,
-    pub(crate) kinds: Vec<CounterKind>,
+    /// Where the records are that have any bytes. Most have none, being all zero or without sites.
+    pub(crate) stored: Vec<StoredRecord>,
     pub(crate) claimed_counters: u64,
     pub(crate) end: usize,
     pub(crate) terminated: bool,
+}
+
+/// The functions of a data file and the sizes of their records. The runs of one program have
+/// equal ones, so what was checked of one holds for the next.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DataLayout {
+    pub(crate) order: ByteOrder,
+    pub(crate) kinds: Vec<CounterKind>,
+    /// For a position without data a 0. For a function a 1, its id, and a size for each kind.
+    pub(crate) words: Vec<u32>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct FunctionEntry {
     pub(crate) id: Option<FunctionId>,
     pub(crate) extra: Range<u32>,
-    pub(crate) first_record: u32,
+    /// Its places in the layout's words, and among the stored records.
+    pub(crate) first_size: u32,
+    pub(crate) stored: Range<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct RecordEntry {
+pub(crate) struct StoredRecord {
     pub(crate) start: u32,
     pub(crate) end: u32,
-    pub(crate) len: u32,
+    pub(crate) size: u32,
+    pub(crate) kind: CounterKind,
+    /// Its kind's, among the file's.
+    pub(crate) place: u8,
+}
+
+impl ParsedFile {
+    #[inline]
+    fn counters(
+        &self,
+        &StoredRecord { start, end, size, kind, .. }: &StoredRecord,
+    ) -> Counters<'_> {
+        Counters {
+            kind,
+            layout: self.site_layout,
+            len: size,
+            bytes: &self.bytes[start as usize..end as usize],
+        }
+    }
+
+    pub(crate) fn push_absent_function(&mut self) {
+        self.layout.words.push(0);
+        self.functions.push(FunctionEntry { id: None, extra: 0..0, first_size: 0, stored: 0..0 });
+    }
 }
 
 impl DataFile {
@@ -107,7 +144,11 @@ impl DataFile {
 
     /// The counter kinds, which every function of a file has alike.
     pub fn kinds(&self) -> &[CounterKind] {
-        &self.0.kinds
+        &self.0.layout.kinds
+    }
+
+    pub fn layout(&self) -> &DataLayout {
+        &self.0.layout
     }
 
     /// The counters that the file stands for, counting those of folded all-zero records.
@@ -128,6 +169,11 @@ impl DataFile {
     /// What follows the terminator. The runtime never truncates a file that it rewrites.
     pub fn leftovers(&self) -> &[u8] {
         &self.0.bytes[self.0.end..]
+    }
+
+    /// The records of all its functions that [store](Counters::stored) anything.
+    pub fn stored_records(&self) -> impl Iterator<Item = Counters<'_>> {
+        self.0.stored.iter().map(|record| self.0.counters(record))
     }
 
     /// The functions in file order; `None` is a record that says "no data for this position".
@@ -161,15 +207,22 @@ impl<'a> FunctionData<'a> {
     /// One record for each of the file's kinds.
     #[inline]
     pub fn records(self) -> impl Iterator<Item = Counters<'a>> + Clone {
-        let file = self.file;
-        let (bytes, layout) = (&file.bytes[..], file.header.dialect.site_layout());
-        let entries = &file.records[self.entry.first_record as usize..];
-        file.kinds.iter().zip(entries).map(move |(&kind, entry)| Counters {
-            kind,
-            layout,
-            len: entry.len,
-            bytes: &bytes[entry.start as usize..entry.end as usize],
+        let (layout, mut stored) = (self.file.site_layout, self.stored_records().peekable());
+        let sizes = &self.file.layout.words[self.entry.first_size as usize..];
+        self.file.layout.kinds.iter().zip(sizes).map(move |(&kind, &len)| {
+            match stored.next_if(|(_, record)| record.kind == kind) {
+                Some((_, record)) => record,
+                None => Counters { kind, layout, len, bytes: &[] },
+            }
         })
+    }
+
+    /// Only the records that [store](Counters::stored) anything, each with its place among all.
+    #[inline]
+    pub fn stored_records(self) -> impl Iterator<Item = (usize, Counters<'a>)> + Clone {
+        let records =
+            &self.file.stored[self.entry.stored.start as usize..self.entry.stored.end as usize];
+        records.iter().map(move |record| (record.place.into(), self.file.counters(record)))
     }
 
     /// The arc counters, unless the file has none.

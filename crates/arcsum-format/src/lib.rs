@@ -23,12 +23,13 @@ mod kind;
 mod lines;
 mod notes;
 mod read_data;
+mod read_usual;
 mod stream;
 mod summary;
 mod tag;
 mod write;
 
-pub use data::{Counters, DataFile, FunctionData, FunctionId, Header, SiteView};
+pub use data::{Counters, DataFile, DataLayout, FunctionData, FunctionId, Header, SiteView};
 pub use dialect::{ByteOrder, Dialect, Producer, SiteLayout, Version};
 pub use error::{Cause, FileKind, FormatError};
 pub use kind::CounterKind;

@@ -5,19 +5,17 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::cursor::{Cursor, Result};
-use crate::data::{FunctionEntry, ParsedFile, RecordEntry};
+use crate::data::{DataLayout, FunctionEntry, ParsedFile, StoredRecord};
+use crate::read_usual::{MOST_FUNCTIONS, MOST_PAIRS, read_usual_functions};
 use crate::{
     ByteOrder, Cause, CounterKind, DataFile, FileKind, Header, Producer, SiteLayout, Summary, tag,
 };
 
-/// The most pairs that the runtime keeps for one site.
-const MOST_PAIRS: usize = 32;
-
-/// Far beyond any real object. An entry takes more memory than the record that it stands for.
-const MOST_FUNCTIONS: usize = 1 << 20;
-
 /// The length of a program summary up to GCC 4.7.
 const OLD_SUMMARY_BYTES: usize = 36;
+
+/// See [`read_usual_functions`].
+type Shortcut = fn(&mut ParsedFile, &[u8], usize) -> usize;
 
 impl DataFile {
     /// Whether this is what clang writes for an object with no functions: its summary, and its ending.
@@ -37,19 +35,28 @@ impl DataFile {
     /// Checks all that a file can show by itself about its structure. Whether its list of
     /// functions is complete is for the header checksum and the notes to say.
     pub fn parse(bytes: Bytes) -> Result<Self> {
+        Self::parse_with(bytes, read_usual_functions)
+    }
+
+    fn parse_with(bytes: Bytes, shortcut: Shortcut) -> Result<Self> {
         let mut cursor = Cursor::open(&bytes, FileKind::Data)?;
         let mut file = ParsedFile {
             bytes: Bytes::new(),
             header: read_header(&mut cursor)?,
             summary: Summary::Absent,
+            site_layout: cursor.dialect.site_layout(),
+            layout: DataLayout {
+                order: cursor.dialect.order,
+                kinds: Vec::new(),
+                words: Vec::new(),
+            },
             functions: Vec::new(),
-            records: Vec::new(),
-            kinds: Vec::new(),
+            stored: Vec::new(),
             claimed_counters: 0,
             end: 0,
             terminated: false,
         };
-        file.read_records(&mut cursor)?;
+        file.read_records(&mut cursor, shortcut)?;
         file.end = cursor.offset();
         file.bytes = match file.header.dialect.order {
             ByteOrder::Little => bytes,
@@ -57,19 +64,24 @@ impl DataFile {
         };
         // An upload may hold hundreds of files at once.
         file.functions.shrink_to_fit();
-        file.records.shrink_to_fit();
+        file.layout.words.shrink_to_fit();
+        file.stored.shrink_to_fit();
         Ok(Self(Arc::new(file)))
     }
 }
 
 impl ParsedFile {
-    fn read_records(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+    fn read_records(&mut self, cursor: &mut Cursor<'_>, shortcut: Shortcut) -> Result<()> {
         while !cursor.is_empty() {
             let offset = cursor.offset();
             let after_clang_summary = matches!(self.summary, Summary::Clang { .. });
             match cursor.word("a record tag")? {
                 tag::END => return self.read_ending(cursor),
-                tag::FUNCTION if !after_clang_summary => self.read_function(cursor)?,
+                tag::FUNCTION if !after_clang_summary => {
+                    self.read_function(cursor)?;
+                    let read = shortcut(self, cursor.rest(), cursor.offset());
+                    cursor.take(read as u64, "functions")?;
+                }
                 record @ (tag::OBJECT_SUMMARY | tag::PROGRAM_SUMMARY) => {
                     let body = cursor.body("a summary")?;
                     // Of the files that claim such a version, only clang's have a shorter one.
@@ -114,9 +126,8 @@ impl ParsedFile {
         if self.functions.len() == MOST_FUNCTIONS {
             return Err(Cause::TooMany("functions").at(whole.offset()));
         }
-        let first_record = self.records.len() as u32;
         if whole.is_empty() {
-            self.functions.push(FunctionEntry { id: None, extra: 0..0, first_record });
+            self.push_absent_function();
             return Ok(());
         }
         let mut body = whole;
@@ -125,36 +136,45 @@ impl ParsedFile {
             return Err(whole.bad_length("a function record"));
         }
         let extra = body.offset() as u32..cursor.offset() as u32;
-        self.functions.push(FunctionEntry { id: Some(id), extra, first_record });
-        self.read_counter_records(cursor).map_err(|error| error.inside(Some(id.ident)))
+        let (first_size, first_stored) =
+            (self.layout.words.len() as u32 + 4, self.stored.len() as u32);
+        self.layout.words.extend([1, id.ident, id.lineno_checksum, id.cfg_checksum]);
+        self.read_counter_records(cursor).map_err(|error| error.inside(Some(id.ident)))?;
+        let stored = first_stored..self.stored.len() as u32;
+        self.functions.push(FunctionEntry { id: Some(id), extra, first_size, stored });
+        Ok(())
     }
 
     fn read_counter_records(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
-        let is_first = self.kinds.is_empty();
+        let is_first = self.layout.kinds.is_empty();
         if is_first {
             while let Some(kind) = peek_kind(cursor)? {
-                if self.kinds.last().is_some_and(|last| *last >= kind) {
+                if self.layout.kinds.last().is_some_and(|last| *last >= kind) {
                     return Err(Cause::Misplaced("a counter record").at(cursor.offset()));
                 }
-                self.kinds.push(kind);
-                self.read_counters(cursor, kind)?;
+                self.read_counters(cursor, kind, self.layout.kinds.len())?;
+                self.layout.kinds.push(kind);
             }
-            if self.kinds.is_empty() {
+            if self.layout.kinds.is_empty() {
                 return Err(Cause::Incomplete("counters").at(cursor.offset()));
             }
-            // A typical record takes 16 bytes; growing from nothing shows in the profile.
-            self.records.reserve((cursor.rest().len() / 16).min(1 << 16));
+            // Growing from nothing shows in the profile.
+            let kinds = self.layout.kinds.len();
+            let functions = (2 + cursor.rest().len() / (20 + 12 * kinds)).min(1 << 14);
+            self.functions.reserve(functions);
+            self.layout.words.reserve(functions * (4 + kinds));
+            self.stored.reserve(2 * functions);
             return Ok(());
         }
-        for index in 0..self.kinds.len() {
-            let kind = self.kinds[index];
+        for index in 0..self.layout.kinds.len() {
+            let kind = self.layout.kinds[index];
             if cursor.clone().word("a counter record")? != tag::of_counter(kind as u32) {
                 return Err(self.uneven_kinds(cursor, index)?);
             }
-            self.read_counters(cursor, kind)?;
+            self.read_counters(cursor, kind, index)?;
         }
         match peek_kind(cursor)? {
-            Some(_) => Err(self.uneven_kinds(cursor, self.kinds.len())?),
+            Some(_) => Err(self.uneven_kinds(cursor, self.layout.kinds.len())?),
             None => Ok(()),
         }
     }
@@ -166,15 +186,19 @@ impl ParsedFile {
         if next.is_none() && word != tag::END && word != tag::FUNCTION {
             return Ok(Cause::UnknownTag(word).at(cursor.offset()));
         }
-        let found = self.kinds[..agreed].iter().chain(&next).map(|kind| kind.name());
-        let expected = self.kinds.iter().map(|kind| kind.name());
+        let found = self.layout.kinds[..agreed].iter().chain(&next).map(|kind| kind.name());
+        let expected = self.layout.kinds.iter().map(|kind| kind.name());
         let (expected, found) = (expected.collect::<Vec<_>>(), found.collect::<Vec<_>>());
         let cause = Cause::UnevenKinds { expected: expected.join(", "), found: found.join(", ") };
         Ok(cause.at(cursor.offset()))
     }
 
-    #[inline(always)]
-    fn read_counters(&mut self, cursor: &mut Cursor<'_>, kind: CounterKind) -> Result<()> {
+    fn read_counters(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        kind: CounterKind,
+        place: usize,
+    ) -> Result<()> {
         let what = "a counter record";
         cursor.word(what)?;
         let dialect = cursor.dialect;
@@ -190,14 +214,23 @@ impl ParsedFile {
         let body = cursor.take(length.max(0).cast_unsigned(), what)?;
         let len = if kind.tracks_values() { count_sites(body, kind)? } else { counters as u32 };
         self.claimed_counters += counters;
-        self.records.push(RecordEntry { start: start as u32, end: cursor.offset() as u32, len });
+        self.layout.words.push(len);
+        if !body.is_empty() {
+            self.stored.push(StoredRecord {
+                start: start as u32,
+                end: cursor.offset() as u32,
+                size: len,
+                kind,
+                place: place as u8,
+            });
+        }
         Ok(())
     }
 
     /// Swapping each word makes a counter, whose low word is first, a plain little-endian number.
     fn with_little_endian_counters(&self, bytes: &[u8]) -> Bytes {
         let mut copy = bytes.to_vec();
-        for record in &self.records {
+        for record in &self.stored {
             let words = copy[record.start as usize..record.end as usize].as_chunks_mut::<4>().0;
             words.iter_mut().for_each(|word| word.reverse());
         }
@@ -249,9 +282,7 @@ fn count_sites(mut body: Cursor<'_>, kind: CounterKind) -> Result<u32> {
         body.counter(what)?;
         let offset = body.offset();
         let pairs = body.counter(what)?;
-        // Racing threads can each append to a list that is nearly full, so more than
-        // `MOST_PAIRS` is no damage in itself. A bound keeps the quadratic merge cheap.
-        let room = (body.rest().len() / 16).min(MOST_PAIRS * 32);
+        let room = (body.rest().len() / 16).min(MOST_PAIRS);
         if !(0..=room as i64).contains(&pairs) {
             return Err(Cause::PairCount { kind, pairs, room }.at(offset));
         }
@@ -259,4 +290,39 @@ fn count_sites(mut body: Cursor<'_>, kind: CounterKind) -> Result<u32> {
         sites += 1;
     }
     Ok(sites)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcut_changes_no_result_and_no_error() {
+        let shown = |parsed: Result<DataFile>| {
+            parsed.map(|DataFile(file)| {
+                format!(
+                    "{:?}",
+                    (&file.layout, &file.functions, &file.stored, file.claimed_counters, file.end)
+                )
+            })
+        };
+        for set in ["gcc-9", "gcc-10", "gcc-11", "gcc-12"] {
+            let whole =
+                std::fs::read(format!("../../tests/fixtures/sets/{set}/runs/1/common.gcda"))
+                    .unwrap();
+            for place in 0..whole.len() {
+                let changed = [1, 4, 8, 0xff].map(|bits| {
+                    [&whole[..place], &[whole[place] ^ bits], &whole[place + 1..]].concat()
+                });
+                for bytes in changed.into_iter().chain([whole[..place].to_vec()]).map(Bytes::from) {
+                    let careful = DataFile::parse_with(bytes.clone(), |_, _, _| 0);
+                    assert_eq!(
+                        shown(DataFile::parse(bytes)),
+                        shown(careful),
+                        "{set}, offset {place}"
+                    );
+                }
+            }
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use arcsum_format::{DataFile, Summary};
 
-use crate::health::CounterRecord;
+use crate::health::counts_of_files;
 use crate::merge::summary_for_bare_files;
 use crate::{ObjectId, ObjectTotal};
 
@@ -70,11 +70,7 @@ impl Batch {
 
     /// The sum of all arc counters.
     pub fn counts(&self) -> u64 {
-        let functions = self.files.iter().flat_map(|file| file.data.functions().flatten());
-        functions
-            .filter_map(|function| function.arcs())
-            .map(CounterRecord::counts)
-            .fold(0, u64::saturating_add)
+        counts_of_files(self.files.iter().map(|file| &file.data))
     }
 
     /// Whether a file came without a run count, as the kernel's do.

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use arcsum_format::{FlowArc, FunctionId, FunctionNotes, Notes};
+use arcsum_format::{DataLayout, FlowArc, FunctionId, FunctionNotes, Notes};
 use arcsum_model::ObjectPath;
 use serde::{Deserialize, Serialize};
 
-use crate::ValueSites;
 use crate::flow::{Flow, all_arcs};
 use crate::outline::{BlockOutline, outlines};
+use crate::{Shape, ValueSites};
 
 /// An object's number in its catalog, in order of registration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -38,6 +38,15 @@ pub struct Object {
     /// Each function's solving order, worked out when the function first has counts.
     flows: Vec<OnceLock<Option<Flow>>>,
     pub(crate) outlines: Vec<Box<[BlockOutline]>>,
+    pub(crate) first_fit: OnceLock<Fit>,
+}
+
+/// A data file's layout that agrees with the notes, so that the next one like it needs no check.
+#[derive(Debug)]
+pub(crate) struct Fit {
+    pub(crate) layout: DataLayout,
+    pub(crate) list_checksum: u32,
+    pub(crate) shape: Arc<Shape>,
 }
 
 impl Object {
@@ -49,6 +58,7 @@ impl Object {
             list_checksum: FunctionId::header_checksum(notes.functions.iter().map(|f| f.id)),
             flows: notes.functions.iter().map(|_| OnceLock::new()).collect(),
             outlines: outlines(bytes, &notes),
+            first_fit: OnceLock::new(),
             notes,
         })
     }
@@ -61,12 +71,12 @@ impl Object {
     pub fn memory(&self) -> u64 {
         let of_function = |function: &FunctionNotes| {
             let arcs = size_of::<FlowArc>() * function.arcs.capacity() + 16 * function.arcs.len();
-            470 + size_of::<BlockOutline>() * function.blocks as usize
+            540 + size_of::<BlockOutline>() * function.blocks as usize
                 + function.name.len()
                 + function.source.len()
                 + arcs
         };
-        (900 + self.notes.cwd.len() + self.notes.functions.iter().map(of_function).sum::<usize>())
+        (1100 + self.notes.cwd.len() + self.notes.functions.iter().map(of_function).sum::<usize>())
             as u64
     }
 

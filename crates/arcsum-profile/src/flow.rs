@@ -1,6 +1,7 @@
 //! Works out the count of every arc and block from the arcs that have counters.
 
 use std::borrow::Cow;
+use std::hint::select_unpredictable;
 
 use arcsum_format::{CounterKind, FlowArc, FunctionNotes};
 
@@ -18,27 +19,27 @@ pub(crate) struct Flow {
     steps: Vec<Step>,
 }
 
-/// A tree arc that is the last unknown one at one of its ends.
+/// A tree arc that is the last unknown one at `leaf`.
 #[derive(Debug)]
 struct Step {
-    /// Its number among the function's arcs. The arc from the exit to the entry has none.
-    arc: Option<u32>,
-    from: u32,
-    to: u32,
-    solved_at_source: bool,
+    /// Its number among the function's arcs. The arc from the exit to the entry has one past them.
+    arc: u32,
+    leaf: u32,
+    other_end: u32,
+    leaves_leaf: bool,
     may_be_negative: bool,
 }
 
 /// The counts of the function solved last. One value serves many functions, to spare allocations.
 #[derive(Default)]
 pub(crate) struct Solution {
-    inflow: Vec<i64>,
-    outflow: Vec<i64>,
+    /// What flows into each block, and then for each by how much that exceeds what is known to flow out.
+    flows: Vec<i64>,
 }
 
 impl Solution {
     pub(crate) fn block_counts(&self) -> &[i64] {
-        &self.inflow
+        &self.flows[..self.flows.len() / 2]
     }
 }
 
@@ -71,11 +72,12 @@ impl Flow {
             }
             // A call that returns twice shows as a negative count on its fake arc to the exit.
             let may_be_negative = fake && from != ENTRY;
+            let leaves_leaf = from as usize == leaf;
             steps.push(Step {
-                arc: numbers.get(number).copied(),
-                from,
-                to,
-                solved_at_source: from as usize == leaf,
+                arc: numbers.get(number).copied().unwrap_or(u32::MAX),
+                leaf: leaf as u32,
+                other_end: if leaves_leaf { to } else { from },
+                leaves_leaf,
                 may_be_negative,
             });
         }
@@ -99,7 +101,7 @@ impl Flow {
         solution: &mut Solution,
     ) -> i64 {
         self.solve(counters, solution);
-        solution.inflow[self.first_block]
+        solution.block_counts()[self.first_block]
     }
 
     /// Returns whether the counts are consistent: no real arc comes out negative.
@@ -118,33 +120,31 @@ impl Flow {
         solution: &mut Solution,
         mut on_solved: impl FnMut(u32, i64),
     ) -> bool {
-        let Solution { inflow, outflow } = solution;
-        for flow in [&mut *inflow, &mut *outflow] {
-            flow.clear();
-            flow.resize(self.blocks, 0);
-        }
+        solution.flows.clear();
+        solution.flows.resize(2 * self.blocks, 0);
+        let (inflow, excess) = solution.flows.split_at_mut(self.blocks);
         let add = |total: &mut i64, count: i64| *total = total.wrapping_add(count);
-        let mut negative = false;
+        // No branch depends on a count or a step, since none could be predicted.
+        let mut signs = 0;
         for (&(from, to), count) in self.counted.iter().zip(counters) {
-            negative |= count < 0;
-            add(&mut outflow[from as usize], count);
+            signs |= count;
+            add(&mut excess[from as usize], count.wrapping_neg());
+            add(&mut excess[to as usize], count);
             add(&mut inflow[to as usize], count);
         }
         for step in &self.steps {
-            let (from, to) = (step.from as usize, step.to as usize);
-            let count = if step.solved_at_source {
-                inflow[from].wrapping_sub(outflow[from])
-            } else {
-                outflow[to].wrapping_sub(inflow[to])
-            };
-            negative |= (count < 0) & !step.may_be_negative;
-            if let Some(arc) = step.arc {
-                on_solved(arc, count);
-            }
-            add(&mut outflow[from], count);
-            add(&mut inflow[to], count);
+            let surplus = excess[step.leaf as usize];
+            add(&mut excess[step.other_end as usize], surplus);
+            let (count, to) = select_unpredictable(
+                step.leaves_leaf,
+                (surplus, step.other_end),
+                (surplus.wrapping_neg(), step.leaf),
+            );
+            signs |= select_unpredictable(step.may_be_negative, 0, count);
+            add(&mut inflow[to as usize], count);
+            on_solved(step.arc, count);
         }
-        !negative
+        signs >= 0
     }
 }
 
@@ -175,7 +175,7 @@ pub(crate) fn all_arcs(flow: &Flow, function: &FunctionNotes, counters: &[i64]) 
     let known = |arc: &FlowArc| if arc.on_tree { 0 } else { given.next().unwrap_or(0) };
     let mut counts: Vec<_> = function.arcs.iter().map(known).collect();
     flow.solve_with(counters.iter().copied(), &mut Solution::default(), |arc, count| {
-        counts[arc as usize] = count
+        counts.get_mut(arc as usize).into_iter().for_each(|slot| *slot = count)
     });
     counts
 }

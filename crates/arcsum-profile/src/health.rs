@@ -1,6 +1,6 @@
 //! Whether the compiler will take a function's counts without `-fprofile-correction`.
 
-use arcsum_format::{CounterKind, Counters, SiteLayout};
+use arcsum_format::{CounterKind, Counters, DataFile, SiteLayout};
 
 use crate::Object;
 use crate::flow::Solution;
@@ -35,7 +35,15 @@ impl CounterRecord for Counters<'_> {
     }
 }
 
-/// `records` are those of function number `function` of the object's notes, arcs first.
+/// The sum of all their arc counters, as far as 64 bits go.
+pub(crate) fn counts_of_files<'a>(files: impl Iterator<Item = &'a DataFile>) -> u64 {
+    let arcs = files
+        .flat_map(DataFile::stored_records)
+        .filter(|record| record.kind() == CounterKind::Arcs);
+    arcs.map(CounterRecord::counts).fold(0, u64::saturating_add)
+}
+
+/// `records` are those of function number `function` of the object's notes, arcs first. Those of zeros may be left out.
 pub(crate) fn is_consistent<R: CounterRecord>(
     object: &Object,
     function: usize,

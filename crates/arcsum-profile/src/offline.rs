@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use arcsum_format::{CounterKind, DataFile, FunctionId, StreamEntry, is_stream, split_stream};
+use arcsum_format::{
+    CounterKind, DataFile, DataLayout, FunctionId, Header, StreamEntry, is_stream, split_stream,
+};
 use arcsum_model::{Code, File, FilePath, FileProblem, Limits, ObjectPath, Problem, Warning};
 
 use crate::shape::SiteRecord;
@@ -83,6 +85,8 @@ pub struct LocalMerge<'a> {
     catalog: Option<&'a Catalog>,
     shapes: HashMap<ObjectId, Shape>,
     paths: HashMap<ObjectPath, ObjectId>,
+    /// Later files like these need no check.
+    first_files: HashMap<ObjectId, (Header, DataLayout)>,
     profile: Profile,
     runs: u64,
 }
@@ -132,6 +136,12 @@ impl<'a> LocalMerge<'a> {
 
     /// The object for `path`, which the first file under that path defines.
     fn place(&mut self, path: ObjectPath, data: &DataFile) -> Result<ObjectId, FileProblem> {
+        if let Some((id, (header, layout))) =
+            self.paths.get(&path).and_then(|id| self.first_files.get_key_value(id))
+            && (*header, layout) == (data.header(), data.layout())
+        {
+            return Ok(*id);
+        }
         let shape = shape_by_position(data);
         if let Some(&id) = self.paths.get(&path)
             && let (Some(total), Some(known)) = (self.profile.get(id), self.shapes.get_mut(&id))
@@ -153,6 +163,7 @@ impl<'a> LocalMerge<'a> {
         let id = ObjectId::from_index(self.paths.len());
         self.profile.set(id, ObjectTotal::like(data));
         self.shapes.insert(id, shape);
+        self.first_files.insert(id, (data.header(), data.layout().clone()));
         self.paths.insert(path, id);
         Ok(id)
     }

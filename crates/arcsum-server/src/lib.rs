@@ -25,7 +25,6 @@
 //! ```
 
 mod access;
-mod allocator;
 mod app;
 mod body;
 mod connection;

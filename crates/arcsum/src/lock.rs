@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 
-/// The size that a file claims is only a hint, since debugfs says 0.
+/// A size of 0 is not believed, since debugfs gives that for every file.
 pub(crate) fn read_locked(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
     let mut tries_left = 20;
     loop {
@@ -20,7 +20,8 @@ pub(crate) fn read_locked(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
         bytes.try_reserve_exact(
             usize::try_from(metadata.len()).unwrap_or(usize::MAX).saturating_add(1),
         )?;
-        (&file).take(u64::MAX).read_to_end(&mut bytes)?;
+        let is_sized = metadata.is_file() && metadata.len() > 0;
+        (&file).take(if is_sized { metadata.len() } else { u64::MAX }).read_to_end(&mut bytes)?;
         // The runtime creates a file a moment before it locks it.
         let is_newborn = || {
             metadata

@@ -35,6 +35,10 @@ use clap::Parser;
 use crate::console::Console;
 pub(crate) use crate::console::Result;
 
+/// With glibc's, allocation takes a sixth of an upload's time, and threads do not reuse what others have freed.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = cli::Cli::parse();
     let console = Console { json: cli.json, quiet: cli.quiet };

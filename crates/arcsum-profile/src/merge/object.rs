@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arithmetic::Arithmetic;
 use super::known::Known;
-use super::site::Site;
+use super::site::{MOST_PAIRS, Site};
 use super::summary::SummaryTotal;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -118,18 +118,17 @@ impl ObjectTotal {
         let same_kinds = self.kinds == data.kinds() || data.kinds().is_empty();
         (same_kinds && self.functions.len() == data.functions().len()).then_some(())?;
         let (mut math, layout) = (Arithmetic::new(weight), self.header.dialect.site_layout());
-        let (mut scratch, mut all_fit) = (Vec::new(), true);
+        let (mut scratch, mut all_fit) = (Vec::with_capacity(MOST_PAIRS), true);
         for (slot, function) in self.functions.iter_mut().zip(data.functions()) {
             let Some(function) = function else { continue };
             let slot = slot.get_or_insert_with(|| FunctionSlot::new(function, &mut self.spans));
-            for (span, record) in
-                self.spans.get_mut(slot.first_span as usize..)?.iter_mut().zip(function.records())
-            {
+            for (place, record) in function.stored_records() {
+                let span = self.spans.get_mut(slot.first_span as usize + place)?;
                 if span.size != record.size() {
                     all_fit = false;
                     continue;
                 }
-                if record.stored().len() == 0 || (span.start.is_none() && record.is_zero()) {
+                if span.start.is_none() && record.is_zero() {
                     continue;
                 }
                 if record.kind().tracks_values() {

@@ -9,7 +9,7 @@ use super::arithmetic::Arithmetic;
 /// A value and its count.
 type Pair = (i64, i64);
 
-const MOST_PAIRS: usize = 32;
+pub(super) const MOST_PAIRS: usize = 32;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Site {
@@ -29,17 +29,17 @@ impl Site {
     pub(super) fn merge(
         &mut self,
         total: i64,
-        pairs: impl Iterator<Item = Pair>,
+        pairs: impl ExactSizeIterator<Item = Pair>,
         layout: SiteLayout,
         math: &mut Arithmetic,
         result: &mut Vec<Pair>,
     ) {
-        result.clear();
-        result.extend(pairs.map(|(value, count)| (value, math.weigh(count))));
-        let newer_is_empty = total == 0 && result.is_empty();
+        let newer_is_empty = total == 0 && pairs.len() == 0;
         if newer_is_empty && self.settled {
             return;
         }
+        result.clear();
+        result.extend(pairs.map(|(value, count)| (value, math.weigh(count))));
         let mut lossy = false;
         for &stored in &self.pairs {
             lossy |= match layout {

@@ -113,10 +113,10 @@ pub(super) fn check_whole(
     list_checksum: u32,
 ) -> Result<(), Mismatch> {
     check_header_checksum(data, list_checksum)?;
-    check_positions(shape, notes)?;
     if shape.functions.iter().flatten().count() == notes.functions.len() {
         return Ok(());
     }
+    check_positions(shape, notes)?;
     let last = shape.functions.iter().rev().flatten().next();
     let later = &notes.functions[last.map_or(0, |&number| number as usize + 1)..];
     let damage = |cause: &dyn Display| {

@@ -1,11 +1,13 @@
 //! Finds a data file's object: by content, and by path only among equals.
 
+use std::sync::Arc;
+
 use arcsum_format::{DataFile, FunctionId};
 use arcsum_model::{BuildName, Code, FilePath, ObjectPath};
 
 use super::Mismatch;
 use super::against_notes::{check_dialect, check_functions, check_whole};
-use crate::catalog::name_key;
+use crate::catalog::{Fit, name_key};
 use crate::{Catalog, Object, ObjectId, Shape};
 
 /// What any `-frandom-seed` makes of the stamp, so it identifies nothing.
@@ -39,10 +41,15 @@ pub(super) fn find_object(
     data: &DataFile,
     catalog: &Catalog,
     owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
-) -> Result<(ObjectId, Shape), Mismatch> {
+) -> Result<(ObjectId, Arc<Shape>), Mismatch> {
     let mut ids = data.functions().flatten().map(|function| function.id());
-    let search =
-        Search { name, data, catalog, list_checksum: FunctionId::header_checksum(ids.clone()) };
+    let stamped = catalog.resolve(catalog.with_stamp(data.header().stamp)).next();
+    let known = stamped
+        .and_then(|(_, _, object)| object.first_fit.get())
+        .filter(|fit| fit.layout == *data.layout());
+    let list_checksum =
+        known.map_or_else(|| FunctionId::header_checksum(ids.clone()), |fit| fit.list_checksum);
+    let search = Search { name, data, catalog, list_checksum };
     let mut fitting = search.fitting(catalog.with_list(search.list_checksum));
     if fitting.is_empty() {
         let candidates = match ids.next() {
@@ -77,7 +84,7 @@ impl Search<'_> {
 
     /// Those of `candidates` that the file fits, or at least the best of them. Going by stamp and
     /// then by path keeps this quick where thousands of objects have the same functions.
-    fn fitting(&self, candidates: &[ObjectId]) -> Vec<(ObjectId, Shape)> {
+    fn fitting(&self, candidates: &[ObjectId]) -> Vec<(ObjectId, Arc<Shape>)> {
         let stamped = self.catalog.with_stamp(self.data.header().stamp);
         let mut fitting = self.nearest_fitting(candidates, stamped);
         if fitting.is_empty() && self.catalog.ignores_stamps() {
@@ -87,7 +94,11 @@ impl Search<'_> {
     }
 
     /// Among the objects that are in both sorted lists.
-    fn nearest_fitting(&self, some: &[ObjectId], others: &[ObjectId]) -> Vec<(ObjectId, Shape)> {
+    fn nearest_fitting(
+        &self,
+        some: &[ObjectId],
+        others: &[ObjectId],
+    ) -> Vec<(ObjectId, Arc<Shape>)> {
         let fit = |id: &ObjectId| {
             some.binary_search(id).and(others.binary_search(id)).ok()?;
             let (path, object) = self.catalog.get(*id)?;
@@ -110,17 +121,25 @@ impl Search<'_> {
         path: &ObjectPath,
         object: &Object,
         owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
-    ) -> Result<Shape, Mismatch> {
+    ) -> Result<Arc<Shape>, Mismatch> {
         let (data, notes) = (self.data, object.notes());
         check_dialect(data, notes, path)?;
         if !self.passes_stamp_check(object) {
             let found = data.header().stamp;
             return Err(Mismatch::stamp(notes.stamp, found, path, owner_of_stamp(found)));
         }
-        let shape = check_functions(data, notes, path).map_err(|mismatch| {
-            if self.continues(object) { mismatch.blaming_notes(path) } else { mismatch }
-        })?;
+        let shape = match object.first_fit.get().filter(|fit| fit.layout == *data.layout()) {
+            Some(fit) => fit.shape.clone(),
+            None => Arc::new(check_functions(data, notes, path).map_err(|mismatch| {
+                if self.continues(object) { mismatch.blaming_notes(path) } else { mismatch }
+            })?),
+        };
         check_whole(data, &shape, notes, self.list_checksum)?;
+        object.first_fit.get_or_init(|| Fit {
+            layout: data.layout().clone(),
+            list_checksum: self.list_checksum,
+            shape: shape.clone(),
+        });
         Ok(shape)
     }
 
@@ -187,7 +206,7 @@ impl Search<'_> {
     }
 
     #[cold]
-    fn ambiguity(&self, tied: &[(ObjectId, Shape)]) -> Mismatch {
+    fn ambiguity(&self, tied: &[(ObjectId, Arc<Shape>)]) -> Mismatch {
         let paths =
             tied.iter().take(FEW).filter_map(|(id, _)| Some(self.catalog.get(*id)?.0.to_string()));
         let detail = format!(

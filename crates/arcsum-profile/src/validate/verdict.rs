@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use arcsum_format::{DataFile, is_stream, split_stream};
 use arcsum_model::{
     BuildName, Code, File, FilePath, FileProblem, Limits, Problem, Warning, WarningCode, counted,
@@ -9,7 +11,7 @@ use super::matching;
 use super::messages::{Mismatch, newer_compiler_warning, unreadable};
 use crate::flow::Solution;
 use crate::functions::demangle;
-use crate::health::is_consistent;
+use crate::health::{counts_of_files, is_consistent};
 use crate::{Catalog, ObjectId, Shape};
 
 /// A file that agrees with the notes of its object.
@@ -20,7 +22,7 @@ pub struct Accepted {
     /// The file as it came: a slice of the upload.
     pub bytes: Bytes,
     pub data: DataFile,
-    pub(crate) shape: Shape,
+    pub(crate) shape: Arc<Shape>,
     /// Function numbers.
     inconsistent: Vec<u32>,
 }
@@ -32,6 +34,13 @@ pub struct Verdict {
     pub accepted: Vec<Accepted>,
     pub refused: Vec<FileProblem>,
     pub warnings: Vec<Warning>,
+}
+
+impl Verdict {
+    /// As [`Batch::counts`](crate::Batch::counts), of the accepted files.
+    pub fn counts(&self) -> u64 {
+        counts_of_files(self.accepted.iter().map(|file| &file.data))
+    }
 }
 
 /// Fails as a whole only over `limits`. `owner_of_stamp` names the build that has a given stamp.
@@ -65,15 +74,15 @@ pub fn validate_partial(
     let mut judge =
         Judge { catalog, limits, owner_of_stamp, parts_seen: 0, solution: Solution::default() };
     let mut counters = 0_u64;
+    verdict.accepted.reserve(files.len());
     for file in files.iter().filter(|file| !DataFile::is_only_clangs_summary(&file.bytes)) {
-        match judge.file(file) {
-            Ok(parts) => {
-                for part in parts {
-                    counters = counters.saturating_add(part.data.claimed_counters());
-                    verdict.accepted.push(part);
-                }
-            }
-            Err(mismatch) => verdict.refused.push(mismatch.about(&file.path)),
+        let before = verdict.accepted.len();
+        if let Err(mismatch) = judge.file(file, &mut verdict.accepted) {
+            verdict.accepted.truncate(before);
+            verdict.refused.push(mismatch.about(&file.path));
+        }
+        for part in &verdict.accepted[before..] {
+            counters = counters.saturating_add(part.data.claimed_counters());
         }
         if counters > limits.counters {
             let what = format!("the number of counters claimed, up to {},", file.path);
@@ -100,11 +109,10 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// A stream stands or falls as one file, so that `--remove` can treat it as one.
-    fn file(&mut self, file: &File) -> Result<Vec<Accepted>, Mismatch> {
+    fn file(&mut self, file: &File, parts: &mut Vec<Accepted>) -> Result<(), Mismatch> {
         if !is_stream(&file.bytes) {
-            return Ok(vec![self.part(file, &file.path, file.bytes.clone())?]);
+            return self.part(file, &file.path, file.bytes.clone()).map(|part| parts.push(part));
         }
-        let mut parts = Vec::new();
         for entry in split_stream(&file.bytes) {
             let entry = entry.map_err(|error| unreadable(&error))?;
             let name = FilePath::new(&entry.name);
@@ -113,7 +121,7 @@ impl Judge<'_> {
                 break;
             }
         }
-        Ok(parts)
+        Ok(())
     }
 
     fn part(&mut self, file: &File, name: &FilePath, bytes: Bytes) -> Result<Accepted, Mismatch> {
@@ -151,7 +159,12 @@ fn inconsistent_functions(
         .filter_map(|(function, number)| function.zip(*number));
     numbered
         .filter(|(function, number)| {
-            !is_consistent(object, *number as usize, function.records(), solution)
+            !is_consistent(
+                object,
+                *number as usize,
+                function.stored_records().map(|(_, record)| record),
+                solution,
+            )
         })
         .map(|(_, number)| number)
         .collect()

@@ -17,6 +17,8 @@ pub(crate) struct PreparedUpload {
     pub(crate) origin: Option<u64>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) verdict: Verdict,
+    /// The sum of the accepted files' arcs, taken while they were in the processor's cache.
+    pub(crate) counts: u64,
     /// One for each accepted file.
     pub(crate) spans: Vec<FileSpan>,
     pub(crate) payload: Bytes,

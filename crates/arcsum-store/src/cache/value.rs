@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::Result;
-use crate::schema::{compress, decode, decompress_whole, encode};
+use crate::schema::{compress_quickly, decode, decompress_whole, encode};
 
 /// Raise this whenever a stored type changes: values of another version read as missing.
 const CACHE_VERSION: u8 = 4;
@@ -17,7 +17,7 @@ fn checksum(key: &[u8], packed: &[u8]) -> [u8; 4] {
 }
 
 pub(super) fn seal(key: &[u8], value: &impl Serialize) -> Result<Vec<u8>> {
-    let packed = compress(&[&encode(CACHE_VERSION, value)?])?;
+    let packed = compress_quickly(&[&encode(CACHE_VERSION, value)?])?;
     Ok([&checksum(key, &packed)[..], &packed].concat())
 }
 

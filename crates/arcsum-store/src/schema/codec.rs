@@ -34,8 +34,16 @@ pub(crate) fn decode<T: DeserializeOwned>(version: u8, bytes: &[u8]) -> Result<T
 
 /// Compresses the parts end to end, without a joined copy of what may be a very large upload.
 pub(crate) fn compress(parts: &[&[u8]]) -> Result<Vec<u8>> {
-    let mut encoder =
-        zstd::Encoder::new(Vec::new(), zstd::DEFAULT_COMPRESSION_LEVEL).map_err(unavailable)?;
+    compress_at(zstd::DEFAULT_COMPRESSION_LEVEL, parts)
+}
+
+/// For what a sender waits for.
+pub(crate) fn compress_quickly(parts: &[&[u8]]) -> Result<Vec<u8>> {
+    compress_at(1, parts)
+}
+
+fn compress_at(level: i32, parts: &[&[u8]]) -> Result<Vec<u8>> {
+    let mut encoder = zstd::Encoder::new(Vec::new(), level).map_err(unavailable)?;
     encoder
         .set_pledged_src_size(Some(parts.iter().map(|part| part.len() as u64).sum()))
         .map_err(unavailable)?;

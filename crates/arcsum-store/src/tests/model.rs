@@ -114,6 +114,9 @@ impl World {
             self.store.close();
         }
         drop(self.store);
+        if self.random.u8(..3) == 0 {
+            std::fs::remove_dir_all(self.options.directory.join("state")).unwrap();
+        }
         Self { store: Store::open(self.options.clone()).unwrap(), ..self }
     }
 

@@ -103,7 +103,7 @@ fn admit(
     let flow = flow_warning(&upload.verdict.accepted, &upload.catalog);
     let batch =
         Batch::new(upload.verdict.accepted.into_iter().map(|file| (file.object, file.data)));
-    let (consistent, counts) = (flow.is_none(), batch.counts());
+    let (consistent, counts) = (flow.is_none(), upload.counts);
     remarks.warnings.extend(flow);
     if dominates(
         counts,
@@ -147,7 +147,7 @@ fn admit(
 
 /// Moves files of another shape to the refused, and returns the shapes that the rest would fix.
 fn check_shapes(history: &History, upload: &mut PreparedUpload) -> Result<Vec<(ObjectId, Shape)>> {
-    let PreparedUpload { verdict, spans, catalog, params, .. } = upload;
+    let PreparedUpload { verdict, counts, spans, catalog, params, .. } = upload;
     let (mut claims, mut bad_paths) = (ShapeClaims::default(), BTreeSet::new());
     for file in &verdict.accepted {
         if let Err(problem) = claims.admit(file, history.shape(file.object), catalog)
@@ -160,6 +160,7 @@ fn check_shapes(history: &History, upload: &mut PreparedUpload) -> Result<Vec<(O
         let files = std::mem::take(&mut verdict.accepted).into_iter().zip(std::mem::take(spans));
         (verdict.accepted, *spans) =
             files.filter(|(file, _)| !bad_paths.contains(&file.path)).unzip();
+        *counts = verdict.counts();
     }
     if verdict.accepted.is_empty() || !(verdict.refused.is_empty() || params.partial) {
         return Err(

@@ -14,7 +14,7 @@ use crate::build::{Build, LoadedBuilds, PreparedUpload};
 use crate::cache::Key;
 use crate::error::Result;
 use crate::journal::{Parts, StoredUpload};
-use crate::schema::{FileSpan, compress, short_hash};
+use crate::schema::{FileSpan, compress_quickly, short_hash};
 
 /// An upload as it came.
 #[derive(Clone, Copy)]
@@ -66,6 +66,7 @@ pub(super) fn prepare(
         params: params.clone(),
         origin: origin.map(Origin::stored),
         catalog,
+        counts: verdict.counts(),
         verdict,
         spans,
         payload,
@@ -118,7 +119,7 @@ fn payload(body: &Unpacked, verdict: &Verdict) -> Result<(Bytes, u64, Vec<FileSp
         length += file.bytes.len();
     }
     let parts: Vec<_> = verdict.accepted.iter().map(|file| &file.bytes[..]).collect();
-    Ok((compress(&parts)?.into(), length as u64, spans))
+    Ok((compress_quickly(&parts)?.into(), length as u64, spans))
 }
 
 /// A host and directory. Pushes that clear its files are remembered apart from those that do not.

@@ -1,19 +1,20 @@
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
 use arcsum_api::{Problem, ProfileInfo, Wanted, Warning, WarningCode, counted};
 use arcsum_profile::{
     Catalog, LocalMerge, LocalUpload, RenderOptions, mark_as_estimate, refuse_estimate, render,
 };
 use clap::Args;
-use rayon::prelude::*;
 
 use crate::Result;
-use crate::console::Console;
+use crate::console::{Console, failed_at};
 use crate::delivery::shell_line;
 use crate::inputs::{Listing, read_all};
 use crate::output::{Output, Staged};
 
-/// Inputs are read this many at a time for each core, while the ones before are merged in order.
+/// So many inputs for each core are read ahead of the one that is merged.
 const INPUTS_PER_CORE: usize = 4;
 
 #[derive(Args)]
@@ -45,31 +46,32 @@ impl Merge {
         let (mut merge, progress) =
             (LocalMerge::new(catalog), console.counting("merging", self.paths.len()));
         let mut estimate = None;
-        let mut fold = |ready: Vec<(&PathBuf, Result<Input>)>| {
-            ready.into_iter().try_for_each(|(path, input)| {
-                let Input { upload, is_estimate } = input?;
+        rayon::in_place_scope_fifo(|scope| {
+            let mut reading = self.paths.iter().map(|path| {
+                let (sender, receiver) = mpsc::sync_channel(1);
+                scope.spawn_fifo(move |_| drop(sender.send(read(path, catalog, console))));
+                (path, receiver)
+            });
+            let mut ahead: VecDeque<_> =
+                reading.by_ref().take(INPUTS_PER_CORE * rayon::current_num_threads()).collect();
+            while let Some((path, receiver)) = ahead.pop_front() {
+                let Input { upload, is_estimate } =
+                    receiver.recv().map_err(failed_at("read", path))??;
+                ahead.extend(reading.next());
                 if is_estimate {
                     estimate = Some(path.clone());
                 }
-                let added =
-                    merge.add(upload).map_err(|problem| within(path, problem, estimate.as_deref()));
-                for mut warning in added? {
+                for mut warning in merge
+                    .add(upload)
+                    .map_err(|problem| within(path, problem, estimate.as_deref()))?
+                {
                     warning.detail = format!("{}: {}", path.display(), warning.detail);
                     warnings.push(warning);
                 }
                 progress.inc(1);
-                Ok::<_, Problem>(())
-            })
-        };
-        let mut ready = Vec::new();
-        for chunk in self.paths.chunks(INPUTS_PER_CORE * rayon::current_num_threads()) {
-            let (folded, next) = rayon::join(
-                || fold(ready),
-                || chunk.par_iter().map(|path| (path, read(path, catalog, console))).collect(),
-            );
-            ready = folded.map(|()| next)?;
-        }
-        fold(ready)?;
+            }
+            Ok::<_, Problem>(())
+        })?;
         progress.finish_and_clear();
 
         let mut rendered = render(&merge.entries(), &RenderOptions::default());
