@@ -65,8 +65,12 @@ fn more_pulls_than_fit_wait_their_turn_and_builds_make_way_for_each_other() {
         }
     });
     for copy in 1..=4 {
+        let pulled = scene.daemon().get(&format!("/v1/builds/app/copy{copy}/profile.tar"));
         assert!(
-            scene.daemon().get(&format!("/v1/builds/app/copy{copy}/profile.tar")).body == whole
+            pulled.body == whole,
+            "{}: {:.300}",
+            scene.daemon().metric("memory_used_bytes"),
+            pulled.text()
         );
     }
     assert!(scene.daemon().metric("loaded_builds") < 6);

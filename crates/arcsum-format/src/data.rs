@@ -105,7 +105,8 @@ pub(crate) struct StoredRecord {
     pub(crate) end: u32,
     pub(crate) size: u32,
     pub(crate) kind: CounterKind,
-    /// Its kind's, among the file's.
+    /// Its function's position, and its kind's among the file's.
+    pub(crate) function: u32,
     pub(crate) place: u8,
 }
 
@@ -172,8 +173,14 @@ impl DataFile {
     }
 
     /// The records of all its functions that [store](Counters::stored) anything.
-    pub fn stored_records(&self) -> impl Iterator<Item = Counters<'_>> {
-        self.0.stored.iter().map(|record| self.0.counters(record))
+    #[inline]
+    pub fn stored_records(&self) -> impl Iterator<Item = PlacedRecord<'_>> {
+        let file = &*self.0;
+        file.stored.iter().map(|record| PlacedRecord {
+            function: record.function as usize,
+            place: record.place.into(),
+            counters: file.counters(record),
+        })
     }
 
     /// The functions in file order; `None` is a record that says "no data for this position".
@@ -210,19 +217,19 @@ impl<'a> FunctionData<'a> {
         let (layout, mut stored) = (self.file.site_layout, self.stored_records().peekable());
         let sizes = &self.file.layout.words[self.entry.first_size as usize..];
         self.file.layout.kinds.iter().zip(sizes).map(move |(&kind, &len)| {
-            match stored.next_if(|(_, record)| record.kind == kind) {
-                Some((_, record)) => record,
+            match stored.next_if(|record| record.kind == kind) {
+                Some(record) => record,
                 None => Counters { kind, layout, len, bytes: &[] },
             }
         })
     }
 
-    /// Only the records that [store](Counters::stored) anything, each with its place among all.
+    /// Only the records that [store](Counters::stored) anything.
     #[inline]
-    pub fn stored_records(self) -> impl Iterator<Item = (usize, Counters<'a>)> + Clone {
+    pub fn stored_records(self) -> impl Iterator<Item = Counters<'a>> + Clone {
         let records =
             &self.file.stored[self.entry.stored.start as usize..self.entry.stored.end as usize];
-        records.iter().map(move |record| (record.place.into(), self.file.counters(record)))
+        records.iter().map(move |record| self.file.counters(record))
     }
 
     /// The arc counters, unless the file has none.
@@ -232,13 +239,22 @@ impl<'a> FunctionData<'a> {
     }
 }
 
+/// A record that stores anything, by its function's position and its own among that function's.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct PlacedRecord<'a> {
+    pub function: usize,
+    pub place: usize,
+    pub counters: Counters<'a>,
+}
+
 /// One counter record.
 #[derive(Clone, Copy)]
 pub struct Counters<'a> {
-    kind: CounterKind,
-    layout: SiteLayout,
-    len: u32,
-    bytes: &'a [u8],
+    pub(crate) kind: CounterKind,
+    pub(crate) layout: SiteLayout,
+    pub(crate) len: u32,
+    pub(crate) bytes: &'a [u8],
 }
 
 impl<'a> Counters<'a> {

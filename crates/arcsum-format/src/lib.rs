@@ -22,6 +22,7 @@ mod error;
 mod kind;
 mod lines;
 mod notes;
+mod packed;
 mod read_data;
 mod read_usual;
 mod stream;
@@ -29,12 +30,15 @@ mod summary;
 mod tag;
 mod write;
 
-pub use data::{Counters, DataFile, DataLayout, FunctionData, FunctionId, Header, SiteView};
+pub use data::{
+    Counters, DataFile, DataLayout, FunctionData, FunctionId, Header, PlacedRecord, SiteView,
+};
 pub use dialect::{ByteOrder, Dialect, Producer, SiteLayout, Version};
 pub use error::{Cause, FileKind, FormatError};
 pub use kind::CounterKind;
 pub use lines::{Condition, FunctionLines, LineRun, read_function_lines};
 pub use notes::{FlowArc, FunctionNotes, Notes};
+pub use packed::{PackedFile, PackedRecords};
 pub use stream::{StreamEntry, is_stream, split_stream};
 pub use summary::{Bucket, ClangForm, Histogram, ProgramSummary, Summary};
 pub use write::DataWriter;

@@ -11,6 +11,8 @@ use crate::{
     ByteOrder, Cause, CounterKind, DataFile, FileKind, Header, Producer, SiteLayout, Summary, tag,
 };
 
+const USUAL_FUNCTION_BYTES: usize = 90;
+
 /// The length of a program summary up to GCC 4.7.
 const OLD_SUMMARY_BYTES: usize = 36;
 
@@ -40,6 +42,8 @@ impl DataFile {
 
     fn parse_with(bytes: Bytes, shortcut: Shortcut) -> Result<Self> {
         let mut cursor = Cursor::open(&bytes, FileKind::Data)?;
+        // Growing from nothing shows in the profile.
+        let functions = (bytes.len() / USUAL_FUNCTION_BYTES + 2).min(1 << 14);
         let mut file = ParsedFile {
             bytes: Bytes::new(),
             header: read_header(&mut cursor)?,
@@ -48,10 +52,10 @@ impl DataFile {
             layout: DataLayout {
                 order: cursor.dialect.order,
                 kinds: Vec::new(),
-                words: Vec::new(),
+                words: Vec::with_capacity(10 * functions),
             },
-            functions: Vec::new(),
-            stored: Vec::new(),
+            functions: Vec::with_capacity(functions),
+            stored: Vec::with_capacity(2 * functions),
             claimed_counters: 0,
             end: 0,
             terminated: false,
@@ -62,10 +66,10 @@ impl DataFile {
             ByteOrder::Little => bytes,
             ByteOrder::Big => file.with_little_endian_counters(&bytes),
         };
-        // An upload may hold hundreds of files at once.
-        file.functions.shrink_to_fit();
-        file.layout.words.shrink_to_fit();
-        file.stored.shrink_to_fit();
+        // An upload may hold hundreds of files at once, so what has grown gives back its slack.
+        file.functions.shrink_to(functions);
+        file.layout.words.shrink_to(10 * functions);
+        file.stored.shrink_to(2 * functions);
         Ok(Self(Arc::new(file)))
     }
 }
@@ -158,12 +162,6 @@ impl ParsedFile {
             if self.layout.kinds.is_empty() {
                 return Err(Cause::Incomplete("counters").at(cursor.offset()));
             }
-            // Growing from nothing shows in the profile.
-            let kinds = self.layout.kinds.len();
-            let functions = (2 + cursor.rest().len() / (20 + 12 * kinds)).min(1 << 14);
-            self.functions.reserve(functions);
-            self.layout.words.reserve(functions * (4 + kinds));
-            self.stored.reserve(2 * functions);
             return Ok(());
         }
         for index in 0..self.layout.kinds.len() {
@@ -221,6 +219,7 @@ impl ParsedFile {
                 end: cursor.offset() as u32,
                 size: len,
                 kind,
+                function: self.functions.len() as u32,
                 place: place as u8,
             });
         }

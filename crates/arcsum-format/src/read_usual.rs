@@ -117,6 +117,7 @@ impl Reader<'_> {
                 end: start + body.len() as u32,
                 size: *size,
                 kind: expected.kind,
+                function: file.functions.len() as u32,
                 place: place as u8,
             });
         }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use arcsum_format::{DataFile, Summary};
+use arcsum_format::{CounterKind, DataFile, Summary};
 
-use crate::health::counts_of_files;
+use crate::health::CounterRecord;
 use crate::merge::summary_for_bare_files;
 use crate::{ObjectId, ObjectTotal};
 
@@ -70,7 +70,15 @@ impl Batch {
 
     /// The sum of all arc counters.
     pub fn counts(&self) -> u64 {
-        counts_of_files(self.files.iter().map(|file| &file.data))
+        let records = self
+            .files
+            .iter()
+            .flat_map(|file| file.data.stored_records())
+            .map(|record| record.counters);
+        records
+            .filter(|record| record.kind() == CounterKind::Arcs)
+            .map(CounterRecord::counts)
+            .fold(0, u64::saturating_add)
     }
 
     /// Whether a file came without a run count, as the kernel's do.

@@ -1,6 +1,6 @@
 //! Whether the compiler will take a function's counts without `-fprofile-correction`.
 
-use arcsum_format::{CounterKind, Counters, DataFile, SiteLayout};
+use arcsum_format::{CounterKind, Counters, SiteLayout};
 
 use crate::Object;
 use crate::flow::Solution;
@@ -33,14 +33,6 @@ impl CounterRecord for Counters<'_> {
     fn site_peaks(self) -> impl Iterator<Item = (i64, i64)> {
         self.sites().map(|site| (site.total(), site.pairs().map(|pair| pair.1).max().unwrap_or(0)))
     }
-}
-
-/// The sum of all their arc counters, as far as 64 bits go.
-pub(crate) fn counts_of_files<'a>(files: impl Iterator<Item = &'a DataFile>) -> u64 {
-    let arcs = files
-        .flat_map(DataFile::stored_records)
-        .filter(|record| record.kind() == CounterKind::Arcs);
-    arcs.map(CounterRecord::counts).fold(0, u64::saturating_add)
 }
 
 /// `records` are those of function number `function` of the object's notes, arcs first. Those of zeros may be left out.

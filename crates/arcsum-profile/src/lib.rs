@@ -52,7 +52,7 @@ pub use diff::diff;
 pub use dump::{CountsUsed, DumpReader, DumpedFunction};
 pub use estimate::{mark_as_estimate, refuse_estimate, with_estimates};
 pub use functions::{demangle, functions};
-pub use merge::{Entry, Milestone, ObjectTotal, Profile, Stack, StackBuilder};
+pub use merge::{Entry, Increment, Milestone, ObjectTotal, Profile, Stack, StackBuilder};
 pub use offline::{LocalMerge, LocalUpload};
 pub use pull_guard::{Provenance, PullManifest};
 pub use register::{NewNotes, NotesChange, is_link_leftover, parse_notes, plan_registration};

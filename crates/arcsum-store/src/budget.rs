@@ -22,8 +22,8 @@ pub(crate) struct Budget {
 struct Usage {
     total: u64,
     by_build: HashMap<Option<BuildName>, u64>,
-    /// The most that had to be free for a reservation that was refused.
-    wanted: u64,
+    /// The most that a refused reservation lacked.
+    shortfall: u64,
 }
 
 impl Usage {
@@ -54,9 +54,9 @@ impl Budget {
         self.limit.saturating_sub(self.used())
     }
 
-    /// How much must be free for all that was refused since the last call.
-    pub(crate) fn take_wanted(&self) -> u64 {
-        std::mem::take(&mut self.usage.lock().wanted)
+    /// The most that anything lacked that was refused since the last call.
+    pub(crate) fn take_shortfall(&self) -> u64 {
+        std::mem::take(&mut self.usage.lock().shortfall)
     }
 
     pub(crate) fn account(self: &Arc<Self>, build: Option<&BuildName>) -> Account {
@@ -156,8 +156,9 @@ impl Reservation {
         let left_for_others =
             size.saturating_add(of_build / PART_FOR_OTHERS).min(budget.limit / PART_FOR_OTHERS);
         let wanted = more.saturating_add(left_for_others);
-        if wanted > budget.limit.saturating_sub(usage.total) {
-            usage.wanted = usage.wanted.max(wanted);
+        let shortfall = usage.total.saturating_add(wanted).saturating_sub(budget.limit);
+        if shortfall > 0 {
+            usage.shortfall = usage.shortfall.max(shortfall);
             return Err(Error::OutOfBudget);
         }
         usage.change(build, self.bytes, size);

@@ -4,6 +4,7 @@ mod arithmetic;
 mod carried;
 mod figures;
 mod histogram;
+mod increment;
 mod known;
 mod milestone;
 mod object;
@@ -15,6 +16,7 @@ mod summary;
 mod view;
 
 pub(crate) use self::carried::{CarriedFunction, FunctionSum};
+pub use self::increment::Increment;
 pub use self::milestone::Milestone;
 pub use self::object::ObjectTotal;
 pub use self::profile::{Entry, Profile};

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arcsum_format::{CounterKind, DataFile, FunctionData, FunctionId, Header, Summary};
+use arcsum_format::{
+    CounterKind, DataFile, FunctionData, FunctionId, Header, PlacedRecord, Summary,
+};
 use serde::{Deserialize, Serialize};
 
 use super::arithmetic::Arithmetic;
@@ -98,10 +100,24 @@ impl ObjectTotal {
         total
     }
 
+    fn has_every_function(&self) -> bool {
+        !self.kinds.is_empty() && self.spans.len() == self.functions.len() * self.kinds.len()
+    }
+
+    /// Whether it has every function but perhaps those at `absent`, which is sorted.
+    pub(super) fn has_all_but(&self, absent: &[usize]) -> bool {
+        let mut slots = self.functions.iter().enumerate();
+        self.has_every_function()
+            || slots
+                .all(|(position, slot)| slot.is_some() || absent.binary_search(&position).is_ok())
+    }
+
     /// Takes in the functions of `data`, without their counts.
     pub(super) fn make_room_for(&mut self, data: &DataFile) {
         if self.kinds.is_empty() {
             self.kinds = data.kinds().to_vec();
+        } else if self.has_every_function() {
+            return;
         }
         for (slot, function) in self.functions.iter_mut().zip(data.functions()) {
             if let (None, Some(function)) = (&slot, function) {
@@ -112,38 +128,40 @@ impl ObjectTotal {
 
     /// Merges `data` as the newer execution. `None`, part way, if it has another shape.
     pub(crate) fn add(&mut self, data: &DataFile, summary: &Summary, weight: u64) -> Option<()> {
-        if self.kinds.is_empty() {
-            self.kinds = data.kinds().to_vec();
-        }
+        self.make_room_for(data);
         let same_kinds = self.kinds == data.kinds() || data.kinds().is_empty();
         (same_kinds && self.functions.len() == data.functions().len()).then_some(())?;
+        self.add_records(data.stored_records(), summary, weight)
+    }
+
+    /// As [`Self::add`], for a file of its kinds, for all of whose functions it has room.
+    pub(super) fn add_records<'a>(
+        &mut self,
+        records: impl Iterator<Item = PlacedRecord<'a>>,
+        summary: &Summary,
+        weight: u64,
+    ) -> Option<()> {
         let (mut math, layout) = (Arithmetic::new(weight), self.header.dialect.site_layout());
-        let (mut scratch, mut all_fit) = (Vec::with_capacity(MOST_PAIRS), true);
-        for (slot, function) in self.functions.iter_mut().zip(data.functions()) {
-            let Some(function) = function else { continue };
-            let slot = slot.get_or_insert_with(|| FunctionSlot::new(function, &mut self.spans));
-            for (place, record) in function.stored_records() {
-                let span = self.spans.get_mut(slot.first_span as usize + place)?;
-                if span.size != record.size() {
-                    all_fit = false;
-                    continue;
+        let (mut scratch, mut all_fit) = (Vec::new(), true);
+        for PlacedRecord { function, place, counters: record, .. } in records {
+            let slot = self.functions.get(function)?.as_ref()?;
+            let span = self.spans.get_mut(slot.first_span as usize + place)?;
+            if span.size != record.size() {
+                all_fit = false;
+            } else if span.start.is_none() && record.is_zero() {
+                continue;
+            } else if record.kind().tracks_values() {
+                scratch.reserve(MOST_PAIRS.saturating_sub(scratch.len()));
+                for (site, newer) in span.place(&mut self.sites)?.iter_mut().zip(record.sites()) {
+                    site.merge(newer.total(), newer.pairs(), layout, &mut math, &mut scratch);
                 }
-                if span.start.is_none() && record.is_zero() {
-                    continue;
-                }
-                if record.kind().tracks_values() {
-                    for (site, newer) in span.place(&mut self.sites)?.iter_mut().zip(record.sites())
-                    {
-                        site.merge(newer.total(), newer.pairs(), layout, &mut math, &mut scratch);
-                    }
-                } else {
-                    merge_counters(
-                        span.place(&mut self.counters)?,
-                        record.kind(),
-                        record.stored(),
-                        &mut math,
-                    );
-                }
+            } else {
+                merge_counters(
+                    span.place(&mut self.counters)?,
+                    record.kind(),
+                    record.stored(),
+                    &mut math,
+                );
             }
         }
         self.summary.add(summary, weight, &mut math);

@@ -45,6 +45,14 @@ impl<'a> Entry<'a> {
     }
 }
 
+pub(super) fn other_shape() -> Problem {
+    Problem::new(
+        Code::CounterMismatch,
+        "a file does not have the shape of its object's total",
+        "run `arcsum verify`",
+    )
+}
+
 impl Profile {
     /// Merges `batch` as the newest execution, `weight` times over. It fails, part way, only if
     /// the batch's shapes were not checked first.
@@ -53,13 +61,9 @@ impl Profile {
             let total = self
                 .slot(file.object)
                 .get_or_insert_with(|| Arc::new(ObjectTotal::like(&file.data)));
-            ObjectTotal::change(total).add(&file.data, &file.summary, weight).ok_or_else(|| {
-                Problem::new(
-                    Code::CounterMismatch,
-                    "a file does not have the shape of its object's total",
-                    "run `arcsum verify`",
-                )
-            })?;
+            ObjectTotal::change(total)
+                .add(&file.data, &file.summary, weight)
+                .ok_or_else(other_shape)?;
         }
         Ok(())
     }

@@ -271,12 +271,7 @@ impl Profile {
     /// Whether it has every object and function that `stack` has. See [`Self::make_room_for`].
     pub fn has_room_for(&self, stack: &Stack) -> bool {
         stack.objects.iter().all(|(id, object)| {
-            self.get(*id).is_some_and(|total| {
-                let mut slots = total.functions.iter().enumerate();
-                slots.all(|(position, slot)| {
-                    slot.is_some() || object.absent.binary_search(&position).is_ok()
-                })
-            })
+            self.get(*id).is_some_and(|total| total.has_all_but(&object.absent))
         })
     }
 

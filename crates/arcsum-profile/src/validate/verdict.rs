@@ -11,7 +11,7 @@ use super::matching;
 use super::messages::{Mismatch, newer_compiler_warning, unreadable};
 use crate::flow::Solution;
 use crate::functions::demangle;
-use crate::health::{counts_of_files, is_consistent};
+use crate::health::is_consistent;
 use crate::{Catalog, ObjectId, Shape};
 
 /// A file that agrees with the notes of its object.
@@ -34,13 +34,6 @@ pub struct Verdict {
     pub accepted: Vec<Accepted>,
     pub refused: Vec<FileProblem>,
     pub warnings: Vec<Warning>,
-}
-
-impl Verdict {
-    /// As [`Batch::counts`](crate::Batch::counts), of the accepted files.
-    pub fn counts(&self) -> u64 {
-        counts_of_files(self.accepted.iter().map(|file| &file.data))
-    }
 }
 
 /// Fails as a whole only over `limits`. `owner_of_stamp` names the build that has a given stamp.
@@ -159,12 +152,7 @@ fn inconsistent_functions(
         .filter_map(|(function, number)| function.zip(*number));
     numbered
         .filter(|(function, number)| {
-            !is_consistent(
-                object,
-                *number as usize,
-                function.stored_records().map(|(_, record)| record),
-                solution,
-            )
+            !is_consistent(object, *number as usize, function.stored_records(), solution)
         })
         .map(|(_, number)| number)
         .collect()

@@ -1,6 +1,5 @@
 //! Adding records to a build: first to its journal, then to its index, then to its totals.
 
-use arcsum_profile::Batch;
 use bytes::Bytes;
 use parking_lot::RwLockReadGuard;
 
@@ -8,7 +7,7 @@ use super::loaded::Build;
 use crate::budget::Account;
 use crate::cache::LargeValues;
 use crate::error::Result;
-use crate::fold::Filter;
+use crate::fold::{Addend, Filter};
 use crate::index::{Index, ParsedRecord};
 use crate::journal::Writer;
 use crate::schema::{Event, Meta, RawRecord};
@@ -20,13 +19,17 @@ const MOST_LAG: u64 = 256;
 pub(crate) struct NewRecord {
     meta: Meta,
     payload: Bytes,
-    /// An upload's files, so that folding need not parse them again.
-    batch: Batch,
+    addend: Addend,
 }
 
 impl NewRecord {
-    pub(crate) fn new(event: Event, payload: Bytes, batch: Batch) -> Self {
-        Self { meta: Meta::now(event), payload, batch }
+    pub(crate) fn new(event: Event, payload: Bytes) -> Self {
+        Self { meta: Meta::now(event), payload, addend: Addend::Stored }
+    }
+
+    /// With an upload's counts, so that folding need not parse them again.
+    pub(crate) fn with(self, addend: Addend) -> Self {
+        Self { addend, ..self }
     }
 
     pub(crate) fn to_raw(&self) -> Result<RawRecord> {
@@ -106,8 +109,8 @@ impl Build {
             return Ok(());
         };
         let filter = Filter::default();
-        for NewRecord { meta, batch, .. } in records {
-            self.replay(&filter).step(&mut running.totals, &meta, |_| Ok(batch))?;
+        for NewRecord { meta, payload, addend } in records {
+            self.replay(&filter).step(&mut running.totals, &meta, addend, &payload)?;
         }
         self.footprint.lock().follow_totals(&running.totals);
         *slot = Some(running);

@@ -22,7 +22,7 @@ pub use self::files::Download;
 pub(crate) use self::files::ProfileFiles;
 pub(crate) use self::loaded::Build;
 pub use self::pending::Stored;
-pub(crate) use self::pending::{Outcome, PreparedUpload, QueuedUpload};
+pub(crate) use self::pending::{Measured, Outcome, PreparedUpload, QueuedUpload, Routine};
 pub(crate) use self::run_lines::UploadLines;
 pub(crate) use self::set::LoadedBuilds;
 pub(crate) use self::view::View;

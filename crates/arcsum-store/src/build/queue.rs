@@ -25,10 +25,14 @@ impl<T> Queue<T> {
     }
 
     /// Returns once all that was pushed before the call has been worked on, by whichever thread.
-    pub(crate) fn work_off(&self, work: impl FnOnce(Vec<T>)) {
+    /// What is pushed while `get_ready` waits is taken too.
+    pub(crate) fn work_off<R>(&self, get_ready: impl FnOnce() -> R, work: impl FnOnce(R, Vec<T>)) {
         let _working = self.working.lock();
-        let items = std::mem::take(&mut self.waiting.lock().items);
-        work(items);
+        if !self.waiting.lock().items.is_empty() {
+            let ready = get_ready();
+            let items = std::mem::take(&mut self.waiting.lock().items);
+            work(ready, items);
+        }
     }
 
     /// True for one caller, who must then work until [`Self::resign`] lets it go.

@@ -220,11 +220,14 @@ impl LoadedBuilds {
     /// Makes room for what the budget has refused, which was work on `needy`. Returns whether it
     /// freed anything.
     pub(crate) fn free_memory(&self, needy: Option<&BuildName>) -> bool {
-        let (wanted, before) = (self.budget.take_wanted(), self.budget.free());
-        let is_short = || self.budget.free() < wanted;
+        let (shortfall, before) = (self.budget.take_shortfall(), self.budget.free());
         let (own, mut others): (Vec<_>, Vec<_>) =
             self.by_last_use().into_iter().partition(|build| Some(&build.name) == needy);
-        own.iter().chain(&others).take_while(|_| is_short()).for_each(|build| build.forget_reads());
+        own.iter().filter(|_| shortfall > 0).for_each(|build| build.forget_reads());
+        // What the refused work held, and its build's caches, may all be taken again when it is repeated.
+        let wanted = self.budget.free().saturating_add(shortfall);
+        let is_short = || self.budget.free() < wanted;
+        others.iter().take_while(|_| is_short()).for_each(|build| build.forget_reads());
         // Loading is dear, so no build is unloaded for work that would still not fit.
         others.retain(|build| !is_in_use(build));
         if self.budget.free() + others.iter().map(|build| build.account.held()).sum::<u64>()

@@ -1,5 +1,6 @@
 //! The fold of a journal. Ingest, recovery, undo, selection and compaction all go through [`Replay`].
 
+mod addend;
 mod filter;
 mod live;
 mod read_ahead;
@@ -10,6 +11,7 @@ mod statistics;
 mod survey;
 mod totals;
 
+pub(crate) use self::addend::{Addend, MOST_INCREMENT_BYTES};
 pub(crate) use self::filter::Filter;
 pub(crate) use self::live::{Finished, LiveSums};
 pub(crate) use self::replay::Replay;

@@ -5,13 +5,14 @@ use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver};
 
-use arcsum_profile::Batch;
+use arcsum_profile::Increment;
 use bytes::Bytes;
 
+use super::addend::Addend;
 use crate::budget::Account;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::journal::{Parts, Placed, Records};
-use crate::schema::{Meta, UploadMeta};
+use crate::schema::Meta;
 
 /// Of content, for each core. A larger upload is unpacked in its turn, so that there is only one in memory.
 const BYTES_AHEAD: u64 = 1 << 20;
@@ -21,22 +22,22 @@ const LEAST_BYTES: u64 = 16 << 10;
 
 pub(super) struct ReadRecord {
     pub(super) meta: Meta,
-    payload: Bytes,
+    pub(super) payload: Bytes,
     bytes: u64,
-    batch: Option<Receiver<Result<Batch>>>,
+    increment: Option<Receiver<Increment>>,
 }
 
 impl ReadRecord {
-    /// `upload` is its meta's.
-    pub(super) fn batch(&self, upload: &UploadMeta, account: &Account) -> Result<Batch> {
-        match self.batch.as_ref().and_then(|batch| batch.recv().ok()) {
-            None | Some(Err(Error::OutOfBudget)) => upload.batch(&self.payload, account),
-            Some(batch) => batch,
-        }
+    /// Whatever kept it from being made ahead shows when the payload is unpacked in its turn.
+    pub(super) fn addend(&self) -> Addend {
+        self.increment
+            .as_ref()
+            .and_then(|made| made.recv().ok())
+            .map_or(Addend::Stored, Addend::Increment)
     }
 }
 
-/// Visits each of `positions` in turn. The batches that are `wanted` are made ahead.
+/// Visits each of `positions` in turn. The uploads that are wanted are unpacked ahead.
 pub(super) fn read_ahead(
     records: &dyn Records,
     positions: RangeInclusive<u64>,
@@ -55,17 +56,18 @@ pub(super) fn read_ahead(
         let bytes = wanted
             .map_or(record.payload.len() as u64, |upload| upload.content_length)
             .max(LEAST_BYTES);
-        let batch = wanted.filter(|_| bytes <= most / 2 && !is_alone).map(|upload| {
+        let increment = wanted.filter(|_| bytes <= most / 2 && !is_alone).map(|upload| {
             let (sender, receiver) = mpsc::sync_channel(1);
             let (upload, payload, account) =
                 (upload.clone(), record.payload.clone(), account.clone());
             // A panic in the pool would end the daemon. This leaves it to the fold's own thread.
-            let make =
-                AssertUnwindSafe(move || drop(sender.send(upload.batch(&payload, &account))));
+            let make = AssertUnwindSafe(move || {
+                upload.batch(&payload, &account).map(|batch| sender.send(Increment::of(&batch)))
+            });
             rayon::spawn_fifo(|| drop(catch_unwind(make)));
             receiver
         });
-        queue.push_back(ReadRecord { meta, payload: record.payload, bytes, batch });
+        queue.push_back(ReadRecord { meta, payload: record.payload, bytes, increment });
         queued += bytes;
         while let Some(first) = queue.pop_front_if(|_| queued > most) {
             queued -= first.bytes;

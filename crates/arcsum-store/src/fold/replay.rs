@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arcsum_profile::Batch;
 
+use super::addend::Addend;
 use super::filter::Filter;
 use super::read_ahead::read_ahead;
 use super::statistics::{Counted, Sum};
@@ -12,7 +13,7 @@ use crate::budget::Account;
 use crate::error::{Result, damaged};
 use crate::index::{Base, LiveSnapshots, LoadedPart};
 use crate::journal::{Parts, Placed, Records, each_meta};
-use crate::schema::{Meta, UploadMeta};
+use crate::schema::Meta;
 
 const METAS_AT_ONCE: u64 = 256;
 
@@ -63,7 +64,7 @@ impl Replay<'_> {
             totals.position + 1..=position,
             self.account,
             is_wanted,
-            |record| self.step(totals, &record.meta, |upload| record.batch(upload, self.account)),
+            |record| self.step(totals, &record.meta, record.addend(), &record.payload),
         )
     }
 
@@ -88,20 +89,24 @@ impl Replay<'_> {
         }
         for (position, meta) in admitted {
             totals.position = position - 1;
-            self.step(totals, &meta, |upload| {
-                upload.batch(&self.records.read_one(position, Parts::All)?.payload, self.account)
-            })?;
+            self.step(
+                totals,
+                &meta,
+                Addend::Stored,
+                &self.records.read_one(position, Parts::All)?.payload,
+            )?;
         }
         totals.position = position;
         Ok(())
     }
 
-    /// Folds the next record. `batch` is asked for only if its counts are needed now.
+    /// Folds the next record.
     pub(crate) fn step(
         self,
         totals: &mut Totals,
         meta: &Meta,
-        batch: impl FnOnce(&UploadMeta) -> Result<Batch>,
+        addend: Addend,
+        payload: &[u8],
     ) -> Result<()> {
         totals.position += 1;
         let position = totals.position;
@@ -109,8 +114,16 @@ impl Replay<'_> {
             return Ok(());
         };
         let Some(weight) = self.filter.weight(placed) else { return Ok(()) };
+        let batch = |addend| match addend {
+            Addend::Batch(batch) => Ok(batch),
+            _ => upload.batch(payload, self.account),
+        };
         let Some(snapshot) = &upload.snapshot else {
-            totals.profile.add(&batch(upload)?, weight).map_err(damaged)?;
+            match addend {
+                Addend::Increment(increment)
+                    if totals.profile.add_increment(&increment, weight).map_err(damaged)? => {}
+                addend => totals.profile.add(&batch(addend)?, weight).map_err(damaged)?,
+            }
             let sum = Sum { uploads: 1, runs: upload.runs, counts: upload.counts };
             self.count(totals, &Counted::of(placed, sum));
             return Ok(());
@@ -120,7 +133,7 @@ impl Replay<'_> {
         let reset = if live.positions().eq(snapshot.after.iter().copied()) {
             snapshot.reset
         } else {
-            live.were_reset_before(&batch(upload)?, self.records, self.account)?
+            live.were_reset_before(&batch(addend)?, self.records, self.account)?
         };
         match live.advance(position, reset, upload.objects()) {
             Some(before_reset) => self.fold_snapshots(totals, &before_reset),

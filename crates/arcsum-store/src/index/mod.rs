@@ -31,6 +31,8 @@ pub(crate) struct Index {
     pub(crate) ids: IdIndex,
     /// The last record's.
     pub(crate) fingerprint: u32,
+    /// Goes up with each record that may fix or free a shape.
+    pub(crate) shape_changes: u64,
 }
 
 /// A record as the index needs it, so that no parsing is done under its lock.
@@ -66,6 +68,9 @@ impl Index {
         }
         self.history.apply(record.meta)?;
         self.fingerprint = record.fingerprint;
+        self.shape_changes += u64::from(
+            !matches!(&record.meta.event, Event::Upload(upload) if upload.shapes.is_empty()),
+        );
         match &record.meta.event {
             event @ (Event::Notes(_) | Event::WholeNotes(_)) => {
                 extend_catalog(Arc::make_mut(&mut self.catalog), event, record.notes)

@@ -15,7 +15,7 @@ mod value_sites;
 pub(crate) use self::bundle::BundleWriter;
 pub use self::bundle::{BundledBuild, is_bundle, read_bundle};
 pub(crate) use self::codec::{
-    compress, compress_quickly, decode, decompress_whole, encode, short_hash,
+    compress, compress_quickly, decode, decompress, decompress_whole, encode, short_hash,
 };
 pub(crate) use self::export::{ExportReader, ExportWriter, bad_export, not_received};
 pub(crate) use self::frame::Framed;

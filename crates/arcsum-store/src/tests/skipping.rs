@@ -179,3 +179,23 @@ fn a_folded_selection_is_not_folded_again_whatever_comes_between() {
     let download = store.profile_archive(&build(), &params, None, ArchiveFormat::Tar).unwrap();
     assert!(download.bytes == super::runtimes_profile());
 }
+
+/// Its shapes were checked before it was queued, and that must not be relied on.
+#[test]
+fn an_upload_is_judged_again_if_a_drop_came_while_it_waited() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = Store::open(StoreOptions::new(directory.path().into())).unwrap();
+    register(&store, &build()).unwrap();
+    upload(&store, 0..1);
+    let answer = |outcome: crate::UploadOutcome| assert!(outcome.unwrap().is_ok());
+    let appender =
+        store.queue_upload(&build(), &fixture("runs/1"), &UploadParams::default(), answer).unwrap();
+    store.drop_upload(&build(), &"0".parse().unwrap()).unwrap();
+    drop(appender);
+
+    assert_eq!(store.status(&build()).unwrap().summary.uploads, 1);
+    assert!(
+        pull(&store, "").unwrap()
+            == arcsum_api::pack(&fixture("runs/1").files, ArchiveFormat::Tar).unwrap()
+    );
+}

@@ -3,12 +3,13 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use arcsum_api::{Code, Receipt, Timestamp, Warning, WarningCode, counted};
-use arcsum_profile::{Batch, ObjectId, Shape, ShapeClaims, flow_warning, refuse_upload};
+use arcsum_profile::{ObjectId, Shape, ShapeClaims, refuse_upload};
 
+use super::prepare::reopen;
 use crate::budget::Account;
-use crate::build::{Locked, NewRecord, Outcome, PreparedUpload, Stored};
+use crate::build::{Locked, Measured, NewRecord, Outcome, PreparedUpload, Stored};
 use crate::error::{Result, refused};
-use crate::fold::{dominance_warning, dominates};
+use crate::fold::{Addend, dominance_warning, dominates};
 use crate::index::{History, Index, SourceState};
 use crate::journal::{Parts, Records, StoredUpload};
 use crate::schema::{Event, Remarks, SnapshotMeta, UploadMeta};
@@ -64,13 +65,30 @@ fn admit(
     if let Some(first) = index.ids.get(&upload.id) {
         return repeat(records, first, upload.digest, &history.dropped).map(Admission::Answered);
     }
-    let shapes = check_shapes(history, &mut upload)?;
+    if upload.routine.take_if(|routine| routine.shape_changes != index.shape_changes).is_some() {
+        upload.verdict.accepted = reopen(&upload)?;
+    }
+    let (shapes, measured) = match upload.routine.take() {
+        Some(routine) => (Vec::new(), routine.measured),
+        None => {
+            let shapes = check_shapes(history, &mut upload)?;
+            (
+                shapes,
+                Measured::of(
+                    std::mem::take(&mut upload.verdict.accepted),
+                    &upload.catalog,
+                    Addend::Batch,
+                ),
+            )
+        }
+    };
+    let Measured { runs, counts, flow_warning, addend } = measured;
     let mut remarks = Remarks {
         warnings: std::mem::take(&mut upload.verdict.warnings),
         left_out: std::mem::take(&mut upload.verdict.refused),
     };
     let mut snapshot = None;
-    if let Some(source) = upload.params.cumulative.clone() {
+    if let (Some(source), Addend::Batch(batch)) = (upload.params.cumulative.clone(), &addend) {
         let read_at = upload.params.read_at.unwrap_or_else(Timestamp::now).nanos();
         let last = history.sources.get(&source);
         if let Some(last) = last.filter(|last| supersedes(last, read_at, history)) {
@@ -90,7 +108,7 @@ fn admit(
             return Ok(Admission::Answered(Stored { value, is_new: false }));
         }
         let live = last.map(|last| last.live.clone()).unwrap_or_default();
-        let reset = live.were_reset_before(&upload.batch(), records, account)?;
+        let reset = live.were_reset_before(batch, records, account)?;
         if reset {
             let detail = format!(
                 "the counters of {source} were reset since its last snapshot, so that one is kept and this one adds to it. If only some of its files were cleared, the others now count twice: drop the last snapshot"
@@ -100,11 +118,8 @@ fn admit(
         snapshot = Some(SnapshotMeta { source, read_at, after: live.positions().collect(), reset });
     }
 
-    let flow = flow_warning(&upload.verdict.accepted, &upload.catalog);
-    let batch =
-        Batch::new(upload.verdict.accepted.into_iter().map(|file| (file.object, file.data)));
-    let (consistent, counts) = (flow.is_none(), upload.counts);
-    remarks.warnings.extend(flow);
+    let consistent = flow_warning.is_none();
+    remarks.warnings.extend(flow_warning);
     if dominates(
         counts,
         history.uploads.saturating_sub(history.dropped.len() as u64),
@@ -127,7 +142,7 @@ fn admit(
         id: upload.id,
         digest: upload.digest,
         labels: upload.params.labels,
-        runs: batch.runs(),
+        runs,
         counts,
         consistent,
         content_length: upload.content_length,
@@ -139,7 +154,7 @@ fn admit(
     };
     let receipt = meta.receipt(position)?;
     Ok(Admission::Append {
-        record: Box::new(NewRecord::new(Event::Upload(meta), upload.payload, batch)),
+        record: Box::new(NewRecord::new(Event::Upload(meta), upload.payload).with(addend)),
         receipt,
         fixes_shapes,
     })
@@ -147,7 +162,7 @@ fn admit(
 
 /// Moves files of another shape to the refused, and returns the shapes that the rest would fix.
 fn check_shapes(history: &History, upload: &mut PreparedUpload) -> Result<Vec<(ObjectId, Shape)>> {
-    let PreparedUpload { verdict, counts, spans, catalog, params, .. } = upload;
+    let PreparedUpload { verdict, spans, catalog, params, .. } = upload;
     let (mut claims, mut bad_paths) = (ShapeClaims::default(), BTreeSet::new());
     for file in &verdict.accepted {
         if let Err(problem) = claims.admit(file, history.shape(file.object), catalog)
@@ -160,7 +175,6 @@ fn check_shapes(history: &History, upload: &mut PreparedUpload) -> Result<Vec<(O
         let files = std::mem::take(&mut verdict.accepted).into_iter().zip(std::mem::take(spans));
         (verdict.accepted, *spans) =
             files.filter(|(file, _)| !bad_paths.contains(&file.path)).unzip();
-        *counts = verdict.counts();
     }
     if verdict.accepted.is_empty() || !(verdict.refused.is_empty() || params.partial) {
         return Err(

@@ -3,18 +3,21 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use arcsum_api::{BuildName, Limits, Unpacked, UploadId, UploadParams, Warning, WarningCode};
+use arcsum_api::{
+    BuildName, Code, File, Limits, Unpacked, UploadId, UploadParams, Warning, WarningCode,
+};
 use arcsum_profile::{
-    Accepted, Batch, Provenance, PullManifest, Verdict, refuse_upload, validate, validate_partial,
-    with_estimates,
+    Accepted, Batch, Increment, Provenance, PullManifest, ShapeClaims, Verdict, refuse_upload,
+    validate, validate_partial, with_estimates,
 };
 use bytes::Bytes;
 
-use crate::build::{Build, LoadedBuilds, PreparedUpload};
+use crate::build::{Build, LoadedBuilds, Measured, PreparedUpload, Routine};
 use crate::cache::Key;
-use crate::error::Result;
+use crate::error::{Result, refused};
+use crate::fold::{Addend, MOST_INCREMENT_BYTES};
 use crate::journal::{Parts, StoredUpload};
-use crate::schema::{FileSpan, compress_quickly, short_hash};
+use crate::schema::{FileSpan, compress_quickly, decompress, short_hash};
 
 /// An upload as it came.
 #[derive(Clone, Copy)]
@@ -60,18 +63,59 @@ pub(super) fn prepare(
         verdict.warnings.extend(cumulative_warning(build, origin, &verdict.accepted)?);
     }
     let (payload, content_length, spans) = payload(body, &verdict)?;
+    let may_be_routine = verdict.refused.is_empty()
+        && params.cumulative.is_none()
+        && content_length <= MOST_INCREMENT_BYTES;
+    let shape_changes = may_be_routine.then(|| fitting_since(build, &verdict.accepted)).flatten();
+    let routine = shape_changes.map(|shape_changes| {
+        let (accepted, pack) = (std::mem::take(&mut verdict.accepted), |batch| {
+            Addend::Increment(Increment::of(&batch))
+        });
+        Routine { shape_changes, measured: Measured::of(accepted, &catalog, pack) }
+    });
     Ok(PreparedUpload {
         id: id.clone(),
         digest,
         params: params.clone(),
         origin: origin.map(Origin::stored),
         catalog,
-        counts: verdict.counts(),
+        routine,
         verdict,
         spans,
         payload,
         content_length,
     })
+}
+
+/// The index's count of changes to shapes, if the files have the shapes that are fixed and add nothing to them.
+fn fitting_since(build: &Build, files: &[Accepted]) -> Option<u64> {
+    let (index, mut claims) = (build.index.read(), ShapeClaims::default());
+    let fits = |file: &Accepted| {
+        let fixed = index.history.shape(file.object);
+        fixed.is_some() && claims.admit(file, fixed, &index.catalog).is_ok()
+    };
+    (files.iter().all(fits) && claims.into_shapes().is_empty()).then_some(index.shape_changes)
+}
+
+/// The accepted files of a routine upload, made again from its payload and under their objects' names.
+pub(super) fn reopen(upload: &PreparedUpload) -> Result<Vec<Accepted>> {
+    let (content, mut files) =
+        (Bytes::from(decompress(&upload.payload, upload.content_length)?), Vec::new());
+    for span in &upload.spans {
+        let bytes = content.slice(span.offset as usize..(span.offset + span.length) as usize);
+        files.extend(
+            upload.catalog.get(span.object).map(|(path, _)| File { path: path.data_file(), bytes }),
+        );
+    }
+    let accepted = validate(&files, &upload.catalog, &Limits::NONE, &mut |_| None)?.accepted;
+    if !accepted.iter().map(|file| file.object).eq(upload.spans.iter().map(|span| span.object)) {
+        return Err(refused(
+            Code::Busy,
+            "the build changed while the upload was checked",
+            "try again",
+        ));
+    }
+    Ok(accepted)
 }
 
 /// The stamps of the project's other builds. A build that cannot be read is passed over, since

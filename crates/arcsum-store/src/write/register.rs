@@ -1,7 +1,7 @@
 use arcsum_api::{
     BuildChange, BuildName, Limits, Problem, RegisterParams, Registration, Unpacked, Wanted,
 };
-use arcsum_profile::{Batch, NewNotes, parse_notes, plan_registration};
+use arcsum_profile::{NewNotes, parse_notes, plan_registration};
 
 use crate::build::{LoadedBuilds, NewRecord, Stored};
 use crate::error::{Error, Result};
@@ -114,5 +114,5 @@ fn record_of(event: Event, files: &[NewNotes], known: &[NewNotes]) -> Result<New
     let mut payload =
         StoredSites::frame(&files.iter().chain(known).filter_map(sites_of).collect::<Vec<_>>())?;
     payload.extend(compress(&files.iter().map(|new| &new.bytes[..]).collect::<Vec<_>>())?);
-    Ok(NewRecord::new(event, payload.into(), Batch::default()))
+    Ok(NewRecord::new(event, payload.into()))
 }

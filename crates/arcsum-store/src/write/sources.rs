@@ -2,7 +2,6 @@
 
 use arcsum_api::{BuildName, Code, File, Registration, Selection, printable};
 use arcsum_coverage::{SourceFile, named_sources};
-use arcsum_profile::Batch;
 
 use crate::build::{LoadedBuilds, NewRecord, Stored};
 use crate::error::{Result, refused};
@@ -37,7 +36,7 @@ pub(crate) fn register_sources(
         let is_new = !sources.is_empty();
         if is_new {
             let frame = StoredSource::frame(&sources.into_iter().map(StoredSource::from).collect::<Vec<_>>())?;
-            let record = NewRecord::new(Event::Notes(NotesMeta::default()), [frame, compress(&[])?].concat().into(), Batch::default());
+            let record = NewRecord::new(Event::Notes(NotesMeta::default()), [frame, compress(&[])?].concat().into());
             build.lock()?.append(vec![record])?;
         }
         let value = Registration { build: name.clone(), position: build.position(), objects: view.catalog.len() as u64, added: 0, sources: given, warnings: Vec::new() };

@@ -3,7 +3,7 @@
 use arcsum_api::{
     BuildName, Code, Label, Problem, Selection, UploadChange, UploadChanges, UploadId, counted,
 };
-use arcsum_profile::{Batch, ShapeClaims};
+use arcsum_profile::ShapeClaims;
 use bytes::Bytes;
 
 use crate::budget::Account;
@@ -128,7 +128,7 @@ fn toggle_all(locked: Locked<'_>, chosen: &[Chosen], dropped: bool) -> Result<Ve
     if let Some(first) = toggles.first_mut() {
         first.shapes = claims.into_shapes();
     }
-    let record = |toggle| NewRecord::new(Event::Toggle(toggle), Bytes::new(), Batch::default());
+    let record = |toggle| NewRecord::new(Event::Toggle(toggle), Bytes::new());
     locked.append(toggles.into_iter().map(record).collect()).map(|()| changes)
 }
 

@@ -11,7 +11,7 @@ use arcsum_api::{
 use super::admit::{admit_group, repeat};
 use super::prepare::{Request, prepare};
 use crate::budget::Reservation;
-use crate::build::{Build, LoadedBuilds, Outcome, PreparedUpload, QueuedUpload, Stored};
+use crate::build::{Build, LoadedBuilds, Locked, Outcome, PreparedUpload, QueuedUpload, Stored};
 use crate::error::{Error, Result, refused, unavailable};
 use crate::schema::{memory_to_parse, short_hash};
 
@@ -128,11 +128,13 @@ fn commit_failed() -> Error {
 }
 
 fn append_queued(build: &Build) {
-    build.uploads.work_off(|queued| {
+    let lock =
+        || catch_unwind(AssertUnwindSafe(|| build.lock())).unwrap_or_else(|_| Err(commit_failed()));
+    build.uploads.work_off(lock, |locked, queued| {
         let (uploads, answers): (Vec<_>, Vec<_>) =
             queued.into_iter().map(|queued| (queued.upload, queued.answer)).unzip();
         // Even after a panic, nobody waits for ever.
-        let outcomes = catch_unwind(AssertUnwindSafe(|| append_all(build, uploads)));
+        let outcomes = catch_unwind(AssertUnwindSafe(|| append_all(build, locked, uploads)));
         let mut outcomes = outcomes.unwrap_or_default().into_iter();
         for answer in answers {
             answer(build.watch(outcomes.next().unwrap_or_else(|| Err(commit_failed()))));
@@ -141,11 +143,19 @@ fn append_queued(build: &Build) {
 }
 
 /// One outcome for each upload, with as few syncs as their dependencies allow.
-fn append_all(build: &Build, uploads: Vec<PreparedUpload>) -> Vec<Outcome> {
-    let total = uploads.len();
+fn append_all(
+    build: &Build,
+    locked: Result<Locked<'_>>,
+    uploads: Vec<PreparedUpload>,
+) -> Vec<Outcome> {
+    let (total, mut locked) = (uploads.len(), Some(locked));
     let (mut waiting, mut outcomes) = (VecDeque::from(uploads), Vec::with_capacity(total));
     while outcomes.len() < total {
-        match append_group(build, &mut waiting) {
+        match locked
+            .take()
+            .unwrap_or_else(|| build.lock())
+            .and_then(|locked| append_group(locked, &mut waiting))
+        {
             Ok(group) => outcomes.extend(group),
             Err(error) => outcomes.resize(total, Err(error)),
         }
@@ -153,8 +163,10 @@ fn append_all(build: &Build, uploads: Vec<PreparedUpload>) -> Vec<Outcome> {
     outcomes
 }
 
-fn append_group(build: &Build, waiting: &mut VecDeque<PreparedUpload>) -> Result<Vec<Outcome>> {
-    let locked = build.lock()?;
+fn append_group(
+    locked: Locked<'_>,
+    waiting: &mut VecDeque<PreparedUpload>,
+) -> Result<Vec<Outcome>> {
     let group = admit_group(&locked, waiting);
     locked.append(group.records).map(|()| group.outcomes)
 }
