@@ -5,6 +5,7 @@
 mod access;
 mod attaching;
 mod auditing;
+mod browser;
 mod bundles;
 mod carrying;
 mod coverage;
@@ -38,3 +39,4 @@ mod selection;
 mod spooling;
 mod support;
 mod third_parties;
+mod verdict;

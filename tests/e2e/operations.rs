@@ -144,15 +144,11 @@ fn the_docs_name_every_command_setting_and_code() {
         .map(|page| repository_file(&format!("docs/{page}.md")))
         .concat();
     let help = scene.sh("arcsum --help").out;
-    let commands = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty());
-    for command in commands
-        .filter_map(|line| line.split_whitespace().next())
-        .filter(|command| *command != "help")
-    {
+    let listing = help.lines().take_while(|line| *line != "Options:");
+    let commands: Vec<_> =
+        listing.filter_map(|line| line.strip_prefix("  ")?.split_whitespace().next()).collect();
+    assert!(commands.len() > 25);
+    for command in commands {
         let help = scene.sh(&format!("arcsum {command} --help")).out;
         let flags = help
             .lines()

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs every `sh` block of docs/guide.md, in order, on the sample project. A block that compiles with
+# Runs every `sh` block of the guide and of docs/build-systems.md, in order, on the sample project. A block that compiles with
 # pulled flags must end in an audit, which must agree with GCC's own dumps, and draw no warning.
 # Needs cmake, ninja, meson, autoconf, automake, libtool, ccache, curl and lcov.
 . "$(dirname "$0")/lib.sh"
@@ -9,7 +9,7 @@ export no_proxy=127.0.0.1
 export CC CXX CCACHE_DIR=$work/ccache
 cp -r "$real/programs/shop" "$work/shop"
 cd "$work/shop"
-awk -v to="$work/recipe" '/^```/ { on = /^```sh$/; n += on; next } on { print >sprintf("%s-%02d", to, n) }' "$real/../../docs/guide.md"
+awk -v to="$work/recipe" '/^```/ { on = /^```sh$/; n += on; next } on { print >sprintf("%s-%02d", to, n) }' "$real"/../../docs/{guide,build-systems}.md
 
 for recipe in "$work"/recipe-*; do
   find "$work" -name '*i.profile' -delete

@@ -23,5 +23,7 @@ mod report;
 pub use arcsum_archive::*;
 pub use arcsum_model::*;
 pub use coverage_params::{CoverageParams, CoveringParams};
-pub use params::{DiffParams, Page, PoolParams, ProfileParams, RegisterParams, UploadParams};
+pub use params::{
+    DiffParams, Page, PoolParams, ProfileParams, RegisterParams, UploadListParams, UploadParams,
+};
 pub use report::*;

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use arcsum_model::{
     BuildAt, BuildName, FilePath, Label, Labels, Layout, Problem, Query, Selection, SourceName,
-    Timestamp, UploadId,
+    Timestamp, UploadId, WarningCode,
 };
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -262,6 +262,39 @@ impl DiffParams {
     pub fn to_query(&self) -> Query {
         let query = Query::default().with("b", [&self.b]).with("limit", [self.limit]);
         self.b_selection.add_to(self.a_selection.add_to(query, ""), "b_")
+    }
+}
+
+/// Which of a build's uploads to list.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[derive(utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct UploadListParams {
+    /// Dropped uploads are listed too, and weights change nothing.
+    #[param(ignore, value_type = String)]
+    pub selection: Selection,
+    /// Only those whose receipts have a warning with this code.
+    #[param(value_type = Option<String>)]
+    pub flag: Option<WarningCode>,
+    #[param(required = false)]
+    pub newest_first: bool,
+}
+
+impl UploadListParams {
+    pub fn take(query: &mut Query) -> Result<Self> {
+        Ok(Self {
+            selection: Selection::take(query, "")?,
+            flag: query.take("flag")?,
+            newest_first: query.take_flag("newest_first")?,
+        })
+    }
+
+    pub fn to_query(&self) -> Query {
+        self.selection
+            .add_to(Query::default(), "")
+            .with("flag", self.flag)
+            .with_flag("newest_first", self.newest_first)
     }
 }
 

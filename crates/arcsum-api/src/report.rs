@@ -4,6 +4,7 @@ use std::fmt;
 
 use arcsum_model::{
     BuildName, Code, FileProblem, Labels, PooledBuild, SourceName, Timestamp, UploadId, Warning,
+    WarningCode,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -68,6 +69,9 @@ impl BuildSummary {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct BuildList {
     pub builds: Vec<BuildSummary>,
+    /// The rows of all pages, if that is known.
+    #[serde(default)]
+    pub total: Option<u64>,
     /// The builds in this page's range that cannot be read.
     pub out_of_service: Vec<OutOfService>,
     pub next_cursor: Option<String>,
@@ -101,6 +105,53 @@ pub struct BuildStatus {
     /// All that the build has refused, of which `refusals` are the latest.
     #[serde(default)]
     pub refused_uploads: u64,
+    /// Absent only from the first release's answers.
+    #[serde(default)]
+    pub verdict: Option<Readiness>,
+}
+
+impl BuildStatus {
+    /// All of which `flagged` has the latest.
+    pub fn flagged_uploads(&self) -> u64 {
+        let dominant =
+            self.flagged.iter().filter(|upload| upload.warning.code == WarningCode::DominantUpload);
+        self.inconsistent_uploads + dominant.count() as u64
+    }
+}
+
+/// Whether a profile is fit to ship.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Readiness {
+    /// True if there are no findings.
+    pub ready: bool,
+    /// Wrong counts come first.
+    pub findings: Vec<Finding>,
+}
+
+impl Readiness {
+    pub fn new(findings: Vec<Finding>) -> Self {
+        Self { ready: findings.is_empty(), findings }
+    }
+
+    pub fn headline(&self) -> &'static str {
+        if self.ready { "Ready to ship" } else { "Worth a look before shipping" }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Finding {
+    #[serde(flatten)]
+    pub warning: Warning,
+    /// The arguments with which `arcsum` puts it right, or else shows more of it.
+    pub command: Vec<String>,
+}
+
+impl Finding {
+    pub fn new(warning: Warning, command: Vec<String>) -> Self {
+        Self { warning, command }
+    }
 }
 
 /// The values of one label key, largest share first.
@@ -180,6 +231,9 @@ pub struct Refusal {
     pub detail: String,
     /// The first few bad files.
     pub files: Vec<FileProblem>,
+    /// Whether an upload has come under its id, or with the label `completes=ID`.
+    #[serde(default)]
+    pub made_good: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -201,6 +255,9 @@ pub struct ObjectInfo {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ObjectList {
     pub objects: Vec<ObjectInfo>,
+    /// The rows of all pages, if that is known.
+    #[serde(default)]
+    pub total: Option<u64>,
     pub next_cursor: Option<String>,
 }
 
@@ -235,11 +292,17 @@ pub struct UploadInfo {
     pub counts: u64,
     /// 0 unless the upload is counted.
     pub share: f64,
+    /// If so, it can no longer be dropped or restored.
+    #[serde(default)]
+    pub compacted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct UploadList {
     pub uploads: Vec<UploadInfo>,
+    /// The rows of all pages, if that is known.
+    #[serde(default)]
+    pub total: Option<u64>,
     /// A filtered page may be short, or empty, and still have a next.
     pub next_cursor: Option<String>,
 }

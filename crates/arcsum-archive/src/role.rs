@@ -79,7 +79,7 @@ impl Wanted {
             Code::NoData,
             format!("{place} holds no .gcda files{notes}{llvm}"),
             "a program writes them only as it exits normally, so one that was killed by a signal, \
-             crashed or called _exit leaves none: have it call exit or __gcov_dump. Otherwise look \
+             crashed or called _exit leaves none: `arcsum run --live` reads those too. Otherwise look \
              under GCOV_PREFIX, or beside the object files if that was not set",
         )
     }

@@ -18,6 +18,9 @@
 mod counts;
 mod descriptors;
 mod error;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod image;
 mod ledger;
 mod memory;

@@ -90,6 +90,19 @@ impl Module {
         Some(module)
     }
 
+    /// One whose variables are all of `range`.
+    #[cfg(feature = "fuzzing")]
+    pub(crate) fn of_variables(range: Range<u64>) -> Self {
+        let id = ModuleId { address: range.start, inode: 1 };
+        Self {
+            id,
+            path: Vec::new(),
+            data: vec![range.clone()],
+            zeroed: vec![range.clone()],
+            start: range,
+        }
+    }
+
     pub(crate) fn is_c_library(&self) -> bool {
         let name = self.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
         [&b"libc.so"[..], b"libc-2.", b"ld-2.", b"ld-linux", b"ld-musl"]

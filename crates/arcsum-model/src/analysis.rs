@@ -35,6 +35,9 @@ pub struct FunctionInfo {
 pub struct FunctionList {
     /// Hottest first.
     pub functions: Vec<FunctionInfo>,
+    /// The rows of all pages, if that is known.
+    #[serde(default)]
+    pub total: Option<u64>,
     pub next_cursor: Option<String>,
 }
 

@@ -152,6 +152,12 @@ pub struct Label {
 }
 
 impl Label {
+    /// Marks an upload that is known to lack counts, or to have some twice.
+    pub const INEXACT: &str = "inexact";
+
+    /// Its value is the id of a refused or partial upload that this one makes good.
+    pub const COMPLETES: &str = "completes";
+
     pub fn key(&self) -> &str {
         &self.key
     }

@@ -134,6 +134,9 @@ pub enum WarningCode {
     SourcesMissing,
     SourcesDiffer,
     UnusedGlob,
+    InexactUploads,
+    RefusedUploads,
+    UnsettledProfile,
     /// A code from a later release.
     #[serde(other)]
     Unknown = 22,
@@ -149,6 +152,19 @@ macro_rules! display_as_serialized {
     )*};
 }
 display_as_serialized!(Code, WarningCode, crate::Carry);
+
+impl std::str::FromStr for WarningCode {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let code = Self::deserialize(
+            serde::de::value::StrDeserializer::<serde::de::value::Error>::new(text),
+        );
+        code.ok()
+            .filter(|code| *code != Self::Unknown)
+            .ok_or_else(|| format!("{text:?} is not the code of a warning, such as files_left_out"))
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

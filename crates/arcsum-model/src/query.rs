@@ -33,6 +33,20 @@ impl Query {
         self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
+    /// The options with which the command line says the same.
+    pub fn to_options(&self) -> Vec<String> {
+        let mut words = Vec::new();
+        for (key, value) in self.pairs() {
+            let option = format!("--{}", key.replace('_', "-"));
+            match key {
+                "consistent" | "no_infer" | "same_source" => words.push(option),
+                _ if value.starts_with('-') => words.push(format!("{option}={value}")),
+                _ => words.extend([option, value.into()]),
+            }
+        }
+        words
+    }
+
     pub fn take_all<T: FromStr<Err: Display>>(&mut self, key: &str) -> Result<Vec<T>> {
         let invalid = |error| Problem::bad_request(format!("the parameter {key}: {error}"));
         let taken = self.0.extract_if(.., |(name, _)| name == key);

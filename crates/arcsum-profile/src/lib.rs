@@ -41,6 +41,7 @@ mod pull_guard;
 mod register;
 mod render;
 mod shape;
+mod training;
 pub mod v1;
 mod validate;
 mod value_sites;
@@ -58,6 +59,7 @@ pub use pull_guard::{Provenance, PullManifest};
 pub use register::{NewNotes, NotesChange, is_link_leftover, parse_notes, plan_registration};
 pub use render::{RenderOptions, Rendered, render, render_carried};
 pub use shape::Shape;
+pub use training::thin_training;
 pub use validate::{
     Accepted, ShapeClaims, Verdict, flow_warning, refuse_upload, validate, validate_partial,
 };

@@ -58,12 +58,13 @@ extractor!(ToRegister, |parts| authorize(parts, Scope::Register).map(ToRegister)
 extractor!(ToAdminister, |parts| authorize(parts, Scope::Admin).map(ToAdminister));
 extractor!(Caller, |parts| Ok(caller(parts)));
 
-/// The `{project}` of `/v1/projects/{project}`.
+/// The `{project}` of `/v1/projects/{project}`, or of a page's `/builds/{project}`.
 pub(crate) struct ProjectToRead(pub(crate) ProjectName);
 extractor!(ProjectToRead, |parts| {
     let caller = caller(parts);
     caller.require(Scope::Read, None)?;
-    let project: ProjectName = decoded(parts.uri.path().split('/').nth(3).unwrap_or_default())?;
+    let project: ProjectName =
+        decoded(parts.uri.path().trim_start_matches("/v1").split('/').nth(2).unwrap_or_default())?;
     caller.require_in(Scope::Read, Some(project.as_str())).map(|()| ProjectToRead(project))
 });
 

@@ -25,6 +25,7 @@
 //! ```
 
 mod access;
+mod allocator;
 mod app;
 mod body;
 mod connection;

@@ -132,6 +132,7 @@ impl Server {
                 "check the process's limits",
             )
         };
+        crate::allocator::fit_arenas_to(store.max_memory);
         // A quarter of the connections is never busy, and so can give way to a health check.
         let most_connections = most_connections(store.max_memory);
         let lanes = Lanes::new(most_connections / 4 * 3);

@@ -45,7 +45,7 @@ pub use budget::Reservation;
 pub use build::{Download, Folded, Stored};
 pub use jobs::{Export, Horizon};
 pub use options::StoreOptions;
-pub use read::{Donors, Target};
+pub use read::{Coverage, Donors, Target};
 pub use schema::{BundledBuild, is_bundle, read_bundle};
 pub use store::{Gauges, Store};
 pub use write::{Appender, UploadOutcome};

@@ -5,10 +5,10 @@ use std::io::Read;
 
 use arcsum_api::{
     ArchiveFormat, BuildChange, BuildList, BuildName, BuildStatus, CheckReport, Compaction,
-    CoverageParams, CoverageReport, Covering, CoveringParams, DiffParams, DiffReport, File,
-    FilePath, FunctionList, Label, Limits, ObjectList, Page, Problem, ProfileInfo, ProfileParams,
-    ProjectName, Receipt, RegisterParams, Registration, Selection, Unpacked, UploadChange,
-    UploadChanges, UploadId, UploadInfo, UploadList, UploadParams, Verification,
+    CoverageParams, Covering, CoveringParams, DiffParams, DiffReport, File, FilePath, FunctionList,
+    Label, Limits, ObjectList, Page, Problem, ProfileInfo, ProfileParams, ProjectName, Receipt,
+    RegisterParams, Registration, Selection, Unpacked, UploadChange, UploadChanges, UploadId,
+    UploadInfo, UploadList, UploadListParams, UploadParams, Verification,
 };
 use arcsum_coverage::Patch;
 
@@ -19,7 +19,7 @@ use crate::directory;
 use crate::jobs::{self, Export, Horizon, Maintenance, Threshold};
 use crate::journal::Journals;
 use crate::options::StoreOptions;
-use crate::read::{self, Carrying, Donors, ProfileRequest, Target};
+use crate::read::{self, Carrying, Coverage, Donors, ProfileRequest, Target};
 use crate::write::{self, Appender, UploadOutcome};
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -188,7 +188,17 @@ impl Store {
     }
 
     pub fn status(&self, name: &BuildName) -> Result<BuildStatus> {
-        Ok(read::status(&self.builds, name)?)
+        self.selected_status(name, &Selection::default(), &[])
+    }
+
+    /// Fails unless each `expected` label is on a selected upload that counts.
+    pub fn selected_status(
+        &self,
+        name: &BuildName,
+        selection: &Selection,
+        expected: &[Label],
+    ) -> Result<BuildStatus> {
+        Ok(read::status(&self.builds, name, selection, expected)?)
     }
 
     /// The builds for which `is_visible` holds, by name.
@@ -198,6 +208,15 @@ impl Store {
         is_visible: impl Fn(&BuildName) -> bool,
     ) -> Result<BuildList> {
         Ok(read::list_builds(&self.builds, page, is_visible)?)
+    }
+
+    /// The same, with those that were written to last first.
+    pub fn latest_builds(
+        &self,
+        page: &Page,
+        is_visible: impl Fn(&BuildName) -> bool,
+    ) -> Result<BuildList> {
+        Ok(read::latest_builds(&self.builds, page, is_visible)?)
     }
 
     /// Those of one project, newest first. It is an error if there are none.
@@ -212,7 +231,17 @@ impl Store {
         page: &Page,
         has_data: Option<bool>,
     ) -> Result<ObjectList> {
-        Ok(read::objects(&self.builds, name, page, has_data)?)
+        self.selected_objects(name, &Selection::default(), page, has_data)
+    }
+
+    pub fn selected_objects(
+        &self,
+        name: &BuildName,
+        selection: &Selection,
+        page: &Page,
+        has_data: Option<bool>,
+    ) -> Result<ObjectList> {
+        Ok(read::objects(&self.builds, name, selection, page, has_data)?)
     }
 
     pub fn functions(
@@ -236,7 +265,18 @@ impl Store {
         page: &Page,
         newest_first: bool,
     ) -> Result<UploadList> {
-        Ok(read::uploads(&self.builds, name, labels, page, newest_first)?)
+        let mut params = UploadListParams::default();
+        (params.selection.labels, params.newest_first) = (labels.to_vec(), newest_first);
+        self.selected_uploads(name, &params, page)
+    }
+
+    pub fn selected_uploads(
+        &self,
+        name: &BuildName,
+        params: &UploadListParams,
+        page: &Page,
+    ) -> Result<UploadList> {
+        Ok(read::uploads(&self.builds, name, params, page)?)
     }
 
     /// In this and the next, `notes` are those to rewrite the profile for, if there are any.
@@ -318,18 +358,12 @@ impl Store {
         Ok(read::bundle(&self.builds, donors, params)?)
     }
 
-    /// Fails unless each of the labels is on an upload that counts.
-    pub fn expect(&self, name: &BuildName, labels: &[Label]) -> Result<()> {
-        Ok(read::expect(&self.builds, name, labels)?)
-    }
-
-    /// The reservation is for the report, and for one copy of it in another form.
     pub fn coverage(
         &self,
         name: &BuildName,
         params: &CoverageParams,
         patch: Option<&Patch>,
-    ) -> Result<(CoverageReport, Reservation)> {
+    ) -> Result<Coverage> {
         Ok(read::coverage(&self.builds, name, params, patch)?)
     }
 

@@ -10,6 +10,7 @@ mod config;
 mod console;
 mod coverage_table;
 mod delivery;
+mod help;
 mod inputs;
 mod live;
 mod lock;
@@ -23,6 +24,7 @@ mod run_directory;
 mod selecting;
 mod source_tree;
 mod spool;
+mod status_text;
 mod stored_path;
 mod supervise;
 mod upload;
@@ -30,17 +32,14 @@ mod witness;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
 use crate::console::Console;
 pub(crate) use crate::console::Result;
 
-/// With glibc's, allocation takes a sixth of an upload's time, and threads do not reuse what others have freed.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
-    let cli = cli::Cli::parse();
+    let mut matches = help::with_commands_by_task(cli::Cli::command()).get_matches();
+    let cli = cli::Cli::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit());
     let console = Console { json: cli.json, quiet: cli.quiet };
     cli.run(console).unwrap_or_else(|problem| console.fail(&problem))
 }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use arcsum_api::{
     BuildAt, BuildName, Code, Label, PoolParams, PooledBuild, Problem, ProfileInfo, ProfileParams,
-    ProjectName, Query, grouped, percent,
+    ProjectName, grouped, percent,
 };
 use bytes::Bytes;
 use clap::Args;
@@ -154,16 +154,4 @@ pub(crate) fn builds_table(builds: &[PooledBuild]) -> Vec<String> {
         [build.build.clone(), position, grouped(build.runs), percent(build.share)]
     };
     table(["BUILD", ">POSITION", ">RUNS", ">SHARE"], builds.iter().rev().map(row))
-}
-
-/// The options that give a query's parameters, each of which has one of its name.
-pub(crate) fn options_for(query: &Query) -> Vec<String> {
-    let mut words = Vec::new();
-    for (key, value) in query.pairs() {
-        words.push(format!("--{}", key.replace('_', "-")));
-        words.extend(
-            (!matches!(key, "consistent" | "no_infer" | "same_source")).then(|| value.into()),
-        );
-    }
-    words
 }

@@ -108,7 +108,7 @@ pub(crate) fn with_host(mut labels: Labels) -> Labels {
 
 /// For an upload whose counts are known not to be exact.
 pub(crate) fn mark_inexact(labels: &mut Labels) {
-    labels.insert("inexact".into(), "true".into());
+    labels.insert(arcsum_api::Label::INEXACT.into(), "true".into());
 }
 
 pub(crate) fn collect_labels(labels: Vec<Label>) -> Result<Labels> {

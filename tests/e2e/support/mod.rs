@@ -1,15 +1,19 @@
+mod browser;
 mod cluster;
 mod commits;
 mod daemon;
 mod files;
+mod hostile;
 mod mock;
 mod scene;
 mod service;
 
+pub(crate) use self::browser::Browser;
 pub(crate) use self::cluster::{Cluster, free_port};
 pub(crate) use self::commits::*;
 pub(crate) use self::daemon::{Answer, Daemon, eventually, status_line};
 pub(crate) use self::files::*;
+pub(crate) use self::hostile::PAGES;
 pub(crate) use self::mock::{Mock, response};
 pub(crate) use self::scene::{Ran, Scene};
 pub(crate) use self::service::Service;

@@ -4,16 +4,11 @@ use arcsum_api::{File, FilePath, Limits};
 use arcsum_format::DataFile;
 use arcsum_profile::*;
 
-const SEPARATOR: &[u8] = b"NEXTFILE";
+mod parts;
 
 // The input is a notes file and then data files, which go through all that the daemon does.
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let ends = bytes.windows(8).enumerate().filter(|(_, at)| *at == SEPARATOR).map(|(at, _)| at);
-    let mut start = 0;
-    let mut files = ends.chain([bytes.len()]).map(|end| {
-        let part = bytes[std::mem::replace(&mut start, end + 8)..end].to_vec();
-        [File { path: FilePath::new("a"), bytes: part.into() }]
-    });
+    let mut files = parts::parts(bytes).into_iter().map(|part| [File { path: FilePath::new("a"), bytes: part.to_vec().into() }]);
     let Some(Ok((catalog, _))) = files.next().map(|notes| Catalog::from_files(&notes)) else { return };
     let mut limits = Limits::default();
     limits.counters = 1 << 16;
@@ -25,7 +20,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let admitted = verdict.accepted.into_iter().filter(|file| claims.admit(file, None, &catalog).is_ok());
         let batch = Batch::new(admitted.map(|file| (file.object, file.data)));
         // What was admitted always merges, or a journal could not be replayed.
+        let mut by_increment = profile.clone();
         profile.add(&batch, weight).unwrap();
+        if by_increment.add_increment(&Increment::of(&batch), weight).unwrap() {
+            let files = |profile: &Profile| render(&profile.entries(&catalog), &RenderOptions::default()).files;
+            assert!(files(&by_increment) == files(&profile));
+        }
         assert_ne!(batch.has_grown_from(&batch), Some(false));
         milestones.push(profile.milestone());
     }

@@ -1,14 +1,13 @@
 //! What a pool gives each function of the new build.
 
-use arcsum_model::{
-    Carry, CheckReport, FunctionCheck, PooledBuild, Problem, Warning, WarningCode, counted, grouped,
-};
+use arcsum_model::{Carry, CheckReport, FunctionCheck, PooledBuild, Problem};
 
 use super::gathered::GatheredFunction;
 use super::options::CarryOptions;
 use super::pool::Pool;
 use crate::functions::{function_name, share};
 use crate::merge::FunctionSum;
+use crate::training::Training;
 use crate::{Catalog, Entry, Profile};
 
 /// Says, for each function of `new`, what becomes of its profile without inference.
@@ -16,21 +15,6 @@ pub fn check(old: &[Entry<'_>], new: &Catalog) -> Result<CheckReport, Problem> {
     let mut pool = Pool::new(new, &Profile::default(), CarryOptions::default());
     pool.add(old, PooledBuild::default())?;
     Ok(CheckReport { builds: Vec::new(), ..pool.report() })
-}
-
-/// All of the counts of `--version` may apply, and still be worth nothing.
-fn thin_training(report: &CheckReport) -> Option<Warning> {
-    const FEW_COUNTS: u64 = 1000;
-    const FEW_FUNCTIONS_ONE_IN: u64 = 20;
-    let functions = report.functions.len() as u64;
-    let detail = format!(
-        "the training is thin: it has {} in {} of the {}, and GCC optimises what never ran for size. Train with a real workload, or pool more builds",
-        counted(report.counts, "count"),
-        grouped(report.trained),
-        counted(functions, "function"),
-    );
-    let is_thin = report.counts < FEW_COUNTS || FEW_FUNCTIONS_ONE_IN * report.trained < functions;
-    is_thin.then(|| Warning::new(WarningCode::ThinTraining, detail))
 }
 
 impl Pool<'_> {
@@ -75,7 +59,14 @@ impl Pool<'_> {
                 });
             }
         }
-        report.warnings.extend(thin_training(&report));
+        report.warnings.extend(
+            Training {
+                counts: report.counts,
+                trained: report.trained,
+                functions: report.functions.len() as u64,
+            }
+            .warning(),
+        );
         let group = |function: &FunctionCheck| function.status.min(Carry::Retarget);
         report.functions.sort_by(|a, b| group(a).cmp(&group(b)).then(b.share.total_cmp(&a.share)));
         report

@@ -22,6 +22,7 @@ impl ObjectTotal {
                     .map(|&count| count.max(0).cast_unsigned())
                     .fold(figures.highest_arc, u64::max);
                 figures.functions_with_data += 1;
+                figures.functions_with_counts += usize::from(counts > 0);
             }
             figures
         })

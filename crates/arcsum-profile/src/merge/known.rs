@@ -9,6 +9,7 @@ pub(crate) struct Figures {
     pub(crate) hottest_function: u128,
     pub(crate) highest_arc: u64,
     pub(crate) functions_with_data: usize,
+    pub(crate) functions_with_counts: usize,
 }
 
 /// How a total stands to its notes, in numbers of functions.

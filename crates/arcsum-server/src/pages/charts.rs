@@ -60,6 +60,32 @@ pub(super) fn runs_over_time(timeline: &Timeline) -> Markup {
     }
 }
 
+pub(super) struct Column<'a> {
+    pub(super) name: &'a str,
+    /// From 0 to 1.
+    pub(super) height: f64,
+    pub(super) value: String,
+}
+
+/// `full` says what the whole height stands for.
+pub(super) fn columns(title: &str, full: &str, columns: &[Column<'_>]) -> Markup {
+    const NAME_CHARACTERS: usize = 14;
+    let slots = columns.len().max(2) as f64;
+    let short = |column: &Column<'_>| column.name.chars().take(NAME_CHARACTERS).collect::<String>();
+    html! {
+        svg.chart height=(HEIGHT) role="img" aria-label=(title) {
+            (rule(TOP)) (rule(BASELINE))
+            text x="0" y=(TOP - 7.0) { (full) }
+            @for (slot, column) in columns.iter().enumerate() {
+                @let top = up(column.height).min(BASELINE - 1.0);
+                rect x=(across((slot as f64 + 0.1) / slots)) width=(across(0.8 / slots)) y=(top) height=(BASELINE - top) { title { (column.name) ": " (column.value) } }
+            }
+            @if let Some(first) = columns.first() { text x="0" y=(HEIGHT - 4.0) { (short(first)) } }
+            @if let [_, .., last] = columns { text x="100%" y=(HEIGHT - 4.0) text-anchor="end" { (short(last)) } }
+        }
+    }
+}
+
 /// Uploads go along a logarithmic axis.
 pub(super) fn convergence(points: &[ConvergencePoint]) -> Markup {
     let Some(now) = points.last() else { return html! {} };

@@ -1,101 +1,161 @@
 //! Two builds side by side: `diff` and `check`.
 
 use arcsum_api::{
-    BuildName, Carry, CheckReport, DiffParams, DiffReport, Problem, Query, Selection, grouped,
-    percent,
+    BuildName, Carry, CheckReport, Code, DiffParams, DiffReport, FunctionCheck, Problem, Query,
+    Selection, grouped, percent,
 };
-use arcsum_store::Target;
+use arcsum_store::{Store, Target};
 use maud::{Markup, html};
 
 use super::layout::{Document, Tab, build_page};
+use super::paging::{Paging, Rows};
 use super::parts;
-use crate::access::Caller;
-use crate::extract::{Params, ToRead};
-use crate::lanes::Lane;
+use super::selecting::{hidden_fields, with_query};
+use super::visit::Visit;
+use crate::extract::ToRead;
 use crate::reply::Reply;
 use crate::tokens::Scope;
 use crate::work::Work;
 
-pub(super) async fn page(
-    work: Work,
-    ToRead(a): ToRead,
-    caller: Caller,
-    params: Params,
-) -> Reply<Document> {
-    let (page, b) =
-        params.read(|query| Ok((arcsum_api::Page::take(query)?, query.take::<BuildName>("b")?)))?;
-    caller.require(Scope::Read, b.as_ref())?;
-    let rendered = work.run(Lane::Fold, move |store| {
-        let siblings = store.builds(&arcsum_api::Page::default(), |other| other.project() == a.project() && *other != a)?.builds;
-        let mut content = vec![html! {
+const MOVES: usize = 10;
+
+pub(super) async fn page(work: Work, ToRead(build): ToRead, visit: Visit) -> Reply<Document> {
+    let (paging, typed) =
+        visit.parameters(|query| Ok((Paging::take(query)?, query.take::<String>("b")?)))?;
+    let rendered = work.read(build, visit.selection.clone(), move |store, this, selection| {
+        let mut siblings = store.project_builds(&this.project().parse().map_err(Problem::bad_request)?)?.builds;
+        siblings.retain(|sibling| sibling.build != *this);
+        let compared = typed.as_deref().map(|typed| {
+            // A bare name is one of this project's.
+            let full = if typed.contains('/') { typed.to_owned() } else { format!("{}/{typed}", this.project()) };
+            let other = full.parse().map_err(Problem::bad_request)?;
+            visit.caller.require(Scope::Read, Some(&other))?;
+            Comparison { visit: &visit, this, other: &other }.render(store, selection, &paging)
+        });
+        let content = html! {
             form.row {
-                input name="b" list="builds" value=[&b] placeholder="PROJECT/NAME" aria-label="The other build" required;
+                input name="b" list="builds" value=[&typed] placeholder="PROJECT/NAME" aria-label="The other build" required;
                 datalist #builds { @for sibling in &siblings { option value=(sibling.build) {} } }
+                (hidden_fields(&visit.query()))
                 button { "Compare" }
             }
-            @if b.is_none() {
-                p.quiet { "Name another build to see how the profiles differ, and how much of this one would carry over to it." }
-                ul.files { @for sibling in &siblings { li { a href=(Query::default().with("b", [&sibling.build])) { (sibling.build) } } } }
+            @match compared {
+                Some(Ok(comparison)) => (comparison),
+                Some(Err(problem)) if problem.code == Code::Busy => (Err::<Markup, _>(problem)?),
+                other => {
+                    @if let Some(Err(problem)) = other { p.notice { (parts::sentence(&problem.detail)) } }
+                    p.quiet { "Name another build to see how the profiles differ, and how much of this one would carry over to it." }
+                    ul.files { @for sibling in &siblings { li { a href=(with_query(&visit.query().with("b", [&sibling.build]))) { (sibling.build) } } } }
+                }
             }
-        }];
-        if let Some(b) = b.clone() {
-            let all = Selection::default();
-            let has_runs = store.status(&b)?.summary.uploads > 0;
-            let params = DiffParams { a_selection: all.clone(), b: b.clone(), b_selection: all.clone(), limit: 10 };
-            content.push(moves(&a, &b, has_runs.then(|| store.diff(&a, &params)).transpose()?));
-            content.push(carry(&a, &b, &store.check(&a, &all, Target::Build(&b))?, &page)?);
-        }
-        Ok(build_page(&a, Tab::Compare, &caller, html! { @for part in content { (part) } }))
+        };
+        Ok(build_page(this, Tab::Compare, &visit, &Query::default().with("b", &typed), content))
     });
     rendered.await
 }
 
-fn moves(a: &BuildName, b: &BuildName, diff: Option<DiffReport>) -> Markup {
-    let Some(diff) = diff else {
-        return html! { p.quiet { (b) " has no runs yet, so there is no second profile to compare." } };
-    };
-    html! {
-        section {
-            h2 { "The profiles overlap by " (percent(diff.overlap)) }
-            @if !diff.functions.is_empty() {
-                table {
-                    tr { th { "Moved most" } th.number { (a.name()) } th.number { (b.name()) } }
-                    @for moved in &diff.functions {
-                        tr { td { (parts::function(&moved.function)) } td.number { (parts::share(moved.a_share)) } td.number { (parts::share(moved.b_share)) } }
+fn in_words(status: Carry) -> &'static str {
+    match status {
+        Carry::Used => "Used as is",
+        Carry::Retarget => "Needs rewriting",
+        Carry::Stale => "Changed",
+        Carry::New => "New",
+        _ => "Never ran",
+    }
+}
+
+struct Comparison<'a> {
+    visit: &'a Visit,
+    this: &'a BuildName,
+    other: &'a BuildName,
+}
+
+impl Comparison<'_> {
+    fn render(
+        &self,
+        store: &Store,
+        selection: &Selection,
+        paging: &Paging,
+    ) -> Result<Markup, Problem> {
+        let params = DiffParams {
+            a_selection: selection.clone(),
+            b: self.other.clone(),
+            b_selection: self.visit.selection_elsewhere(),
+            limit: MOVES,
+        };
+        let has_runs =
+            store.selected_status(self.other, &params.b_selection, &[])?.summary.uploads > 0;
+        Ok(html! {
+            @if has_runs { (self.moves(&store.diff(self.this, &params)?)) }
+            @else { p.quiet { (self.other) " has no selected upload, so there is no second profile to compare." } }
+            (self.carry(&store.check(self.this, selection, Target::Build(self.other))?, paging)?)
+        })
+    }
+
+    fn moves(&self, diff: &DiffReport) -> Markup {
+        html! {
+            section {
+                h2 { "The profiles overlap by " (percent(diff.overlap)) }
+                @if !diff.functions.is_empty() {
+                    table {
+                        tr { th { "Function" } th.number { "Moved by" } th.number { "Share here" } th.number title=(self.other) { "Share there" } }
+                        @for moved in &diff.functions {
+                            @let (build, query) = if moved.a_share > 0.0 { (self.this, self.visit.query()) } else { (self.other, self.visit.query_elsewhere()) };
+                            tr {
+                                td { (parts::function(self.visit, build, query, &moved.function)) }
+                                td.number { (percent(moved.distance)) } td.number { (percent(moved.a_share)) } td.number { (percent(moved.b_share)) }
+                            }
+                        }
                     }
                 }
             }
         }
     }
-}
 
-fn carry(
-    a: &BuildName,
-    b: &BuildName,
-    check: &CheckReport,
-    page: &arcsum_api::Page,
-) -> Result<Markup, Problem> {
-    let (functions, next_cursor) = page.of(&check.functions, page.rows(), |row| {
-        page.keeps(&row.function.name) || page.keeps(&row.status.to_string())
-    })?;
-    Ok(html! {
-        h2 { (percent(check.matched_share)) " of the counts of " (a.name()) " carry over to " (b.name()) }
-        dl.figures {
-            @for (name, count) in [("Used as is", check.used), ("Need retargeting", check.retarget), ("Stale", check.stale), ("New", check.new), ("Never ran", check.never_ran)] {
-                (parts::figure(name, grouped(count)))
+    fn carry(&self, check: &CheckReport, paging: &Paging) -> Result<Markup, Problem> {
+        let (visit, page) = (self.visit, &paging.page);
+        let keeps = |row: &FunctionCheck| {
+            let texts: [&str; _] = [
+                &row.function.name,
+                &row.function.source,
+                &row.function.object,
+                in_words(row.status),
+                if row.inferred { "inferred" } else { "" },
+            ];
+            texts.iter().any(|text| page.keeps(text))
+        };
+        let (functions, next_cursor) = page.of(&check.functions, page.rows(), keeps)?;
+        let (kept, total) = (
+            visit.query().with("b", [self.other]),
+            check.functions.iter().filter(|row| keeps(row)).count(),
+        );
+        let tally = [
+            (Carry::Used, check.used),
+            (Carry::Retarget, check.retarget),
+            (Carry::Stale, check.stale),
+            (Carry::New, check.new),
+            (Carry::NeverRan, check.never_ran),
+        ];
+        Ok(html! {
+            section {
+                h2 { (percent(check.matched_share)) " of the counts of " (self.this) " carry over to " (self.other) }
+                p { (percent(check.inferred_share)) " more go into changed functions, whose counts are inferred." }
+                (parts::warnings(&check.warnings))
+                (visit.command_with(&["pull", self.this.as_str()], &visit.query().with("for", [self.other]).with("into", ["build/"])))
             }
-        }
-        (parts::filter_form(page, "Function or status", html! { input type="hidden" name="b" value=(b); }))
-        section { table {
-            tr { th { "Function" } th.number { "Status" } th.number { "Share of counts" } }
-            @for row in &functions {
-                tr {
-                    td { (parts::function(&row.function)) }
-                    td.number { span.chip.warn[matches!(row.status, Carry::Stale | Carry::New)] { (row.status) } }
-                    td.number { (parts::share(row.share)) }
+            dl.figures { @for (status, count) in tally { (parts::figure(in_words(status), grouped(count))) } }
+            (paging.filter_form("Function, file or status", &kept, html! {}))
+            section { table {
+                tr { th { "Function" } th.number { "Status" } th.number { "Share of counts" } }
+                @for row in &functions {
+                    tr {
+                        td { (parts::function(visit, self.other, visit.query_elsewhere(), &row.function)) }
+                        td.number { span.chip.warn[matches!(row.status, Carry::Stale | Carry::New)] { (in_words(row.status)) } @if row.inferred { small { "inferred" } } }
+                        td.number { (parts::share(row.share)) }
+                    }
                 }
-            }
-        } }
-        (parts::pager(page, Query::default().with("b", [b]), functions.len(), next_cursor))
-    })
+            } }
+            (paging.pager(&kept, Rows { shown: functions.len(), total: Some(total as u64), next_cursor }))
+        })
+    }
 }

@@ -1,14 +1,15 @@
 //! The frame around every page.
 
-use arcsum_api::BuildName;
+use arcsum_api::{BuildName, Query};
 use axum::response::Html;
 use maud::{DOCTYPE, Markup, html};
 
-use crate::access::Caller;
+use super::selecting::selection_form;
+use super::visit::Visit;
 
 pub(super) type Document = Html<String>;
 
-pub(super) fn document(title: &str, signed_in: bool, content: Markup) -> Document {
+pub(super) fn document(title: &str, root: &str, signed_in: bool, content: Markup) -> Document {
     let markup = html! {
         (DOCTYPE)
         html lang="en" {
@@ -17,12 +18,12 @@ pub(super) fn document(title: &str, signed_in: bool, content: Markup) -> Documen
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (title) " · arcsum" }
                 link rel="icon" href="data:,";
-                link rel="stylesheet" href="/style.css";
+                link rel="stylesheet" href={ (root) "style.css" };
             }
             body {
                 header {
-                    a.brand href="/" { "arcsum" }
-                    @if signed_in { form method="post" action="/sign-out" { button.plain { "Sign out" } } }
+                    a.brand href=(root) { "arcsum" }
+                    @if signed_in { form method="post" action={ (root) "sign-out" } { button.plain { "Sign out" } } }
                 }
                 main { (content) }
             }
@@ -31,40 +32,52 @@ pub(super) fn document(title: &str, signed_in: bool, content: Markup) -> Documen
     Html(markup.into_string())
 }
 
-pub(super) fn page(title: &str, caller: &Caller, content: Markup) -> Document {
-    document(title, matches!(caller, Caller::Holder(_)), content)
+pub(super) fn page(title: &str, visit: &Visit, content: Markup) -> Document {
+    let content = html! {
+        (content)
+        @if visit.has_token() && content.0.contains("<pre>arcsum ") {
+            p.quiet { "Commands need a token in " code { "ARCSUM_TOKEN" } ", and for " code { "drop" } " and " code { "restore" } " one with the scope admin." }
+        }
+    };
+    document(title, &visit.root, visit.has_token(), content)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Tab {
     Overview,
+    Coverage,
     Functions,
     Objects,
     Uploads,
     Compare,
 }
 
+const TABS: [(Tab, &str, &str); 6] = [
+    (Tab::Overview, "Overview", ""),
+    (Tab::Coverage, "Coverage", "/coverage"),
+    (Tab::Functions, "Functions", "/functions"),
+    (Tab::Objects, "Objects", "/objects"),
+    (Tab::Uploads, "Uploads", "/uploads"),
+    (Tab::Compare, "Compare", "/compare"),
+];
+
+/// `kept` are the page's own parameters that a new selection leaves as they are.
 pub(super) fn build_page(
     build: &BuildName,
     current: Tab,
-    caller: &Caller,
+    visit: &Visit,
+    kept: &Query,
     content: Markup,
 ) -> Document {
-    let tabs = [
-        (Tab::Overview, "Overview", ""),
-        (Tab::Functions, "Functions", "/functions"),
-        (Tab::Objects, "Objects", "/objects"),
-        (Tab::Uploads, "Uploads", "/uploads"),
-        (Tab::Compare, "Compare", "/compare"),
-    ];
     let framed = html! {
-        h1 { span.quiet { (build.project()) "/" } (build.name()) }
-        nav {
-            @for (tab, name, path) in tabs {
-                a href={ "/builds/" (build) (path) } aria-current=[(tab == current).then_some("page")] { (name) }
+        h1 { a.quiet href=(visit.project_link(build.project())) { (build.project()) } span.quiet { "/" } (build.name()) }
+        nav.tabs aria-label="This build" {
+            @for (tab, name, path) in TABS {
+                a href=(visit.link(build, path, visit.query())) aria-current=[(tab == current).then_some("page")] { (name) }
             }
         }
+        (selection_form(&visit.selection, kept, true))
         (content)
     };
-    page(build.as_str(), caller, framed)
+    page(build.as_str(), visit, framed)
 }

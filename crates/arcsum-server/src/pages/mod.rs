@@ -1,36 +1,33 @@
 //! The read-only web interface. It is rendered here, escapes all text, runs no script and loads
-//! nothing from elsewhere.
+//! nothing from elsewhere. Its links are relative, so it works under any prefix.
 
-mod build;
 mod builds;
 mod charts;
 mod compare;
+mod coverage;
+mod failure;
 mod layout;
 mod lists;
+mod overview;
+mod paging;
 mod parts;
-mod readiness;
+mod project;
+mod selecting;
 mod sign_in;
+mod source;
 mod upload;
+mod verdict;
+mod visit;
 
 use std::sync::Arc;
 
-use arcsum_api::Code;
 use axum::Router;
-use axum::body::Body;
-use axum::extract::Request;
-use axum::http::HeaderValue;
-use axum::http::header::{
-    CACHE_CONTROL, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY,
-};
-use axum::middleware::{Next, from_fn};
-use axum::response::Response;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::middleware::from_fn;
 use axum::routing::{get, post};
-use maud::html;
 
+pub(crate) use self::failure::no_page;
 use crate::app::App;
-use crate::reply::Failure;
-
-const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub(crate) fn router() -> Router<Arc<App>> {
     let style = async || {
@@ -41,47 +38,18 @@ pub(crate) fn router() -> Router<Arc<App>> {
     };
     Router::new()
         .route("/", get(builds::page))
-        .route("/builds/{project}/{name}", get(build::page))
+        .route("/builds", get(builds::page))
+        .route("/builds/{project}", get(project::page))
+        .route("/builds/{project}/{name}", get(overview::page))
+        .route("/builds/{project}/{name}/coverage", get(coverage::page))
+        .route("/builds/{project}/{name}/source", get(source::page))
         .route("/builds/{project}/{name}/functions", get(lists::functions))
         .route("/builds/{project}/{name}/objects", get(lists::objects))
         .route("/builds/{project}/{name}/uploads", get(lists::uploads))
         .route("/builds/{project}/{name}/uploads/{id}", get(upload::page))
         .route("/builds/{project}/{name}/compare", get(compare::page))
-        .route("/sign-in", post(sign_in::sign_in))
+        .route("/sign-in", get(sign_in::page).post(sign_in::sign_in))
         .route("/sign-out", post(sign_in::sign_out))
-        .route_layer(from_fn(as_page))
+        .route_layer(from_fn(failure::as_page))
         .route("/style.css", get(style))
-}
-
-/// Gives a page its headers, and shows a failure as a page too.
-async fn as_page(request: Request, next: Next) -> Response {
-    let wanted = request
-        .uri()
-        .path_and_query()
-        .filter(|_| request.method().is_safe())
-        .map_or("/".into(), ToString::to_string);
-    let mut response = next.run(request).await;
-    if let Some(Failure(problem)) = response.extensions().get::<Failure>() {
-        let content = html! {
-            h1 { @if problem.code == Code::Unauthorized { "Sign in" } @else { (problem.title) } }
-            p { (parts::sentence(&problem.detail)) }
-            @if matches!(problem.code, Code::Unauthorized | Code::Forbidden) {
-                (sign_in::form(&wanted))
-            } @else {
-                p.quiet { (parts::sentence(&problem.hint)) }
-            }
-        };
-        *response.body_mut() = Body::from(layout::document(&problem.title, false, content).0);
-        response.headers_mut().remove(CONTENT_LENGTH);
-    }
-    let headers = [
-        (CONTENT_TYPE, "text/html; charset=utf-8"),
-        (CONTENT_SECURITY_POLICY, POLICY),
-        (REFERRER_POLICY, "same-origin"),
-        (CACHE_CONTROL, "no-store"),
-    ];
-    for (name, value) in headers {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
-    }
-    response
 }

@@ -1,16 +1,14 @@
 //! Pieces that several pages use.
 
 use arcsum_api::{
-    BuildName, FileProblem, FunctionInfo, FunctionName, Labels, Page, Query, Timestamp, UploadId,
-    Warning, counted, grouped, percent, printable,
+    BuildName, Covered, FileProblem, FunctionInfo, FunctionName, Labels, Query, Timestamp,
+    UploadId, Warning, counted, grouped, percent, printable,
 };
-use axum::http::HeaderMap;
-use axum::http::header::HOST;
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::charts::bar;
-use crate::access::header;
+use super::visit::Visit;
 
 /// A message as a sentence, with what it puts in backticks as code.
 pub(super) fn sentence(text: &str) -> Markup {
@@ -23,16 +21,6 @@ pub(super) fn sentence(text: &str) -> Markup {
             @if index % 2 == 1 { code { (piece) } } @else { (piece) }
         }
         "."
-    }
-}
-
-/// The `--server` option that reaches this daemon, unless it is the default.
-pub(super) fn server_option(scheme: &str, headers: &HeaderMap) -> String {
-    match header(headers, HOST).filter(|host| (scheme, *host) != ("http", "127.0.0.1:7420")) {
-        Some(host) => {
-            format!(" --server {}", arcsum_api::shell_word(&format!("{scheme}://{host}")))
-        }
-        None => String::new(),
     }
 }
 
@@ -70,51 +58,61 @@ pub(super) fn file_problems(files: &[FileProblem]) -> Markup {
     html! { ul.files { @for file in files { li { code { (file.path) } " " span.chip.warn { (file.code) } br; (sentence(&file.detail)) } } } }
 }
 
-pub(super) fn upload_link(build: &BuildName, id: &UploadId) -> Markup {
-    html! { a.id href={ "/builds/" (build) "/uploads/" (utf8_percent_encode(id.as_str(), NON_ALPHANUMERIC)) } { (printable(id.as_str())) } }
+pub(super) fn covered(covered: Covered) -> Markup {
+    html! { @if covered.total > 0 { (share(covered.share())) small { (grouped(covered.covered)) " of " (grouped(covered.total)) } } }
 }
 
-pub(super) fn function(function: &FunctionName) -> Markup {
-    html! { code title=(function.symbol) { (function.name) } small title=(function.object) { (function.source) ":" (function.line) } }
+/// A link to the API's `NAME.EXTENSION`, which is saved under the build's name.
+pub(super) fn download(
+    visit: &Visit,
+    build: &BuildName,
+    name: &str,
+    extension: &str,
+    query: &Query,
+    text: &str,
+) -> Markup {
+    let saved_as = format!("{}-{}-{name}.{extension}", build.project(), build.name());
+    html! { a href={ (visit.root) "v1/builds/" (build) "/" (name) "." (extension) (query) } download=(saved_as) { (text) } }
 }
 
-pub(super) fn function_table(functions: &[FunctionInfo]) -> Markup {
+pub(super) fn upload_link(visit: &Visit, build: &BuildName, id: &UploadId) -> Markup {
+    let page = format!("/uploads/{}", utf8_percent_encode(id.as_str(), NON_ALPHANUMERIC));
+    html! { a.id href=(visit.link(build, &page, visit.query())) { (printable(id.as_str())) } }
+}
+
+/// It leads to the function's lines in `build`, under the selection that `query` has.
+pub(super) fn function(
+    visit: &Visit,
+    build: &BuildName,
+    query: Query,
+    function: &FunctionName,
+) -> Markup {
+    let query = query
+        .with("symbol", [&function.symbol])
+        .with("near", [function.line])
+        .with("object", [&function.object])
+        .with("file", [&function.source]);
+    html! {
+        a.function href={ (visit.link(build, "/source", query)) "#L" (function.line) } title=(function.name) { code { (function.name) } }
+        small.place title=(function.object) { (function.source) ":" (function.line) }
+    }
+}
+
+pub(super) fn function_table(
+    visit: &Visit,
+    build: &BuildName,
+    functions: &[FunctionInfo],
+) -> Markup {
     html! {
         table {
             tr { th { "Function" } th.number.wide { "Calls" } th.number { "Share of counts" } }
             @for info in functions {
                 tr {
-                    td { (function(&info.function)) }
+                    td { (function(visit, build, visit.query(), &info.function)) }
                     td.number.wide { @if info.executed { (grouped(info.entry_count)) } }
                     td.number { @if info.executed { (share(info.share)) } @else { span.quiet { "never ran" } } }
                 }
             }
-        }
-    }
-}
-
-/// `kept` are the page's other parameters, as hidden fields.
-pub(super) fn filter_form(page: &Page, placeholder: &str, kept: Markup) -> Markup {
-    html! {
-        form.row role="search" {
-            input type="search" name="filter" value=[&page.filter] placeholder=(placeholder) aria-label=(placeholder);
-            (kept)
-            button { "Filter" }
-        }
-    }
-}
-
-pub(super) fn pager(page: &Page, kept: Query, rows: usize, next_cursor: Option<String>) -> Markup {
-    let link = |cursor: Option<String>| {
-        let mut page = page.clone();
-        page.cursor = cursor;
-        format!("?{}", page.add_to(kept.clone()).to_string().trim_start_matches('?'))
-    };
-    html! {
-        @if rows == 0 { p.quiet { @if next_cursor.is_some() { "No match in this stretch; there is more to search." } @else { "Nothing to show." } } }
-        p.row {
-            @if page.cursor.is_some() { a href=(link(None)) { "← First page" } }
-            @if next_cursor.is_some() { a rel="next" href=(link(next_cursor)) { "Next page →" } }
         }
     }
 }

@@ -1,12 +1,11 @@
 //! One upload.
 
-use arcsum_api::{UploadStatus, grouped, percent, printable, shell_word};
-use axum::http::HeaderMap;
+use arcsum_api::{Query, UploadStatus, grouped, percent, printable};
 use maud::html;
 
 use super::layout::{Document, Tab, build_page};
 use super::parts;
-use crate::access::Caller;
+use super::visit::Visit;
 use crate::extract::{Id, ToRead};
 use crate::lanes::Lane;
 use crate::reply::Reply;
@@ -16,10 +15,9 @@ pub(super) async fn page(
     work: Work,
     ToRead(build): ToRead,
     Id(id): Id,
-    caller: Caller,
-    headers: HeaderMap,
+    visit: Visit,
 ) -> Reply<Document> {
-    let server = parts::server_option(work.app.scheme, &headers);
+    visit.parameters(|_| Ok(()))?;
     let rendered = work.run(Lane::Read, move |store| {
         let upload = store.upload_info(&build, &id)?;
         let receipt = &upload.receipt;
@@ -30,7 +28,7 @@ pub(super) async fn page(
             (parts::warnings(&receipt.warnings))
             dl.figures {
                 (parts::figure("Status", upload.status.to_string()))
-                (parts::figure("Share of counts", percent(upload.share)))
+                (parts::figure("Share of all counts", percent(upload.share)))
                 (parts::figure("Runs", grouped(receipt.runs)))
                 (parts::figure("Files", grouped(receipt.files)))
                 (parts::figure("Position", receipt.position))
@@ -38,9 +36,12 @@ pub(super) async fn page(
             }
             @if let Some(source) = &upload.cumulative { p { "A cumulative snapshot of " code { (printable(source.as_str())) } "." } }
             @if !receipt.left_out.is_empty() { section { h2 { "Files left out" } (parts::file_problems(&receipt.left_out)) } }
-            section { p { (purpose) } pre { "arcsum " (undo) (server) " " (build) " " (shell_word(id.as_str())) } }
+            section {
+                @if upload.compacted { p { "It has been compacted, so it can no longer be dropped or restored." } }
+                @else { p { (purpose) } (visit.command([undo, build.as_str(), "--", id.as_str()])) }
+            }
         };
-        Ok(build_page(&build, Tab::Uploads, &caller, content))
+        Ok(build_page(&build, Tab::Uploads, &visit, &Query::default(), content))
     });
     rendered.await
 }

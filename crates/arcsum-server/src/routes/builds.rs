@@ -30,7 +30,7 @@ pub(super) async fn list(work: Work, caller: Caller, params: Params) -> Reply<Js
 }
 
 /// Says how a build stands.
-#[utoipa::path(get, path = "/v1/builds/{project}/{name}", params(BuildPath, ("expect" = Option<Vec<String>>, Query, description = "KEY=VALUE. Fails unless an upload that counts has each")),
+#[utoipa::path(get, path = "/v1/builds/{project}/{name}", params(BuildPath, Selection, ("expect" = Option<Vec<String>>, Query, description = "KEY=VALUE. Fails unless an upload that counts has each")),
     security(("token" = ["read"])),
     responses((status = 200, description = "The build", body = BuildStatus)))]
 pub(super) async fn status(
@@ -38,9 +38,10 @@ pub(super) async fn status(
     ToRead(build): ToRead,
     params: Params,
 ) -> Reply<Json<BuildStatus>> {
-    let expected = params.read(|query| query.take_all("expect"))?;
-    work.run(Lane::Read, move |store| {
-        store.expect(&build, &expected).and_then(|()| store.status(&build))
+    let (selection, expected) =
+        params.read(|query| Ok((Selection::take(query, "")?, query.take_all("expect")?)))?;
+    work.read(build, selection, move |store, build, selection| {
+        store.selected_status(build, selection, &expected)
     })
     .await
     .map(Json)
@@ -68,16 +69,21 @@ pub(super) async fn register(
 
 /// Lists the objects: all of them, unless a limit is given.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/objects", security(("token" = ["read"])),
-    params(BuildPath, Page, ("has_data" = Option<bool>, Query, description = "Only objects with data, or only those that lack it")),
+    params(BuildPath, Page, Selection, ("has_data" = Option<bool>, Query, description = "Only objects with data, or only those that lack it")),
     responses((status = 200, description = "The objects", body = ObjectList)))]
 pub(super) async fn objects(
     work: Work,
     ToRead(build): ToRead,
     params: Params,
 ) -> Reply<Json<ObjectList>> {
-    let (page, has_data) =
-        params.read(|query| Ok((Page::take(query)?, query.take("has_data")?)))?;
-    work.run(Lane::Read, move |store| store.objects(&build, &page, has_data)).await.map(Json)
+    let (page, selection, has_data) = params.read(|query| {
+        Ok((Page::take(query)?, Selection::take(query, "")?, query.take("has_data")?))
+    })?;
+    work.read(build, selection, move |store, build, selection| {
+        store.selected_objects(build, selection, &page, has_data)
+    })
+    .await
+    .map(Json)
 }
 
 /// Lists the functions, hottest first.

@@ -7,6 +7,7 @@ use arcsum_api::{
     Registration, Selection, Wanted,
 };
 use arcsum_coverage::{Format, Patch};
+use arcsum_store::Coverage;
 use axum::Json;
 use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
@@ -69,7 +70,7 @@ async fn send_report(
     let bytes = work.read(build, params.selection.clone(), move |store, build, selection| {
         let mut params = params.clone();
         params.selection = selection.clone();
-        let (report, memory) =
+        let Coverage { report, memory, .. } =
             store.coverage(build, &params, parse_patch(patch.as_deref())?.as_ref())?;
         let text = format
             .map_or_else(|| serde_json::to_string(&report), |format| Ok(format.write(&report)));

@@ -14,6 +14,8 @@ use std::sync::Arc;
 use arcsum_api::{Code, Problem};
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, Uri};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -63,12 +65,17 @@ pub(crate) fn router(app: Arc<App>) -> Router {
             get(async move || ([(CONTENT_TYPE, "application/json")], description.clone())),
         )
         .merge(crate::pages::router())
-        .fallback(async || refusal(Code::NotFound, "there is no such route"))
+        .fallback(no_route)
         .method_not_allowed_fallback(async || {
             refusal(Code::MethodNotAllowed, "this route does not take that method")
         })
         .layer(axum::middleware::from_fn_with_state(app.clone(), crate::gate::gate))
         .with_state(app)
+}
+
+async fn no_route(uri: Uri, headers: HeaderMap) -> Response {
+    crate::pages::no_page(&uri, &headers)
+        .unwrap_or_else(|| refusal(Code::NotFound, "there is no such route").into_response())
 }
 
 fn refusal(code: Code, detail: &str) -> Failure {

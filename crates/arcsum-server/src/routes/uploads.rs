@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arcsum_api::{
-    BuildName, Code, Page, Problem, Receipt, UploadChange, UploadChanges, UploadId, UploadInfo,
-    UploadList, UploadParams, Wanted,
+    BuildName, Code, Page, Problem, Receipt, Selection, UploadChange, UploadChanges, UploadId,
+    UploadInfo, UploadList, UploadListParams, UploadParams, Wanted,
 };
 use arcsum_store::Stored;
 use axum::Json;
@@ -132,17 +132,16 @@ fn one_id(from_query: Option<UploadId>, headers: &HeaderMap) -> Result<Option<Up
 
 /// Lists the uploads, in journal order.
 #[utoipa::path(get, path = "/v1/builds/{project}/{name}/uploads", operation_id = "list_uploads", security(("token" = ["read"])),
-    params(BuildPath, Page, ("label" = Option<Vec<String>>, Query, description = "KEY=VALUE"), ("newest_first" = Option<bool>, Query)),
+    params(BuildPath, Page, Selection, UploadListParams),
     responses((status = 200, description = "A page of uploads", body = UploadList)))]
 pub(super) async fn list(
     work: Work,
     ToRead(build): ToRead,
     params: Params,
 ) -> Reply<Json<UploadList>> {
-    let (page, labels, newest_first) = params.read(|query| {
-        Ok((Page::take(query)?, query.take_all("label")?, query.take_flag("newest_first")?))
-    })?;
-    work.run(Lane::Read, move |store| store.uploads(&build, &labels, &page, newest_first))
+    let (page, params) =
+        params.read(|query| Ok((Page::take(query)?, UploadListParams::take(query)?)))?;
+    work.run(Lane::Read, move |store| store.selected_uploads(&build, &params, &page))
         .await
         .map(Json)
 }

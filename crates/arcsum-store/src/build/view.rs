@@ -6,7 +6,7 @@ use arcsum_api::{
     BalanceWeight, BuildName, BuildSummary, ConvergencePoint, FunctionInfo, ObjectInfo,
     PooledBuild, ProfileInfo, Selection, Timestamp, Warning, WarningCode, counted,
 };
-use arcsum_profile::{Catalog, Entry, Profile};
+use arcsum_profile::{Catalog, Entry, Profile, RenderOptions, render, thin_training};
 use parking_lot::Mutex;
 
 use super::files::KeptDownloads;
@@ -19,7 +19,7 @@ const ROW_BYTES: u64 = 400;
 
 pub(crate) struct View {
     /// Without its position, which the totals have.
-    pub(super) selection: Selection,
+    pub(crate) selection: Selection,
     pub(crate) catalog: Arc<Catalog>,
     balance: Vec<BalanceWeight>,
     warnings: Vec<Warning>,
@@ -35,6 +35,7 @@ pub(crate) struct View {
 #[derive(Default)]
 struct Lists {
     convergence: OnceLock<Vec<ConvergencePoint>>,
+    faults: OnceLock<Vec<Warning>>,
     hottest_functions: OnceLock<Vec<FunctionInfo>>,
     all_functions: OnceLock<Vec<FunctionInfo>>,
     objects_without_data: OnceLock<Vec<ObjectInfo>>,
@@ -106,7 +107,7 @@ impl View {
             );
             Warning::new(WarningCode::InconsistentFlow, detail)
         });
-        let dominant = statistics.dominant().map(|(_, warning)| warning);
+        let dominant = self.totals().dominant().map(|(_, warning)| warning);
         BuildSummary {
             build,
             position: self.totals().position,
@@ -118,7 +119,7 @@ impl View {
             labels: history.labels.clone(),
             registered: Some(Timestamp::from_nanos(history.registered)),
             last_upload: statistics.last_upload.map(Timestamp::from_nanos),
-            warnings: inconsistent.into_iter().chain(dominant).collect(),
+            warnings: statistics.concerns.warnings().chain(inconsistent).chain(dominant).collect(),
         }
     }
 
@@ -141,6 +142,26 @@ impl View {
             builds: vec![PooledBuild::new(name.to_string(), position, all.runs)],
             ..ProfileInfo::default()
         }
+    }
+
+    /// What makes its profile unfit for the compiler, or too thin.
+    pub(crate) fn faults(&self) -> &[Warning] {
+        self.lists.faults.get_or_init(|| {
+            use WarningCode::{
+                CounterSaturated, MisplacedFunctions, NotForProfileUse, ObjectsWithoutData,
+            };
+            let (entries, mut options) = (self.entries(), RenderOptions::default());
+            options.without_files = true;
+            let mut warnings = render(&entries, &options).warnings;
+            warnings.retain(|warning| {
+                matches!(
+                    warning.code,
+                    CounterSaturated | MisplacedFunctions | NotForProfileUse | ObjectsWithoutData
+                )
+            });
+            warnings.extend(thin_training(&entries));
+            warnings
+        })
     }
 
     /// At least the `needed` hottest.

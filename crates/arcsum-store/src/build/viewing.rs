@@ -141,6 +141,7 @@ impl Build {
         let earlier = kept.fold.take_if(|fold| fold.totals.position <= position);
         let fold = SelectedFold::through(earlier, self.replay(&wanted), base, position)?;
         let (totals, filter) = (fold.totals.clone(), fold.filter.clone());
+        kept.memory.iter_mut().for_each(|memory| memory.set(totals.memory()));
         kept.fold.get_or_insert(fold);
         self.finish(Fold { totals, catalog }, &filter, &mut kept.live_sums, memory, false)
     }

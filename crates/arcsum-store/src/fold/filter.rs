@@ -56,11 +56,6 @@ impl Filter {
         ))
     }
 
-    /// But for the uploads that are dropped.
-    pub(super) fn selects_all(&self) -> bool {
-        self.selection == Selection::default()
-    }
-
     /// Whether it may well leave most uploads out.
     pub(super) fn is_narrow(&self) -> bool {
         let Selection { labels, not_labels, since, until, .. } = &self.selection;

@@ -187,7 +187,7 @@ impl Stacking<'_> {
         }
         let next_power = (statistics.all.uploads + 1).next_power_of_two();
         stacks.iter().flat_map(|stack| &stack.sources).for_each(|source| statistics.count(source));
-        if statistics.all.uploads >= next_power && self.replay.filter.selects_all() {
+        if statistics.all.uploads >= next_power {
             self.finished.late_milestones.push((statistics.all.uploads, profile.milestone()));
         }
         Ok(true)

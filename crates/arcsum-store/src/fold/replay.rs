@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arcsum_profile::Batch;
 
 use super::addend::Addend;
+use super::concerns::Marks;
 use super::filter::Filter;
 use super::read_ahead::read_ahead;
 use super::statistics::{Counted, Sum};
@@ -12,7 +13,7 @@ use super::totals::Totals;
 use crate::budget::Account;
 use crate::error::{Result, damaged};
 use crate::index::{Base, LiveSnapshots, LoadedPart};
-use crate::journal::{Parts, Placed, Records, each_meta};
+use crate::journal::{Parts, Placed, Records, each_meta, each_upload};
 use crate::schema::Meta;
 
 const METAS_AT_ONCE: u64 = 256;
@@ -35,10 +36,23 @@ impl Replay<'_> {
             Some(base) if self.filter.skips_base => {
                 Ok(Totals { position: base.through, ..Totals::default() })
             }
-            Some(base) => Totals::from_payload(
-                &self.records.read_one(base.position, Parts::All)?.payload,
-                base.through,
-            ),
+            Some(base) => {
+                let mut totals = Totals::from_payload(
+                    &self.records.read_one(base.position, Parts::All)?.payload,
+                    base.through,
+                )?;
+                let Totals { statistics, folded_snapshots, .. } = &mut totals;
+                each_upload(self.records, 1..=base.through, |placed| {
+                    if !self.filter.admits(placed) {
+                        statistics.concerns.pass_over(placed);
+                    } else if placed.upload.snapshot.is_none()
+                        || folded_snapshots.contains(&placed.position)
+                    {
+                        statistics.concerns.count(Marks::of(placed));
+                    }
+                })?;
+                Ok(totals)
+            }
         }
     }
 
@@ -113,7 +127,10 @@ impl Replay<'_> {
         let Some(placed @ Placed { upload, .. }) = Placed::of(position, meta) else {
             return Ok(());
         };
-        let Some(weight) = self.filter.weight(placed) else { return Ok(()) };
+        let Some(weight) = self.filter.weight(placed) else {
+            totals.statistics.concerns.pass_over(placed);
+            return Ok(());
+        };
         let batch = |addend| match addend {
             Addend::Batch(batch) => Ok(batch),
             _ => upload.batch(payload, self.account),
@@ -125,7 +142,7 @@ impl Replay<'_> {
                 addend => totals.profile.add(&batch(addend)?, weight).map_err(damaged)?,
             }
             let sum = Sum { uploads: 1, runs: upload.runs, counts: upload.counts };
-            self.count(totals, &Counted::of(placed, sum));
+            Self::count(totals, &Counted::of(placed, sum));
             return Ok(());
         };
         let live = totals.sources.entry(snapshot.source.clone()).or_default();
@@ -141,10 +158,9 @@ impl Replay<'_> {
         }
     }
 
-    fn count(self, totals: &mut Totals, upload: &Counted<'_>) {
+    fn count(totals: &mut Totals, upload: &Counted<'_>) {
         totals.statistics.count(upload);
-        // Only the profile of all uploads shows its convergence.
-        if self.filter.selects_all() && totals.statistics.all.uploads.is_power_of_two() {
+        if totals.statistics.all.uploads.is_power_of_two() {
             totals.milestones.push(Arc::new(totals.profile.milestone()));
         }
     }
@@ -153,7 +169,7 @@ impl Replay<'_> {
         let add = |batch: &Batch, weight| totals.profile.add(batch, weight).map_err(damaged);
         if let Some(counted) = self.each_part(live, add)? {
             totals.folded_snapshots.extend(live.positions());
-            self.count(totals, &counted);
+            Self::count(totals, &counted);
         }
         Ok(())
     }

@@ -1,13 +1,14 @@
 //! Figures about the uploads in a fold. Each part is bounded, so none grows with history.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use arcsum_api::{
     Label, LabelGroup, LabelShare, Labels, TimeBucket, Timeline, Timestamp, Warning, WarningCode,
 };
 use serde::{Deserialize, Serialize};
 
+use super::concerns::{Concerns, Marks};
 use crate::journal::Placed;
 use crate::schema::v1;
 
@@ -42,15 +43,17 @@ pub(super) struct Counted<'a> {
     consistent: bool,
     labels: Cow<'a, Labels>,
     sum: Sum,
+    marks: Marks,
 }
 
 impl<'a> Counted<'a> {
-    pub(super) fn of(Placed { position, time, upload }: Placed<'a>, sum: Sum) -> Self {
+    pub(super) fn of(placed @ Placed { position, time, upload }: Placed<'a>, sum: Sum) -> Self {
         Self {
             position,
             time,
             consistent: upload.consistent,
             labels: Cow::Borrowed(&upload.labels),
+            marks: Marks::of(placed),
             sum,
         }
     }
@@ -66,6 +69,7 @@ pub(crate) struct Statistics {
     pub(crate) inconsistent: u64,
     /// The positions of the latest inconsistent uploads, oldest first.
     pub(crate) flagged: VecDeque<u64>,
+    pub(crate) concerns: Concerns,
     heaviest: Heaviest,
     pub(crate) last_upload: Option<u64>,
     labels: BTreeMap<String, KeySums>,
@@ -87,12 +91,16 @@ struct Heaviest {
     position: u64,
 }
 
-/// Whether one upload outweighs all the others together, and is far from their size.
-pub(crate) fn dominates(counts: u64, other_uploads: u64, other_counts: u128) -> bool {
-    let counts = u128::from(counts);
-    other_uploads >= 3
-        && counts > other_counts
-        && counts * u128::from(other_uploads) > 10 * other_counts
+/// Whether one upload outweighs all the others together, and is far from their size. A snapshot
+/// stands for many uploads, so it must be far from their sum.
+pub(crate) fn dominates(
+    counts: u64,
+    is_snapshot: bool,
+    other_uploads: u64,
+    other_counts: u128,
+) -> bool {
+    let (counts, parts) = (u128::from(counts), if is_snapshot { 1 } else { other_uploads.into() });
+    other_uploads >= 3 && counts > other_counts && counts * parts > 10 * other_counts
 }
 
 pub(crate) fn dominance_warning(share: f64) -> Warning {
@@ -120,6 +128,7 @@ impl Statistics {
     pub(super) fn count(&mut self, upload: &Counted<'_>) {
         let &Counted { position, time, sum, .. } = upload;
         self.all.add(sum);
+        self.concerns.count(upload.marks);
         self.heaviest = self.heaviest.max(Heaviest { counts: sum.counts, position });
         self.last_upload = self.last_upload.max(Some(time));
         if !upload.consistent {
@@ -166,11 +175,16 @@ impl Statistics {
     }
 
     /// The position of an upload that dominates, if one does, and the warning about it.
-    pub(crate) fn dominant(&self) -> Option<(u64, Warning)> {
+    pub(super) fn dominant(&self, snapshots: &BTreeSet<u64>) -> Option<(u64, Warning)> {
         let Heaviest { counts, position } = self.heaviest;
         let other_counts = self.all.counts.saturating_sub(counts).into();
-        dominates(counts, self.all.uploads.saturating_sub(1), other_counts)
-            .then(|| (position, dominance_warning(counts as f64 / self.all.counts.max(1) as f64)))
+        dominates(
+            counts,
+            snapshots.contains(&position),
+            self.all.uploads.saturating_sub(1),
+            other_counts,
+        )
+        .then(|| (position, dominance_warning(counts as f64 / self.all.counts.max(1) as f64)))
     }
 
     /// For each key, the `most` values with the largest share, and then the rest as one.
@@ -245,6 +259,7 @@ impl Statistics {
             all: sum(stored.all),
             inconsistent: stored.inconsistent,
             flagged: stored.flagged.into(),
+            concerns: Concerns::default(),
             heaviest: Heaviest {
                 counts: stored.heaviest_counts,
                 position: stored.heaviest_position,

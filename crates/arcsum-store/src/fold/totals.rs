@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use arcsum_api::SourceName;
+use arcsum_api::{SourceName, Warning};
 use arcsum_profile::{Milestone, Profile};
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +28,11 @@ pub(crate) struct Totals {
 impl Totals {
     pub(crate) fn live_snapshots(&self) -> impl Iterator<Item = u64> {
         self.sources.values().flat_map(LiveSnapshots::positions)
+    }
+
+    /// The position of an upload that dominates, if one does, and the warning about it.
+    pub(crate) fn dominant(&self) -> Option<(u64, Warning)> {
+        self.statistics.dominant(&self.folded_snapshots)
     }
 
     pub(crate) fn has_live_snapshots(&self) -> bool {

@@ -36,6 +36,7 @@ pub(crate) struct Revision {
     pub(crate) extent: u64,
 }
 
+#[derive(Clone)]
 pub(crate) struct Listed {
     pub(crate) build: BuildName,
     /// `None` if the journal is too damaged to say.
@@ -55,7 +56,7 @@ pub(crate) struct Bookmark {
 }
 
 /// Of each build, so many are kept.
-pub(crate) const MOST_REFUSALS: usize = 20;
+pub(crate) const MOST_REFUSALS: usize = 200;
 
 /// The uploads that a build did not take. They are no part of its history, and have no positions.
 #[derive(Default)]

@@ -1,20 +1,29 @@
 //! A build's coverage.
 
 use arcsum_api::{BuildName, CoverageParams, CoverageReport};
-use arcsum_coverage::{Globs, Patch, count, narrow};
+use arcsum_coverage::{Globs, Patch, SourceFile, count, narrow};
 
 use super::labels::check_labels;
 use crate::budget::Reservation;
 use crate::build::LoadedBuilds;
 use crate::error::Result;
 
-/// The reservation is for the report, and for one copy of it in another form.
+/// A report, and what it was made with.
+#[non_exhaustive]
+pub struct Coverage {
+    pub report: CoverageReport,
+    /// Those that were registered, sorted by path.
+    pub sources: Vec<SourceFile>,
+    /// For both, and for one copy of the report in another form.
+    pub memory: Reservation,
+}
+
 pub(crate) fn coverage(
     builds: &LoadedBuilds,
     name: &BuildName,
     params: &CoverageParams,
     patch: Option<&Patch>,
-) -> Result<(CoverageReport, Reservation)> {
+) -> Result<Coverage> {
     let globs = Globs::new(&params.include, &params.exclude)?;
     builds.with(name, |build| {
         let view = build.view(&params.selection)?;
@@ -27,6 +36,6 @@ pub(crate) fn coverage(
         narrow(&mut report, &sources, &globs, patch)?;
         (report.position, report.runs) = (info.position, info.runs);
         report.warnings.splice(..0, info.warnings);
-        Ok((report, memory))
+        Ok(Coverage { report, sources, memory })
     })
 }

@@ -8,7 +8,7 @@ use arcsum_api::{
 };
 use arcsum_profile::Catalog;
 
-use super::status::{newest_first, project_builds, summary};
+use super::builds::{newest_first, project_builds, summary};
 use crate::build::{LoadedBuilds, View};
 use crate::error::{Result, bad_request, refused};
 

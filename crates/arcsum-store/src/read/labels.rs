@@ -66,12 +66,3 @@ pub(super) fn check_labels(
     unseen.look_in(builds, name, view)?;
     unseen.into_warnings()
 }
-
-pub(crate) fn expect(builds: &LoadedBuilds, name: &BuildName, expected: &[Label]) -> Result<()> {
-    if expected.is_empty() {
-        return Ok(());
-    }
-    let all = Selection::default();
-    let view = builds.with(name, |build| build.view(&all))?;
-    check_labels(builds, name, &view, &all, expected).map(drop)
-}

@@ -1,8 +1,10 @@
 //! A build's uploads, objects and functions, a page at a time.
 
+use std::collections::BTreeSet;
+
 use arcsum_api::{
-    BuildName, FunctionList, Label, ObjectList, Page, Selection, Timestamp, UploadId, UploadInfo,
-    UploadList, UploadStatus,
+    BuildName, FunctionInfo, FunctionList, ObjectInfo, ObjectList, Page, Selection, Timestamp,
+    UploadId, UploadInfo, UploadList, UploadListParams, UploadStatus,
 };
 
 use crate::build::{Build, LoadedBuilds, View};
@@ -16,11 +18,12 @@ const MOST_SCANNED: u64 = 10_000;
 fn describe(
     build: &Build,
     view: &View,
+    dropped: &BTreeSet<u64>,
     position: u64,
     time: u64,
     upload: UploadMeta,
 ) -> Result<UploadInfo> {
-    let status = if build.index.read().history.dropped.contains(&position) {
+    let status = if dropped.contains(&position) {
         UploadStatus::Dropped
     } else if upload.snapshot.is_some() && !view.totals().folded_snapshots.contains(&position) {
         UploadStatus::Replaced
@@ -35,6 +38,7 @@ fn describe(
         consistent: upload.consistent,
         cumulative: upload.snapshot.map(|snapshot| snapshot.source),
         counts: upload.counts,
+        compacted: position <= build.index.read().history.compacted_through(),
         share: if status == UploadStatus::Counted {
             // This sum stops at 64 bits, and the history's does not.
             let whole = match view.totals().statistics.all.counts {
@@ -51,19 +55,23 @@ fn describe(
 pub(crate) fn objects(
     builds: &LoadedBuilds,
     name: &BuildName,
+    selection: &Selection,
     page: &Page,
     has_data: Option<bool>,
 ) -> Result<ObjectList> {
-    let view = builds.with(name, |build| build.view(&Selection::default()))?;
-    let _copying = view.reserve_for_rows(page.limit.unwrap_or(usize::MAX))?;
-    let (objects, next_cursor) = page.of(
-        view.objects(has_data == Some(false))?,
-        page.limit.unwrap_or(usize::MAX),
-        |object| {
-            has_data.is_none_or(|wanted| object.has_data == wanted) && page.keeps(&object.path)
-        },
-    )?;
-    Ok(ObjectList { objects, next_cursor })
+    let (view, limit) =
+        (builds.with(name, |build| build.view(selection))?, page.limit.unwrap_or(usize::MAX));
+    let _copying = view.reserve_for_rows(limit)?;
+    let all = view.objects(has_data == Some(false))?;
+    let keeps = |object: &ObjectInfo| {
+        has_data.is_none_or(|wanted| object.has_data == wanted) && page.keeps(&object.path)
+    };
+    let (objects, next_cursor) = page.of(all, limit, keeps)?;
+    Ok(ObjectList {
+        objects,
+        next_cursor,
+        total: Some(all.iter().filter(|object| keeps(object)).count() as u64),
+    })
 }
 
 pub(crate) fn functions(
@@ -80,12 +88,16 @@ pub(crate) fn functions(
     } else {
         usize::MAX
     };
-    let (functions, next_cursor) = page.of(view.functions(needed)?, limit, |info| {
+    let all = view.functions(needed)?;
+    let keeps = |info: &FunctionInfo| {
         [&info.function.name, &info.function.source, &info.function.object]
             .iter()
             .any(|text| page.keeps(text))
-    })?;
-    Ok(FunctionList { functions, next_cursor })
+    };
+    let (functions, next_cursor) = page.of(all, limit, keeps)?;
+    let total =
+        (needed == usize::MAX).then(|| all.iter().filter(|info| keeps(info)).count() as u64);
+    Ok(FunctionList { functions, next_cursor, total })
 }
 
 pub(crate) fn upload_info(
@@ -98,26 +110,45 @@ pub(crate) fn upload_info(
         build.catch_up()?;
         let position = build.index.read().position_of(id, name)?;
         let upload = StoredUpload::read(&*build.journal, position, Parts::Meta)?;
-        describe(build, &*build.view(&Selection::default())?, position, upload.time, upload.meta)
+        let dropped = build.index.read().history.dropped.clone();
+        describe(
+            build,
+            &*build.view(&Selection::default())?,
+            &dropped,
+            position,
+            upload.time,
+            upload.meta,
+        )
     })
 }
 
 pub(crate) fn uploads(
     builds: &LoadedBuilds,
     name: &BuildName,
-    labels: &[Label],
+    params: &UploadListParams,
     page: &Page,
-    newest_first: bool,
 ) -> Result<UploadList> {
-    let mut selection = Selection::default();
-    selection.labels = labels.to_vec();
-    let is_wanted = |upload: &UploadMeta| {
+    let (selection, newest_first) = (&params.selection, params.newest_first);
+    let is_wanted = |upload: &UploadMeta, time| {
         let in_labels =
             || upload.labels.iter().any(|(key, value)| page.keeps(&format!("{key}={value}")));
-        selection.admits(&upload.labels) && (page.keeps(upload.id.as_str()) || in_labels())
+        let has_flag = |code| {
+            upload
+                .remarks()
+                .is_ok_and(|remarks| remarks.warnings.iter().any(|warning| warning.code == code))
+        };
+        selection.admits(&upload.labels)
+            && selection.admits_time(Timestamp::from_nanos(time))
+            && (upload.consistent || !selection.consistent)
+            && params.flag.is_none_or(has_flag)
+            && (page.keeps(upload.id.as_str()) || in_labels())
     };
+    // Shares are of all uploads, so that listing some needs no fold of them.
+    let mut all_then = Selection::default();
+    all_then.at = selection.at;
     builds.with(name, |build| {
-        let view = build.view(&Selection::default())?;
+        let view = build.view(&all_then)?;
+        let dropped = build.index.read().history.dropped_at(view.totals().position);
         let (head, mut uploads) = (view.totals().position, Vec::new());
         let mut left = match page.number()? {
             Some(cursor) if newest_first => 1..=cursor.min(head),
@@ -143,9 +174,9 @@ pub(crate) fn uploads(
                 left = if newest_first { first..=position - 1 } else { position + 1..=last };
                 scanned += 1;
                 if let Event::Upload(upload) = event
-                    && is_wanted(&upload)
+                    && is_wanted(&upload, time)
                 {
-                    uploads.push(describe(build, &view, position, time, upload)?);
+                    uploads.push(describe(build, &view, &dropped, position, time, upload)?);
                 }
             }
         }
@@ -153,6 +184,12 @@ pub(crate) fn uploads(
         let has_more = !left.is_empty() && *left.end() > 1;
         let next_cursor =
             has_more.then(|| if newest_first { left.end() } else { left.start() }.to_string());
-        Ok(UploadList { uploads, next_cursor })
+        let is_everything =
+            *selection == Selection::default() && params.flag.is_none() && page.filter.is_none();
+        Ok(UploadList {
+            uploads,
+            next_cursor,
+            total: is_everything.then(|| build.index.read().history.uploads),
+        })
     })
 }

@@ -1,5 +1,6 @@
 //! Answers about a build, made from its views.
 
+mod builds;
 mod bundle;
 mod carrying;
 mod compare;
@@ -9,16 +10,19 @@ mod donors;
 mod download;
 mod labels;
 mod lists;
+mod readiness;
+mod refusals;
 mod status;
 
+pub(crate) use self::builds::{latest_builds, list_builds, project_builds};
 pub(crate) use self::bundle::bundle;
 pub(crate) use self::carrying::Carrying;
 pub use self::carrying::Target;
 pub(crate) use self::compare::diff;
+pub use self::coverage::Coverage;
 pub(crate) use self::coverage::coverage;
 pub(crate) use self::covering::covering;
 pub use self::donors::Donors;
 pub(crate) use self::download::ProfileRequest;
-pub(crate) use self::labels::expect;
 pub(crate) use self::lists::{functions, objects, upload_info, uploads};
-pub(crate) use self::status::{list_builds, project_builds, status};
+pub(crate) use self::status::status;

@@ -25,7 +25,7 @@ struct StoredFileProblem {
 }
 
 pub(crate) fn encode_refusal(refusal: Refusal) -> Result<String> {
-    let Refusal { time, host, id, labels, code, detail, files } = refusal;
+    let Refusal { time, host, id, labels, code, detail, files, .. } = refusal;
     let file = |FileProblem { path, code, detail, .. }| StoredFileProblem { path, code, detail };
     let (id, files) = (id.map(|id| id.to_string()), files.into_iter().map(file).collect());
     let stored = StoredRefusal { time: time.nanos(), host, id, labels, code, detail, files };
@@ -36,5 +36,14 @@ pub(crate) fn decode_refusal(line: &str) -> serde_json::Result<Refusal> {
     let StoredRefusal { time, host, id, labels, code, detail, files } = serde_json::from_str(line)?;
     let file = |StoredFileProblem { path, code, detail }| FileProblem::new(path, code, detail);
     let (id, files) = (id.and_then(|id| id.parse().ok()), files.into_iter().map(file).collect());
-    Ok(Refusal { time: Timestamp::from_nanos(time), host, id, labels, code, detail, files })
+    Ok(Refusal {
+        time: Timestamp::from_nanos(time),
+        host,
+        id,
+        labels,
+        code,
+        detail,
+        files,
+        made_good: false,
+    })
 }

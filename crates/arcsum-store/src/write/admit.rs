@@ -122,6 +122,7 @@ fn admit(
     remarks.warnings.extend(flow_warning);
     if dominates(
         counts,
+        snapshot.is_some(),
         history.uploads.saturating_sub(history.dropped.len() as u64),
         history.undropped_counts,
     ) {
@@ -131,9 +132,10 @@ fn admit(
     }
     if !remarks.left_out.is_empty() {
         let detail = format!(
-            "left out {}. Once they are put right, send those files alone under a new id: \
-             this id counts as used, and the other files are merged already",
+            "left out {}. Once they are put right, send those files alone under a new id and with the label \
+             completes={}: this id counts as used, and the other files are merged already",
             counted(remarks.left_out.len(), "file"),
+            upload.id,
         );
         remarks.warnings.push(Warning::new(WarningCode::FilesLeftOut, detail));
     }

@@ -39,6 +39,7 @@ pub(crate) fn note_refusal(
             .check_labels(&params.labels)
             .map(|()| params.labels.clone())
             .unwrap_or_default(),
+        made_good: false,
         code: problem.code,
         detail: cut(&problem.detail, MOST_CHARACTERS),
         files: problem.files.iter().take(MOST_FILES).map(file).collect(),

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::client::Client;
 use crate::console::{Console, table};
 use crate::delivery::shell_line;
-use crate::pooling::{BuildOrProject, Carrying, Pooling, Target, builds_table, options_for};
+use crate::pooling::{BuildOrProject, Carrying, Pooling, Target, builds_table};
 use crate::selecting::Selecting;
 
 #[derive(Args)]
@@ -49,7 +49,7 @@ impl Check {
             console.error(&problem);
             return Ok(ExitCode::FAILURE);
         }
-        let mut next = [vec![self.subject.to_string()], options_for(&params.to_query())].concat();
+        let mut next = [vec![self.subject.to_string()], params.to_query().to_options()].concat();
         let target = self.target.to_string_lossy();
         next.extend(
             params

@@ -1,8 +1,8 @@
 use std::collections::HashMap;
 
 use arcsum_api::{
-    BuildName, FunctionList, FunctionName, Label, ObjectList, Page, Query, Selection, UploadList,
-    grouped, percent,
+    BuildName, FunctionList, FunctionName, ObjectList, Page, Query, Selection, UploadList,
+    UploadListParams, WarningCode, grouped, percent,
 };
 use clap::Args;
 
@@ -36,21 +36,26 @@ impl Listing {
 pub(crate) struct Uploads {
     #[command(flatten)]
     listing: Listing,
-    /// Only uploads with this label
-    #[arg(long = "label", value_name = "K=V")]
-    labels: Vec<Label>,
+    /// Only uploads whose receipts have this warning, such as files_left_out
+    #[arg(long, value_name = "CODE")]
+    flag: Option<WarningCode>,
     /// Start from the latest
     #[arg(long)]
     newest_first: bool,
+    #[command(flatten)]
+    selection: Selecting,
 }
 
 impl Uploads {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
-        let query = Query::default()
-            .with("label", &self.labels)
-            .with("newest_first", self.newest_first.then_some(true));
-        let (mut page, mut all) =
-            (self.listing.page(), UploadList { uploads: Vec::new(), next_cursor: None });
+        let mut params = UploadListParams::default();
+        (params.selection, params.flag, params.newest_first) =
+            (self.selection.into(), self.flag, self.newest_first);
+        let query = params.to_query();
+        let (mut page, mut all) = (
+            self.listing.page(),
+            UploadList { uploads: Vec::new(), next_cursor: None, total: None },
+        );
         loop {
             let list: UploadList = client.get(&build_route(
                 &self.listing.build,
@@ -58,6 +63,7 @@ impl Uploads {
             ))?;
             page.limit = page.limit.map(|left| left.saturating_sub(list.uploads.len()));
             all.uploads.extend(list.uploads);
+            all.total = list.total;
             (page.cursor, all.next_cursor) = (list.next_cursor.clone(), list.next_cursor);
             if page.cursor.is_none() || page.limit == Some(0) {
                 break;
@@ -89,14 +95,17 @@ pub(crate) struct Objects {
     /// Only objects that have code and no data
     #[arg(long)]
     without_data: bool,
+    #[command(flatten)]
+    selection: Selecting,
 }
 
 impl Objects {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
-        let query = self
-            .listing
-            .page()
-            .add_to(Query::default().with("has_data", self.without_data.then_some(false)));
+        let query = self.listing.page().add_to(
+            Selection::from(self.selection)
+                .add_to(Query::default(), "")
+                .with("has_data", self.without_data.then_some(false)),
+        );
         let list: ObjectList =
             client.get(&build_route(&self.listing.build, format_args!("/objects{query}")))?;
         let rows = list.objects.iter().map(|object| {

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::client::{Client, Request};
 use crate::console::{Console, failed};
 use crate::delivery::{Delivery, FlatPaths, shell_line};
-use crate::pooling::{BuildOrProject, Carrying, Pooling, Target, options_for};
+use crate::pooling::{BuildOrProject, Carrying, Pooling, Target};
 use crate::selecting::Selecting;
 
 #[derive(Args)]
@@ -100,7 +100,7 @@ impl Pull {
 
     fn command_for(&self, query: &str, is_for_directory: bool) -> String {
         let mut words = vec!["arcsum".into(), "pull".into(), self.subject.to_string()];
-        words.extend(options_for(&Query::parse(query.trim_start_matches('?'))));
+        words.extend(Query::parse(query.trim_start_matches('?')).to_options());
         if let Some(directory) = self.target.as_ref().filter(|_| is_for_directory) {
             words.extend(["--for".into(), directory.to_string_lossy().into_owned()]);
         }

@@ -1,0 +1,147 @@
+//! What speaks against the uploads in a fold. It follows from their metas alone, so a compacted total
+//! need not hold it. Each part is bounded.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use arcsum_api::{Label, Warning, WarningCode, counted};
+use serde::{Deserialize, Serialize};
+
+use crate::journal::Placed;
+use crate::schema::short_hash;
+
+/// Fewer different uploads than this say nothing of what more would change.
+pub(crate) const ENOUGH_CONTENTS: usize = 4;
+
+const MOST_CASES: usize = 1000;
+const MOST_ORIGINS: usize = 1024;
+
+type IdHash = [u8; 16];
+
+fn id_hash(id: &str) -> IdHash {
+    short_hash(blake3::hash(id.as_bytes()))
+}
+
+/// What is of concern about one upload.
+#[derive(Clone, Copy)]
+pub(super) struct Marks {
+    position: u64,
+    digest: [u8; 16],
+    origin: Option<u64>,
+    /// It seems to contain the last upload from its origin.
+    has_grown: bool,
+    /// Its id's, if files were left out.
+    incomplete: Option<IdHash>,
+    completes: Option<IdHash>,
+    is_inexact: bool,
+    is_consistent: bool,
+}
+
+impl Marks {
+    pub(super) fn of(Placed { position, upload, .. }: Placed<'_>) -> Self {
+        let warnings = upload.remarks().unwrap_or_default().warnings;
+        let has = |code| warnings.iter().any(|warning| warning.code == code);
+        Self {
+            position,
+            digest: upload.digest,
+            origin: upload.origin,
+            has_grown: has(WarningCode::LooksCumulative),
+            incomplete: has(WarningCode::FilesLeftOut).then(|| id_hash(upload.id.as_str())),
+            completes: upload.labels.get(Label::COMPLETES).map(|id| id_hash(id)),
+            is_inexact: upload.labels.get(Label::INEXACT).is_some_and(|value| value == "true"),
+            is_consistent: upload.consistent,
+        }
+    }
+}
+
+/// How many there are, and the latest.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Cases<T> {
+    pub(crate) number: u64,
+    pub(crate) latest: VecDeque<T>,
+}
+
+impl<T> Cases<T> {
+    fn add(&mut self, case: T) {
+        self.number += 1;
+        self.latest.push_back(case);
+        self.latest.drain(..self.latest.len().saturating_sub(MOST_CASES));
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Concerns {
+    /// The digests of the first few different uploads.
+    pub(crate) contents: Vec<[u8; 16]>,
+    /// The positions of uploads that a later one contains.
+    pub(crate) doubled: Cases<u64>,
+    incomplete: Cases<IdHash>,
+    inexact: u64,
+    pub(crate) first_inconsistent: Option<u64>,
+    /// For each origin, the upload that its next would contain.
+    last_pushes: BTreeMap<u64, u64>,
+}
+
+impl Concerns {
+    pub(super) fn count(&mut self, upload: Marks) {
+        if self.contents.len() < ENOUGH_CONTENTS && !self.contents.contains(&upload.digest) {
+            self.contents.push(upload.digest);
+        }
+        if let Some(origin) = upload.origin {
+            if let Some(earlier) =
+                self.last_pushes.insert(origin, upload.position).filter(|_| upload.has_grown)
+            {
+                self.doubled.add(earlier);
+            }
+            if self.last_pushes.len() > 2 * MOST_ORIGINS {
+                let mut positions: Vec<_> = self.last_pushes.values().copied().collect();
+                let oldest_kept = *positions.select_nth_unstable(MOST_ORIGINS).1;
+                self.last_pushes.retain(|_, position| *position >= oldest_kept);
+            }
+        }
+        if let Some(place) = upload
+            .completes
+            .and_then(|id| self.incomplete.latest.iter().position(|other| *other == id))
+        {
+            self.incomplete.latest.remove(place);
+            self.incomplete.number -= 1;
+        }
+        upload.incomplete.into_iter().for_each(|id| self.incomplete.add(id));
+        self.inexact += u64::from(upload.is_inexact);
+        self.first_inconsistent =
+            self.first_inconsistent.or((!upload.is_consistent).then_some(upload.position));
+    }
+
+    /// For an upload that is dropped or not selected. If its files started afresh, later ones contain nothing from before it.
+    pub(super) fn pass_over(&mut self, placed: Placed<'_>) {
+        if let Some(origin) = placed.upload.origin.filter(|_| !Marks::of(placed).has_grown) {
+            self.last_pushes.remove(&origin);
+        }
+    }
+
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = Warning> {
+        let all = [
+            (
+                WarningCode::LooksCumulative,
+                self.doubled.number,
+                "the runs of",
+                "count twice or more, since their directory was pushed again without being cleared",
+            ),
+            (
+                WarningCode::FilesLeftOut,
+                self.incomplete.number,
+                "files were left out of",
+                "and have not been sent since with the label completes=ID",
+            ),
+            (
+                WarningCode::InexactUploads,
+                self.inexact,
+                "some counts were lost or doubled in",
+                "read from running processes",
+            ),
+        ];
+        let found = all.into_iter().filter(|(_, number, ..)| *number > 0);
+        found.map(|(code, number, start, end)| {
+            Warning::new(code, format!("{start} {} {end}", counted(number, "upload")))
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! Lists of builds.
+
+use std::cmp::{Ordering, Reverse};
+
+use arcsum_api::{
+    BuildList, BuildName, BuildSummary, Code, OutOfService, Page, Problem, ProjectName, Selection,
+};
+
+use crate::build::LoadedBuilds;
+use crate::error::{Error, Result, refused};
+use crate::journal::Listed;
+
+/// By name.
+pub(crate) fn list_builds(
+    builds: &LoadedBuilds,
+    page: &Page,
+    is_visible: impl Fn(&BuildName) -> bool,
+) -> Result<BuildList> {
+    let mut listed = builds.journals.list()?;
+    let is_ahead =
+        |name: &BuildName| page.cursor.as_deref().is_none_or(|cursor| name.as_str() > cursor);
+    listed.retain(|Listed { build, .. }| {
+        is_visible(build) && is_ahead(build) && page.keeps(build.as_str())
+    });
+    let next_cursor =
+        listed.get(page.rows()).and(listed.get(page.rows() - 1)).map(|last| last.build.to_string());
+    listed.truncate(page.rows());
+    Ok(BuildList { next_cursor, ..summarise(builds, listed) })
+}
+
+/// Those that were written to last come first.
+pub(crate) fn latest_builds(
+    builds: &LoadedBuilds,
+    page: &Page,
+    is_visible: impl Fn(&BuildName) -> bool,
+) -> Result<BuildList> {
+    let mut listed = builds.journals.list()?;
+    listed.retain(|Listed { build, .. }| is_visible(build) && page.keeps(build.as_str()));
+    listed.sort_by_key(|listed| Reverse(listed.modified));
+    let (shown, next_cursor) = page.of(&listed, page.rows(), |_| true)?;
+    Ok(BuildList { next_cursor, total: Some(listed.len() as u64), ..summarise(builds, shown) })
+}
+
+/// Newest first.
+pub(crate) fn project_builds(builds: &LoadedBuilds, project: &ProjectName) -> Result<BuildList> {
+    let mut listed = builds.journals.list()?;
+    listed.retain(|Listed { build, .. }| build.project() == project.as_str());
+    if listed.is_empty() {
+        let hint = "`arcsum status` lists the builds; one build is named PROJECT/NAME";
+        return Err(refused(
+            Code::BuildNotFound,
+            format!("the project {project} has no builds"),
+            hint,
+        ));
+    }
+    let mut list = summarise(builds, listed);
+    list.builds.sort_by(newest_first);
+    Ok(list)
+}
+
+pub(super) fn newest_first(a: &BuildSummary, b: &BuildSummary) -> Ordering {
+    (b.registered, &b.build).cmp(&(a.registered, &a.build))
+}
+
+pub(super) fn summary(builds: &LoadedBuilds, name: &BuildName) -> Result<BuildSummary> {
+    builds.with(name, |build| Ok(build.summary(&*build.view(&Selection::default())?)))
+}
+
+fn summarise(builds: &LoadedBuilds, listed: Vec<Listed>) -> BuildList {
+    let mut list = BuildList {
+        builds: Vec::new(),
+        out_of_service: Vec::new(),
+        next_cursor: None,
+        total: None,
+    };
+    for listed in listed {
+        match builds.saved_summary(&listed).map_or_else(|| summary(builds, &listed.build), Ok) {
+            Ok(summary) => list.builds.push(summary),
+            Err(Error::NoBuild(_)) => {}
+            Err(error) => {
+                let Problem { code, detail, .. } = error.into();
+                list.out_of_service.push(OutOfService { build: listed.build, code, detail });
+            }
+        }
+    }
+    list
+}

@@ -1,0 +1,51 @@
+//! The uploads that a build refused, and which of them have been made good.
+
+use arcsum_api::{Label, Refusal, UploadId};
+
+use crate::build::{Build, LoadedBuilds, View};
+use crate::error::Result;
+use crate::schema::decode_refusal;
+
+pub(super) struct SelectedRefusals {
+    /// Newest first.
+    pub(super) known: Vec<Refusal>,
+    /// Earlier ones, of which nothing is kept.
+    pub(super) forgotten: u64,
+}
+
+/// Those that the view's selection would have taken. They have no positions, so `at` does not narrow them.
+pub(super) fn refusals(
+    builds: &LoadedBuilds,
+    build: &Build,
+    view: &View,
+) -> Result<SelectedRefusals> {
+    let (stored, selection) = (builds.journals.refusals(&build.name)?, &view.selection);
+    // A damaged one is no reason to take the build out of service.
+    let warn =
+        |cause: &_| tracing::warn!(build = %build.name, %cause, "a stored refusal is damaged");
+    let mut known: Vec<_> = stored
+        .latest
+        .iter()
+        .filter_map(|line| decode_refusal(line).inspect_err(warn).ok())
+        .collect();
+    let are_earlier_selected =
+        known.last().zip(selection.since).is_none_or(|(oldest, since)| oldest.time >= since.time());
+    let forgotten =
+        if are_earlier_selected { stored.total.saturating_sub(known.len() as u64) } else { 0 };
+    known
+        .retain(|refusal| selection.admits(&refusal.labels) && selection.admits_time(refusal.time));
+    for refusal in &mut known {
+        refusal.made_good =
+            refusal.id.as_ref().map_or(Ok(false), |id| is_made_good(id, build, view))?;
+    }
+    Ok(SelectedRefusals { known, forgotten })
+}
+
+fn is_made_good(id: &UploadId, build: &Build, view: &View) -> Result<bool> {
+    build.read_ids()?;
+    let has_come =
+        build.index.read().ids.get(id).is_some_and(|position| position <= view.totals().position);
+    let label = format!("{}={id}", Label::COMPLETES).parse();
+    Ok(has_come
+        || label.is_ok_and(|label| view.totals().statistics.has_label(&label) == Some(true)))
+}
