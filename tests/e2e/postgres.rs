@@ -160,4 +160,16 @@ fn a_daemon_with_an_empty_disk_starts_from_what_another_has_folded() {
     // A fold from the start would now fail.
     sql(damage, "position = 2");
     assert!(pull(&start()) == expected);
+
+    // Once found, the damage is not hidden again by what is shared, until it has been put right.
+    let (mut finder, options) = (start(), format!("--journal {url}"));
+    let status = |scene: &Scene| scene.daemon().get(&format!("/v1/builds/{build}")).status;
+    eventually("the damage is found", || status(&finder) == 500);
+    finder.stop();
+    finder.start(&options);
+    assert_eq!(status(&finder), 500);
+    finder.stop();
+    sql(damage, "position = 2");
+    finder.start(&options);
+    assert!(pull(&finder) == expected);
 }

@@ -80,6 +80,7 @@ fn what_was_left_out_or_refused_is_told_until_it_is_made_good() {
         &follow_advice(&scene, &assert_findings(&scene, &["files_left_out"])),
         &["part"],
     );
+    scene.post("/uploads?label=completes=part", &whole).fails(400, "bad_request");
     scene.post("/uploads?label=completes=part", &rest).is(201);
     assert_findings(&scene, &[]);
 
@@ -108,4 +109,60 @@ fn a_cumulative_host_does_not_dominate_for_having_half_of_the_counts() {
     let pushed = scene.sh("for n in $(seq 13); do GCOV_PREFIX=$PWD/host build/alpha 1 3000; done; arcsum push app/v1 host --cumulative rack");
     assert!(!pushed.err.contains("of all counts"));
     assert_findings(&scene, &[]);
+}
+
+#[test]
+fn doubling_is_seen_past_a_dropped_push_and_in_a_switch_to_snapshots() {
+    let scene = ready();
+    let push = |options: &str| {
+        scene
+            .sh(&format!(
+                "GCOV_PREFIX=$PWD/grown build/alpha 1 3000; arcsum push app/v1 grown {options}"
+            ))
+            .err
+    };
+    push("--id first");
+    push("--id second");
+    scene.sh("arcsum drop app/v1 second");
+    assert_findings(&scene, &[]);
+    assert_mentions(&push("--id third"), &["contain upload first"]);
+    follow_advice(&scene, &assert_findings(&scene, &["looks_cumulative"]));
+    assert_findings(&scene, &[]);
+
+    (0..2).for_each(|_| assert_mentions(&push("--cumulative host"), &["contain upload third"]));
+    assert_mentions(&scene.sh("arcsum pull app/v1 --into pulled").err, &["count twice"]);
+    follow_advice(&scene, &assert_findings(&scene, &["looks_cumulative"]));
+    assert!(!push("--cumulative host").contains("contain upload"));
+    assert_findings(&scene, &[]);
+    assert_eq!(scene.status()["runs"], 6 + 6);
+}
+
+#[test]
+fn runs_that_lost_their_id_to_others_are_missing() {
+    let scene = ready();
+    scene.sh("for n in 1 2; do GCOV_PREFIX=$PWD/shard$n build/alpha 1 300$n; done; arcsum push app/v1 shard1 --id job");
+    scene.exits(1, "arcsum push app/v1 shard2 --id job");
+    assert_findings(&scene, &["refused_uploads"]);
+    scene.sh("arcsum push app/v1 shard2 --label completes=job");
+    assert_findings(&scene, &[]);
+}
+
+#[test]
+fn a_refused_push_says_how_to_make_it_good() {
+    let scene = ready();
+    scene.sh("GCOV_PREFIX=$PWD/whole build/alpha 1 3000; cp -r whole cut; find cut -name alpha.gcda | xargs truncate -s 50");
+    let refusal = scene.exits(1, "arcsum push app/v1 cut").err;
+    let option = refusal.split([' ', ',']).find(|word| word.contains("--id=")).unwrap();
+    scene.sh(&format!("cp -r whole/* cut; arcsum push app/v1 cut {option}"));
+    assert_findings(&scene, &[]);
+}
+
+#[test]
+fn a_balance_ends_the_dominance_of_one_upload() {
+    let scene = ready();
+    scene.sh("arcsum run app/v1 --label suite=long -- build/alpha 1 900000");
+    let has_dominant = |query| {
+        codes(&scene.get(query).is(200)["verdict"]["findings"]).contains(&"dominant_upload")
+    };
+    assert_eq!([has_dominant(""), has_dominant("?balance=suite")], [true, false]);
 }

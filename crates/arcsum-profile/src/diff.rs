@@ -72,7 +72,9 @@ pub fn diff(a: &[Entry<'_>], b: &[Entry<'_>], limit: usize) -> DiffReport {
             a.zip(b).and_then(|(a, b)| common_share(a, whole_a, b, whole_b)).unwrap_or(0.0);
         overlap += common;
         let distance = (a_share + b_share) / 2.0 - common;
-        let named = b.filter(|b| b.notes.is_some()).or(a).or(b);
+        // Its line is that of the second profile if it ran there, and else of the first.
+        let prefers_b = b_share > 0.0 || a.is_none_or(|a| a.notes.is_none());
+        let named = b.filter(|b| b.notes.is_some() && prefers_b).or(a).or(b);
         moves.extend(
             named
                 .filter(|_| distance > ROUNDING)

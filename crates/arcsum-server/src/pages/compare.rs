@@ -100,7 +100,7 @@ impl Comparison<'_> {
                     table {
                         tr { th { "Function" } th.number { "Moved by" } th.number { "Share here" } th.number title=(self.other) { "Share there" } }
                         @for moved in &diff.functions {
-                            @let (build, query) = if moved.a_share > 0.0 { (self.this, self.visit.query()) } else { (self.other, self.visit.query_elsewhere()) };
+                            @let (build, query) = if moved.b_share > 0.0 { (self.other, self.visit.query_elsewhere()) } else { (self.this, self.visit.query()) };
                             tr {
                                 td { (parts::function(self.visit, build, query, &moved.function)) }
                                 td.number { (percent(moved.distance)) } td.number { (percent(moved.a_share)) } td.number { (percent(moved.b_share)) }

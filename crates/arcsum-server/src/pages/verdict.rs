@@ -35,7 +35,7 @@ pub(super) fn verdict(visit: &Visit, build: &BuildName, readiness: &Readiness) -
     html! {
         section.verdict.ready[readiness.ready] {
             h2 { (readiness.headline()) }
-            @if readiness.ready { p { "Nothing was counted twice, left out or lost, and more runs of the same kind would change little." } }
+            @if readiness.ready { p { "As far as the daemon can tell, nothing was counted twice, left out or lost, and more runs of the same kind would change little." } }
             ul {
                 @for finding in &readiness.findings {
                     li { (sentence(&finding.warning.detail)) " " (evidence(visit, build, finding.warning.code)) (visit.command(&finding.command)) }

@@ -31,8 +31,18 @@ impl Build {
             return Ok(());
         }
         drop(saved);
-        if self.takes_up_folding() && self.fold_for(FOLD_TIME)? {
+        let has_folded = self.takes_up_folding()
+            && self.fold_for(FOLD_TIME).inspect_err(|_| self.duty.lock().give_up())?;
+        // A daemon that leaves the folding to another still saves its index now and then.
+        let has_long_index = self.duty.lock().is_anothers
+            && self.index.read().ids.unsaved.len() as u64 >= BUSY_RECORDS;
+        if has_folded || has_long_index {
+            if self.index.read().ids.unread == Unread::Journal {
+                self.read_ids()?;
+            }
             self.checkpoint()?;
+        }
+        if has_folded {
             self.share_history_if_due();
         }
         Ok(())
@@ -53,10 +63,11 @@ impl Build {
         }
     }
 
-    /// Saves what there is. Totals that would need a refold are left out.
+    /// Saves what there is. Totals that would need a refold are left out, and a build whose ids
+    /// would need the whole journal read is not saved at all.
     pub(crate) fn checkpoint(&self) -> Result<()> {
         if self.index.read().ids.unread == Unread::Journal {
-            self.read_ids()?;
+            return Ok(());
         }
         let mut saved = self.saved.lock();
         if self.damage().is_some() || (saved.position == self.position() && saved.has_summary) {

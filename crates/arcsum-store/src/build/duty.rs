@@ -13,18 +13,28 @@ const ASKING_INTERVAL: Duration = if cfg!(test) { Duration::ZERO } else { Durati
 #[derive(Clone, Copy, Default)]
 pub(super) struct Duty {
     pub(super) is_anothers: bool,
-    asked_at: Option<Instant>,
+    next_asking: Option<Instant>,
 }
 
 impl Duty {
     pub(super) fn renewed(self, sharing: &dyn Sharing) -> Self {
-        if self.asked_at.is_some_and(|time| time.elapsed() < ASKING_INTERVAL) {
+        if self.next_asking.is_some_and(|time| Instant::now() < time) {
             return self;
         }
         // Where nothing can be written, each daemon folds for itself.
         Self {
             is_anothers: !sharing.claim_folding(CLAIM_TIME).unwrap_or(true),
-            asked_at: Some(Instant::now()),
+            next_asking: Some(Instant::now() + ASKING_INTERVAL),
+        }
+    }
+
+    /// Lets the claim run out, so that a daemon that cannot fold keeps no other from it.
+    pub(super) fn give_up(&mut self) {
+        if self.next_asking.is_some() {
+            *self = Self {
+                is_anothers: true,
+                next_asking: Some(Instant::now() + CLAIM_TIME + ASKING_INTERVAL),
+            };
         }
     }
 }

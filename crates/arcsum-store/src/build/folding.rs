@@ -7,9 +7,10 @@ use arcsum_profile::Catalog;
 
 use super::loaded::Build;
 use super::saved::Running;
-use crate::cache::LargeValues;
+use crate::cache::{Key, LargeValues, Update};
 use crate::error::Result;
 use crate::fold::{Filter, Replay, SavedTotals, Totals};
+use crate::index::Base;
 
 /// On a full disk every try would take what room is left, for a moment.
 const PAUSE_AFTER_FAILED_SAVE: Duration = Duration::from_secs(60);
@@ -61,6 +62,19 @@ impl Build {
         let mut slot = self.running.lock();
         let (totals, catalog) = self.fold_to_index(&mut slot, self.saved_totals(), u64::MAX)?;
         Ok(Fold { totals: totals.clone(), catalog })
+    }
+
+    /// What a daemon that has no running totals would come to. `filter` only drops uploads.
+    pub(crate) fn fold_from_saved(
+        &self,
+        filter: &Filter,
+        base: Option<Base>,
+        position: u64,
+    ) -> Result<Totals> {
+        let saved = SavedTotals::new(self.replay(filter), self.saved_totals(), position);
+        let mut totals = saved.start(base, position)?;
+        self.replay(filter).advance(&mut totals, position)?;
+        Ok(totals)
     }
 
     /// Folds what is outstanding for about `time`, unless a read is at it. Returns whether that was all.
@@ -130,6 +144,9 @@ impl Build {
         let (mut live_sums, mut running) = (self.live_sums.lock(), self.running.lock());
         (*running, *live_sums) = Default::default();
         self.saved_totals().clear();
+        let mut update = Update::of(self.journal.id());
+        update.remove(Key::Checkpoint);
+        self.cache.write(update);
         *self.views.lock() = Default::default();
         *self.selections.lock() = Default::default();
         saved.forget_totals();

@@ -15,7 +15,7 @@ use super::queue::Queue;
 use super::run_lines::RunLines;
 use super::saved::{Restored, Running, Saved, restore};
 use crate::budget::Account;
-use crate::cache::Cache;
+use crate::cache::{Cache, Key, Update};
 use crate::error::{Error, Result};
 use crate::fold::LiveSums;
 use crate::index::{Index, ParsedRecord};
@@ -153,8 +153,8 @@ impl Build {
         self.is_gone.load(Ordering::Relaxed)
     }
 
-    /// Takes the build out of service if `result` shows damage. Dropping the checkpoint makes the
-    /// next start read the whole journal, and so find the damage again.
+    /// Takes the build out of service if `result` shows damage. The mark in the cache makes the next
+    /// load read the whole journal, and so find the damage again.
     pub(crate) fn watch<T>(&self, result: Result<T>) -> Result<T> {
         if let Err(Error::Gone) = &result {
             self.is_gone.store(true, Ordering::Relaxed);
@@ -165,6 +165,10 @@ impl Build {
             tracing::error!(build = %self.name, detail = %error, "out of service");
             let _saving = self.saved.lock();
             self.cache.forget(self.journal.id());
+            let mut update = Update::of(self.journal.id());
+            if update.put(Key::Damaged, &()).is_ok() {
+                self.cache.write(update);
+            }
         }
         result
     }

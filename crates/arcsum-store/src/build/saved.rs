@@ -11,7 +11,7 @@ use crate::cache::{Cache, Key, LargeValues};
 use crate::error::Result;
 use crate::fold::Totals;
 use crate::index::{History, IdIndex, Index, Unread, read_catalog};
-use crate::journal::{Journal, Reached, Revision};
+use crate::journal::{Journal, Parts, Reached, Revision};
 
 /// The totals of all uploads that count, which each write carries forward.
 #[derive(Clone, Serialize, Deserialize)]
@@ -96,6 +96,11 @@ pub(super) fn restore(
     cache: &Cache,
     memory: &mut Reservation,
 ) -> Result<Option<Restored>> {
+    if cache.get::<()>(journal.id(), Key::Damaged).is_some() {
+        // Totals that other daemons have saved would hide it.
+        journal.read(1..=journal.head()?, Parts::All, &mut |_, _| Ok(()))?;
+        cache.forget(journal.id());
+    }
     match restore_own(journal, cache, memory)? {
         None => restore_shared(journal, memory),
         restored => Ok(restored),

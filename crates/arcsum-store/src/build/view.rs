@@ -107,7 +107,9 @@ impl View {
             );
             Warning::new(WarningCode::InconsistentFlow, detail)
         });
-        let dominant = self.totals().dominant().map(|(_, warning)| warning);
+        // Balanced values weigh alike, so no upload of one outweighs the rest.
+        let dominant =
+            self.totals().dominant().filter(|_| self.balance.len() < 2).map(|(_, warning)| warning);
         BuildSummary {
             build,
             position: self.totals().position,
@@ -127,6 +129,7 @@ impl View {
     pub(crate) fn info(&self, name: &BuildName) -> ProfileInfo {
         let (position, all) = (self.totals().position, &self.totals().statistics.all);
         let mut warnings = self.warnings.clone();
+        warnings.extend(self.totals().statistics.concerns.warnings());
         if all.uploads == 0 {
             let detail = format!(
                 "{name} has no upload that counts and is selected, so the profile is empty"

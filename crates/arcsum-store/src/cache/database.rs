@@ -33,12 +33,15 @@ pub(crate) enum Key {
     Stamps,
     IdPage(u32),
     Milestone(u32),
+    /// Is there from when damage is found until the whole journal has been read without any.
+    Damaged,
 }
 
 impl Key {
     fn bytes(self, journal: JournalId) -> Vec<u8> {
         let (tag, number) = match self {
             Self::Bookmark => (b'b', 0),
+            Self::Damaged => (b'd', 0),
             Self::Checkpoint => (b'c', 0),
             Self::Summary => (b's', 0),
             Self::Stamps => (b't', 0),
@@ -58,6 +61,10 @@ pub(crate) struct Update {
 impl Update {
     pub(crate) fn of(journal: JournalId) -> Self {
         Self { journal, batch: sled::Batch::default() }
+    }
+
+    pub(crate) fn remove(&mut self, key: Key) {
+        self.batch.remove(key.bytes(self.journal));
     }
 
     pub(crate) fn put(&mut self, key: Key, value: &impl Serialize) -> Result<()> {

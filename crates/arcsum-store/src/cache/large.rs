@@ -19,8 +19,13 @@ impl LargeValues {
         self.0.as_ref().map(|blobs| blobs.list()).unwrap_or_default()
     }
 
+    /// A value that comes back damaged is removed. One that merely fails to come is left.
     pub(crate) fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        unseal(name.as_bytes(), &self.0.as_ref()?.get(name)?)
+        let value = unseal(name.as_bytes(), &self.0.as_ref()?.get(name)?);
+        if value.is_none() {
+            self.remove(name);
+        }
+        value
     }
 
     /// False if that fails.

@@ -25,8 +25,9 @@ fn id_hash(id: &str) -> IdHash {
 #[derive(Clone, Copy)]
 pub(super) struct Marks {
     position: u64,
-    digest: [u8; 16],
+    counts: u64,
     origin: Option<u64>,
+    is_snapshot: bool,
     /// It seems to contain the last upload from its origin.
     has_grown: bool,
     /// Its id's, if files were left out.
@@ -38,11 +39,11 @@ pub(super) struct Marks {
 
 impl Marks {
     pub(super) fn of(Placed { position, upload, .. }: Placed<'_>) -> Self {
-        let warnings = upload.remarks().unwrap_or_default().warnings;
-        let has = |code| warnings.iter().any(|warning| warning.code == code);
+        let has = |code| upload.has_warning(code);
         Self {
             position,
-            digest: upload.digest,
+            counts: upload.counts,
+            is_snapshot: upload.snapshot.is_some(),
             origin: upload.origin,
             has_grown: has(WarningCode::LooksCumulative),
             incomplete: has(WarningCode::FilesLeftOut).then(|| id_hash(upload.id.as_str())),
@@ -70,8 +71,9 @@ impl<T> Cases<T> {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Concerns {
-    /// The digests of the first few different uploads.
-    pub(crate) contents: Vec<[u8; 16]>,
+    /// The sums of the first few different uploads. Bytes would not do: value profiles hold addresses,
+    /// which differ between runs of one input.
+    pub(crate) contents: Vec<u64>,
     /// The positions of uploads that a later one contains.
     pub(crate) doubled: Cases<u64>,
     incomplete: Cases<IdHash>,
@@ -83,13 +85,16 @@ pub(crate) struct Concerns {
 
 impl Concerns {
     pub(super) fn count(&mut self, upload: Marks) {
-        if self.contents.len() < ENOUGH_CONTENTS && !self.contents.contains(&upload.digest) {
-            self.contents.push(upload.digest);
+        if self.contents.len() < ENOUGH_CONTENTS && !self.contents.contains(&upload.counts) {
+            self.contents.push(upload.counts);
         }
         if let Some(origin) = upload.origin {
-            if let Some(earlier) =
-                self.last_pushes.insert(origin, upload.position).filter(|_| upload.has_grown)
-            {
+            let earlier = if upload.is_snapshot {
+                self.last_pushes.remove(&origin)
+            } else {
+                self.last_pushes.insert(origin, upload.position)
+            };
+            if let Some(earlier) = earlier.filter(|_| upload.has_grown) {
                 self.doubled.add(earlier);
             }
             if self.last_pushes.len() > 2 * MOST_ORIGINS {

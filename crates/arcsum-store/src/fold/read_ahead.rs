@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver};
 
 use arcsum_profile::Increment;
 use bytes::Bytes;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::addend::Addend;
 use crate::budget::Account;
@@ -14,11 +16,18 @@ use crate::error::Result;
 use crate::journal::{Parts, Placed, Records};
 use crate::schema::Meta;
 
-/// Of content, for each core. A larger upload is unpacked in its turn, so that there is only one in memory.
+/// Of payloads and their files, for each core. A larger upload is unpacked in its turn, so that there is only one in memory.
 const BYTES_AHEAD: u64 = 1 << 20;
 
 /// A record takes this much in the queue even if it has no content.
 const LEAST_BYTES: u64 = 16 << 10;
+
+/// Not rayon's global pool, whose threads may be the very ones that wait. Where no thread can be
+/// started, each upload is unpacked in its turn.
+static UNPACKERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    ThreadPoolBuilder::new().num_threads(cores.min(8)).build().ok()
+});
 
 pub(super) struct ReadRecord {
     pub(super) meta: Meta,
@@ -45,18 +54,20 @@ pub(super) fn read_ahead(
     is_wanted: impl Fn(Placed<'_>) -> bool,
     mut visit: impl FnMut(ReadRecord) -> Result<()>,
 ) -> Result<()> {
-    let most = BYTES_AHEAD * rayon::current_num_threads().min(8) as u64;
     let is_alone = positions.start() == positions.end();
+    let pool = if is_alone { None } else { UNPACKERS.as_ref() };
+    let most = BYTES_AHEAD * pool.map_or(0, ThreadPool::current_num_threads) as u64;
     let (mut queue, mut queued) = (VecDeque::<ReadRecord>::new(), 0);
     records.read(positions, Parts::All, &mut |position, record| {
         let meta = Meta::decode(&record.meta)?;
         let wanted = Placed::of(position, &meta)
             .filter(|&placed| is_wanted(placed))
             .map(|placed| placed.upload);
-        let bytes = wanted
-            .map_or(record.payload.len() as u64, |upload| upload.content_length)
-            .max(LEAST_BYTES);
-        let increment = wanted.filter(|_| bytes <= most / 2 && !is_alone).map(|upload| {
+        let unpacked = wanted.map_or(0, |upload| upload.unpacked_length());
+        let bytes = unpacked
+            .saturating_add(record.payload.len() as u64)
+            .clamp(LEAST_BYTES, u32::MAX.into());
+        let increment = wanted.filter(|_| bytes <= most / 2).zip(pool).map(|(upload, pool)| {
             let (sender, receiver) = mpsc::sync_channel(1);
             let (upload, payload, account) =
                 (upload.clone(), record.payload.clone(), account.clone());
@@ -64,7 +75,7 @@ pub(super) fn read_ahead(
             let make = AssertUnwindSafe(move || {
                 upload.batch(&payload, &account).map(|batch| sender.send(Increment::of(&batch)))
             });
-            rayon::spawn_fifo(|| drop(catch_unwind(make)));
+            pool.spawn_fifo(|| drop(catch_unwind(make)));
             receiver
         });
         queue.push_back(ReadRecord { meta, payload: record.payload, bytes, increment });

@@ -82,14 +82,13 @@ impl<'a> SavedTotals<'a> {
     fn latest_within(&self, positions: RangeInclusive<u64>) -> Result<Option<Totals>> {
         let names = self.names().into_keys().rev();
         for name in names.filter(|name| positions.contains(&name.position) && self.holds(*name)) {
-            match self.values.get(&name.to_string()) {
-                Some(Content { fingerprint, totals })
-                    if fingerprint == self.replay.records.fingerprint(name.position)? =>
-                {
-                    return Ok(Some(totals));
-                }
-                _ => self.values.remove(&name.to_string()),
+            let Some(Content { fingerprint, totals }) = self.values.get(&name.to_string()) else {
+                continue;
+            };
+            if fingerprint == self.replay.records.fingerprint(name.position)? {
+                return Ok(Some(totals));
             }
+            self.values.remove(&name.to_string());
         }
         Ok(None)
     }

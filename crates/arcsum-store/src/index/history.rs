@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arcsum_api::{Labels, SourceName};
+use arcsum_api::{Labels, SourceName, WarningCode};
 use arcsum_profile::{ObjectId, Shape};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,7 @@ use crate::schema::{Event, Meta, ToggleMeta, UploadMeta};
 
 /// Hosts and directories whose last push is remembered.
 const MOST_ORIGINS: usize = 1024;
+const MOST_CONTAINED: usize = 16;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct History {
@@ -53,9 +54,11 @@ pub(crate) struct SourceState {
     pub(crate) live: LiveSnapshots,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct LastPush {
     pub(crate) position: u64,
+    /// The latest few earlier pushes that it seems to contain, oldest first.
+    pub(crate) contained: Vec<u64>,
     pub(crate) runs: u64,
     pub(crate) files: usize,
 }
@@ -103,10 +106,20 @@ impl History {
             source.read_at = snapshot.read_at;
             source.live.advance(position, snapshot.reset, upload.objects());
         }
-        if let Some(origin) = upload.origin {
+        if let Some(origin) = upload.origin.filter(|_| upload.snapshot.is_none()) {
+            let mut contained = Vec::new();
+            if let Some(last) = self
+                .origins
+                .remove(&origin)
+                .filter(|_| upload.has_warning(WarningCode::LooksCumulative))
+            {
+                contained = last.contained;
+                contained.push(last.position);
+                contained.drain(..contained.len().saturating_sub(MOST_CONTAINED));
+            }
             self.origins.insert(
                 origin,
-                LastPush { position, runs: upload.runs, files: upload.files.len() },
+                LastPush { position, contained, runs: upload.runs, files: upload.files.len() },
             );
             if self.origins.len() > MOST_ORIGINS {
                 let mut positions: Vec<_> =

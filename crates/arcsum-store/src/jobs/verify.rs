@@ -28,8 +28,9 @@ fn compare_with_fresh_fold(build: &Build) -> Result<Verification> {
     // A fold that starts from the compacted total would not read these.
     build.journal.read(1..=history.compacted_through(), Parts::All, &mut |_, _| Ok(()))?;
     let filter = Filter::all_but(history.dropped_at(position));
-    let fresh = build.replay(&filter).through(history.base, position)?;
-    let ok = fresh.to_payload()? == running.to_payload()?;
+    let fresh = build.replay(&filter).through(history.base, position)?.to_payload()?;
+    let ok = fresh == running.to_payload()?
+        && fresh == build.fold_from_saved(&filter, history.base, position)?.to_payload()?;
     let detail = if ok {
         format!("{} intact; the totals equal a fresh fold", counted(position, "record"))
     } else {

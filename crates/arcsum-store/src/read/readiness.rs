@@ -59,7 +59,8 @@ fn refused(refusals: &SelectedRefusals) -> Option<Warning> {
             counted(open, "upload")
         ),
     };
-    let next = "Send each again under its id, or with the label completes=ID; the runner's spool has those of `arcsum run`";
+    let next = "Send each again under its id, or with the label completes=ID, after dropping any upload that brought the same runs; \
+                the runner's spool has those of `arcsum run`. To judge without them, select --since a later time";
     Some(Warning::new(WarningCode::RefusedUploads, format!("{detail}. {next}")))
 }
 
@@ -79,7 +80,10 @@ fn unsettled(view: &View) -> Option<Warning> {
             counted(contents, "different upload")
         ),
     };
-    Some(Warning::new(WarningCode::UnsettledProfile, detail))
+    Some(Warning::new(
+        WarningCode::UnsettledProfile,
+        format!("{detail}. Run more of the workload, on varied inputs"),
+    ))
 }
 
 /// Only commands that will work: compaction rules some out.

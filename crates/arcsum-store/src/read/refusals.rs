@@ -1,6 +1,6 @@
 //! The uploads that a build refused, and which of them have been made good.
 
-use arcsum_api::{Label, Refusal, UploadId};
+use arcsum_api::{Code, Label, Refusal};
 
 use crate::build::{Build, LoadedBuilds, View};
 use crate::error::Result;
@@ -35,17 +35,29 @@ pub(super) fn refusals(
     known
         .retain(|refusal| selection.admits(&refusal.labels) && selection.admits_time(refusal.time));
     for refusal in &mut known {
-        refusal.made_good =
-            refusal.id.as_ref().map_or(Ok(false), |id| is_made_good(id, build, view))?;
+        refusal.made_good = is_made_good(refusal, build, view)?;
     }
     Ok(SelectedRefusals { known, forgotten })
 }
 
-fn is_made_good(id: &UploadId, build: &Build, view: &View) -> Result<bool> {
+fn is_made_good(refusal: &Refusal, build: &Build, view: &View) -> Result<bool> {
+    let is_completed = |id: &str| {
+        let label = format!("{}={id}", Label::COMPLETES).parse();
+        label.is_ok_and(|label| view.totals().statistics.has_label(&label) == Some(true))
+    };
+    // It was itself a try at completing another, and a later try was taken.
+    if refusal.labels.get(Label::COMPLETES).is_some_and(|id| is_completed(id)) {
+        return Ok(true);
+    }
+    let Some(id) = &refusal.id else { return Ok(false) };
     build.read_ids()?;
-    let has_come =
-        build.index.read().ids.get(id).is_some_and(|position| position <= view.totals().position);
-    let label = format!("{}={id}", Label::COMPLETES).parse();
-    Ok(has_come
-        || label.is_ok_and(|label| view.totals().statistics.has_label(&label) == Some(true)))
+    // After a conflict, what has come under the id is other runs.
+    let has_come = refusal.code != Code::IdConflict
+        && build
+            .index
+            .read()
+            .ids
+            .get(id)
+            .is_some_and(|position| position <= view.totals().position);
+    Ok(has_come || is_completed(id.as_str()))
 }

@@ -1,7 +1,7 @@
 //! What journal records say, in the form that the rest of the store works with.
 
 use arcsum_api::{
-    FileProblem, Labels, ObjectPath, Receipt, SourceName, Timestamp, UploadId, Warning,
+    FileProblem, Labels, ObjectPath, Receipt, SourceName, Timestamp, UploadId, Warning, WarningCode,
 };
 use arcsum_format::DataFile;
 use arcsum_profile::{Batch, ObjectId, Shape};
@@ -173,6 +173,12 @@ impl UploadMeta {
         self.files.iter().map(|file| file.object)
     }
 
+    /// Hard links share their content, and so can make the files longer than it is.
+    pub(crate) fn unpacked_length(&self) -> u64 {
+        let files = self.files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.length));
+        self.content_length.max(files)
+    }
+
     /// They count against `account` for as long as any is kept.
     pub(crate) fn data_files(
         &self,
@@ -202,6 +208,11 @@ impl UploadMeta {
         } else {
             serde_json::from_str(&self.remarks).map_err(damaged)
         }
+    }
+
+    pub(crate) fn has_warning(&self, code: WarningCode) -> bool {
+        self.remarks()
+            .is_ok_and(|remarks| remarks.warnings.iter().any(|warning| warning.code == code))
     }
 
     pub(crate) fn receipt(&self, position: u64) -> Result<Receipt> {

@@ -229,10 +229,13 @@ fn refusals_are_bounded_and_none_is_lost_among_others(backend: &Backend, build: 
     let journals = backend.connect();
     journals.add_refusal(build, "before there is a build").unwrap();
     let journal = create(&*journals, build);
-    let refuse = || (0..10).for_each(|_| journals.add_refusal(build, "earlier").unwrap());
+    let refuse = || (0..60).for_each(|_| journals.add_refusal(build, "earlier").unwrap());
     std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(refuse))));
     journals.add_refusal(build, "last").unwrap();
     let refusals = backend.connect().refusals(build).unwrap();
-    assert_eq!((refusals.total, refusals.latest.len(), &refusals.latest[0][..]), (41, 20, "last"));
+    assert_eq!(
+        (refusals.total, refusals.latest.len(), &refusals.latest[0][..]),
+        (241, 200, "last")
+    );
     assert_eq!(journal.head().unwrap(), 1);
 }

@@ -3,21 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use arcsum_api::{
-    BuildName, Code, File, Limits, Unpacked, UploadId, UploadParams, Warning, WarningCode,
-};
+use arcsum_api::{BuildName, Code, File, Limits, Unpacked, UploadId, UploadParams};
 use arcsum_profile::{
-    Accepted, Batch, Increment, Provenance, PullManifest, ShapeClaims, Verdict, refuse_upload,
-    validate, validate_partial, with_estimates,
+    Accepted, Increment, Provenance, PullManifest, ShapeClaims, Verdict, refuse_upload, validate,
+    validate_partial, with_estimates,
 };
 use bytes::Bytes;
 
+use super::doubling::{Origin, check_completion, cumulative_warning};
 use crate::build::{Build, LoadedBuilds, Measured, PreparedUpload, Routine};
 use crate::cache::Key;
 use crate::error::{Result, refused};
 use crate::fold::{Addend, MOST_INCREMENT_BYTES};
-use crate::journal::{Parts, StoredUpload};
-use crate::schema::{FileSpan, compress_quickly, decompress, short_hash};
+use crate::schema::{FileSpan, compress_quickly, decompress};
 
 /// An upload as it came.
 #[derive(Clone, Copy)]
@@ -57,15 +55,19 @@ pub(super) fn prepare(
         return Err(refuse_upload(verdict.refused, 0).into());
     }
     verdict.warnings.extend(body.warnings.iter().cloned());
-    let origin = params.origin.as_ref().filter(|_| params.cumulative.is_none());
-    let origin = origin.map(|origin| Origin::new(origin));
-    if let Some(origin) = origin {
-        verdict.warnings.extend(cumulative_warning(build, origin, &verdict.accepted)?);
+    check_completion(build, params, &verdict.accepted)?;
+    let mut origin = params.origin.as_deref().map(Origin::new);
+    if let Some(place) = origin {
+        let is_snapshot = params.cumulative.is_some();
+        let warning = cumulative_warning(build, place, is_snapshot, &verdict.accepted)?;
+        // A snapshot replaces the last of its kind, so its origin matters only if it contains a plain push.
+        origin.take_if(|_| is_snapshot && warning.is_none());
+        verdict.warnings.extend(warning);
     }
     let (payload, content_length, spans) = payload(body, &verdict)?;
     let may_be_routine = verdict.refused.is_empty()
         && params.cumulative.is_none()
-        && content_length <= MOST_INCREMENT_BYTES;
+        && spans.iter().map(|span| span.length).sum::<u64>() <= MOST_INCREMENT_BYTES;
     let shape_changes = may_be_routine.then(|| fitting_since(build, &verdict.accepted)).flatten();
     let routine = shape_changes.map(|shape_changes| {
         let (accepted, pack) = (std::mem::take(&mut verdict.accepted), |batch| {
@@ -164,57 +166,4 @@ fn payload(body: &Unpacked, verdict: &Verdict) -> Result<(Bytes, u64, Vec<FileSp
     }
     let parts: Vec<_> = verdict.accepted.iter().map(|file| &file.bytes[..]).collect();
     Ok((compress_quickly(&parts)?.into(), length as u64, spans))
-}
-
-/// A host and directory. Pushes that clear its files are remembered apart from those that do not.
-#[derive(Clone, Copy)]
-struct Origin {
-    place: u64,
-    is_cleared: bool,
-}
-
-impl Origin {
-    fn new(text: &str) -> Self {
-        let cleared = text.strip_prefix(UploadParams::CLEARED_ORIGIN);
-        let hash = short_hash(blake3::hash(cleared.unwrap_or(text).as_bytes()));
-        Self { place: u128::from_le_bytes(hash) as u64, is_cleared: cleared.is_some() }
-    }
-
-    fn stored(self) -> u64 {
-        if self.is_cleared { !self.place } else { self.place }
-    }
-}
-
-fn cumulative_warning(
-    build: &Build,
-    origin: Origin,
-    files: &[Accepted],
-) -> Result<Option<Warning>> {
-    let index = build.index.read();
-    let last_push =
-        |is_cleared| index.history.origins.get(&Origin { is_cleared, ..origin }.stored());
-    let cleared_at = last_push(true).map_or(0, |last| last.position);
-    let last = last_push(false).copied().filter(|last| {
-        last.position > index.history.compacted_through().max(cleared_at)
-            && !index.history.dropped.contains(&last.position)
-    });
-    drop(index);
-    let Some(last) = last else { return Ok(None) };
-    // Files that were cleared have no more runs or objects than last time, as a rule, and that is quick to see.
-    let batch = Batch::new(files.iter().map(|file| (file.object, file.data.clone())));
-    if batch.runs() <= last.runs && files.len() <= last.files && !batch.has_bare_files() {
-        return Ok(None);
-    }
-    let earlier = StoredUpload::read(&*build.journal, last.position, Parts::All)?;
-    let detail = format!(
-        "this upload appears to contain upload {} from the same host and directory, whose runs now count \
-         twice. Push with --remove to clear the files each time, or with --cumulative SOURCE to replace \
-         the last push; `arcsum drop {} {0}` undoes the double count",
-        earlier.meta.id, build.name,
-    );
-    let objects: HashSet<_> = batch.objects().collect();
-    let has_grown = earlier.meta.objects().all(|object| objects.contains(&object))
-        && batch.has_grown_from(&earlier.meta.batch(&earlier.payload, &build.account)?)
-            == Some(true);
-    Ok(has_grown.then(|| Warning::new(WarningCode::LooksCumulative, detail)))
 }

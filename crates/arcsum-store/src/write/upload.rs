@@ -86,20 +86,21 @@ fn enqueue(
     let id = params.id.clone().map_or_else(random_id, Ok)?;
     let request = Request { body, params, id: &id, digest: digest(&body.files) };
     build.read_ids()?;
-    let whole = prepare(builds, build, request, limits).ok();
-    let upload = match whole.filter(|prepared| prepared.verdict.refused.is_empty()) {
-        Some(prepared) => prepared,
+    let catalog = build.index.read().catalog.clone();
+    let upload = match prepare(builds, build, request, limits) {
+        Ok(whole) if whole.verdict.refused.is_empty() => whole,
         // Another daemon may have taken the notes that are missing, or this very upload.
-        None => {
+        lacking => {
             build.catch_up()?;
             let index = build.index.read();
+            let has_new_notes = !Arc::ptr_eq(&catalog, &index.catalog);
             let (known, dropped) = (index.ids.get(&id), index.history.dropped.clone());
             drop(index);
             if let Some(position) = known {
                 answer(Ok(repeat(&*build.journal, position, request.digest, &dropped)?));
                 return Ok(());
             }
-            prepare(builds, build, request, limits)?
+            if has_new_notes { prepare(builds, build, request, limits)? } else { lacking? }
         }
     };
     // The payload is copied once more as it is written.

@@ -2,12 +2,15 @@ use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{BuildName, Label, Role, SourceName, Timestamp, UploadId, UploadParams, Wanted};
+use arcsum_api::{
+    BuildName, Label, Problem, Role, SourceName, Timestamp, UploadId, UploadParams, Wanted,
+};
 use clap::Args;
 
 use crate::Result;
 use crate::client::Client;
 use crate::console::{Console, failed_at};
+use crate::delivery::shell_line;
 use crate::inputs::{Inputs, Listing, is_stdin, name_of};
 use crate::spool::{
     Entry, Envelope, Failure, Job, Kind, Origin, Parcel, Spool, SpoolOptions, Taken, deliver,
@@ -101,10 +104,13 @@ impl Push {
         console.warnings(&inputs.found.warnings);
         inputs.found.require_files(Wanted::Data, &self.shown_paths())?;
         let Sendable { files, pulled } = Sendable::of(&inputs, &route.params)?;
-        route.params.id.get_or_insert_with(|| derived_id(&inputs));
+        let id = route.params.id.get_or_insert_with(|| derived_id(&inputs)).clone();
         route.params.read_at =
             self.cumulative.is_some().then(|| packed_at(&inputs).unwrap_or(started));
-        let mut sent = route.send(pack_data(&files)?, client)?;
+        let mut sent = route.send(pack_data(&files)?, client).map_err(|mut problem| {
+            ask_for_same_id(&mut problem, &id);
+            problem
+        })?;
         sent.receipt.left_out.extend(pulled);
         sent.warn(console);
         Ok(sent)
@@ -165,7 +171,10 @@ fn send_taken(
             job.settle(taken, Some(sent))?;
             job.clear()?;
         }
-        Err(problem) if Failure::of(problem) == Failure::Refused => job.undo()?,
+        Err(problem) if Failure::of(problem) == Failure::Refused => {
+            envelope.route.params.id.iter().for_each(|id| ask_for_same_id(problem, id));
+            job.undo()?;
+        }
         // The upload may have arrived, so its files must not be added to and sent under another id.
         Err(problem) => match (&entry, job.path()) {
             (Ok(entry), _) => {
@@ -187,6 +196,16 @@ fn send_taken(
         },
     }
     job.end().and(answer)
+}
+
+/// Files that are put right would get another id, and the verdict would go on missing these runs.
+fn ask_for_same_id(problem: &mut Problem, id: &UploadId) {
+    if !problem.files.is_empty() {
+        problem.hint += &format!(
+            ". Push these runs again with {}, so that the build knows that they have come",
+            shell_line(&[format!("--id={id}")])
+        );
+    }
 }
 
 /// The entries that wait from the same paths, for the same build.

@@ -1,0 +1,111 @@
+//! Notices uploads that would make runs count twice.
+
+use std::collections::HashSet;
+
+use arcsum_api::{Code, Label, UploadId, UploadParams, Warning, WarningCode};
+use arcsum_profile::{Accepted, Batch};
+
+use crate::build::Build;
+use crate::error::{Result, refused};
+use crate::journal::{Parts, StoredUpload};
+use crate::schema::short_hash;
+
+/// A host and directory. Pushes that clear its files are remembered apart from those that do not.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    place: u64,
+    is_cleared: bool,
+}
+
+impl Origin {
+    pub(super) fn new(text: &str) -> Self {
+        let cleared = text.strip_prefix(UploadParams::CLEARED_ORIGIN);
+        let hash = short_hash(blake3::hash(cleared.unwrap_or(text).as_bytes()));
+        Self { place: u128::from_le_bytes(hash) as u64, is_cleared: cleared.is_some() }
+    }
+
+    pub(super) fn stored(self) -> u64 {
+        if self.is_cleared { !self.place } else { self.place }
+    }
+}
+
+pub(super) fn cumulative_warning(
+    build: &Build,
+    origin: Origin,
+    is_snapshot: bool,
+    files: &[Accepted],
+) -> Result<Option<Warning>> {
+    let index = build.index.read();
+    let last_push =
+        |is_cleared| index.history.origins.get(&Origin { is_cleared, ..origin }.stored());
+    let cleared_at = last_push(true).map_or(0, |last| last.position);
+    let Some(last) = last_push(false).cloned() else { return Ok(None) };
+    let first_comparable = index.history.compacted_through().max(cleared_at) + 1;
+    // The last push may have been dropped while one that it contained still counts.
+    let mut latest_first = last.contained.iter().copied().chain([last.position]).rev();
+    let counting = latest_first.find(|position| !index.history.dropped.contains(position));
+    drop(index);
+    let Some(position) = counting.filter(|&position| position >= first_comparable) else {
+        return Ok(None);
+    };
+    // Files that were cleared have no more runs or objects than last time, as a rule, and that is quick to see.
+    let batch = Batch::new(files.iter().map(|file| (file.object, file.data.clone())));
+    let is_no_larger =
+        batch.runs() <= last.runs && files.len() <= last.files && !batch.has_bare_files();
+    if is_no_larger && position == last.position && !is_snapshot {
+        return Ok(None);
+    }
+    let earlier = StoredUpload::read(&*build.journal, position, Parts::All)?;
+    let detail = format!(
+        "this upload appears to contain upload {} from the same host and directory, whose runs now count \
+         twice. Push with --remove to clear the files each time, or with --cumulative SOURCE to replace \
+         the last push; `arcsum drop {} {0}` undoes the double count",
+        earlier.meta.id, build.name,
+    );
+    let objects: HashSet<_> = batch.objects().collect();
+    let has_grown = earlier.meta.objects().all(|object| objects.contains(&object))
+        && batch.has_grown_from(&earlier.meta.batch(&earlier.payload, &build.account)?)
+            == Some(true);
+    Ok(has_grown.then(|| Warning::new(WarningCode::LooksCumulative, detail)))
+}
+
+/// What completes a partial upload must be the files that it left out, all of them and no others.
+pub(super) fn check_completion(
+    build: &Build,
+    params: &UploadParams,
+    files: &[Accepted],
+) -> Result<()> {
+    let Some(id) = params.labels.get(Label::COMPLETES).and_then(|id| id.parse::<UploadId>().ok())
+    else {
+        return Ok(());
+    };
+    build.catch_up()?;
+    let index = build.index.read();
+    let position = index.ids.get(&id).filter(|position| !index.history.dropped.contains(position));
+    drop(index);
+    let Some(position) = position else { return Ok(()) };
+    let partial = StoredUpload::read(&*build.journal, position, Parts::Meta)?.meta;
+    let left_out = file_names(partial.remarks()?.left_out.into_iter().map(|problem| problem.path));
+    if left_out.is_empty() || left_out == file_names(files.iter().map(|file| file.path.to_string()))
+    {
+        return Ok(());
+    }
+    Err(refused(
+        Code::BadRequest,
+        format!(
+            "these are not the files that upload {id} left out, so some counts would be doubled or missing"
+        ),
+        format!(
+            "send exactly those files, which begin with {}; or `arcsum drop {} {id}` and send its run whole",
+            left_out[0], build.name
+        ),
+    ))
+}
+
+/// Without their directories, which depend on how the files were packed.
+fn file_names(paths: impl Iterator<Item = String>) -> Vec<String> {
+    let mut names: Vec<_> =
+        paths.map(|path| path.rsplit('/').next().unwrap_or_default().to_owned()).collect();
+    names.sort();
+    names
+}
