@@ -81,8 +81,18 @@ fn what_was_left_out_or_refused_is_told_until_it_is_made_good() {
         &["part"],
     );
     scene.post("/uploads?label=completes=part", &whole).fails(400, "bad_request");
-    scene.post("/uploads?label=completes=part", &rest).is(201);
+    scene.post("/uploads?id=rest&label=completes=part", &rest).is(201);
+    scene.post("/uploads?id=rest&label=completes=part", &rest).is(200);
+    let again = scene.post("/uploads?label=completes=part", &rest).fails(400, "bad_request");
+    assert_mentions(&again.to_string(), &["upload rest has completed upload part already"]);
     assert_findings(&scene, &[]);
+    assert_eq!(scene.status()["runs"], 6 + 1);
+
+    scene.post("/uploads?id=snap&partial=true&cumulative=rack", &hurt).is(201);
+    scene.post("/uploads?label=completes=snap", &rest).fails(400, "bad_request");
+    scene.post("/uploads?label=completes=snap&cumulative=rack", &whole).is(201);
+    assert_findings(&scene, &[]);
+    assert_eq!(scene.status()["runs"], 6 + 2);
 
     (0..25).for_each(|number| {
         drop(scene.post(&format!("/uploads?id=job{number}&label=shard=2"), &hurt).is(422))

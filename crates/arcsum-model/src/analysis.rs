@@ -1,5 +1,7 @@
 //! What the server says about functions. Shares and overlaps run from 0 to 1.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Warning;
@@ -59,6 +61,12 @@ pub enum Carry {
     NeverRan,
     #[serde(other)]
     Unknown,
+}
+
+impl fmt::Display for Carry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

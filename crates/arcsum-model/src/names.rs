@@ -158,6 +158,10 @@ impl Label {
     /// Its value is the id of a refused or partial upload that this one makes good.
     pub const COMPLETES: &str = "completes";
 
+    pub fn completing(id: &UploadId) -> Self {
+        Self { key: Self::COMPLETES.into(), value: id.to_string() }
+    }
+
     pub fn key(&self) -> &str {
         &self.key
     }

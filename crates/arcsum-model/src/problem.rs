@@ -151,7 +151,7 @@ macro_rules! display_as_serialized {
         }
     )*};
 }
-display_as_serialized!(Code, WarningCode, crate::Carry);
+display_as_serialized!(Code, WarningCode);
 
 impl std::str::FromStr for WarningCode {
     type Err = String;

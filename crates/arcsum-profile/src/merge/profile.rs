@@ -118,19 +118,8 @@ impl Profile {
         self.objects.iter().flatten().all(|total| total.is_sound())
     }
 
-    /// Whether a profile from an untrusted file could be of `catalog`. A record of zeros takes no
-    /// room there, so its size is bounded here.
+    /// Whether a profile from an untrusted file could be of `catalog`.
     pub fn fits(&self, catalog: &Catalog) -> bool {
-        const MOST_SITES: u64 = 1 << 24;
-        let fits = |total: &ObjectTotal, notes: &Notes| {
-            let mut functions = ObjectTotal::along(Some(total), notes).zip(&notes.functions);
-            let sites = total.functions().flatten().flat_map(site_sizes).map(u64::from);
-            sites.sum::<u64>() <= MOST_SITES
-                && functions.all(|(total, function)| {
-                    let arcs = total.and_then(|total| total.arcs());
-                    arcs.is_none_or(|arcs| Some(arcs.size) == function.implied_counters(arcs.kind))
-                })
-        };
         self.objects.len() <= catalog.len()
             && catalog
                 .iter()
@@ -144,4 +133,19 @@ impl Profile {
             .map(|(id, path, object)| Entry { path, object: Some(object), total: self.get(id) })
             .collect()
     }
+}
+
+fn fits(total: &ObjectTotal, notes: &Notes) -> bool {
+    /// A record of zeros takes no room in a stored total, so only this bounds its size.
+    const MOST_SITES: u64 = 1 << 24;
+    let sites = total.functions().flatten().flat_map(site_sizes).map(u64::from);
+    let mut records = total.functions().flatten().flat_map(|function| function.records());
+    let mut functions = ObjectTotal::along(Some(total), notes).zip(&notes.functions);
+    sites.sum::<u64>() <= MOST_SITES
+        && total.kinds.is_sorted_by(|earlier, later| earlier < later)
+        && records.all(|record| record.size.is_multiple_of(record.kind.site_width()))
+        && functions.all(|(total, function)| {
+            let arcs = total.and_then(|total| total.arcs());
+            arcs.is_none_or(|arcs| Some(arcs.size) == function.implied_counters(arcs.kind))
+        })
 }

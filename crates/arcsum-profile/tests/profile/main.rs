@@ -4,4 +4,5 @@ mod damage;
 mod exact;
 mod laws;
 mod stacks;
+mod stored;
 mod support;

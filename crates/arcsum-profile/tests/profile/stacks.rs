@@ -1,17 +1,8 @@
 //! Stacks give the bytes of the plain merge, which `exact.rs` compares with the runtime's.
 
-use arcsum_model::{File, Limits};
-use arcsum_profile::{Batch, Profile, RenderOptions, Stack, StackBuilder, render, validate};
+use arcsum_profile::{Batch, Profile, RenderOptions, Stack, StackBuilder, render};
 
 use crate::support::Set;
-
-fn batches(set: &Set) -> Vec<Batch> {
-    let batch = |run: &Vec<File>| {
-        let verdict = validate(run, &set.catalog, &Limits::NONE, &mut |_| None).unwrap();
-        Batch::new(verdict.accepted.into_iter().map(|file| (file.object, file.data)))
-    };
-    set.runs.iter().map(batch).collect()
-}
 
 /// `None` if the stacks do not vouch for the result.
 fn stacked(before: &Profile, batches: &[Batch], length: usize, weight: u64) -> Option<Profile> {
@@ -41,7 +32,7 @@ fn stacks_of_any_length_equal_adding_each_run_for_every_compiler() {
         let files = |profile: &Profile| {
             render(&profile.entries(&set.catalog), &RenderOptions::default()).files
         };
-        let batches = batches(&set);
+        let batches = set.batches();
         for (plain, length, weight) in [(0, 1, 1), (0, 3, 1), (1, 2, 1), (0, 9, 1), (1, 3, 5)] {
             let (mut before, mut expected) = (Profile::default(), Profile::default());
             batches[..plain].iter().for_each(|batch| before.add(batch, weight).unwrap());
@@ -54,6 +45,6 @@ fn stacks_of_any_length_equal_adding_each_run_for_every_compiler() {
 
 #[test]
 fn stacks_do_not_vouch_for_sums_that_may_have_stopped() {
-    let batches = batches(&Set::named("gcc-12"));
+    let batches = Set::named("gcc-12").batches();
     assert!(stacked(&Profile::default(), &batches, 2, 1 << 60).is_none());
 }

@@ -2,7 +2,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use arcsum_model::{File, FilePath, FileProblem, Limits};
-use arcsum_profile::{Catalog, LocalMerge, LocalUpload, RenderOptions, Rendered, render, validate};
+use arcsum_profile::{
+    Batch, Catalog, LocalMerge, LocalUpload, RenderOptions, Rendered, render, validate,
+};
 
 pub(crate) fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures")
@@ -50,6 +52,14 @@ impl Set {
         let sets = listing(&fixtures().join("sets"));
         assert_eq!(sets.len(), 21);
         sets.iter().map(|dir| Self::named(dir.file_name().unwrap().to_str().unwrap())).collect()
+    }
+
+    pub(crate) fn batches(&self) -> Vec<Batch> {
+        let batch = |run: &Vec<File>| {
+            let verdict = validate(run, &self.catalog, &Limits::NONE, &mut |_| None).unwrap();
+            Batch::new(verdict.accepted.into_iter().map(|file| (file.object, file.data)))
+        };
+        self.runs.iter().map(batch).collect()
     }
 
     /// The verdict on one file, if it is refused.

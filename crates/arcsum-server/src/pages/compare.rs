@@ -41,7 +41,7 @@ pub(super) async fn page(work: Work, ToRead(build): ToRead, visit: Visit) -> Rep
             }
             @match compared {
                 Some(Ok(comparison)) => (comparison),
-                Some(Err(problem)) if problem.code == Code::Busy => (Err::<Markup, _>(problem)?),
+                Some(Err(problem)) if matches!(problem.code, Code::Busy | Code::Forbidden) => (Err::<Markup, _>(problem)?),
                 other => {
                     @if let Some(Err(problem)) = other { p.notice { (parts::sentence(&problem.detail)) } }
                     p.quiet { "Name another build to see how the profiles differ, and how much of this one would carry over to it." }

@@ -1,6 +1,6 @@
 //! The uploads that a build refused, and which of them have been made good.
 
-use arcsum_api::{Code, Label, Refusal};
+use arcsum_api::{Code, Label, Refusal, UploadId};
 
 use crate::build::{Build, LoadedBuilds, View};
 use crate::error::Result;
@@ -41,12 +41,11 @@ pub(super) fn refusals(
 }
 
 fn is_made_good(refusal: &Refusal, build: &Build, view: &View) -> Result<bool> {
-    let is_completed = |id: &str| {
-        let label = format!("{}={id}", Label::COMPLETES).parse();
-        label.is_ok_and(|label| view.totals().statistics.has_label(&label) == Some(true))
-    };
-    // It was itself a try at completing another, and a later try was taken.
-    if refusal.labels.get(Label::COMPLETES).is_some_and(|id| is_completed(id)) {
+    let is_completed =
+        |id: &UploadId| view.totals().statistics.has_label(&Label::completing(id)) == Some(true);
+    let completes = refusal.labels.get(Label::COMPLETES).and_then(|id| id.parse().ok());
+    // It was itself a try at completing another, and some try was taken.
+    if completes.is_some_and(|id| is_completed(&id)) {
         return Ok(true);
     }
     let Some(id) = &refusal.id else { return Ok(false) };
@@ -59,5 +58,5 @@ fn is_made_good(refusal: &Refusal, build: &Build, view: &View) -> Result<bool> {
             .ids
             .get(id)
             .is_some_and(|position| position <= view.totals().position);
-    Ok(has_come || is_completed(id.as_str()))
+    Ok(has_come || is_completed(id))
 }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use arcsum_api::{Code, Receipt, Timestamp, Warning, WarningCode, counted};
+use arcsum_api::{Code, Receipt, Timestamp, Warning, WarningCode};
 use arcsum_profile::{ObjectId, Shape, ShapeClaims, refuse_upload};
 
+use super::completion::{check_completion, is_completion, left_out_warning};
 use super::prepare::reopen;
 use crate::budget::Account;
 use crate::build::{Locked, Measured, NewRecord, Outcome, PreparedUpload, Stored};
@@ -24,13 +25,14 @@ pub(super) struct Group {
 }
 
 /// Each upload is judged by the index as it stands, so a group ends where one upload could change
-/// the verdict on the next: at a new shape, or at an id or a source that comes twice.
+/// the verdict on the next: at a new shape, at an id or a source that comes twice, or before a completion.
 pub(super) fn admit_group(locked: &Locked<'_>, waiting: &mut VecDeque<PreparedUpload>) -> Group {
     let index = &*locked.index();
     let (mut new_records, mut outcomes) = (Vec::new(), Vec::new());
     let (mut ids, mut sources) = (BTreeSet::new(), BTreeSet::new());
     while let Some(upload) = waiting.pop_front_if(|next| {
         ids.insert(next.id.clone())
+            && (new_records.is_empty() || !is_completion(&next.params))
             && next.params.cumulative.clone().is_none_or(|source| sources.insert(source))
     }) {
         let position = index.history.position + new_records.len() as u64 + 1;
@@ -72,14 +74,11 @@ fn admit(
         Some(routine) => (Vec::new(), routine.measured),
         None => {
             let shapes = check_shapes(history, &mut upload)?;
-            (
-                shapes,
-                Measured::of(
-                    std::mem::take(&mut upload.verdict.accepted),
-                    &upload.catalog,
-                    Addend::Batch,
-                ),
-            )
+            let counted_runs = check_completion(index, records, &upload)?;
+            let accepted = std::mem::take(&mut upload.verdict.accepted);
+            let mut measured = Measured::of(accepted, &upload.catalog, Addend::Batch);
+            measured.runs = measured.runs.saturating_sub(counted_runs);
+            (shapes, measured)
         }
     };
     let Measured { runs, counts, flow_warning, addend } = measured;
@@ -131,13 +130,7 @@ fn admit(
         ));
     }
     if !remarks.left_out.is_empty() {
-        let detail = format!(
-            "left out {}. Once they are put right, send those files alone under a new id and with the label \
-             completes={}: this id counts as used, and the other files are merged already",
-            counted(remarks.left_out.len(), "file"),
-            upload.id,
-        );
-        remarks.warnings.push(Warning::new(WarningCode::FilesLeftOut, detail));
+        remarks.warnings.push(left_out_warning(&upload.id, &upload.params, remarks.left_out.len()));
     }
     let fixes_shapes = !shapes.is_empty();
     let meta = UploadMeta {

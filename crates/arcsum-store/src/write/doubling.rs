@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use arcsum_api::{Code, Label, UploadId, UploadParams, Warning, WarningCode};
+use arcsum_api::{UploadParams, Warning, WarningCode};
 use arcsum_profile::{Accepted, Batch};
 
 use crate::build::Build;
-use crate::error::{Result, refused};
+use crate::error::Result;
 use crate::journal::{Parts, StoredUpload};
 use crate::schema::short_hash;
 
@@ -67,45 +67,4 @@ pub(super) fn cumulative_warning(
         && batch.has_grown_from(&earlier.meta.batch(&earlier.payload, &build.account)?)
             == Some(true);
     Ok(has_grown.then(|| Warning::new(WarningCode::LooksCumulative, detail)))
-}
-
-/// What completes a partial upload must be the files that it left out, all of them and no others.
-pub(super) fn check_completion(
-    build: &Build,
-    params: &UploadParams,
-    files: &[Accepted],
-) -> Result<()> {
-    let Some(id) = params.labels.get(Label::COMPLETES).and_then(|id| id.parse::<UploadId>().ok())
-    else {
-        return Ok(());
-    };
-    build.catch_up()?;
-    let index = build.index.read();
-    let position = index.ids.get(&id).filter(|position| !index.history.dropped.contains(position));
-    drop(index);
-    let Some(position) = position else { return Ok(()) };
-    let partial = StoredUpload::read(&*build.journal, position, Parts::Meta)?.meta;
-    let left_out = file_names(partial.remarks()?.left_out.into_iter().map(|problem| problem.path));
-    if left_out.is_empty() || left_out == file_names(files.iter().map(|file| file.path.to_string()))
-    {
-        return Ok(());
-    }
-    Err(refused(
-        Code::BadRequest,
-        format!(
-            "these are not the files that upload {id} left out, so some counts would be doubled or missing"
-        ),
-        format!(
-            "send exactly those files, which begin with {}; or `arcsum drop {} {id}` and send its run whole",
-            left_out[0], build.name
-        ),
-    ))
-}
-
-/// Without their directories, which depend on how the files were packed.
-fn file_names(paths: impl Iterator<Item = String>) -> Vec<String> {
-    let mut names: Vec<_> =
-        paths.map(|path| path.rsplit('/').next().unwrap_or_default().to_owned()).collect();
-    names.sort();
-    names
 }

@@ -1,6 +1,7 @@
 //! Changing a build. An upload is prepared without a lock, then admitted and appended under one.
 
 mod admit;
+mod completion;
 mod doubling;
 mod prepare;
 mod refusal;

@@ -10,7 +10,8 @@ use arcsum_profile::{
 };
 use bytes::Bytes;
 
-use super::doubling::{Origin, check_completion, cumulative_warning};
+use super::completion::is_completion;
+use super::doubling::{Origin, cumulative_warning};
 use crate::build::{Build, LoadedBuilds, Measured, PreparedUpload, Routine};
 use crate::cache::Key;
 use crate::error::{Result, refused};
@@ -55,7 +56,6 @@ pub(super) fn prepare(
         return Err(refuse_upload(verdict.refused, 0).into());
     }
     verdict.warnings.extend(body.warnings.iter().cloned());
-    check_completion(build, params, &verdict.accepted)?;
     let mut origin = params.origin.as_deref().map(Origin::new);
     if let Some(place) = origin {
         let is_snapshot = params.cumulative.is_some();
@@ -67,6 +67,7 @@ pub(super) fn prepare(
     let (payload, content_length, spans) = payload(body, &verdict)?;
     let may_be_routine = verdict.refused.is_empty()
         && params.cumulative.is_none()
+        && !is_completion(params)
         && spans.iter().map(|span| span.length).sum::<u64>() <= MOST_INCREMENT_BYTES;
     let shape_changes = may_be_routine.then(|| fitting_since(build, &verdict.accepted)).flatten();
     let routine = shape_changes.map(|shape_changes| {
