@@ -77,6 +77,17 @@ fn more_pulls_than_fit_wait_their_turn_and_builds_make_way_for_each_other() {
 }
 
 #[test]
+fn a_carried_pull_fits_beside_a_build_that_takes_a_quarter_of_the_budget() {
+    let roomy = with_wide_build("");
+    let loaded = roomy.daemon().metric("memory_used_bytes");
+    let tight = with_wide_build(&format!("--max-memory {}", 4 * loaded));
+    let route = format!("{WIDE}/profile.tar?for=app/wide");
+    let pulled = tight.daemon().get(&route);
+    pulled.is(200);
+    assert!(pulled.body == roomy.daemon().get(&route).body);
+}
+
+#[test]
 fn clients_that_stop_reading_hold_no_threads_and_are_let_go() {
     let scene = with_wide_build("--body-timeout 2s --unload-after 1s");
     let before = scene.daemon().threads();

@@ -10,7 +10,7 @@ use arcsum_profile::{CarryOptions, Catalog, Pool, Profile};
 use super::donors::{Chosen, Donors, choose};
 use super::labels::Unseen;
 use crate::budget::{Account, Reservation};
-use crate::build::{LoadedBuilds, View};
+use crate::build::{Build, LoadedBuilds, View};
 use crate::error::{Result, bad_request};
 use crate::index::reserve_to_parse_notes;
 
@@ -32,8 +32,20 @@ pub(crate) struct Carrying<'a> {
     view: Option<Arc<View>>,
     pub(super) prefix_path: Option<String>,
     pub(super) account: Account,
-    /// For the catalog, and for what is made of it.
-    _memory: Reservation,
+    _catalog_memory: CatalogMemory,
+}
+
+/// What keeps the target's catalog counted in the budget.
+enum CatalogMemory {
+    OfBuild { _kept_loaded: Arc<Build> },
+    OfNotes { _reserved: Reservation },
+}
+
+pub(super) struct Pooled<'a> {
+    pub(super) pool: Pool<'a>,
+    /// All that can be said of its profile before that is rendered.
+    pub(super) info: ProfileInfo,
+    pub(super) _memory: Reservation,
 }
 
 impl<'a> Carrying<'a> {
@@ -45,7 +57,7 @@ impl<'a> Carrying<'a> {
     ) -> Result<Self> {
         let account = builds.budget.account(donors.only_build());
         let (mut view, mut prefix_path) = (None, None);
-        let (catalog, mut memory) = match (&params.target, notes) {
+        let (catalog, catalog_memory) = match (&params.target, notes) {
             (Some(_), Some(_)) => {
                 return Err(bad_request("give either for= or a body of notes, not both"));
             }
@@ -55,20 +67,19 @@ impl<'a> Carrying<'a> {
                 ));
             }
             (None, Some(files)) => {
-                let memory = reserve_to_parse_notes(files, &account)?;
-                (Arc::new(Catalog::from_files(files)?.0), memory)
+                let mut memory = reserve_to_parse_notes(files, &account)?;
+                let catalog = Catalog::from_files(files)?.0;
+                memory.set(catalog.memory());
+                (Arc::new(catalog), CatalogMemory::OfNotes { _reserved: memory })
             }
             (Some(name), None) => builds.with(name, |build| {
                 let mut selection = Selection::default();
                 selection.at = params.target_position;
                 let catalog = view.insert(build.view(&selection)?).catalog.clone();
                 prefix_path.clone_from(&build.index.read().history.prefix_path);
-                let memory = account.reserve(catalog.memory())?;
-                Ok((catalog, memory))
+                Ok((catalog, CatalogMemory::OfBuild { _kept_loaded: build.clone() }))
             })?,
         };
-        memory.set(catalog.memory());
-        memory.add(2 * catalog.memory())?;
         let chosen =
             choose(builds, donors, &params.pool, &params.selection, Some(catalog.clone()))?;
         let is_pool = donors.only_build().is_none();
@@ -81,7 +92,7 @@ impl<'a> Carrying<'a> {
             view,
             prefix_path,
             account,
-            _memory: memory,
+            _catalog_memory: catalog_memory,
         })
     }
 
@@ -93,8 +104,9 @@ impl<'a> Carrying<'a> {
             .filter(|_| self.params.selection.at.is_none() || self.params.target_position.is_some())
     }
 
-    /// The pool, and all that can be said of its profile before that is rendered.
-    pub(super) fn pool(&self) -> Result<(Pool<'_>, ProfileInfo)> {
+    pub(super) fn pool(&self) -> Result<Pooled<'_>> {
+        // Where functions are smallest, a pool takes three quarters as much as their notes.
+        let memory = self.account.reserve(self.catalog.memory())?;
         let mut options = CarryOptions::default();
         options.is_for_gcov = self.params.with_notes;
         options.infers = !self.params.no_infer && !options.is_for_gcov;
@@ -117,7 +129,7 @@ impl<'a> Carrying<'a> {
         (info.matched_share, info.inferred_share) =
             (Some(pool.matched_share()), Some(pool.inferred_share()));
         info.pinned = Some(self.pinned().to_query().to_string());
-        Ok((pool, info))
+        Ok(Pooled { pool, info, _memory: memory })
     }
 
     pub(super) fn has_races(&self) -> bool {
@@ -139,7 +151,8 @@ impl<'a> Carrying<'a> {
     }
 
     pub(crate) fn check(&self) -> Result<CheckReport> {
-        let (pool, info) = self.pool()?;
+        let Pooled { pool, info, _memory } = self.pool()?;
+        let _reporting = self.account.reserve(self.catalog.memory() / 2)?;
         let mut report = pool.report();
         report.warnings.splice(..0, info.warnings);
         Ok(report)

@@ -8,7 +8,7 @@ use arcsum_api::{
 };
 use arcsum_profile::{RenderOptions, render, render_carried};
 
-use super::carrying::Carrying;
+use super::carrying::{Carrying, Pooled};
 use super::donors::Donors;
 use super::labels::check_labels;
 use crate::budget::Account;
@@ -160,7 +160,7 @@ impl<'a> ProfileRequest<'a> {
                 (render(&profile.entries(&view.catalog), &options), info)
             }
             Counts::Carried(carrying) => {
-                let (pool, mut info) = carrying.pool()?;
+                let Pooled { pool, mut info, _memory } = carrying.pool()?;
                 options.has_no_races = !carrying.has_races();
                 let carried = pool.retargeted();
                 memory.add(2 * carried.profile.memory())?;
