@@ -1,12 +1,10 @@
 //! Which uploads ran some lines.
 
-use std::collections::BTreeMap;
-
 use arcsum_api::{
     BuildName, Code, Covered, Covering, CoveringParams, Timestamp, Warning, WarningCode, counted,
 };
 use arcsum_coverage::{LineIndex, Patch, minimal_cover};
-use roaring::RoaringBitmap;
+use roaring::{MultiOps, RoaringBitmap};
 
 use super::labels::unused_label;
 use crate::build::{LoadedBuilds, UploadLines};
@@ -55,8 +53,9 @@ pub(crate) fn covering(
 
 /// An empty answer must mean that no test ran the lines.
 fn check_uploads(uploads: &[&UploadLines], key: &str) -> Result<()> {
-    let labelled = || uploads.iter().filter(|upload| upload.labels.contains_key(key));
-    if let Some(last) = labelled().rfind(|upload| upload.lines.is_none()) {
+    let is_labelled = |upload: &&UploadLines| upload.labels.contains_key(key);
+    if let Some(last) = uploads.iter().rfind(|upload| upload.lines.is_none() && is_labelled(upload))
+    {
         let detail = format!(
             "the upload at position {} has been compacted, so its lines are no longer known",
             last.position
@@ -70,7 +69,7 @@ fn check_uploads(uploads: &[&UploadLines], key: &str) -> Result<()> {
             ),
         ));
     }
-    if labelled().next().is_none() {
+    if !uploads.iter().any(is_labelled) {
         let hint = format!(
             "label each run, as in `arcsum run --label {key}=NAME`; `arcsum status` lists the labels"
         );
@@ -108,14 +107,20 @@ fn wanted_lines(
     Ok(wanted)
 }
 
+/// An upload that ran some of the wanted lines.
+struct Hit<'a> {
+    value: &'a str,
+    lines: &'a RoaringBitmap,
+}
+
 fn find_values(
     uploads: &[&UploadLines],
     wanted: &RoaringBitmap,
     params: &CoveringParams,
     answer: &mut Covering,
 ) {
-    let (mut by_value, mut unlabelled) = (BTreeMap::<_, RoaringBitmap>::new(), 0_usize);
-    let mut run = RoaringBitmap::new();
+    let (mut hits, mut unlabelled) = (Vec::new(), 0_usize);
+    let mut not_run = wanted.clone();
     for upload in uploads {
         let Some(lines) = upload.lines.as_ref().filter(|lines| !lines.is_disjoint(wanted)) else {
             continue;
@@ -124,16 +129,19 @@ fn find_values(
             unlabelled += 1;
             continue;
         };
-        let (own, lines) = (by_value.entry(value).or_default(), lines & wanted);
-        run |= &lines;
-        if params.minimal {
-            *own |= lines;
-        }
+        hits.push(Hit { value, lines });
+        not_run -= lines;
     }
-    let (values, sets): (Vec<_>, Vec<_>) = by_value.into_iter().unzip();
-    let chosen = if params.minimal { minimal_cover(&sets) } else { (0..values.len()).collect() };
-    answer.values = chosen.into_iter().map(|place| values[place].clone()).collect();
-    answer.lines = Covered { covered: run.len(), total: wanted.len() };
+    hits.sort_by_key(|hit| hit.value);
+    let by_value: Vec<_> = hits.chunk_by(|a, b| a.value == b.value).collect();
+    let chosen = if params.minimal {
+        let run_by = |hits: &&[Hit<'_>]| hits.iter().map(|hit| hit.lines & wanted).union();
+        minimal_cover(&by_value.iter().map(run_by).collect::<Vec<_>>())
+    } else {
+        (0..by_value.len()).collect()
+    };
+    answer.values = chosen.into_iter().map(|place| by_value[place][0].value.to_owned()).collect();
+    answer.lines = Covered { covered: wanted.len() - not_run.len(), total: wanted.len() };
     if unlabelled > 0 {
         let detail = format!(
             "{} without the label {} ran some of these lines too",
