@@ -4,7 +4,7 @@ use std::process::Command;
 
 use arcsum_live::Image;
 
-use crate::report::{medians, note, report, timed};
+use crate::report::{in_turns, medians, note, report, timed};
 use crate::rig::{Daemon, Rig, execute};
 
 /// Stops a program once it has done its work.
@@ -58,12 +58,13 @@ fn throughput(rig: &Rig) {
         timed(|| execute(command.args(["1", &rounds.to_string()])))
     };
     let rounds = (100.0 * 12_000.0 / run(&[], 100)) as usize;
-    let [plain, periodic] = medians(7, |side| run(&["--every", "10s"][..2 * side], rounds));
-    let detail = format!("{periodic:.0} ms against {plain:.0} ms under plain `run`");
-    report(
-        "Throughput that Lua loses at `--every 10s`",
-        100.0 * (1.0 - plain / periodic),
-        "%",
-        &detail,
-    );
+    // The short interval shows a cost that the machine's noise would hide at the long one.
+    for (every, rounds, times) in [("10s", rounds, 5), ("100ms", rounds / 12, 31)] {
+        let [plain, periodic] =
+            in_turns(times, |side| run(&["--every", every][..2 * side], rounds));
+        let detail = format!("{:.0} ms against {:.0} ms", periodic.median(), plain.median());
+        periodic
+            .over(&plain)
+            .report(&format!("Lua's time at `--every {every}`, against plain `run`"), &detail);
+    }
 }

@@ -1,7 +1,7 @@
 //! Several daemons on one database.
 
 use crate::load::ingest;
-use crate::report::{in_turns, note, timed};
+use crate::report::{in_turns, note, report, timed};
 use crate::rig::{Daemon, Rig};
 
 fn database() -> Option<String> {
@@ -55,5 +55,10 @@ pub(crate) fn empty_disk(rig: &Rig) {
         _ => timed(|| assert!(start().connect().get(&build, "/profile.tar.zst") == expected)),
     });
     let detail = format!("{:.0} ms against {:.0} ms", newcomer.median(), whole.median());
-    newcomer.over(&whole).report("A daemon with an empty disk, from its start to its first pull of 100,000 uploads, against a whole fold", &detail);
+    report(
+        "A daemon with an empty disk, from its start to its first pull of 100,000 uploads, against a whole fold",
+        100.0 * newcomer.over(&whole).median(),
+        "%",
+        &detail,
+    );
 }

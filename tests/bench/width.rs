@@ -1,5 +1,7 @@
 //! A program of 5,000 objects against one of 500.
 
+use std::process::Stdio;
+
 use crate::load::ingest;
 use crate::report::{medians, report, timed};
 use crate::rig::{Daemon, Rig, copied, execute, listing};
@@ -22,7 +24,13 @@ pub(crate) fn measure(rig: &Rig) {
                 )
             }),
             timed(|| {
-                execute(daemon.arcsum().args(["pull", BUILD, "--into"]).arg(rig.fresh_path()))
+                // It warns that this is not where the build was compiled.
+                let mut pull = daemon.arcsum();
+                execute(
+                    pull.args(["pull", BUILD, "--into"])
+                        .arg(rig.fresh_path())
+                        .stderr(Stdio::null()),
+                )
             }),
             daemon.peak_megabytes(),
         ]);
