@@ -14,12 +14,12 @@ use crate::file_names::{FileId, FileNames, Tables, each_object};
 use crate::function::{Branch, ENTRY, Solved};
 use crate::object::{Mention, counting, mentions, shown_functions};
 use crate::solve::solve;
-use crate::sums::{add_to_line, add_up};
+use crate::sums::{LineSums, add_to_line, add_up};
 
 /// One source file, as far as the objects so far go.
 #[derive(Default)]
 struct FileSum<'a> {
-    lines: BTreeMap<u32, LineCoverage>,
+    lines: LineSums,
     functions: BTreeMap<&'a [u8], FunctionCoverage>,
 }
 
@@ -91,20 +91,18 @@ impl<'a> Counter<'a> {
         if counted.has_negative {
             self.negative.add(|| format!("{}:{line}", self.names.paths[file as usize]));
         }
-        let new = || LineCoverage { line, ..LineCoverage::default() };
-        add_to_line(self.file(file).lines.entry(line).or_insert_with(new), &counted.line);
+        add_to_line(self.file(file).lines.at(line), &counted.line);
     }
 
     fn finish(self) -> CoverageReport {
         let mut report = CoverageReport::default();
         for (path, sum) in self.names.paths.into_iter().zip(self.files) {
-            let (lines, mut functions): (_, Vec<_>) =
-                (sum.lines.into_values().collect(), sum.functions.into_values().collect());
+            let mut functions: Vec<_> = sum.functions.into_values().collect();
             functions.sort_by_key(|function| function.line);
             report.files.push(FileCoverage {
                 name: path.clone(),
                 path,
-                lines,
+                lines: sum.lines.into_sorted(),
                 functions,
                 ..FileCoverage::default()
             });

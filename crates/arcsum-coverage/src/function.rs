@@ -12,6 +12,7 @@ pub(crate) const ENTRY: u32 = 0;
 pub(crate) struct Branch {
     pub(crate) count: i64,
     pub(crate) throws: bool,
+    target: u32,
 }
 
 /// The numbers of a function's arcs, by the block at one of their ends.
@@ -107,16 +108,19 @@ impl<'a> Solved<'a> {
     /// None unless the block has a choice. `sorts` puts them in the order of their targets.
     pub(crate) fn add_branches(&self, block: u32, sorts: bool, branches: &mut Vec<Branch>) {
         let real = self.outs.at(block).filter(|&arc| !self.notes.arcs[arc].fake);
-        if real.clone().count() < 2 {
+        let (choices, first) = (real.clone().count(), branches.len());
+        if choices < 2 {
             return;
         }
-        let mut real: Vec<_> = real.collect();
-        let is_call = block != ENTRY && real.len() < self.outs.at(block).count();
-        real.sort_by_key(|&arc| sorts.then_some(self.notes.arcs[arc].to));
-        let throws = |arc: usize| is_call && self.lines.falls_through.get(arc) == Some(&false);
-        branches.extend(
-            real.into_iter().map(|arc| Branch { count: self.count(arc), throws: throws(arc) }),
-        );
+        let is_call = block != ENTRY && choices < self.outs.at(block).count();
+        for arc in real {
+            let throws = is_call && self.lines.falls_through.get(arc) == Some(&false);
+            let target = self.notes.arcs[arc].to;
+            branches.push(Branch { count: self.count(arc), throws, target });
+        }
+        if sorts {
+            branches[first..].sort_by_key(|branch| branch.target);
+        }
     }
 
     pub(crate) fn add_conditions(&self, block: u32, conditions: &mut Vec<ConditionCoverage>) {

@@ -68,7 +68,7 @@ pub(crate) fn mentions<'a>(tables: &Tables<'a>, names: &mut FileNames<'a>) -> Ve
         let is_in_group =
             dialect.has_function_groups() && beginning_at[&(own_file, notes.line)] > 1;
         let first = all.len();
-        let mut runs = Vec::new();
+        let mut runs = Vec::with_capacity(lines.runs.len());
         for run in lines.runs.iter().filter(|run| run.block < notes.blocks) {
             let (file, start) = (names.id(tables, run.source), all.len() - first);
             for &line in &lines.lines[run.lines.clone()] {
@@ -79,12 +79,12 @@ pub(crate) fn mentions<'a>(tables: &Tables<'a>, names: &mut FileNames<'a>) -> Ve
                     (number as u32, if is_apart { number as u32 + 1 } else { 0 });
                 all.push(Mention { file, line, scope, function, block: run.block, role: SUMMED });
             }
-            runs.push((run.block, start..all.len() - first));
+            runs.push(Run { block: run.block, mentions: start..all.len() - first });
         }
         let more = match dialect.producer {
             Producer::Clang => as_llvm_cov(&mut all[first..]),
             Producer::Gcc if dialect.has_function_groups() => {
-                as_gcov(&all[first..], &runs, notes.blocks)
+                as_gcov(&mut all[first..], &runs, notes.blocks)
             }
             Producer::Gcc => as_old_gcov(&all[first..], notes.blocks),
         };
@@ -96,6 +96,13 @@ pub(crate) fn mentions<'a>(tables: &Tables<'a>, names: &mut FileNames<'a>) -> Ve
 
 const SUMMED: Role = Role { is_summed: true, is_owned: false, has_branches: false };
 const BRANCHES: Role = Role { is_summed: false, is_owned: false, has_branches: true };
+const OWNED: Role = Role { is_owned: true, ..BRANCHES };
+
+/// Some lines of one block in one file, as a part of their function's mentions.
+struct Run {
+    block: u32,
+    mentions: Range<usize>,
+}
 
 /// gcov takes the highest block for the exit, which it has not been since GCC 4.8.
 fn is_inner(block: u32, blocks: u32) -> bool {
@@ -105,16 +112,18 @@ fn is_inner(block: u32, blocks: u32) -> bool {
 /// The highest line of each run owns its block. A run without lines repeats the owner before it.
 ///
 /// Like the next two, this is given what one function's blocks name, and returns further mentions.
-fn as_gcov(named: &[Mention], runs: &[(u32, Range<usize>)], blocks: u32) -> Vec<Mention> {
-    let mut owners = Vec::<Mention>::new();
-    for (block, run) in runs.iter().filter(|(block, _)| is_inner(*block, blocks)) {
-        let highest = named[run.clone()].iter().max_by_key(|mention| mention.line);
-        let owner = highest.or(owners.last().filter(|owner| owner.block == *block)).copied();
-        owners.extend(
-            owner.map(|owner| Mention { role: Role { is_owned: true, ..BRANCHES }, ..owner }),
-        );
+fn as_gcov(named: &mut [Mention], runs: &[Run], blocks: u32) -> Vec<Mention> {
+    let (mut last_owner, mut repeats) = (None, Vec::new());
+    for run in runs.iter().filter(|run| is_inner(run.block, blocks)) {
+        match named[run.mentions.clone()].iter_mut().max_by_key(|mention| mention.line) {
+            Some(highest) => {
+                highest.role = Role { is_summed: true, ..OWNED };
+                last_owner = Some(Mention { role: OWNED, ..*highest });
+            }
+            None => repeats.extend(last_owner.filter(|owner| owner.block == run.block)),
+        }
     }
-    owners
+    repeats
 }
 
 /// Up to GCC 7 every line is a plain sum. A block's branches are on its last line, or if it has
