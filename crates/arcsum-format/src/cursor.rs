@@ -1,5 +1,7 @@
 //! A bounds-checked reader. A record gets a cursor cut to its length, so it cannot read the next.
 
+use std::ffi::CStr;
+
 use crate::{ByteOrder, Cause, Dialect, FileKind, FormatError, FunctionId, Producer, Version};
 
 pub(crate) type Result<T> = std::result::Result<T, FormatError>;
@@ -92,7 +94,8 @@ impl<'a> Cursor<'a> {
     }
 
     pub(crate) fn string(&mut self, what: &'static str) -> Result<&'a [u8]> {
-        Ok(self.body(what)?.rest.split(|&byte| byte == 0).next().unwrap_or_default())
+        let padded = self.body(what)?.rest;
+        Ok(CStr::from_bytes_until_nul(padded).map_or(padded, CStr::to_bytes))
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// Text that cannot steer a terminal: control characters and invalid UTF-8 become escapes.
 pub fn printable(bytes: impl AsRef<[u8]>) -> String {
-    let mut text = String::new();
+    let mut text = String::with_capacity(bytes.as_ref().len());
     for chunk in bytes.as_ref().utf8_chunks() {
         for c in chunk.valid().chars() {
             let reorders_text = matches!(
