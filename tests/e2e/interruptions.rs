@@ -122,6 +122,7 @@ fn clients_are_killed_before_each_change_that_they_make() {
     let calls = [
         "write",
         "rename",
+        "renameat2",
         "unlink",
         "unlinkat",
         "mkdir",

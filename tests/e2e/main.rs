@@ -39,4 +39,5 @@ mod selection;
 mod spooling;
 mod support;
 mod third_parties;
+mod untrusted;
 mod verdict;

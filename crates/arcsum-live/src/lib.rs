@@ -25,6 +25,7 @@ mod image;
 mod ledger;
 mod memory;
 mod modules;
+pub mod no_links;
 mod runtime;
 mod shared_files;
 mod snapshot;

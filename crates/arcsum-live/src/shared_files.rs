@@ -3,9 +3,10 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 use procfs::process::{FDTarget, Process};
 
 use crate::counts::Counts;
+use crate::no_links;
 
 const QUIET: Duration = Duration::from_millis(20);
 const LARGEST_FILE: u64 = 256 << 20;
@@ -76,7 +78,7 @@ impl SharedFiles {
         self.prefix_has(b"/arcsum-run-") && !self.prefix_has(b"%p")
     }
 
-    fn path(&self, name: &[u8]) -> PathBuf {
+    fn open(&self, name: &[u8]) -> Option<File> {
         let names: Vec<_> =
             name.split(|&byte| byte == b'/').filter(|name| !name.is_empty()).collect();
         let kept = names[self.strip.min(names.len().saturating_sub(1))..].join(&b'/');
@@ -85,31 +87,27 @@ impl SharedFiles {
             .as_deref()
             .map_or(self.strip == 0 && name.starts_with(b"/"), |prefix| prefix.starts_with(b"/"));
         let start = format!("/proc/{}/{}/", self.process, if is_absolute { "root" } else { "cwd" });
-        let mut path =
-            [start.as_bytes(), self.prefix.as_deref().unwrap_or_default(), b"/", &kept].concat();
+        let mut path = [self.prefix.as_deref().unwrap_or_default(), b"/", &kept].concat();
         while let Some(place) = memmem::find(&path, b"%p") {
             path.splice(place..place + 2, self.process.to_string().into_bytes());
         }
-        OsStr::from_bytes(&path).into()
+        no_links::open_under(start.as_ref(), Path::new(OsStr::from_bytes(&path))).ok()
     }
 
     /// `None` unless it is a file that the runtime of an object with this header would merge.
     fn read(&self, name: &[u8], own: Header) -> Option<Seen> {
         // A live run takes each process's files, and so knows what was merged.
-        let path = Some(self.path(name)).filter(|_| !self.prefix_has(b"/arcsum-run-"))?;
-        let modified = path
-            .metadata()
-            .ok()
-            .filter(|found| found.is_file() && found.len() <= LARGEST_FILE)?
-            .modified()
-            .ok()?;
+        let opened = self.open(name).filter(|_| !self.prefix_has(b"/arcsum-run-"))?;
+        let modified = opened.metadata().ok()?.modified().ok()?;
         let is_settled = modified.elapsed().is_ok_and(|age| age.as_secs() > 0);
         if let Some(known) =
             self.seen.lock().get(name).filter(|known| is_settled && known.modified == modified)
         {
             return Some(known.clone());
         }
-        let file = DataFile::parse(fs::read(path).ok()?.into()).ok()?;
+        let mut bytes = Vec::new();
+        opened.take(LARGEST_FILE).read_to_end(&mut bytes).ok()?;
+        let file = DataFile::parse(bytes.into()).ok()?;
         let found = file.header();
         let fits = if own.dialect.has_header_checksum() {
             found.checksum == own.checksum
@@ -129,7 +127,7 @@ impl SharedFiles {
             .seen
             .lock()
             .get(name)
-            .and_then(|_| self.path(name).metadata().ok()?.modified().ok());
+            .and_then(|_| self.open(name)?.metadata().ok()?.modified().ok());
         modified.is_some_and(|time| time.elapsed().is_ok_and(|age| age < QUIET))
     }
 

@@ -4,14 +4,14 @@
 //! the files that went into it. So whoever finds an account can finish or undo its last step.
 
 use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use arcsum_api::{File, FilePath, Role, Timestamp};
-use arcsum_live::{Ledger, News, StoredLedger, Written};
+use arcsum_live::{Ledger, News, StoredLedger, Written, no_links};
 use procfs::process::Process;
 use serde::{Deserialize, Serialize};
 
@@ -175,6 +175,13 @@ pub(crate) fn is_being_written(directory: &Path) -> bool {
         .any(|entry| entry.metadata().is_ok_and(|found| found.modified().is_ok_and(is_fresh)))
 }
 
+fn read_written(path: &Path, name: &Path) -> io::Result<Written> {
+    let (mut file, mut bytes) = (no_links::open(path)?, Vec::new());
+    let modified = file.metadata()?.modified()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(Written { name: name.as_os_str().as_bytes().into(), bytes: bytes.into(), modified })
+}
+
 impl Account {
     /// Waits until no other helper has it, and then keeps them from it.
     pub(crate) fn lock(&self) -> Result<fs::File> {
@@ -207,23 +214,15 @@ impl Account {
         }
         let (names, mut files) = (self.taken(), Vec::new());
         for directory in names.iter().map(|name| self.directory.join(name)) {
-            // No link is followed, since a process with fewer rights may have made it.
-            for entry in
-                entries_under(&directory)?.iter().filter(|entry| entry.file_type().is_file())
-            {
-                let (path, name) =
-                    (entry.path(), entry.path().strip_prefix(&directory).unwrap_or(entry.path()));
-                if Role::of(&name_of(name)) == Role::Data {
-                    let modified = path
-                        .metadata()
-                        .and_then(|found| found.modified())
-                        .map_err(failed_at("read", path))?;
-                    let bytes = fs::read(path).map_err(failed_at("read", path))?.into();
-                    files.push(Written {
-                        name: name.as_os_str().as_bytes().into(),
-                        bytes,
-                        modified,
-                    });
+            // A process with fewer rights made it, and may still have it open.
+            if !directory.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+                continue;
+            }
+            for entry in entries_under(&directory)? {
+                let path = entry.path();
+                let name = path.strip_prefix(&directory).unwrap_or(path);
+                if Role::of(&name_of(name)) == Role::Data && no_links::is_file(path) {
+                    files.push(read_written(path, name).map_err(failed_at("read", path))?);
                 }
             }
         }

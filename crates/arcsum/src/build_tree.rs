@@ -90,7 +90,7 @@ impl NotesTree {
 
     fn read_one(&self, listed: &Listed) -> Result<Unpacked> {
         let mut inputs = Inputs::default();
-        inputs.read(listed, &listed.path, Wanted::Notes)?;
+        inputs.read(listed, Wanted::Notes)?;
         let mut found = inputs.found;
         found.require_files(Wanted::Notes, &listed.path.display().to_string())?;
         match (&self.directory, &found.files[..]) {

@@ -11,6 +11,7 @@ use arcsum_api::{
     BuildName, Code, File, FilePath, Limits, Problem, Role, Unpacked, Unpacker, Wanted, Warning,
 };
 use arcsum_coverage::Patch;
+use arcsum_live::no_links;
 use bytes::Bytes;
 use walkdir::{DirEntry, WalkDir};
 
@@ -104,7 +105,7 @@ impl Listing {
     pub(crate) fn read(self, wanted: Wanted) -> Result<Inputs> {
         let mut inputs = Inputs { found: self.rest, read_files: Vec::new() };
         for file in &self.files {
-            inputs.read(file, &file.path, wanted)?;
+            inputs.read(file, wanted)?;
         }
         Ok(inputs)
     }
@@ -127,18 +128,33 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
-    /// Reads `file`, which is at `place` by now.
-    pub(crate) fn read(&mut self, file: &Listed, place: &Path, wanted: Wanted) -> Result<()> {
-        let (bytes, metadata) = if is_stdin(place) {
+    pub(crate) fn read(&mut self, file: &Listed, wanted: Wanted) -> Result<()> {
+        if is_stdin(&file.path) {
             let mut bytes = Vec::new();
             io::stdin()
                 .read_to_end(&mut bytes)
                 .map_err(failed_at("read", Path::new("standard input")))?;
-            (Bytes::from(bytes), None)
-        } else {
-            let (bytes, metadata) = read_locked(place).map_err(failed_at("read", &file.path))?;
-            (bytes.into(), metadata.is_file().then_some(metadata))
-        };
+            return self.add(file, bytes.into(), None, wanted);
+        }
+        let (bytes, metadata) =
+            read_locked(|| fs::File::open(&file.path)).map_err(failed_at("read", &file.path))?;
+        self.add(file, bytes.into(), metadata.is_file().then_some(metadata), wanted)
+    }
+
+    /// Reads the data of `file`, which is at `place`, following no link.
+    pub(crate) fn read_at(&mut self, file: &Listed, place: &Path) -> Result<()> {
+        let (bytes, metadata) =
+            read_locked(|| no_links::open(place)).map_err(failed_at("read", &file.path))?;
+        self.add(file, bytes.into(), Some(metadata), Wanted::Data)
+    }
+
+    fn add(
+        &mut self,
+        file: &Listed,
+        bytes: Bytes,
+        metadata: Option<Metadata>,
+        wanted: Wanted,
+    ) -> Result<()> {
         let first = self.found.files.len();
         let is_archive = if file.was_named {
             self.unpack(file, bytes.clone(), wanted)?

@@ -2,17 +2,16 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
-use std::path::Path;
 use std::time::Duration;
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 
 /// A size of 0 is not believed, since debugfs gives that for every file.
-pub(crate) fn read_locked(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
+pub(crate) fn read_locked(open: impl Fn() -> io::Result<File>) -> io::Result<(Vec<u8>, Metadata)> {
     let mut tries_left = 20;
     loop {
-        let file = File::open(path)?;
+        let file = open()?;
         // Where there are no locks, as on debugfs, the runtime takes none either.
         while fcntl_lock(&file, FlockOperation::LockShared) == Err(Errno::INTR) {}
         let metadata = file.metadata()?;

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use arcsum_api::{Code, Problem, Role, UploadId};
+use arcsum_live::no_links;
 use rustix::fs::{Access, XattrFlags};
 use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
@@ -135,7 +136,7 @@ impl RunDirectory {
 
     /// Whether a runtime that cannot be read live has written something.
     pub(crate) fn has_plain_files(&self) -> bool {
-        self.plain_files().exists()
+        self.plain_files().symlink_metadata().is_ok_and(|found| found.is_dir())
     }
 
     pub(crate) fn places(&self) -> Places {
@@ -192,11 +193,11 @@ impl RunDirectory {
             return Ok(listing);
         }
         let (top, prefix) = (self.plain_files(), self.prefix());
-        for entry in entries_under(&top)?.into_iter().filter(|entry| entry.file_type().is_file()) {
+        for entry in entries_under(&top)? {
             let path = entry.into_path();
             let name =
                 path.strip_prefix(&prefix).or(path.strip_prefix(&top)).unwrap_or(&path).to_owned();
-            if Role::of(&name_of(&name)) == Role::Data {
+            if Role::of(&name_of(&name)) == Role::Data && no_links::is_file(&path) {
                 listing.files.push(Listed { path, name, was_named: false });
             }
         }

@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs};
+use std::{fmt, io};
 
 use arcsum_api::{
     ArchiveFormat, BuildName, File, FilePath, FileProblem, Label, Labels, PULL_MANIFEST, Problem,
     Query, Receipt, Role, Timestamp, UploadId, UploadParams, Wanted, counted, pack,
 };
+use arcsum_live::no_links;
 use arcsum_profile::{Provenance, PullManifest, with_estimates};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -214,9 +215,10 @@ pub(crate) fn pulled_files(inputs: &Inputs, least: Provenance) -> Vec<FileProble
         let verdict = read_file.path.ancestors().skip(1).find_map(|directory| {
             let manifest = manifests.entry(directory).or_insert_with(|| {
                 let path = directory.join(PULL_MANIFEST);
-                fs::read(&path).ok().map(|bytes| {
-                    PullManifest::parse(&bytes, path.display()).map(|all| all.at_least(least))
-                })
+                let mut file = no_links::open(&no_links::resolve(&path).ok()?).ok()?;
+                let mut bytes = Vec::new();
+                io::copy(&mut file, &mut bytes).ok()?;
+                Some(PullManifest::parse(&bytes, path.display()).map(|all| all.at_least(least)))
             });
             match manifest.as_ref()? {
                 Ok(manifest) => manifest.refuses(

@@ -89,7 +89,8 @@ struct Site {
 
 impl Inspect {
     pub(crate) fn run(self, console: Console) -> Result<()> {
-        let (bytes, _) = read_locked(&self.file).map_err(failed_at("read", &self.file))?;
+        let (bytes, _) = read_locked(|| std::fs::File::open(&self.file))
+            .map_err(failed_at("read", &self.file))?;
         let contents = read(bytes.into(), &self.file).map_err(|error| {
             let file = FileProblem::new(self.file.display(), Code::Malformed, error.to_string());
             Problem::new(

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use arcsum_api::{
     BuildName, Label, Problem, Role, SourceName, Timestamp, UploadId, UploadParams, Wanted,
 };
+use arcsum_live::no_links;
 use clap::Args;
 
 use crate::Result;
@@ -100,7 +101,16 @@ impl Push {
         console: Console,
     ) -> Result<Sent> {
         let started = Timestamp::now();
-        let inputs = list_data(roots)?.read(Wanted::Data)?;
+        let Listing { files, rest } = list_data(roots)?;
+        let mut inputs = Inputs { found: rest, read_files: Vec::new() };
+        for file in &files {
+            if is_pipe(&file.path) {
+                inputs.read(file, Wanted::Data)?;
+            } else {
+                let place = no_links::resolve(&file.path).map_err(failed_at("read", &file.path))?;
+                inputs.read_at(file, &place)?;
+            }
+        }
         console.warnings(&inputs.found.warnings);
         inputs.found.require_files(Wanted::Data, &self.shown_paths())?;
         let Sendable { files, pulled } = Sendable::of(&inputs, &route.params)?;
@@ -247,14 +257,15 @@ fn is_pipe(path: &Path) -> bool {
 
 /// The paths made absolute, less any that another already covers: those files would count twice.
 fn distinct_roots(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let resolve = |path: &PathBuf| match path.canonicalize() {
+    let resolve = |path: &PathBuf| match no_links::resolve(path) {
         _ if is_stdin(path) => Ok(path.clone()),
+        Err(error) if !no_links::is_gone(&error) => Err(failed_at("read", path)(error)),
         // A pipe, as from <(…), has no path to resolve.
         Err(_) if path.exists() => Ok(path.clone()),
         // An interrupted push may have taken it.
         Err(_) => {
             let absolute = std::path::absolute(path).map_err(failed_at("read", path))?;
-            let parent = absolute.parent().and_then(|parent| parent.canonicalize().ok());
+            let parent = absolute.parent().and_then(|parent| no_links::resolve(parent).ok());
             Ok(parent
                 .zip(absolute.file_name())
                 .map_or(absolute.clone(), |(parent, name)| parent.join(name)))

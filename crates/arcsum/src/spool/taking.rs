@@ -1,16 +1,16 @@
 //! A job's steps: taking files from where programs write them, and then deleting or returning them.
 
 use std::collections::{BTreeSet, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use arcsum_api::{Code, FileProblem, Problem, Wanted, counted};
-use rustix::fs::{CWD, RenameFlags, renameat_with};
-use rustix::io::Errno;
+use arcsum_api::{Code, FileProblem, Problem, counted};
+use arcsum_live::no_links;
+use rustix::fs::RenameFlags;
 
 use super::directory::{Spool, stem};
 use super::entry::{Entry, Envelope, Parcel};
-use super::held::{remove_if_there, sync_directory_of};
+use super::held::remove_if_there;
 use super::job::{Claim, Job, Origin, Step};
 use crate::Result;
 use crate::console::{failed, failed_at};
@@ -33,7 +33,7 @@ pub(crate) struct Taken {
 
 impl Claim {
     fn is_made(&self) -> bool {
-        self.hidden.symlink_metadata().is_ok()
+        no_links::is_file(&self.hidden)
     }
 
     /// Under another name if a program has written the file afresh meanwhile.
@@ -42,11 +42,15 @@ impl Claim {
         other_name.push(".gcda");
         let other_name = other_name.to_string_lossy().replacen(HIDDEN, "returned-", 1);
         let elsewhere = self.hidden.with_file_name(other_name);
-        match renameat_with(CWD, &*self.hidden, CWD, &*self.target, RenameFlags::NOREPLACE) {
-            Ok(()) | Err(Errno::NOENT) => Ok(()),
+        let rename_to = |place: &Path, flags| no_links::rename(&self.hidden, place, flags);
+        match rename_to(&self.target, RenameFlags::NOREPLACE) {
+            Ok(()) => Ok(()),
+            Err(error) if no_links::is_gone(&error) => Ok(()),
             // NFS does not know the flag.
-            Err(Errno::INVAL) if !self.target.exists() => fs::rename(&*self.hidden, &*self.target),
-            Err(_) => fs::rename(&*self.hidden, elsewhere),
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput && !self.target.exists() => {
+                rename_to(&self.target, RenameFlags::empty())
+            }
+            Err(_) => rename_to(&elsewhere, RenameFlags::empty()),
         }
     }
 }
@@ -133,8 +137,14 @@ impl Job {
     fn claim(&mut self, files: Vec<Listed>) -> Result<()> {
         let first = self.plan.claims.len();
         for Listed { path, name, was_named } in files {
-            // Another push may have claimed it meanwhile.
-            let Ok(target) = path.canonicalize() else { continue };
+            let target = match self.plan.origin {
+                Origin::Run(_) => path.clone(),
+                Origin::Paths(_) => match no_links::resolve(&path) {
+                    // Another push may have claimed it meanwhile.
+                    Err(error) if no_links::is_gone(&error) => continue,
+                    resolved => resolved.map_err(failed_at("read", &path))?,
+                },
+            };
             let hidden = format!("{HIDDEN}{}.{:x}", self.stem, fastrand::u64(..));
             self.plan.claims.push(Claim {
                 hidden: target.with_file_name(hidden).into(),
@@ -146,8 +156,8 @@ impl Job {
         }
         self.record_plan()?;
         for claim in &self.plan.claims[first..] {
-            match fs::rename(&*claim.target, &*claim.hidden) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            match no_links::rename(&claim.target, &claim.hidden, RenameFlags::empty()) {
+                Err(error) if !no_links::is_gone(&error) => {
                     return Err(Problem::new(
                         Code::Failed,
                         format!("cannot remove {}: {error}", claim.path.display()),
@@ -159,10 +169,9 @@ impl Job {
         }
         // After a power cut, a file that had its old name back would count a second time.
         let mut directories = HashSet::new();
-        for claim in
-            self.plan.claims.iter().filter(|claim| directories.insert(claim.target.parent()))
-        {
-            sync_directory_of(&claim.target)
+        let made = self.plan.claims.iter().filter(|claim| claim.is_made());
+        for claim in made.filter(|claim| directories.insert(claim.target.parent())) {
+            no_links::sync_directory_of(&claim.target)
                 .map_err(failed_at("sync the directory of", &claim.target))?;
         }
         Ok(())
@@ -181,11 +190,11 @@ impl Job {
         for claim in made {
             let (path, name) = (claim.path.to_path_buf(), claim.name.to_path_buf());
             let file = Listed { path, name, was_named: claim.was_named };
-            inputs.read(&file, &claim.hidden, Wanted::Data)?;
+            inputs.read_at(&file, &claim.hidden)?;
         }
         if let Some(run) = self.finished_run() {
             for file in run.list()?.files {
-                inputs.read(&file, &file.path, Wanted::Data)?;
+                inputs.read_at(&file, &file.path)?;
             }
         }
         inputs.found.extend(piped.found);
@@ -220,7 +229,9 @@ impl Job {
             let files = &taken.inputs.found.files[read_file.files.clone()];
             if files.is_empty() || files.iter().any(&is_left_out) {
                 numbers.push(number);
-            } else if read_locked(&claim.hidden).is_ok_and(|(now, _)| now != read_file.bytes) {
+            } else if read_locked(|| no_links::open(&claim.hidden))
+                .is_ok_and(|(now, _)| now != read_file.bytes)
+            {
                 self.console.warn(format_args!(
                     "a process wrote to {} long after it had opened it, and that execution's counts for it are lost",
                     claim.path.display()
@@ -268,7 +279,7 @@ impl Job {
             if not_taken.binary_search(&number).is_ok() {
                 claim.give_back().map_err(failed_at("put back", &claim.path))?;
             } else {
-                remove_if_there(&claim.hidden).map_err(failed_at("remove", &claim.hidden))?;
+                no_links::remove(&claim.hidden).map_err(failed_at("remove", &claim.hidden))?;
             }
         }
         if let Some(problem) = self.finished_run().and_then(|run| run.remove().err()) {
