@@ -198,3 +198,22 @@ fn push_waits_for_the_runtimes_lock() {
     assert!(push.wait().unwrap().success());
     assert_eq!(&scene.profile("")["common.gcda"], whole);
 }
+
+#[test]
+fn output_goes_through_a_pipe_or_a_link_and_leaves_it_there() {
+    let scene = Scene::built();
+    scene.sh(
+        "arcsum run app/v1 -- build/alpha 1 3; mkfifo pipe; ln -s target link; ln -s pipe indirect",
+    );
+    for command in ["coverage app/v1 --format lcov", "bundle app/v1", "export app/v1"] {
+        scene.sh(&format!(
+            "arcsum {command} --output plain; test -s plain
+             for name in pipe indirect; do
+               cat pipe >piped & arcsum {command} --output $name; test -p pipe -a -L indirect; wait $!; cmp piped plain
+             done
+             rm -f target
+             for target in missing present; do arcsum {command} --output link; test -L link; cmp target plain; done
+             cmp plain <(arcsum -q {command} --output /dev/fd/3 3>&1 >summary)"
+        ));
+    }
+}

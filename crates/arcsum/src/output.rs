@@ -23,7 +23,7 @@ pub(crate) fn births(file: &fs::Metadata, directory: &Path) -> Option<(u64, u64)
 }
 
 /// A file that is being written beside its place. Dropping it leaves that place as it was.
-pub(crate) struct Draft {
+struct Draft {
     temporary: NamedTempFile,
     place: PathBuf,
 }
@@ -35,7 +35,7 @@ pub(crate) struct Staged {
 }
 
 impl Draft {
-    pub(crate) fn create(place: &Path) -> Result<Self> {
+    fn create(place: &Path) -> Result<Self> {
         let directory = place.parent().filter(|parent| !parent.as_os_str().is_empty());
         let created = tempfile::Builder::new()
             .prefix(".arcsum-")
@@ -44,11 +44,11 @@ impl Draft {
         Ok(Self { temporary: created.map_err(failed_at("write", place))?, place: place.to_owned() })
     }
 
-    pub(crate) fn file(&self) -> &fs::File {
+    fn file(&self) -> &fs::File {
         self.temporary.as_file()
     }
 
-    pub(crate) fn close(self) -> Staged {
+    fn close(self) -> Staged {
         Staged { temporary: self.temporary.into_temp_path(), place: self.place }
     }
 }
@@ -57,6 +57,19 @@ impl Staged {
     pub(crate) fn commit(self) -> Result<()> {
         self.temporary.persist(&self.place).map_err(failed_at("write", &self.place))
     }
+}
+
+/// Has `write` fill the file that the user named. A regular one, also behind a link, is replaced once
+/// that has succeeded. A pipe or a device is written to, and stays what it is.
+pub(crate) fn write_named<T>(path: &Path, write: impl FnOnce(&fs::File) -> Result<T>) -> Result<T> {
+    let place = path.canonicalize().unwrap_or(path.into());
+    if place.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        return write(&fs::File::create(path).map_err(failed_at("write", path))?);
+    }
+    let draft = Draft::create(&place)?;
+    let written = write(draft.file())?;
+    draft.file().sync_all().map_err(failed_at("write", path))?;
+    draft.close().commit().map(|()| written)
 }
 
 pub(crate) struct Output {

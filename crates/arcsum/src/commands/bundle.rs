@@ -8,7 +8,7 @@ use crate::Result;
 use crate::client::{Client, Request};
 use crate::console::{Console, failed_at};
 use crate::inputs::is_stdin;
-use crate::output::Draft;
+use crate::output::write_named;
 use crate::pooling::{BuildOrProject, Pooling, builds_table};
 use crate::selecting::Selecting;
 
@@ -40,13 +40,9 @@ impl Bundle {
         if is_stdin(&self.output) {
             return console.raw(bundle);
         }
-        let draft = Draft::create(&self.output)?;
-        draft
-            .file()
-            .write_all(bundle)
-            .and_then(|()| draft.file().sync_all())
-            .map_err(failed_at("write", &self.output))?;
-        draft.close().commit()?;
+        write_named(&self.output, |mut file| {
+            file.write_all(bundle).map_err(failed_at("write", &self.output))
+        })?;
         console.result_lines(&info, || {
             let summary = format!(
                 "wrote {} to {}, in {}",

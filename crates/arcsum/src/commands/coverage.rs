@@ -17,7 +17,7 @@ use crate::console::{Console, failed, failed_at};
 use crate::coverage_table::{coverage_table, patch_lines, share_of_lines};
 use crate::inputs::{BuildOrPath, Listing, is_stdin, read_all, read_patch};
 use crate::min_match::percentage;
-use crate::output::Draft;
+use crate::output::write_named;
 use crate::selecting::Selecting;
 use crate::source_tree::read_sources;
 
@@ -152,9 +152,9 @@ impl Coverage {
             }
             return console.raw(text.as_bytes());
         };
-        let draft = Draft::create(path)?;
-        draft.file().write_all(text.as_bytes()).map_err(failed_at("write", path))?;
-        draft.close().commit()?;
+        write_named(path, |mut file| {
+            file.write_all(text.as_bytes()).map_err(failed_at("write", path))
+        })?;
         console.result_lines(&serde_json::json!({ "totals": report.totals, "patch": report.patch, "warnings": report.warnings }), summary)
     }
 }

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::client::{Body, Client, Request, build_route};
 use crate::console::{Console, failed, failed_at};
 use crate::inputs::is_stdin;
-use crate::output::Draft;
+use crate::output::write_named;
 
 #[derive(Args)]
 pub(crate) struct Export {
@@ -53,10 +53,7 @@ impl Export {
             self.download(io::stdout(), client)?;
             return io::stdout().flush().map_err(failed("write the export"));
         };
-        let draft = Draft::create(path)?;
-        let bytes = self.download(draft.file(), client)?;
-        draft.file().sync_all().map_err(failed_at("write", path))?;
-        draft.close().commit()?;
+        let bytes = write_named(path, |file| self.download(file, client))?;
         let text = format!("{}: exported {} to {}", self.build, ByteSize(bytes), path.display());
         console.result(&BuildChange { build: self.build }, || text)
     }
