@@ -4,6 +4,7 @@
 
 mod access;
 mod attaching;
+mod attempts;
 mod auditing;
 mod browser;
 mod bundles;

@@ -16,12 +16,14 @@
 //! Later releases may add JSON fields and codes. Unknown fields are ignored when reading, and an
 //! unknown code reads as `Unknown`.
 
+mod attempt;
 mod coverage_params;
 mod params;
 mod report;
 
 pub use arcsum_archive::*;
 pub use arcsum_model::*;
+pub use attempt::{Attempt, Outcome};
 pub use coverage_params::{CoverageParams, CoveringParams};
 pub use params::{
     DiffParams, Page, PoolParams, ProfileParams, RegisterParams, UploadListParams, UploadParams,

@@ -7,6 +7,8 @@ use arcsum_model::{
     Timestamp, UploadId, WarningCode,
 };
 
+use crate::Attempt;
+
 type Result<T> = std::result::Result<T, Problem>;
 
 fn take_labels(query: &mut Query) -> Result<Labels> {
@@ -82,6 +84,17 @@ pub struct UploadParams {
     /// Takes files that came from a pull.
     #[param(required = false)]
     pub allow_pulled: bool,
+    #[param(ignore, value_type = String)]
+    pub attempt: Option<Attempt>,
+    /// The id of a refused or partial upload that this one makes good. The label `completes` does the same.
+    #[param(value_type = Option<String>)]
+    pub completes: Option<UploadId>,
+    /// The sender knows that counts are missing. The upload gets the label `inexact=true`.
+    #[param(required = false)]
+    pub lost: bool,
+    /// The sender knows that counts may come twice. The upload gets that label too.
+    #[param(required = false)]
+    pub doubled: bool,
 }
 
 impl UploadParams {
@@ -89,8 +102,13 @@ impl UploadParams {
     pub const CLEARED_ORIGIN: &str = "cleared:";
 
     pub fn take(query: &mut Query) -> Result<Self> {
+        let id = query.take("id")?;
         Ok(Self {
-            id: query.take("id")?,
+            attempt: Attempt::take(query, id.as_ref())?,
+            id,
+            completes: query.take("completes")?,
+            lost: query.take_flag("lost")?,
+            doubled: query.take_flag("doubled")?,
             labels: take_labels(query)?,
             partial: query.take_flag("partial")?,
             path: query.take::<String>("path")?.map(FilePath::new),
@@ -106,7 +124,7 @@ impl UploadParams {
     }
 
     pub fn to_query(&self) -> Query {
-        Query::default()
+        let query = Query::default()
             .with("id", &self.id)
             .with("label", label_texts(&self.labels))
             .with_flag("partial", self.partial)
@@ -115,6 +133,31 @@ impl UploadParams {
             .with("read_at", self.read_at.map(String::from))
             .with("origin", &self.origin)
             .with_flag("allow_pulled", self.allow_pulled)
+            .with("completes", &self.completes)
+            .with_flag("lost", self.lost)
+            .with_flag("doubled", self.doubled);
+        self.attempt.iter().fold(query, |query, attempt| attempt.add_to(query))
+    }
+
+    /// With the labels that say what `completes`, `lost` and `doubled` do, so that they can be selected by.
+    pub fn labelled(mut self) -> Self {
+        if let Some(id) = &self.completes {
+            self.labels.insert(Label::COMPLETES.into(), id.to_string());
+        }
+        if self.lost || self.doubled {
+            self.labels.insert(Label::INEXACT.into(), "true".into());
+        }
+        self
+    }
+
+    /// The upload that this one completes, by the field or the label.
+    pub fn completed(&self) -> Option<UploadId> {
+        self.completes.clone().or_else(|| self.labels.get(Label::COMPLETES)?.parse().ok())
+    }
+
+    /// Whether it is worth sending without any file: it ends an attempt, or tells of inexact counts.
+    pub fn needs_no_files(&self) -> bool {
+        self.attempt.is_some() || self.lost || self.doubled
     }
 }
 

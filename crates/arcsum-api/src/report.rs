@@ -267,7 +267,7 @@ pub struct ObjectList {
 pub enum UploadStatus {
     Counted,
     Dropped,
-    /// A cumulative snapshot that a later one stands in for.
+    /// A cumulative snapshot that a later one stands in for, or a part of an attempt that does not count.
     Replaced,
     #[serde(other)]
     Unknown,
@@ -305,6 +305,35 @@ pub struct UploadList {
     pub total: Option<u64>,
     /// A filtered page may be short, or empty, and still have a next.
     pub next_cursor: Option<String>,
+}
+
+/// Programs whose builds are asked for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Programs {
+    /// For each program, the stamps of its objects.
+    pub stamps: Vec<Vec<u32>>,
+}
+
+/// The build that has most of a program's objects.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Owner {
+    pub build: BuildName,
+    pub has_all: bool,
+}
+
+impl Owner {
+    pub fn new(build: BuildName, has_all: bool) -> Self {
+        Self { build, has_all }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Owners {
+    /// One for each program, in order.
+    pub owners: Vec<Owner>,
 }
 
 /// The outcome of a drop or a restore.

@@ -139,6 +139,21 @@ impl UploadId {
     pub fn from_bits(bits: u128) -> Self {
         Self(format!("{bits:032x}"))
     }
+
+    /// The id of a further upload that belongs with this one: `ID+SUFFIX`, or its hash if that is too long.
+    pub fn with_suffix(&self, suffix: impl fmt::Display) -> Self {
+        let text = format!("{self}+{suffix}");
+        text.parse().unwrap_or_else(|_| {
+            let mut bits = [0; 16];
+            blake3::Hasher::new().update(text.as_bytes()).finalize_xof().fill(&mut bits);
+            Self::from_bits(u128::from_le_bytes(bits))
+        })
+    }
+
+    /// The id of a run's upload with this number, from 1.
+    pub fn of_part(&self, number: u32) -> Self {
+        if number == 1 { self.clone() } else { self.with_suffix(number) }
+    }
 }
 
 /// An upload's or a build's labels, by key.
@@ -157,6 +172,9 @@ impl Label {
 
     /// Its value is the id of a refused or partial upload that this one makes good.
     pub const COMPLETES: &str = "completes";
+
+    /// How the command of `arcsum run` ended: its exit status, `running` or `unknown`.
+    pub const EXIT: &str = "exit";
 
     pub fn completing(id: &UploadId) -> Self {
         Self { key: Self::COMPLETES.into(), value: id.to_string() }

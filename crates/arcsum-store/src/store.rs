@@ -6,9 +6,9 @@ use std::io::Read;
 use arcsum_api::{
     ArchiveFormat, BuildChange, BuildList, BuildName, BuildStatus, CheckReport, Compaction,
     CoverageParams, Covering, CoveringParams, DiffParams, DiffReport, File, FilePath, FunctionList,
-    Label, Limits, ObjectList, Page, Problem, ProfileInfo, ProfileParams, ProjectName, Receipt,
-    RegisterParams, Registration, Selection, Unpacked, UploadChange, UploadChanges, UploadId,
-    UploadInfo, UploadList, UploadListParams, UploadParams, Verification,
+    Label, Limits, ObjectList, Owners, Page, Problem, ProfileInfo, ProfileParams, Programs,
+    ProjectName, Receipt, RegisterParams, Registration, Selection, Unpacked, UploadChange,
+    UploadChanges, UploadId, UploadInfo, UploadList, UploadListParams, UploadParams, Verification,
 };
 use arcsum_coverage::Patch;
 
@@ -158,6 +158,13 @@ impl Store {
         {
             tracing::warn!(build = %name, detail = %error, "a refusal could not be kept");
         }
+    }
+
+    /// For each program, the build of this one's project that its objects are from.
+    pub fn owners(&self, name: &BuildName, programs: &Programs) -> Result<Owners> {
+        let mut answer = Owners::default();
+        answer.owners = read::owners(&self.builds, name, &programs.stamps)?;
+        Ok(answer)
     }
 
     pub fn drop_upload(&self, name: &BuildName, id: &UploadId) -> Result<UploadChange> {

@@ -22,7 +22,7 @@ use crate::console::failed_at;
 use crate::inputs::{Listed, Listing, entries_under, name_of};
 use crate::processes::{ProcessId, any_writes_under};
 use crate::stored_path::StoredPath;
-use crate::upload::{numbered_id, random_id};
+use crate::upload::random_id;
 
 /// The prefix lies this far down, because a `..` in a compiled-in path can climb out of it.
 const ROOM_TO_CLIMB: [&str; 3] = ["_", "_", "_"];
@@ -215,7 +215,7 @@ impl RunDirectory {
     }
 
     pub(crate) fn id_of_part(&self, id: &UploadId) -> UploadId {
-        if self.part == 1 { id.clone() } else { numbered_id(id, self.part) }
+        id.of_part(self.part)
     }
 
     pub(crate) fn remove(&self) -> Result<()> {

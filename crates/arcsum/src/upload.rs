@@ -131,13 +131,6 @@ pub(crate) fn id_from(hasher: &blake3::Hasher) -> UploadId {
     UploadId::from_bits(u128::from_le_bytes(bits))
 }
 
-/// The id of a further upload that belongs with the upload `id`.
-pub(crate) fn numbered_id(id: &UploadId, suffix: impl fmt::Display) -> UploadId {
-    let text = format!("{id}+{suffix}");
-    // It may have grown too long.
-    text.parse().unwrap_or_else(|_| id_from(blake3::Hasher::new().update(text.as_bytes())))
-}
-
 /// The same for untouched files; another for a second run that wrote the same bytes.
 pub(crate) fn derived_id(inputs: &Inputs) -> UploadId {
     let mut hasher = blake3::Hasher::new();

@@ -38,6 +38,7 @@ pub(super) async fn page(
             @if !receipt.left_out.is_empty() { section { h2 { "Files left out" } (parts::file_problems(&receipt.left_out)) } }
             section {
                 @if upload.compacted { p { "It has been compacted, so it can no longer be dropped or restored." } }
+                @else if upload.status == UploadStatus::Replaced && upload.cumulative.is_none() { p { "Another attempt at this test counts instead." } }
                 @else { p { (purpose) } (visit.command([undo, build.as_str(), "--", id.as_str()])) }
             }
         };

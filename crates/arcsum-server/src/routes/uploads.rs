@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arcsum_api::{
-    BuildName, Code, Page, Problem, Receipt, Selection, UploadChange, UploadChanges, UploadId,
-    UploadInfo, UploadList, UploadListParams, UploadParams, Wanted,
+    Attempt, BuildName, Code, Owners, Page, Problem, Programs, Receipt, Selection, UploadChange,
+    UploadChanges, UploadId, UploadInfo, UploadList, UploadListParams, UploadParams, Wanted,
 };
 use arcsum_store::Stored;
 use axum::Json;
@@ -24,9 +24,12 @@ use crate::work::{Place, Work};
 
 const WAIT_FOR_RECORD: Duration = Duration::from_secs(1);
 
+/// Room for a program of 90,000 objects.
+const MOST_PROGRAMS_BYTES: usize = 1 << 20;
+
 /// Takes an archive of data files, or one bare file. The answer comes once it is durable.
 #[utoipa::path(post, path = "/v1/builds/{project}/{name}/uploads", security(("token" = ["upload"])),
-    params(BuildPath, UploadParams, ("Idempotency-Key" = Option<String>, Header, description = "The same as id")),
+    params(BuildPath, UploadParams, Attempt, ("Idempotency-Key" = Option<String>, Header, description = "The same as id")),
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 201, description = "Merged", body = Receipt), (status = 200, description = "A repeat, with the first receipt", body = Receipt)))]
 pub(super) async fn push(
@@ -128,6 +131,33 @@ fn one_id(from_query: Option<UploadId>, headers: &HeaderMap) -> Result<Option<Up
         }
         _ => Ok(Some(key)),
     }
+}
+
+/// Says which of the project's builds each program's counts belong in.
+#[utoipa::path(post, path = "/v1/builds/{project}/{name}/owners", params(BuildPath), security(("token" = ["upload"])),
+    request_body = Programs,
+    responses((status = 200, description = "A build for each program", body = Owners)))]
+pub(super) async fn owners(
+    work: Work,
+    ToUpload(build): ToUpload,
+    params: Params,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply<Json<Owners>> {
+    params.none()?;
+    let body = receive(&work, &headers, body).await?;
+    let asked =
+        work.run(Lane::Upload, move |store| store.owners(&build, &parse_programs(body.bytes())?));
+    asked.await.map(Json)
+}
+
+fn parse_programs(body: &[u8]) -> Result<Programs, Problem> {
+    if body.len() > MOST_PROGRAMS_BYTES {
+        let detail = format!("the question has more than {MOST_PROGRAMS_BYTES} bytes");
+        return Err(Problem::new(Code::LimitExceeded, detail, "ask about fewer programs at once"));
+    }
+    serde_json::from_slice(body)
+        .map_err(|error| Problem::bad_request(format!("the body is no list of programs: {error}")))
 }
 
 /// Lists the uploads, in journal order.

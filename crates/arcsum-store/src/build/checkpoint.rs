@@ -162,7 +162,7 @@ impl Build {
         }
         let mut entries = IdPage::new();
         each_upload(&*self.journal, 1..=self.position(), |placed| {
-            entries.push(IdEntry::of(placed.position, placed.upload))
+            entries.extend(IdEntry::of(placed.position, placed.upload))
         })?;
         let ids = &mut self.index.write().ids;
         ids.take_in(entries);

@@ -7,7 +7,7 @@ use arcsum_api::{Label, Warning, WarningCode, counted};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::Placed;
-use crate::schema::short_hash;
+use crate::schema::{Remarks, UploadMeta, short_hash};
 
 /// Fewer different uploads than this say nothing of what more would change.
 pub(crate) const ENOUGH_CONTENTS: usize = 4;
@@ -19,6 +19,30 @@ type IdHash = [u8; 16];
 
 fn id_hash(id: &str) -> IdHash {
     short_hash(blake3::hash(id.as_bytes()))
+}
+
+/// What may have happened to the counts of inexact uploads.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Inexact {
+    lost: bool,
+    doubled: bool,
+}
+
+impl Inexact {
+    fn of(upload: &UploadMeta) -> Option<Self> {
+        upload.labels.get(Label::INEXACT).filter(|value| *value == "true")?;
+        let Remarks { lost, doubled, .. } = upload.remarks().unwrap_or_default();
+        // The label alone does not say which.
+        Some(Self { lost: lost || !doubled, doubled: doubled || !lost })
+    }
+
+    fn describe(self) -> &'static str {
+        match self {
+            Self { doubled: false, .. } => "some counts were lost in",
+            Self { lost: false, .. } => "some counts were doubled in",
+            _ => "some counts were lost or doubled in",
+        }
+    }
 }
 
 /// What is of concern about one upload.
@@ -33,7 +57,7 @@ pub(super) struct Marks {
     /// Its id's, if files were left out.
     incomplete: Option<IdHash>,
     completes: Option<IdHash>,
-    is_inexact: bool,
+    inexact: Option<Inexact>,
     is_consistent: bool,
 }
 
@@ -47,8 +71,8 @@ impl Marks {
             origin: upload.origin,
             has_grown: has(WarningCode::LooksCumulative),
             incomplete: has(WarningCode::FilesLeftOut).then(|| id_hash(upload.id.as_str())),
-            completes: upload.labels.get(Label::COMPLETES).map(|id| id_hash(id)),
-            is_inexact: upload.labels.get(Label::INEXACT).is_some_and(|value| value == "true"),
+            completes: upload.completes().map(|id| id_hash(id.as_str())),
+            inexact: Inexact::of(upload),
             is_consistent: upload.consistent,
         }
     }
@@ -78,6 +102,7 @@ pub(crate) struct Concerns {
     pub(crate) doubled: Cases<u64>,
     incomplete: Cases<IdHash>,
     inexact: u64,
+    how_inexact: Inexact,
     pub(crate) first_inconsistent: Option<u64>,
     /// For each origin, the upload that its next would contain.
     last_pushes: BTreeMap<u64, u64>,
@@ -111,7 +136,11 @@ impl Concerns {
             self.incomplete.number -= 1;
         }
         upload.incomplete.into_iter().for_each(|id| self.incomplete.add(id));
-        self.inexact += u64::from(upload.is_inexact);
+        if let Some(Inexact { lost, doubled }) = upload.inexact {
+            self.inexact += 1;
+            self.how_inexact.lost |= lost;
+            self.how_inexact.doubled |= doubled;
+        }
         self.first_inconsistent =
             self.first_inconsistent.or((!upload.is_consistent).then_some(upload.position));
     }
@@ -140,7 +169,7 @@ impl Concerns {
             (
                 WarningCode::InexactUploads,
                 self.inexact,
-                "some counts were lost or doubled in",
+                self.how_inexact.describe(),
                 "read from running processes",
             ),
         ];

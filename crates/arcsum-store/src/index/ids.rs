@@ -16,6 +16,11 @@ fn id_key(id: &UploadId) -> IdKey {
     short_hash(blake3::hash(id.as_str().as_bytes()))
 }
 
+/// No id has a NUL.
+fn test_key(test: &UploadId) -> IdKey {
+    short_hash(blake3::hash(format!("\0{test}").as_bytes()))
+}
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct IdEntry {
     key: IdKey,
@@ -24,8 +29,12 @@ pub(crate) struct IdEntry {
 }
 
 impl IdEntry {
-    pub(crate) fn of(position: u64, upload: &UploadMeta) -> Self {
-        Self { key: id_key(&upload.id), position, labels: LabelBits::of(&upload.labels) }
+    /// One for its id, and one for its test if it is a part of an attempt.
+    pub(crate) fn of(position: u64, upload: &UploadMeta) -> impl Iterator<Item = Self> + use<> {
+        let part = upload.remarks().ok().and_then(|remarks| remarks.part);
+        let keys = [Some(id_key(&upload.id)), part.map(|part| test_key(&part.test))];
+        let labels = LabelBits::of(&upload.labels);
+        keys.into_iter().flatten().map(move |key| Self { key, position, labels })
     }
 }
 
@@ -64,7 +73,8 @@ impl IdIndex {
     }
 
     fn enter(&mut self, IdEntry { key, position, labels }: IdEntry) {
-        self.positions.insert(key, position);
+        let latest = self.positions.entry(key).or_default();
+        *latest = position.max(*latest);
         let place = position as usize;
         self.labels.resize(self.labels.len().max(place + 1), LabelBits::default());
         self.labels[place] = labels;
@@ -72,6 +82,10 @@ impl IdIndex {
 
     pub(crate) fn get(&self, id: &UploadId) -> Option<u64> {
         self.positions.get(&id_key(id)).copied()
+    }
+
+    pub(crate) fn latest_part_of(&self, test: &UploadId) -> Option<u64> {
+        self.positions.get(&test_key(test)).copied()
     }
 
     /// In order, the positions of all uploads that `labels` select, and of a few others.

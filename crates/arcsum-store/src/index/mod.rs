@@ -75,7 +75,9 @@ impl Index {
             event @ (Event::Notes(_) | Event::WholeNotes(_)) => {
                 extend_catalog(Arc::make_mut(&mut self.catalog), event, record.notes)
             }
-            Event::Upload(upload) => self.ids.insert(IdEntry::of(position, upload)),
+            Event::Upload(upload) => {
+                IdEntry::of(position, upload).for_each(|entry| self.ids.insert(entry))
+            }
             _ => {}
         }
         Ok(())

@@ -11,6 +11,7 @@ use crate::build::{Build, LoadedBuilds, View};
 use crate::error::Result;
 use crate::journal::{Parts, StoredUpload, each_meta};
 use crate::schema::{Event, Meta, UploadMeta};
+use crate::write::Attempts;
 
 /// A filter that matches little must not make one request read the whole history.
 const MOST_SCANNED: u64 = 10_000;
@@ -24,7 +25,11 @@ fn describe(
     upload: UploadMeta,
 ) -> Result<UploadInfo> {
     let status = if dropped.contains(&position) {
-        UploadStatus::Dropped
+        build.read_ids()?;
+        match Attempts::rival_of(&upload, &build.index.read(), &*build.journal)? {
+            Some(_) => UploadStatus::Replaced,
+            None => UploadStatus::Dropped,
+        }
     } else if upload.snapshot.is_some() && !view.totals().folded_snapshots.contains(&position) {
         UploadStatus::Replaced
     } else {

@@ -5,6 +5,7 @@ use arcsum_api::{Code, Label, Refusal, UploadId};
 use crate::build::{Build, LoadedBuilds, View};
 use crate::error::Result;
 use crate::schema::decode_refusal;
+use crate::write::is_retry;
 
 pub(super) struct SelectedRefusals {
     /// Newest first.
@@ -32,6 +33,8 @@ pub(super) fn refusals(
         known.last().zip(selection.since).is_none_or(|(oldest, since)| oldest.time >= since.time());
     let forgotten =
         if are_earlier_selected { stored.total.saturating_sub(known.len() as u64) } else { 0 };
+    // An earlier release kept these.
+    known.retain(|refusal| !is_retry(refusal.code, &refusal.labels));
     known
         .retain(|refusal| selection.admits(&refusal.labels) && selection.admits_time(refusal.time));
     for refusal in &mut known {

@@ -20,8 +20,8 @@ pub(crate) use self::codec::{
 pub(crate) use self::export::{ExportReader, ExportWriter, bad_export, not_received};
 pub(crate) use self::frame::Framed;
 pub(crate) use self::record::{
-    AddedNotes, Event, FORMAT_VERSION, FileSpan, Meta, NotesMeta, RawRecord, Remarks, SnapshotMeta,
-    ToggleMeta, UploadMeta, memory_to_parse,
+    AddedNotes, Event, FORMAT_VERSION, FileSpan, Meta, NotesMeta, PartMeta, RawRecord, Remarks,
+    SnapshotMeta, ToggleMeta, UploadMeta, memory_to_parse,
 };
 pub(crate) use self::refusal::{decode_refusal, encode_refusal};
 pub(crate) use self::sources::StoredSource;

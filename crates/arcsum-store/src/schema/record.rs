@@ -1,7 +1,8 @@
 //! What journal records say, in the form that the rest of the store works with.
 
 use arcsum_api::{
-    FileProblem, Labels, ObjectPath, Receipt, SourceName, Timestamp, UploadId, Warning, WarningCode,
+    FileProblem, Label, Labels, ObjectPath, Outcome, Receipt, SourceName, Timestamp, UploadId,
+    Warning, WarningCode,
 };
 use arcsum_format::DataFile;
 use arcsum_profile::{Batch, ObjectId, Shape};
@@ -127,15 +128,45 @@ pub(crate) struct ToggleMeta {
     pub(crate) shapes: Vec<(ObjectId, Shape)>,
 }
 
+impl ToggleMeta {
+    pub(crate) fn of(position: u64, upload: &UploadMeta, dropped: bool) -> Self {
+        let (objects, counts) = (upload.objects().collect(), upload.counts);
+        Self { upload: position, dropped, objects, counts, shapes: Vec::new() }
+    }
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Remarks {
     pub(crate) warnings: Vec<Warning>,
     pub(crate) left_out: Vec<FileProblem>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) part: Option<PartMeta>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) completes: Option<UploadId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) lost: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) doubled: bool,
+}
+
+/// Of an upload that is a part of an attempt at a test.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PartMeta {
+    pub(crate) test: UploadId,
+    pub(crate) attempt: String,
+    pub(crate) number: u32,
+    pub(crate) outcome: Outcome,
+    /// The position of the part before it, of any attempt at the test.
+    pub(crate) previous: Option<u64>,
+    /// The attempt that counts from here on.
+    pub(crate) counting: String,
 }
 
 impl Remarks {
     pub(crate) fn encode(&self) -> Result<String> {
-        if self.warnings.is_empty() && self.left_out.is_empty() {
+        let has_facts =
+            self.part.is_some() || self.completes.is_some() || self.lost || self.doubled;
+        if self.warnings.is_empty() && self.left_out.is_empty() && !has_facts {
             return Ok(String::new());
         }
         serde_json::to_string(self).map_err(unavailable)
@@ -210,13 +241,19 @@ impl UploadMeta {
         }
     }
 
+    /// The upload that it completes. Earlier releases stored only the label.
+    pub(crate) fn completes(&self) -> Option<UploadId> {
+        let label = self.labels.get(Label::COMPLETES)?;
+        self.remarks().ok()?.completes.or_else(|| label.parse().ok())
+    }
+
     pub(crate) fn has_warning(&self, code: WarningCode) -> bool {
         self.remarks()
             .is_ok_and(|remarks| remarks.warnings.iter().any(|warning| warning.code == code))
     }
 
     pub(crate) fn receipt(&self, position: u64) -> Result<Receipt> {
-        let Remarks { warnings, left_out } = self.remarks()?;
+        let Remarks { warnings, left_out, .. } = self.remarks()?;
         Ok(Receipt {
             id: self.id.clone(),
             position,

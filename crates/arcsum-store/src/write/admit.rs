@@ -5,15 +5,18 @@ use std::collections::{BTreeSet, VecDeque};
 use arcsum_api::{Code, Receipt, Timestamp, Warning, WarningCode};
 use arcsum_profile::{ObjectId, Shape, ShapeClaims, refuse_upload};
 
-use super::completion::{check_completion, is_completion, left_out_warning};
+use super::arrival::admit_or_repeat;
+use super::attempts::test_of;
+use super::completion::{check_completion, left_out_warning};
 use super::prepare::reopen;
+use super::undo::toggle_record;
 use crate::budget::Account;
 use crate::build::{Locked, Measured, NewRecord, Outcome, PreparedUpload, Stored};
 use crate::error::{Result, refused};
 use crate::fold::{Addend, dominance_warning, dominates};
 use crate::index::{History, Index, SourceState};
 use crate::journal::{Parts, Records, StoredUpload};
-use crate::schema::{Event, Remarks, SnapshotMeta, UploadMeta};
+use crate::schema::{Event, PartMeta, Remarks, SnapshotMeta, ToggleMeta, UploadMeta};
 
 const CLOCK_TOLERANCE: std::time::Duration = std::time::Duration::from_secs(3600);
 
@@ -25,23 +28,23 @@ pub(super) struct Group {
 }
 
 /// Each upload is judged by the index as it stands, so a group ends where one upload could change
-/// the verdict on the next: at a new shape, at an id or a source that comes twice, or before a completion.
+/// the verdict on the next: at a new shape, a drop or a completion, and at an id, a test or a source that comes twice.
 pub(super) fn admit_group(locked: &Locked<'_>, waiting: &mut VecDeque<PreparedUpload>) -> Group {
     let index = &*locked.index();
     let (mut new_records, mut outcomes) = (Vec::new(), Vec::new());
-    let (mut ids, mut sources) = (BTreeSet::new(), BTreeSet::new());
+    let (mut ids, mut tests, mut sources) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     while let Some(upload) = waiting.pop_front_if(|next| {
         ids.insert(next.id.clone())
-            && (new_records.is_empty() || !is_completion(&next.params))
+            && test_of(&next.id, &next.params).is_none_or(|test| tests.insert(test))
+            && (new_records.is_empty() || next.params.completed().is_none())
             && next.params.cumulative.clone().is_none_or(|source| sources.insert(source))
     }) {
         let position = index.history.position + new_records.len() as u64 + 1;
-        match admit(index, &*locked.writer, locked.account(), upload, position) {
-            Ok(Admission::Answered(stored)) => outcomes.push(Ok(stored)),
-            Ok(Admission::Append { record, receipt, fixes_shapes }) => {
-                new_records.push(*record);
-                outcomes.push(Ok(Stored { value: receipt, is_new: true }));
-                if fixes_shapes {
+        match admit_or_repeat(index, locked, upload, position) {
+            Ok(Admission { records, answer, ends_group }) => {
+                new_records.extend(records);
+                outcomes.push(Ok(answer));
+                if ends_group {
                     break;
                 }
             }
@@ -51,22 +54,27 @@ pub(super) fn admit_group(locked: &Locked<'_>, waiting: &mut VecDeque<PreparedUp
     Group { records: new_records, outcomes }
 }
 
-enum Admission {
-    Answered(Stored<Receipt>),
-    Append { record: Box<NewRecord>, receipt: Receipt, fixes_shapes: bool },
+pub(super) struct Admission {
+    pub(super) records: Vec<NewRecord>,
+    pub(super) answer: Stored<Receipt>,
+    pub(super) ends_group: bool,
 }
 
-fn admit(
+impl From<Stored<Receipt>> for Admission {
+    fn from(answer: Stored<Receipt>) -> Self {
+        Self { records: Vec::new(), answer, ends_group: false }
+    }
+}
+
+pub(super) fn admit(
     index: &Index,
     records: &dyn Records,
     account: &Account,
     mut upload: PreparedUpload,
+    part: Option<PartMeta>,
     position: u64,
 ) -> Result<Admission> {
     let history = &index.history;
-    if let Some(first) = index.ids.get(&upload.id) {
-        return repeat(records, first, upload.digest, &history.dropped).map(Admission::Answered);
-    }
     if upload.routine.take_if(|routine| routine.shape_changes != index.shape_changes).is_some() {
         upload.verdict.accepted = reopen(&upload)?;
     }
@@ -85,7 +93,16 @@ fn admit(
     let mut remarks = Remarks {
         warnings: std::mem::take(&mut upload.verdict.warnings),
         left_out: std::mem::take(&mut upload.verdict.refused),
+        completes: upload.params.completed(),
+        lost: upload.params.lost,
+        doubled: upload.params.doubled,
+        part,
     };
+    let stands_by = remarks.part.as_ref().is_some_and(|part| part.counting != part.attempt);
+    if stands_by {
+        let detail = "another attempt at this test came first, so this one counts only if it passes and that one has not";
+        remarks.warnings.push(Warning::new(WarningCode::UploadDropped, detail));
+    }
     let mut snapshot = None;
     if let (Some(source), Addend::Batch(batch)) = (upload.params.cumulative.clone(), &addend) {
         let read_at = upload.params.read_at.unwrap_or_else(Timestamp::now).nanos();
@@ -104,7 +121,7 @@ fn admit(
                 warnings,
                 left_out: Vec::new(),
             };
-            return Ok(Admission::Answered(Stored { value, is_new: false }));
+            return Ok(Stored { value, is_new: false }.into());
         }
         let live = last.map(|last| last.live.clone()).unwrap_or_default();
         let reset = live.were_reset_before(batch, records, account)?;
@@ -132,7 +149,7 @@ fn admit(
     if !remarks.left_out.is_empty() {
         remarks.warnings.push(left_out_warning(&upload.id, &upload.params, remarks.left_out.len()));
     }
-    let fixes_shapes = !shapes.is_empty();
+    let ends_group = !shapes.is_empty() || stands_by || remarks.completes.is_some();
     let meta = UploadMeta {
         id: upload.id,
         digest: upload.digest,
@@ -147,12 +164,10 @@ fn admit(
         origin: upload.origin,
         remarks: remarks.encode()?,
     };
-    let receipt = meta.receipt(position)?;
-    Ok(Admission::Append {
-        record: Box::new(NewRecord::new(Event::Upload(meta), upload.payload).with(addend)),
-        receipt,
-        fixes_shapes,
-    })
+    let answer = Stored { value: meta.receipt(position)?, is_new: true };
+    let drop = stands_by.then(|| toggle_record(ToggleMeta::of(position, &meta, true)));
+    let record = NewRecord::new(Event::Upload(meta), upload.payload).with(addend);
+    Ok(Admission { records: [record].into_iter().chain(drop).collect(), answer, ends_group })
 }
 
 /// Moves files of another shape to the refused, and returns the shapes that the rest would fix.
@@ -171,7 +186,7 @@ fn check_shapes(history: &History, upload: &mut PreparedUpload) -> Result<Vec<(O
         (verdict.accepted, *spans) =
             files.filter(|(file, _)| !bad_paths.contains(&file.path)).unzip();
     }
-    if verdict.accepted.is_empty() || !(verdict.refused.is_empty() || params.partial) {
+    if !verdict.refused.is_empty() && (verdict.accepted.is_empty() || !params.partial) {
         return Err(
             refuse_upload(std::mem::take(&mut verdict.refused), verdict.accepted.len()).into()
         );

@@ -1,16 +1,17 @@
-//! Uploads with the label `completes=ID`, where ID was taken without some of its files.
+//! Uploads that complete one that was taken without some of its files.
+
+use std::collections::{HashMap, HashSet};
 
 use arcsum_api::{Code, Label, UploadId, UploadParams, Warning, WarningCode, counted};
+use arcsum_profile::{Catalog, ObjectId};
 
+use super::attempts::{Attempts, another_counts};
+use super::undo::Chosen;
 use crate::build::PreparedUpload;
 use crate::error::{Result, refused};
 use crate::index::Index;
 use crate::journal::{Parts, Records, StoredUpload};
 use crate::schema::UploadMeta;
-
-pub(super) fn is_completion(params: &UploadParams) -> bool {
-    params.labels.contains_key(Label::COMPLETES)
-}
 
 pub(super) fn left_out_warning(id: &UploadId, params: &UploadParams, files: usize) -> Warning {
     let next = match params.cumulative {
@@ -32,8 +33,17 @@ pub(super) fn check_completion(
     records: &dyn Records,
     upload: &PreparedUpload,
 ) -> Result<u64> {
-    let Some(partial) = partial_upload(index, records, &upload.params)? else { return Ok(0) };
+    let Some(Partial { position, meta: partial }) =
+        partial_upload(upload.params.completed(), index, records)?
+    else {
+        return Ok(0);
+    };
     let id = &partial.id;
+    if Attempts::rival_of(&partial, index, records)?.is_some() {
+        return Err(another_counts(id));
+    } else if index.history.dropped.contains(&position) {
+        return Ok(0);
+    }
     if let Some(snapshot) = &partial.snapshot {
         if upload.params.cumulative.as_ref() == Some(&snapshot.source) {
             return Ok(0);
@@ -46,7 +56,7 @@ pub(super) fn check_completion(
             format!("send the files with --cumulative {}", snapshot.source),
         ));
     }
-    if let Some(earlier) = earlier_completion(index, records, id)? {
+    if let Some(Chosen { id: earlier, .. }) = completions_of(id, index, records)?.first() {
         return Err(refused(
             Code::BadRequest,
             format!(
@@ -55,8 +65,8 @@ pub(super) fn check_completion(
             format!("nothing is missing; to replace it, drop {earlier} first"),
         ));
     }
-    let left_out = file_names(partial.remarks()?.left_out.into_iter().map(|file| file.path));
-    if left_out != file_names(upload.verdict.accepted.iter().map(|file| file.path.to_string())) {
+    let left_out: Vec<_> = partial.remarks()?.left_out.into_iter().map(|file| file.path).collect();
+    if !brings_just(&left_out, &partial, upload) {
         return Err(refused(
             Code::BadRequest,
             format!(
@@ -64,47 +74,147 @@ pub(super) fn check_completion(
             ),
             format!(
                 "send exactly those files, which begin with {}; or drop {id} and send its run whole",
-                left_out.first().map_or("", String::as_str)
+                left_out.iter().min().map_or("", String::as_str)
             ),
         ));
     }
     Ok(partial.runs)
 }
 
-/// The upload that `params` complete, if it counts and left files out.
-fn partial_upload(
+/// Refuses to restore a completion, or a partial upload, that was replaced while it was dropped.
+/// `with` are restored at the same time.
+pub(super) fn check_restore(
+    upload: &UploadMeta,
+    position: u64,
+    with: &[Chosen],
     index: &Index,
     records: &dyn Records,
-    params: &UploadParams,
-) -> Result<Option<UploadMeta>> {
-    let id = params.labels.get(Label::COMPLETES).and_then(|id| id.parse().ok());
-    let position = id.and_then(|id| index.ids.get(&id));
-    let Some(position) = position.filter(|at| !index.history.dropped.contains(at)) else {
-        return Ok(None);
+) -> Result<()> {
+    let Some(partial) =
+        partial_upload(upload.completes().or(Some(upload.id.clone())), index, records)?
+    else {
+        return Ok(());
     };
-    let upload = StoredUpload::read(records, position, Parts::Meta)?.meta;
-    Ok(upload.has_warning(WarningCode::FilesLeftOut).then_some(upload))
+    let history = &index.history;
+    let will_count = |at: u64| {
+        at == position || !history.dropped.contains(&at) || with.iter().any(|it| it.position == at)
+    };
+    let mut completions = all_completions_of(&partial.meta.id, index, records)?;
+    completions.retain(|completion| will_count(completion.position));
+    // What came while the partial upload was dropped was not checked, and may be the whole run.
+    let is_unchecked =
+        |completion: &Chosen| history.dropped_at(completion.position).contains(&partial.position);
+    let rival = if partial.meta.snapshot.is_some() || completions.is_empty() {
+        None
+    } else if completions.len() > 1 {
+        completions.iter().find(|other| other.position != position).map(|other| &other.id)
+    } else if will_count(partial.position) && is_unchecked(&completions[0]) {
+        [&partial.meta.id, &completions[0].id].into_iter().find(|id| **id != upload.id)
+    } else {
+        None
+    };
+    if let Some(rival) = rival {
+        return Err(refused(
+            Code::RestoreConflict,
+            format!(
+                "upload {rival} has counts that upload {} has too, so they would be doubled",
+                upload.id
+            ),
+            format!("nothing was changed; to count this one instead, drop {rival} first"),
+        ));
+    }
+    match Attempts::rival_of(&partial.meta, index, records)? {
+        Some(_) => Err(another_counts(&partial.meta.id)),
+        None => Ok(()),
+    }
 }
 
-fn earlier_completion(
+struct Partial {
+    position: u64,
+    meta: UploadMeta,
+}
+
+/// The upload with this id, if it left files out.
+fn partial_upload(
+    id: Option<UploadId>,
     index: &Index,
     records: &dyn Records,
-    partial: &UploadId,
-) -> Result<Option<UploadId>> {
-    let label = Label::completing(partial);
-    for position in index.ids.maybe_labelled(std::slice::from_ref(&label)) {
+) -> Result<Option<Partial>> {
+    let Some(position) = id.and_then(|id| index.ids.get(&id)) else { return Ok(None) };
+    let meta = StoredUpload::read(records, position, Parts::Meta)?.meta;
+    Ok(meta.has_warning(WarningCode::FilesLeftOut).then_some(Partial { position, meta }))
+}
+
+fn all_completions_of(id: &UploadId, index: &Index, records: &dyn Records) -> Result<Vec<Chosen>> {
+    let mut completions = Vec::new();
+    for position in index.ids.maybe_labelled(&[Label::completing(id)]) {
         let upload = StoredUpload::read(records, position, Parts::Meta)?.meta;
-        if label.is_in(&upload.labels) && !index.history.dropped.contains(&position) {
-            return Ok(Some(upload.id));
+        if upload.completes().as_ref() == Some(id) {
+            completions.push(Chosen { id: upload.id, position });
         }
     }
-    Ok(None)
+    Ok(completions)
 }
 
-/// Without their directories, which depend on how the files were packed.
-fn file_names(paths: impl Iterator<Item = String>) -> Vec<String> {
-    let mut names: Vec<_> =
-        paths.map(|path| path.rsplit('/').next().unwrap_or_default().to_owned()).collect();
-    names.sort();
-    names
+/// Those that count.
+pub(super) fn completions_of(
+    id: &UploadId,
+    index: &Index,
+    records: &dyn Records,
+) -> Result<Vec<Chosen>> {
+    let mut completions = all_completions_of(id, index, records)?;
+    completions.retain(|completion| !index.history.dropped.contains(&completion.position));
+    Ok(completions)
+}
+
+fn names_from_end(path: &str) -> impl Iterator<Item = &str> {
+    path.rsplit('/')
+}
+
+/// A registered object, under its data file's name.
+struct Named {
+    object: ObjectId,
+    path: String,
+}
+
+fn objects_by_file_name(catalog: &Catalog) -> HashMap<String, Vec<Named>> {
+    let mut by_name = HashMap::<_, Vec<_>>::new();
+    for (object, path, _) in catalog.iter() {
+        let path = path.data_file().to_string();
+        let name = names_from_end(&path).next().unwrap_or_default().to_owned();
+        by_name.entry(name).or_default().push(Named { object, path });
+    }
+    by_name
+}
+
+/// The objects that a bad file may have been of: those whose paths end most like its own. Among
+/// several, one that `taken` has was more likely another file's.
+fn suspects(path: &str, namesakes: &[Named], taken: &HashSet<ObjectId>) -> Vec<ObjectId> {
+    let likeness = |other: &Named| {
+        let common = names_from_end(path).zip(names_from_end(&other.path));
+        (common.take_while(|(a, b)| a == b).count(), !taken.contains(&other.object))
+    };
+    let most = namesakes.iter().map(likeness).max();
+    namesakes.iter().filter(|other| Some(likeness(other)) == most).map(|it| it.object).collect()
+}
+
+/// Whether `upload` has one file for each that was left out, and no other. Their directories depend
+/// on how they were packed, so a file must have the same name and be of the same object.
+fn brings_just(left_out: &[String], partial: &UploadMeta, upload: &PreparedUpload) -> bool {
+    let (objects, taken) = (objects_by_file_name(&upload.catalog), partial.objects().collect());
+    let mut brought = HashMap::<_, Vec<_>>::new();
+    for file in &upload.verdict.accepted {
+        let path = file.path.to_string();
+        let name = names_from_end(&path).next().unwrap_or_default().to_owned();
+        brought.entry(name).or_default().push(file.object);
+    }
+    for path in left_out {
+        let name = names_from_end(path).next().unwrap_or_default();
+        let suspects = suspects(path, objects.get(name).map_or(&[], Vec::as_slice), &taken);
+        let fits = |object: &ObjectId| suspects.is_empty() || suspects.contains(object);
+        let Some(files) = brought.get_mut(name) else { return false };
+        let Some(place) = files.iter().position(fits) else { return false };
+        files.swap_remove(place);
+    }
+    brought.values().all(Vec::is_empty)
 }

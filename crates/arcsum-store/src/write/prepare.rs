@@ -1,21 +1,19 @@
 //! The part of an upload that needs no lock: many are parsed and checked at once.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashSet;
 
-use arcsum_api::{BuildName, Code, File, Limits, Unpacked, UploadId, UploadParams};
+use arcsum_api::{Code, File, Limits, Unpacked, UploadId, UploadParams};
 use arcsum_profile::{
     Accepted, Increment, Provenance, PullManifest, ShapeClaims, Verdict, refuse_upload, validate,
     validate_partial, with_estimates,
 };
 use bytes::Bytes;
 
-use super::completion::is_completion;
 use super::doubling::{Origin, cumulative_warning};
 use crate::build::{Build, LoadedBuilds, Measured, PreparedUpload, Routine};
-use crate::cache::Key;
 use crate::error::{Result, refused};
 use crate::fold::{Addend, MOST_INCREMENT_BYTES};
+use crate::read::siblings;
 use crate::schema::{FileSpan, compress_quickly, decompress};
 
 /// An upload as it came.
@@ -35,9 +33,11 @@ pub(super) fn prepare(
 ) -> Result<PreparedUpload> {
     let Request { body, params, id, digest } = request;
     let catalog = build.index.read().catalog.clone();
-    let mut owners = None;
+    let mut others = None;
     let mut owner_of_stamp = |stamp| {
-        owners.get_or_insert_with(|| stamps_of_siblings(builds, &build.name)).get(&stamp).cloned()
+        let others = others.get_or_insert_with(|| siblings(builds, &build.name));
+        // Incremental builds share stamps, and the latest is the likeliest to be meant.
+        others.iter().rfind(|other| other.stamps.contains(&stamp)).map(|other| other.name.clone())
     };
     let validate = if params.partial { validate_partial } else { validate };
     let mut verdict = validate(&body.files, &catalog, limits, &mut owner_of_stamp)?;
@@ -52,7 +52,7 @@ pub(super) fn prepare(
         verdict.refused.retain(|problem| !paths.contains(&problem.path));
         verdict.refused.extend(pulled);
     }
-    if verdict.accepted.is_empty() {
+    if verdict.accepted.is_empty() && !body.files.is_empty() {
         return Err(refuse_upload(verdict.refused, 0).into());
     }
     verdict.warnings.extend(body.warnings.iter().cloned());
@@ -67,7 +67,7 @@ pub(super) fn prepare(
     let (payload, content_length, spans) = payload(body, &verdict)?;
     let may_be_routine = verdict.refused.is_empty()
         && params.cumulative.is_none()
-        && !is_completion(params)
+        && params.completed().is_none()
         && spans.iter().map(|span| span.length).sum::<u64>() <= MOST_INCREMENT_BYTES;
     let shape_changes = may_be_routine.then(|| fitting_since(build, &verdict.accepted)).flatten();
     let routine = shape_changes.map(|shape_changes| {
@@ -79,7 +79,7 @@ pub(super) fn prepare(
     Ok(PreparedUpload {
         id: id.clone(),
         digest,
-        params: params.clone(),
+        params: params.clone().labelled(),
         origin: origin.map(Origin::stored),
         catalog,
         routine,
@@ -119,28 +119,6 @@ pub(super) fn reopen(upload: &PreparedUpload) -> Result<Vec<Accepted>> {
         ));
     }
     Ok(accepted)
-}
-
-/// The stamps of the project's other builds. A build that cannot be read is passed over, since
-/// this only improves a message.
-fn stamps_of_siblings(builds: &LoadedBuilds, name: &BuildName) -> HashMap<u32, BuildName> {
-    let mut listed = builds.journals.list().unwrap_or_default();
-    listed.retain(|other| other.build.project() == name.project() && other.build != *name);
-    // Incremental builds share stamps, and the latest is the likeliest to be meant.
-    listed.sort_by_key(|other| other.modified);
-    let mut owners = HashMap::new();
-    for other in listed {
-        let saved = builds
-            .saved_summary(&other)
-            .and(other.revision)
-            .and_then(|at| builds.cache.get(at.id, Key::Stamps));
-        let stamps: Option<Vec<u32>> = saved.or_else(|| {
-            let stamps = |build: &Arc<Build>| build.catch_up().map(|()| build.stamps());
-            builds.with(&other.build, stamps).ok()
-        });
-        owners.extend(stamps.into_iter().flatten().map(|stamp| (stamp, other.build.clone())));
-    }
-    owners
 }
 
 /// The payload, the length of its content, and where each accepted file lies in that.

@@ -1,6 +1,8 @@
 //! Keeping a refusal where `status` shows it.
 
-use arcsum_api::{BuildName, FileProblem, Limits, Problem, Refusal, Timestamp, UploadParams};
+use arcsum_api::{
+    BuildName, Code, FileProblem, Label, Labels, Limits, Problem, Refusal, Timestamp, UploadParams,
+};
 
 use crate::error::Result;
 use crate::journal::Journals;
@@ -16,6 +18,11 @@ fn cut(text: &str, characters: usize) -> String {
     text.chars().take(characters).collect()
 }
 
+/// Whether a refusal only says that another attempt of `arcsum run` counts, so that nothing is missing.
+pub(crate) fn is_retry(code: Code, labels: &Labels) -> bool {
+    code == Code::IdConflict && labels.contains_key(Label::EXIT)
+}
+
 pub(crate) fn note_refusal(
     journals: &dyn Journals,
     name: &BuildName,
@@ -24,6 +31,12 @@ pub(crate) fn note_refusal(
     problem: &Problem,
     limits: &Limits,
 ) -> Result<()> {
+    if is_retry(problem.code, &params.labels)
+        || (problem.code == Code::IdConflict && params.attempt.is_some())
+    {
+        return Ok(());
+    }
+    let params = &params.clone().labelled();
     let file = |file: &FileProblem| {
         FileProblem::new(
             cut(&file.path, MOST_CHARACTERS),

@@ -6,6 +6,8 @@ use arcsum_api::{
 use arcsum_profile::ShapeClaims;
 use bytes::Bytes;
 
+use super::attempts::{Attempts, Part, retry_id};
+use super::completion::check_restore;
 use crate::budget::Account;
 use crate::build::{LoadedBuilds, Locked, NewRecord};
 use crate::error::{Error, Result, bad_request, damaged, refused};
@@ -17,9 +19,33 @@ use crate::schema::{Event, ToggleMeta};
 const MOST_AT_ONCE: usize = 256;
 
 /// An upload to drop or restore.
-struct Chosen {
-    id: UploadId,
-    position: u64,
+pub(super) struct Chosen {
+    pub(super) id: UploadId,
+    pub(super) position: u64,
+}
+
+impl From<&Part> for Chosen {
+    fn from(part: &Part) -> Self {
+        Self { id: part.id.clone(), position: part.position }
+    }
+}
+
+/// The id of a part of a test stands for that part of the attempt that counts.
+fn choose(id: &UploadId, name: &BuildName, locked: &Locked<'_>, dropped: bool) -> Result<Chosen> {
+    let (index, records) = (locked.index(), &*locked.writer);
+    let named = Chosen { id: id.clone(), position: index.position_of(id, name)? };
+    let upload = StoredUpload::read(records, named.position, Parts::Meta)?.meta;
+    let Some(rival) = Attempts::rival_of(&upload, &index, records)? else { return Ok(named) };
+    let rivals_id = retry_id(id, &rival);
+    match index.ids.get(&rivals_id) {
+        Some(position) => Ok(Chosen { id: rivals_id, position }),
+        None if dropped => Ok(named),
+        None => Err(refused(
+            Code::RestoreConflict,
+            format!("upload {id} is a part of an attempt at a test, and another attempt counts"),
+            "nothing is missing. To replace that attempt, drop it and run the test again",
+        )),
+    }
 }
 
 pub(crate) fn toggle(
@@ -31,9 +57,9 @@ pub(crate) fn toggle(
     builds.with(name, |build| {
         build.read_ids()?;
         let locked = build.lock()?;
-        let chosen = Chosen { id: id.clone(), position: locked.index().position_of(id, name)? };
+        let chosen = choose(id, name, &locked, dropped)?;
         let unchanged = UploadChange {
-            id: id.clone(),
+            id: chosen.id.clone(),
             position: locked.writer.head(),
             dropped,
             changed: false,
@@ -55,6 +81,7 @@ pub(crate) fn toggle_by_label(
     selection.labels = labels.to_vec();
     builds.with(name, |build| {
         let mut chosen = Vec::new();
+        build.read_ids()?;
         build.catch_up()?;
         each_upload(
             &*build.journal,
@@ -92,11 +119,46 @@ pub(crate) fn toggle_by_label(
     })
 }
 
-/// Changes all those that are not as asked already, or none if one cannot be changed.
+/// Changes all those that are not as asked already, or none if one cannot be changed. Parts of
+/// attempts that do not count stay dropped.
 fn toggle_all(locked: Locked<'_>, chosen: &[Chosen], dropped: bool) -> Result<Vec<UploadChange>> {
-    let index = locked.index();
+    let (index, records) = (locked.index(), &*locked.writer);
+    let mut changing = Vec::new();
+    for Chosen { id, position } in chosen {
+        if index.history.dropped.contains(position) == dropped {
+            continue;
+        }
+        if !dropped {
+            let upload = StoredUpload::read(records, *position, Parts::Meta)?.meta;
+            if Attempts::rival_of(&upload, &index, records)?.is_some() {
+                continue;
+            }
+            check_restore(&upload, *position, &changing, &index, records)?;
+        }
+        changing.push(Chosen { id: id.clone(), position: *position });
+    }
+    let new_records = toggles(&index, &locked, &changing, dropped)?.into_iter().map(toggle_record);
+    let changes = changing
+        .into_iter()
+        .zip(index.history.position + 1..)
+        .map(|(chosen, position)| UploadChange { id: chosen.id, position, dropped, changed: true });
+    drop(index);
+    locked.append(new_records.collect()).map(|()| changes.collect())
+}
+
+pub(super) fn toggle_record(toggle: ToggleMeta) -> NewRecord {
+    NewRecord::new(Event::Toggle(toggle), Bytes::new())
+}
+
+/// One for each that is not as asked already.
+pub(super) fn toggles(
+    index: &Index,
+    locked: &Locked<'_>,
+    chosen: &[Chosen],
+    dropped: bool,
+) -> Result<Vec<ToggleMeta>> {
     let history = &index.history;
-    let (mut toggles, mut changes, mut claims) = (Vec::new(), Vec::new(), ShapeClaims::default());
+    let (mut toggles, mut claims) = (Vec::new(), ShapeClaims::default());
     for Chosen { id, position: upload } in chosen {
         if history.dropped.contains(upload) == dropped {
             continue;
@@ -116,20 +178,15 @@ fn toggle_all(locked: Locked<'_>, chosen: &[Chosen], dropped: bool) -> Result<Ve
             if dropped { Parts::Meta } else { Parts::All },
         )?;
         if !dropped {
-            reclaim_shapes(&index, &stored, &mut claims, locked.account())?;
+            reclaim_shapes(index, &stored, &mut claims, locked.account())?;
         }
-        let (objects, counts) = (stored.meta.objects().collect(), stored.meta.counts);
-        toggles.push(ToggleMeta { upload: *upload, dropped, objects, counts, shapes: Vec::new() });
-        let position = history.position + toggles.len() as u64;
-        changes.push(UploadChange { id: id.clone(), position, dropped, changed: true });
+        toggles.push(ToggleMeta::of(*upload, &stored.meta, dropped));
     }
-    drop(index);
     // A crash may keep only the first records, and each of those needs its shapes.
     if let Some(first) = toggles.first_mut() {
         first.shapes = claims.into_shapes();
     }
-    let record = |toggle| NewRecord::new(Event::Toggle(toggle), Bytes::new());
-    locked.append(toggles.into_iter().map(record).collect()).map(|()| changes)
+    Ok(toggles)
 }
 
 /// While the upload was dropped, others may have given its objects another shape.

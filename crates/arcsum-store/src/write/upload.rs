@@ -81,7 +81,9 @@ fn enqueue(
     answer: impl FnOnce(Outcome) + Send + 'static,
 ) -> Result<()> {
     limits.check_labels(&params.labels)?;
-    body.require_files(Wanted::Data, "the upload")?;
+    if !params.needs_no_files() {
+        body.require_files(Wanted::Data, "the upload")?;
+    }
     let mut memory = reserve_to_prepare(body, build)?;
     let id = params.id.clone().map_or_else(random_id, Ok)?;
     let request = Request { body, params, id: &id, digest: digest(&body.files) };
@@ -96,7 +98,8 @@ fn enqueue(
             let has_new_notes = !Arc::ptr_eq(&catalog, &index.catalog);
             let (known, dropped) = (index.ids.get(&id), index.history.dropped.clone());
             drop(index);
-            if let Some(position) = known {
+            // An attempt's id may be another attempt's, which only its admission can tell.
+            if let Some(position) = known.filter(|_| params.attempt.is_none()) {
                 answer(Ok(repeat(&*build.journal, position, request.digest, &dropped)?));
                 return Ok(());
             }

@@ -13,7 +13,7 @@ use super::entry::{Entry, Envelope, Parcel};
 use crate::Result;
 use crate::client::Client;
 use crate::console::{Console, failed_at};
-use crate::upload::{Sent, numbered_id, pack_data};
+use crate::upload::{Sent, pack_data};
 
 /// What an error says of the upload's chances.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,7 +99,7 @@ fn keep_left_out(parcel: &Parcel, sent: &Sent, beside: &Path, console: Console) 
         .files;
     files.retain(|file| sent.left_out(file));
     let mut envelope = parcel.envelope.clone();
-    envelope.route.params.id = Some(numbered_id(&sent.receipt.id, "rest"));
+    envelope.route.params.id = Some(sent.receipt.id.with_suffix("rest"));
     let problem = arcsum_profile::refuse_upload(sent.receipt.left_out.clone(), 0);
     let rest = Parcel { envelope, body: pack_data(&files)? }.refused_for(&problem);
     let kept = rest.store(&beside.with_file_name(fresh_stem()))?;

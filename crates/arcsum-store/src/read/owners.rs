@@ -1,0 +1,74 @@
+//! Which of a project's builds some objects are from, as their stamps tell.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arcsum_api::{BuildName, Owner};
+
+use crate::build::{Build, LoadedBuilds};
+use crate::cache::Key;
+use crate::error::Result;
+
+pub(crate) struct Sibling {
+    pub(crate) name: BuildName,
+    pub(crate) stamps: HashSet<u32>,
+}
+
+fn current_stamps(build: &Arc<Build>) -> Result<Vec<u32>> {
+    build.catch_up().map(|()| build.stamps())
+}
+
+/// The project's other builds, the last to change last. One that cannot be read is passed over.
+pub(crate) fn siblings(builds: &LoadedBuilds, name: &BuildName) -> Vec<Sibling> {
+    let mut listed = builds.journals.list().unwrap_or_default();
+    listed.retain(|other| other.build.project() == name.project() && other.build != *name);
+    listed.sort_by_key(|other| other.modified);
+    let mut siblings = Vec::new();
+    for other in listed {
+        let saved: Option<Vec<u32>> = builds
+            .saved_summary(&other)
+            .and(other.revision)
+            .and_then(|at| builds.cache.get(at.id, Key::Stamps));
+        let stamps = saved.or_else(|| builds.with(&other.build, current_stamps).ok());
+        siblings
+            .push(Sibling { name: other.build, stamps: stamps.into_iter().flatten().collect() });
+    }
+    siblings
+}
+
+/// For each program, the build that has most of its objects. Among equals that is `name`, and then
+/// the first by name, so that a sender who asks again gets the same answer.
+pub(crate) fn owners(
+    builds: &LoadedBuilds,
+    name: &BuildName,
+    programs: &[Vec<u32>],
+) -> Result<Vec<Owner>> {
+    let own = Sibling {
+        name: name.clone(),
+        stamps: builds.with(name, current_stamps)?.into_iter().collect(),
+    };
+    let takes_any = builds.with(name, |build| Ok(build.index.read().catalog.ignores_stamps()))?;
+    let (mut others, mut owners) = (None, Vec::new());
+    for stamps in programs {
+        let known = |build: &Sibling| stamps.iter().filter(|it| build.stamps.contains(it)).count();
+        let mut best = &own;
+        if known(&own) < stamps.len() {
+            let others = others.get_or_insert_with(|| {
+                let mut others = siblings(builds, name);
+                others.sort_by(|a, b| a.name.cmp(&b.name));
+                others
+            });
+            for other in others.iter() {
+                if known(other) > known(best) {
+                    best = other;
+                }
+            }
+        }
+        let has_all = known(best) == stamps.len();
+        owners.push(match takes_any && !has_all {
+            true => Owner::new(name.clone(), true),
+            false => Owner::new(best.name.clone(), has_all),
+        });
+    }
+    Ok(owners)
+}

@@ -1,0 +1,102 @@
+//! What an upload's id makes of it: a new upload, a repeat, or a part of another attempt.
+
+use std::collections::BTreeSet;
+
+use super::admit::{Admission, admit, repeat};
+use super::attempts::{Attempts, Ruling, another_counts, attempt_name, retry_id, test_of};
+use super::completion::completions_of;
+use super::undo::{Chosen, toggle_record, toggles};
+use crate::build::{Locked, PreparedUpload};
+use crate::error::Result;
+use crate::index::Index;
+use crate::journal::{Parts, Records, StoredUpload};
+
+/// `position` is that of the next record.
+pub(super) fn admit_or_repeat(
+    index: &Index,
+    locked: &Locked<'_>,
+    mut upload: PreparedUpload,
+    position: u64,
+) -> Result<Admission> {
+    let (records, account) = (&*locked.writer, locked.account());
+    if let Some(first) = earlier_arrival(index, records, &upload)? {
+        return repeat_part(index, locked, first, upload.digest);
+    }
+    let Some(test) = test_of(&upload.id, &upload.params) else {
+        return admit(index, records, account, upload, None, position);
+    };
+    let attempts = Attempts::at(test.clone(), index, records)?;
+    let ruling = attempts.rule_on(&upload.params)?;
+    let part = upload.params.attempt.as_ref().map(|attempt| attempts.part_meta(attempt, &ruling));
+    let namesake = index.ids.get(&upload.id);
+    let mut toggled = Vec::new();
+    match &ruling {
+        Ruling::Counts | Ruling::StandsBy => {}
+        // A test that does the same each time has sent the same bytes.
+        Ruling::Loses => {
+            let counted = namesake.filter(|first| !index.history.dropped.contains(first));
+            let repeated = counted
+                .and_then(|first| repeat(records, first, upload.digest, &BTreeSet::new()).ok());
+            return repeated.map(Admission::from).ok_or_else(|| another_counts(&test));
+        }
+        // The drops come first, so that nothing counts twice if a crash keeps only some records.
+        Ruling::Replaces { earlier, others } => {
+            let mut losers: Vec<_> = others.iter().map(Chosen::from).collect();
+            for part in others {
+                losers.extend(completions_of(&part.id, index, records)?);
+            }
+            toggled = toggles(index, locked, &losers, true)?;
+            let earlier: Vec<_> = earlier.iter().map(Chosen::from).collect();
+            toggled.extend(toggles(index, locked, &earlier, false)?);
+        }
+    }
+    if let Some(part) = &part
+        && (namesake.is_some() || !matches!(ruling, Ruling::Counts))
+    {
+        upload.id = retry_id(&upload.id, &part.attempt);
+    }
+    let position = position + toggled.len() as u64;
+    let mut admission = admit(index, records, account, upload, part, position)?;
+    admission.ends_group |= !toggled.is_empty();
+    admission.records.splice(..0, toggled.into_iter().map(toggle_record));
+    Ok(admission)
+}
+
+/// The position of this very upload, or of another that has its id and is no other attempt.
+fn earlier_arrival(
+    index: &Index,
+    records: &dyn Records,
+    upload: &PreparedUpload,
+) -> Result<Option<u64>> {
+    let namesake = index.ids.get(&upload.id);
+    let Some(attempt) = upload.params.attempt.as_ref().map(|attempt| attempt.name.as_str()) else {
+        return Ok(namesake);
+    };
+    if let Some(position) = namesake
+        && attempt_name(&StoredUpload::read(records, position, Parts::Meta)?.meta)? == attempt
+    {
+        return Ok(namesake);
+    }
+    Ok(index.ids.get(&retry_id(&upload.id, attempt)))
+}
+
+/// A crash may have kept a part that stands by, and not its drop. Its sender then had no answer.
+fn repeat_part(
+    index: &Index,
+    locked: &Locked<'_>,
+    first: u64,
+    digest: [u8; 16],
+) -> Result<Admission> {
+    let records = &*locked.writer;
+    let stored = StoredUpload::read(records, first, Parts::Meta)?.meta;
+    if Attempts::rival_of(&stored, index, records)?.is_none() {
+        return repeat(records, first, digest, &index.history.dropped).map(Admission::from);
+    }
+    let answer = repeat(records, first, digest, &BTreeSet::new())?;
+    let drops = toggles(index, locked, &[Chosen { id: stored.id, position: first }], true)?;
+    Ok(Admission {
+        records: drops.into_iter().map(toggle_record).collect(),
+        answer,
+        ends_group: true,
+    })
+}
