@@ -27,7 +27,7 @@ mod sorter;
 mod unpack;
 mod unpacked;
 
-pub use pack::{ArchiveFormat, pack};
+pub use pack::{ArchiveFormat, pack, pack_data, sent_name};
 pub use role::{Role, Wanted};
 pub use unpack::Unpacker;
 pub use unpacked::{Compressed, Unpacked};

@@ -4,7 +4,10 @@ use std::ffi::OsStr;
 use std::io::{self, Cursor, Write};
 use std::os::unix::ffi::OsStrExt;
 
-use arcsum_model::File;
+use arcsum_model::{File, FilePath, Problem, failed};
+use bytes::Bytes;
+
+use crate::Role;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -53,6 +56,22 @@ pub fn pack(files: &[File], format: ArchiveFormat) -> io::Result<Vec<u8>> {
         }
         ArchiveFormat::Zip => zip(files),
     }
+}
+
+/// The name under which a file is sent. It is only a hint, so what tar refuses can be left out.
+pub fn sent_name(path: &FilePath) -> FilePath {
+    let names = path.as_bytes().split(|&byte| byte == b'/');
+    let names: Vec<_> = names.filter(|name| !matches!(*name, b"" | b"." | b"..")).collect();
+    // The server would pass over a file that was named on purpose but has another extension.
+    let extension = if Role::of(path) == Role::Data { "" } else { ".gcda" };
+    FilePath::new([&names.join(&b'/'), extension.as_bytes()].concat())
+}
+
+/// Data files under their [`sent_name`], as a tar.zst.
+pub fn pack_data(files: &[File]) -> Result<Bytes, Problem> {
+    let renamed = files.iter().map(|file| File { path: sent_name(&file.path), ..file.clone() });
+    let packed = pack(&renamed.collect::<Vec<_>>(), ArchiveFormat::TarZst);
+    packed.map(Bytes::from).map_err(failed("pack the files"))
 }
 
 fn tar(files: &[File]) -> io::Result<Vec<u8>> {

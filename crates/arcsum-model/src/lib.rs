@@ -38,7 +38,7 @@ pub use limits::Limits;
 pub use moment::{Moment, parse_duration};
 pub use names::{BuildAt, BuildName, Label, Labels, ProjectName, SourceName, UploadId};
 pub use path::{File, FilePath, ObjectPath};
-pub use problem::{Code, FileProblem, Problem, Warning, WarningCode};
+pub use problem::{Code, FileProblem, Problem, Warning, WarningCode, failed, failed_at};
 pub use query::Query;
 pub use selection::{Selection, Weight};
 pub use text::{Timestamp, counted, grouped, line_number, percent, printable, shell_word};

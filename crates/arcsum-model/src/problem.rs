@@ -1,6 +1,7 @@
 //! Errors and warnings, with codes that scripts can rely on.
 
 use std::fmt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -253,3 +254,22 @@ impl fmt::Display for Problem {
 }
 
 impl std::error::Error for Problem {}
+
+/// For an error on the caller's own machine: "cannot `action`: cause".
+pub fn failed<E: fmt::Display>(action: impl fmt::Display) -> impl FnOnce(E) -> Problem {
+    move |error| {
+        Problem::new(
+            Code::Failed,
+            format!("cannot {action}: {error}"),
+            "put that right and try again",
+        )
+    }
+}
+
+/// "cannot `verb` `path`: cause".
+pub fn failed_at<'a, E: fmt::Display>(
+    verb: &'a str,
+    path: &'a Path,
+) -> impl FnOnce(E) -> Problem + 'a {
+    move |error| failed(format_args!("{verb} {}", path.display()))(error)
+}

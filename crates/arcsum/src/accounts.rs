@@ -10,17 +10,15 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use arcsum_api::{File, FilePath, Role, Timestamp};
+use arcsum_api::{File, FilePath, Role, Timestamp, failed, failed_at, pack_data};
 use arcsum_live::{Ledger, News, StoredLedger, Written, no_links};
 use procfs::process::Process;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::console::{failed, failed_at};
 use crate::inputs::{entries_under, name_of};
 use crate::processes::ProcessId;
 use crate::stored_path::StoredPath;
-use crate::upload::pack_data;
 
 const LEDGER: &str = "ledger.json";
 const TAKEN: &str = "taken";

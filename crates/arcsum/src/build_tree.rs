@@ -7,13 +7,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{ArchiveFormat, Code, File, ObjectPath, Problem, Role, Unpacked, Wanted, pack};
+use arcsum_api::{
+    ArchiveFormat, Code, File, ObjectPath, Problem, Role, Unpacked, Wanted, failed, failed_at, pack,
+};
 use arcsum_format::Notes;
 use bytes::Bytes;
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::console::{Console, failed, failed_at};
+use crate::console::Console;
 use crate::inputs::{Inputs, Listed, Listing, entries_under, name_of};
 use crate::object_file::{has_stamp, names_data_file, value_sites_file};
 

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use arcsum_api::{Code, Problem, parse_duration};
+use arcsum_api::{Code, Problem, failed_at, parse_duration};
 use arcsum_server::ServerOptions;
 use arcsum_store::StoreOptions;
 use bytesize::ByteSize;
@@ -14,7 +14,6 @@ use clap::{Args, ValueEnum};
 use serde::Deserialize;
 
 use crate::Result;
-use crate::console::failed_at;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -2,10 +2,9 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
-use arcsum_api::{Code, FileProblem, Problem, Warning, counted, printable};
+use arcsum_api::{FileProblem, Problem, Warning, counted, failed, printable};
 use comfy_table::{CellAlignment, Table};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
@@ -130,24 +129,6 @@ impl Console {
     pub(crate) fn transferring(self, doing: &'static str, bytes: u64) -> ProgressBar {
         self.progress(doing, bytes, "{bytes} at {bytes_per_sec}")
     }
-}
-
-/// For an error of the client's own: "cannot `action`: cause".
-pub(crate) fn failed<E: Display>(action: impl Display) -> impl FnOnce(E) -> Problem {
-    move |error| {
-        Problem::new(
-            Code::Failed,
-            format!("cannot {action}: {error}"),
-            "put that right and try again",
-        )
-    }
-}
-
-pub(crate) fn failed_at<'a, E: Display>(
-    verb: &'a str,
-    path: &'a Path,
-) -> impl FnOnce(E) -> Problem + 'a {
-    move |error| failed(format_args!("{verb} {}", path.display()))(error)
 }
 
 /// Columns without borders. A heading that starts with `>` is aligned to the right.

@@ -3,13 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{File, FilePath, Layout, PULL_MANIFEST, ProfileInfo, Role, counted, shell_word};
+use arcsum_api::{
+    File, FilePath, Layout, PULL_MANIFEST, ProfileInfo, Role, counted, failed_at, shell_word,
+};
 use arcsum_profile::{Provenance, PullManifest};
 use clap::Args;
 
 use crate::Result;
 use crate::build_tree::as_spelled_in;
-use crate::console::{Console, failed_at};
+use crate::console::Console;
 use crate::inputs::name_of;
 use crate::output::{Output, Staged, births};
 use crate::placement::{Fit, Placement, fit_with_notes};

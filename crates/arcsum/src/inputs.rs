@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use arcsum_api::{
     BuildName, Code, File, FilePath, Limits, Problem, Role, Unpacked, Unpacker, Wanted, Warning,
+    failed_at,
 };
 use arcsum_coverage::Patch;
 use arcsum_live::no_links;
@@ -16,7 +17,6 @@ use bytes::Bytes;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::Result;
-use crate::console::failed_at;
 use crate::lock::read_locked;
 
 pub(crate) fn name_of(path: &Path) -> FilePath {

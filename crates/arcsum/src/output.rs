@@ -8,11 +8,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use arcsum_api::{Code, File, FilePath, Problem, Timestamp, Wanted, Warning, WarningCode, counted};
+use arcsum_api::{
+    Code, File, FilePath, Problem, Timestamp, Wanted, Warning, WarningCode, counted, failed_at,
+};
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::Result;
-use crate::console::failed_at;
 use crate::inputs::{Listed, Listing, name_of};
 
 /// When a file and a directory were created, if the file system tells.

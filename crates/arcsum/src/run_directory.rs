@@ -10,7 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use arcsum_api::{Code, Problem, Role, UploadId};
+use arcsum_api::{Code, Problem, Role, UploadId, failed_at};
 use arcsum_live::no_links;
 use rustix::fs::{Access, XattrFlags};
 use rustix::process::geteuid;
@@ -18,7 +18,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::accounts::Places;
-use crate::console::failed_at;
 use crate::inputs::{Listed, Listing, entries_under, name_of};
 use crate::processes::{ProcessId, any_writes_under};
 use crate::stored_path::StoredPath;

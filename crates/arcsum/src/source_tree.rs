@@ -5,11 +5,10 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{Code, Problem, Warning, WarningCode, counted, printable};
+use arcsum_api::{Code, Problem, Warning, WarningCode, counted, failed_at, printable};
 use arcsum_coverage::SourceFile;
 
 use crate::Result;
-use crate::console::failed_at;
 
 /// Each way to cut `path` into a directory and a name within it, the longest name first.
 fn cuts(path: &str) -> impl Iterator<Item = (&str, &str)> {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use arcsum_api::{
-    ArchiveFormat, BuildName, File, FilePath, FileProblem, Label, Labels, PULL_MANIFEST, Problem,
-    Query, Receipt, Role, Timestamp, UploadId, UploadParams, Wanted, counted, pack,
+    BuildName, File, FileProblem, Label, Labels, PULL_MANIFEST, Problem, Query, Receipt, Role,
+    Timestamp, UploadId, UploadParams, Wanted, counted, sent_name,
 };
 use arcsum_live::no_links;
 use arcsum_profile::{Provenance, PullManifest, with_estimates};
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::client::{Client, Request, build_route};
-use crate::console::{Console, failed};
+use crate::console::Console;
 use crate::inputs::{Inputs, Listing, name_of};
 use crate::output::births;
 
@@ -158,21 +158,6 @@ pub(crate) fn list_data(roots: &[PathBuf]) -> Result<Listing> {
         )?);
     }
     Ok(listing)
-}
-
-/// The name under which a file is sent. It is only a hint, so what tar refuses can be left out.
-fn sent_name(path: &FilePath) -> FilePath {
-    let names = path.as_bytes().split(|&byte| byte == b'/');
-    let names: Vec<_> = names.filter(|name| !matches!(*name, b"" | b"." | b"..")).collect();
-    // The server would pass over a file that was named on purpose but has another extension.
-    let extension = if Role::of(path) == Role::Data { "" } else { ".gcda" };
-    FilePath::new([&names.join(&b'/'), extension.as_bytes()].concat())
-}
-
-pub(crate) fn pack_data(files: &[File]) -> Result<Bytes> {
-    let renamed = files.iter().map(|file| File { path: sent_name(&file.path), ..file.clone() });
-    let packed = pack(&renamed.collect::<Vec<_>>(), ArchiveFormat::TarZst);
-    packed.map(Bytes::from).map_err(failed("pack the files"))
 }
 
 /// The files of an upload, less those that came from `arcsum pull`.

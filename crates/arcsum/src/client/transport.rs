@@ -7,13 +7,13 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, mem};
 
-use arcsum_api::{Code, Problem};
+use arcsum_api::{Code, Problem, failed, failed_at};
 use curl::easy::{Easy2, List};
 use http::{Method, Uri};
 
 use super::exchange::{Body, Exchange};
 use crate::Result;
-use crate::console::{Console, failed, failed_at};
+use crate::console::Console;
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 

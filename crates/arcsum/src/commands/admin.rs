@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use arcsum_api::{
     BuildChange, BuildName, Compaction, Label, Query, UploadChange, UploadChanges, UploadId,
-    UploadInfo, Verification, counted,
+    UploadInfo, Verification, counted, failed_at,
 };
 use arcsum_store::{Store, StoreOptions};
 use bytes::Bytes;
@@ -12,7 +12,7 @@ use clap::Args;
 use super::status::{all_builds, all_pages};
 use crate::Result;
 use crate::client::{Client, Connection, build_route, upload_route};
-use crate::console::{Console, failed_at, table};
+use crate::console::{Console, table};
 
 #[derive(Args)]
 pub(crate) struct Toggle {

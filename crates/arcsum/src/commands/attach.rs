@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use arcsum_api::{BuildName, Label, UploadParams};
+use arcsum_api::{BuildName, Label, UploadParams, failed};
 use clap::Args;
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::getpid;
@@ -10,7 +10,7 @@ use crate::Result;
 use crate::accounts::Places;
 use crate::client::Connection;
 use crate::collected::collect;
-use crate::console::{Console, failed};
+use crate::console::Console;
 use crate::live::{Helper, Orders, Spooled, Subjects, Uploader, interval};
 use crate::run_directory::RunDirectory;
 use crate::spool::{Envelope, Job, Origin, SpoolOptions, recover, send_waiting};

@@ -4,7 +4,9 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use arcsum_api::{Code, Problem, Warning, WarningCode, counted, grouped, percent, printable};
+use arcsum_api::{
+    Code, Problem, Warning, WarningCode, counted, failed_at, grouped, percent, printable,
+};
 use arcsum_format::Notes;
 use arcsum_profile::{CountsUsed, DumpReader, DumpedFunction, demangle};
 use clap::Args;
@@ -13,7 +15,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::build_tree::objects_under;
-use crate::console::{Console, failed_at, table};
+use crate::console::{Console, table};
 use crate::inputs::{entries_under, name_of};
 use crate::min_match::{falls_short, percentage};
 

@@ -1,7 +1,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{Code, PooledBuild, Problem, ProfileInfo, Wanted, Warning, WarningCode};
+use arcsum_api::{
+    Code, PooledBuild, Problem, ProfileInfo, Wanted, Warning, WarningCode, failed_at,
+};
 use arcsum_profile::{
     CarryOptions, Catalog, LocalMerge, LocalUpload, Pool, Profile, Provenance, RenderOptions,
     render_carried,
@@ -11,7 +13,7 @@ use clap::Args;
 
 use crate::Result;
 use crate::build_tree::NotesTree;
-use crate::console::{Console, failed_at};
+use crate::console::Console;
 use crate::delivery::{Delivery, FlatPaths};
 use crate::inputs::Listing;
 use crate::pooling::Carrying;

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use arcsum_api::{
     BuildName, Code, CoverageParams, CoverageReport, Label, Problem, Selection, Wanted, Warning,
-    WarningCode,
+    WarningCode, failed, failed_at,
 };
 use arcsum_coverage::{Format, Globs, count, narrow};
 use arcsum_profile::{Catalog, LocalMerge, LocalUpload, refuse_upload, with_estimates};
@@ -13,7 +13,7 @@ use clap::{Args, ValueEnum};
 
 use crate::Result;
 use crate::client::{Client, Connection, build_route};
-use crate::console::{Console, failed, failed_at};
+use crate::console::Console;
 use crate::coverage_table::{coverage_table, patch_lines, share_of_lines};
 use crate::inputs::{BuildOrPath, Listing, is_stdin, read_all, read_patch};
 use crate::min_match::percentage;

@@ -3,7 +3,7 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{Code, FileProblem, Problem, counted, printable};
+use arcsum_api::{Code, FileProblem, Problem, counted, failed_at, printable};
 use arcsum_format::{
     CounterKind, Counters, DataFile, FileKind, FormatError, FunctionId, Notes, Summary,
     split_stream,
@@ -14,7 +14,7 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::Result;
-use crate::console::{Console, failed_at};
+use crate::console::Console;
 use crate::lock::read_locked;
 
 #[derive(Args)]

@@ -2,14 +2,14 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
-use arcsum_api::{Problem, ProfileInfo, Wanted, Warning, WarningCode, counted};
+use arcsum_api::{Problem, ProfileInfo, Wanted, Warning, WarningCode, counted, failed_at};
 use arcsum_profile::{
     Catalog, LocalMerge, LocalUpload, RenderOptions, mark_as_estimate, refuse_estimate, render,
 };
 use clap::Args;
 
 use crate::Result;
-use crate::console::{Console, failed_at};
+use crate::console::Console;
 use crate::delivery::shell_line;
 use crate::inputs::{Listing, read_all};
 use crate::output::{Output, Staged};

@@ -2,14 +2,14 @@ use std::path::PathBuf;
 
 use arcsum_api::{
     Code, File, FilePath, Label, Limits, Problem, ProfileInfo, ProfileParams, Query, Role,
-    Unpacker, Wanted, counted,
+    Unpacker, Wanted, counted, failed,
 };
 use bytes::Bytes;
 use clap::Args;
 
 use crate::Result;
 use crate::client::{Client, Request};
-use crate::console::{Console, failed};
+use crate::console::Console;
 use crate::delivery::{Delivery, FlatPaths, shell_line};
 use crate::pooling::{BuildOrProject, Carrying, Pooling, Target};
 use crate::selecting::Selecting;

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use arcsum_api::{
     BuildName, Label, Problem, Role, SourceName, Timestamp, UploadId, UploadParams, Wanted,
+    failed_at, pack_data,
 };
 use arcsum_live::no_links;
 use clap::Args;
 
 use crate::Result;
 use crate::client::Client;
-use crate::console::{Console, failed_at};
+use crate::console::Console;
 use crate::delivery::shell_line;
 use crate::inputs::{Inputs, Listing, is_stdin, name_of};
 use crate::spool::{
@@ -18,8 +19,8 @@ use crate::spool::{
     recover, send_waiting, warn_of_strays,
 };
 use crate::upload::{
-    Route, Sendable, Sent, collect_labels, derived_id, host_name, id_from, list_data, pack_data,
-    random_id, with_host,
+    Route, Sendable, Sent, collect_labels, derived_id, host_name, id_from, list_data, random_id,
+    with_host,
 };
 
 #[derive(Args)]

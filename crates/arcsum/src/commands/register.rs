@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use arcsum_api::{
     ArchiveFormat, BuildName, Code, File, FilePath, Label, Problem, Query, RegisterParams,
-    Registration, Role, counted, pack,
+    Registration, Role, counted, failed, failed_at, pack,
 };
 use arcsum_coverage::{SourceFile, named_sources};
 use arcsum_profile::{Catalog, Profile, is_link_leftover};
@@ -12,7 +12,7 @@ use clap::Args;
 use crate::Result;
 use crate::build_tree::{NotesTree, pack_notes};
 use crate::client::{Client, build_route};
-use crate::console::{Console, failed, failed_at};
+use crate::console::Console;
 use crate::inputs::{Listed, name_of};
 use crate::source_tree::read_sources;
 

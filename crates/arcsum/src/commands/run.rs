@@ -2,14 +2,14 @@ use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use arcsum_api::{BuildName, Label, UploadId, UploadParams};
+use arcsum_api::{BuildName, Label, UploadId, UploadParams, failed};
 use clap::Args;
 use nix::sys::signal::{Signal, kill};
 
 use crate::Result;
 use crate::client::{Client, Connection};
 use crate::collected::{Collected, collect, if_interrupted};
-use crate::console::{Console, failed};
+use crate::console::Console;
 use crate::live::{
     Helper, Orders, Sending, Spooled, Subjects, Uploader, interval, starter_command,
 };

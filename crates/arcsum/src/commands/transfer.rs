@@ -3,13 +3,13 @@ use std::io::{self, BufReader, IsTerminal, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 
-use arcsum_api::{BuildChange, BuildName, Code, Problem, Query};
+use arcsum_api::{BuildChange, BuildName, Code, Problem, Query, failed, failed_at};
 use bytesize::ByteSize;
 use clap::Args;
 
 use crate::Result;
 use crate::client::{Body, Client, Request, build_route};
-use crate::console::{Console, failed, failed_at};
+use crate::console::Console;
 use crate::inputs::is_stdin;
 use crate::output::write_named;
 

@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arcsum_api::{Code, Problem};
+use arcsum_api::{Code, Problem, failed};
 use arcsum_live::Image;
 use procfs::process::{Process, StatFlags};
 
@@ -17,7 +17,6 @@ use super::refusals::{
 };
 use crate::Result;
 use crate::accounts::Places;
-use crate::console::failed;
 
 /// The helper of an `attach` that was killed takes a last reading before it lets go.
 const LONGEST_HANDOVER: Duration = Duration::from_secs(2);

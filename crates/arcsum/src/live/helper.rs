@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::Duration;
 
+use arcsum_api::failed;
 use arcsum_live::{End, Image, Ledger, Observer, Snapshot, Tracer};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, Signal, kill};
@@ -24,7 +25,6 @@ use super::refusals::{check_not_traced, check_runtime, name_of_process, not_perm
 use super::starter::WAITING;
 use crate::Result;
 use crate::accounts::{Account, Places};
-use crate::console::failed;
 
 /// Each may hold a copy of a program's counters.
 const MOST_EVENTS: usize = 64;

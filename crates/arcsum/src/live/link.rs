@@ -4,12 +4,12 @@ use std::io::{BufRead, BufReader, Lines, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 
-use arcsum_api::{Code, Problem};
+use arcsum_api::{Code, Problem, failed};
 
 use super::messages::{Orders, Report};
 use super::starter::OWN_PROGRAM;
 use crate::Result;
-use crate::console::{Console, failed};
+use crate::console::Console;
 use crate::processes::ProcessId;
 
 pub(crate) struct Helper {

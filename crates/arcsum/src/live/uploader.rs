@@ -4,13 +4,12 @@ use std::process::ChildStdin;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 
-use arcsum_api::{Code, Problem};
+use arcsum_api::{Code, Problem, failed};
 
 use super::link::{Reports, Working};
 use super::messages::Report;
 use crate::Result;
 use crate::client::Connection;
-use crate::console::failed;
 use crate::inputs::Inputs;
 use crate::spool::{Entry, Failure, Job, Parcel, Spool, UNKNOWN_EXIT, deliver, send_waiting};
 use crate::upload::mark_inexact;

@@ -6,14 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{Code, Problem, Timestamp};
+use arcsum_api::{Code, Problem, Timestamp, failed_at};
 use bytesize::ByteSize;
 use clap::Args;
 use rustix::process::geteuid;
 
 use super::held::Held;
 use crate::Result;
-use crate::console::{Console, failed_at};
+use crate::console::Console;
 
 #[derive(Args)]
 #[command(next_help_heading = "Spool")]

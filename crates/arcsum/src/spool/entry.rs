@@ -7,14 +7,13 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
 
-use arcsum_api::{Code, Problem};
+use arcsum_api::{Code, Problem, failed_at};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::directory::Kind;
 use super::held::Held;
 use crate::Result;
-use crate::console::failed_at;
 use crate::upload::Route;
 
 /// One of the magic numbers that zstd decoders pass over.

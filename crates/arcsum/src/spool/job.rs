@@ -6,13 +6,14 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
+use arcsum_api::failed_at;
 use serde::{Deserialize, Serialize};
 
 use super::directory::{Kind, Spool, fresh_stem, stem};
 use super::entry::Envelope;
 use super::held::{Held, sync_directory_of};
 use crate::Result;
-use crate::console::{Console, failed_at};
+use crate::console::Console;
 use crate::processes::ProcessId;
 use crate::run_directory::RunDirectory;
 use crate::stored_path::StoredPath;

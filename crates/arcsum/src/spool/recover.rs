@@ -6,13 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
+use arcsum_api::failed_at;
 use rustix::process::geteuid;
 
 use super::directory::{Kind, Spool};
 use super::held::{Held, remove_if_there};
 use super::job::{Job, Origin, Step};
 use crate::Result;
-use crate::console::failed_at;
 use crate::inputs::Inputs;
 use crate::processes::any_has_erased_environment;
 use crate::upload::host_name;

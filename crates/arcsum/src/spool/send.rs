@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use arcsum_api::{
-    BuildName, Code, FilePath, Limits, Problem, Unpacker, Wanted, counted, shell_word,
+    BuildName, Code, FilePath, Limits, Problem, Unpacker, Wanted, counted, failed_at, pack_data,
+    shell_word,
 };
 
 use super::attempts::{discard_attempt, is_repeat_of_attempt};
@@ -12,8 +13,8 @@ use super::directory::{Kind, Spool, fresh_stem};
 use super::entry::{Entry, Envelope, Parcel};
 use crate::Result;
 use crate::client::Client;
-use crate::console::{Console, failed_at};
-use crate::upload::{Sent, pack_data};
+use crate::console::Console;
+use crate::upload::Sent;
 
 /// What an error says of the upload's chances.
 #[derive(Clone, Copy, PartialEq, Eq)]

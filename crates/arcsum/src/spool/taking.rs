@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{Code, FileProblem, Problem, counted};
+use arcsum_api::{Code, FileProblem, Problem, counted, failed, failed_at, pack_data};
 use arcsum_live::no_links;
 use rustix::fs::RenameFlags;
 
@@ -13,12 +13,11 @@ use super::entry::{Entry, Envelope, Parcel};
 use super::held::remove_if_there;
 use super::job::{Claim, Job, Origin, Step};
 use crate::Result;
-use crate::console::{failed, failed_at};
 use crate::inputs::{Inputs, Listed, Listing, entries_under};
 use crate::lock::read_locked;
 use crate::processes::{ProcessId, wait_while_written};
 use crate::run_directory::RunDirectory;
-use crate::upload::{Sendable, Sent, derived_id, list_data, mark_inexact, pack_data};
+use crate::upload::{Sendable, Sent, derived_id, list_data, mark_inexact};
 
 /// A claimed file is named this, its job's stem, a dot and a number.
 const HIDDEN: &str = ".arcsum-taken-";
