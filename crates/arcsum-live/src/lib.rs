@@ -14,6 +14,8 @@
 //! assert!(news.files.is_empty());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The items that these pages do not show are for `arcsum-runner`, and may change.
 
 mod counts;
 mod descriptors;
@@ -21,16 +23,22 @@ mod error;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+#[doc(hidden)]
+pub mod helper;
 mod image;
 mod ledger;
 mod memory;
 mod modules;
 pub mod no_links;
+#[doc(hidden)]
+pub mod processes;
 mod runtime;
 mod shared_files;
 mod snapshot;
+mod stored_path;
 mod tracee;
 mod tracer;
+mod walk;
 
 pub use error::ReadError;
 pub use image::Image;
@@ -38,3 +46,5 @@ pub use ledger::{Doubt, Ledger, NewFile, News, StoredLedger, Written};
 pub use runtime::unreadable_runtime;
 pub use snapshot::Snapshot;
 pub use tracer::{End, Observer, Tracer};
+#[doc(hidden)]
+pub use {stored_path::StoredPath, walk::entries_under};

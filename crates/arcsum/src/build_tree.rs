@@ -11,12 +11,13 @@ use arcsum_api::{
     ArchiveFormat, Code, File, ObjectPath, Problem, Role, Unpacked, Wanted, failed, failed_at, pack,
 };
 use arcsum_format::Notes;
+use arcsum_live::entries_under;
 use bytes::Bytes;
 use rayon::prelude::*;
 
 use crate::Result;
 use crate::console::Console;
-use crate::inputs::{Inputs, Listed, Listing, entries_under, name_of};
+use crate::inputs::{Inputs, Listed, Listing, name_of};
 use crate::object_file::{has_stamp, names_data_file, value_sites_file};
 
 /// The object files under a directory. Those of build systems' probes are left out.

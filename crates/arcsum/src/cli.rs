@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use arcsum_live::helper::{serve_as_helper, start_when_traced};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Result;
@@ -11,7 +12,7 @@ use crate::commands::{
     pull, push, register, run, serve, spool, status, token, transfer,
 };
 use crate::console::Console;
-use crate::live::{serve_as_helper, start_when_traced};
+use crate::supervise::cannot_run;
 
 const AFTER_HELP: &str = "\
 The loop:
@@ -123,7 +124,10 @@ impl Cli {
             Command::Attach(command) => return command.run(connection, console),
             Command::LiveHelper => return Ok(serve_as_helper()),
             Command::LiveStarter { helper, command } => {
-                return Ok(start_when_traced(helper, &command, console));
+                let error = start_when_traced(helper, &command);
+                return Ok(
+                    error.map_or(ExitCode::FAILURE, |error| cannot_run(&command, error, console))
+                );
             }
             Command::Check(command) => return command.run(&client()?, console),
             Command::Coverage(command) => return command.run(connection, console),

@@ -12,9 +12,8 @@ use arcsum_api::{
     failed_at,
 };
 use arcsum_coverage::Patch;
-use arcsum_live::no_links;
+use arcsum_live::{entries_under, no_links};
 use bytes::Bytes;
-use walkdir::{DirEntry, WalkDir};
 
 use crate::Result;
 use crate::lock::read_locked;
@@ -25,23 +24,6 @@ pub(crate) fn name_of(path: &Path) -> FilePath {
 
 pub(crate) fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
-}
-
-/// All that is under a directory. A link to a directory is not followed: in a build tree it usually
-/// leads back in, or out to other builds.
-pub(crate) fn entries_under(root: &Path) -> Result<Vec<DirEntry>> {
-    let mut entries = Vec::new();
-    for entry in WalkDir::new(root) {
-        match entry {
-            // Tests delete their scratch directories while others push.
-            Err(error)
-                if error.depth() > 0
-                    && error.io_error().map(io::Error::kind) == Some(io::ErrorKind::NotFound) => {}
-            entry => entries.push(entry.map_err(failed_at("list", root))?),
-        }
-    }
-    entries.sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
-    Ok(entries)
 }
 
 /// What a search found.

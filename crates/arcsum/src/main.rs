@@ -1,6 +1,5 @@
 //! The `arcsum` command.
 
-mod accounts;
 mod build_tree;
 mod cli;
 mod client;
@@ -12,22 +11,21 @@ mod coverage_table;
 mod delivery;
 mod help;
 mod inputs;
-mod live;
+mod interval;
 mod lock;
 mod min_match;
 mod object_file;
 mod output;
 mod placement;
 mod pooling;
-mod processes;
 mod run_directory;
 mod selecting;
 mod source_tree;
 mod spool;
 mod status_text;
-mod stored_path;
 mod supervise;
 mod upload;
+mod uploader;
 mod witness;
 
 use std::process::ExitCode;

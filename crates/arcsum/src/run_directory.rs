@@ -11,16 +11,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use arcsum_api::{Code, Problem, Role, UploadId, failed_at};
-use arcsum_live::no_links;
+use arcsum_live::helper::Places;
+use arcsum_live::processes::{ProcessId, any_writes_under};
+use arcsum_live::{StoredPath, entries_under, no_links};
 use rustix::fs::{Access, XattrFlags};
 use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::accounts::Places;
-use crate::inputs::{Listed, Listing, entries_under, name_of};
-use crate::processes::{ProcessId, any_writes_under};
-use crate::stored_path::StoredPath;
+use crate::inputs::{Listed, Listing, name_of};
 use crate::upload::random_id;
 
 /// The prefix lies this far down, because a `..` in a compiled-in path can climb out of it.

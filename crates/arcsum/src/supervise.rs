@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arcsum_api::failed;
+use arcsum_live::processes::{Descendant, ProcessId, descendants};
 use nix::errno::Errno;
 use nix::libc::SI_KERNEL;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
@@ -20,7 +21,6 @@ use nix::unistd::{Pid, getpgid, getpgrp};
 use rustix::process::{DumpableBehavior, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
 
 use crate::console::Console;
-use crate::processes::{Descendant, ProcessId, descendants};
 use crate::witness::Witness;
 
 /// Job control acts on the whole process group, us included. All other signals are passed on.

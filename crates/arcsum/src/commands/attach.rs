@@ -2,19 +2,20 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use arcsum_api::{BuildName, Label, UploadParams, failed};
+use arcsum_live::helper::{Helper, Orders, Places, Subjects};
 use clap::Args;
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::getpid;
 
 use crate::Result;
-use crate::accounts::Places;
 use crate::client::Connection;
 use crate::collected::collect;
 use crate::console::Console;
-use crate::live::{Helper, Orders, Spooled, Subjects, Uploader, interval};
+use crate::interval::interval;
 use crate::run_directory::RunDirectory;
 use crate::spool::{Envelope, Job, Origin, SpoolOptions, recover, send_waiting};
 use crate::upload::{Route, collect_labels, mark_inexact, random_id, with_host};
+use crate::uploader::{Spooled, Uploader};
 
 #[derive(Args)]
 #[command(
@@ -64,7 +65,7 @@ impl Attach {
         let helper = match job
             .path()
             .and_then(|_| directory.create())
-            .and_then(|()| helper.order(&orders, console))
+            .and_then(|()| helper.order(&orders, |warning| console.warn(warning)))
         {
             Ok(helper) => helper,
             // Accounts that were abandoned may have given batches, which then wait in the spool.

@@ -8,6 +8,7 @@ use arcsum_api::{
     Code, Problem, Warning, WarningCode, counted, failed_at, grouped, percent, printable,
 };
 use arcsum_format::Notes;
+use arcsum_live::entries_under;
 use arcsum_profile::{CountsUsed, DumpReader, DumpedFunction, demangle};
 use clap::Args;
 use rayon::prelude::*;
@@ -16,7 +17,7 @@ use serde::Serialize;
 use crate::Result;
 use crate::build_tree::objects_under;
 use crate::console::{Console, table};
-use crate::inputs::{entries_under, name_of};
+use crate::inputs::name_of;
 use crate::min_match::{falls_short, percentage};
 
 const MOST_ROWS: usize = 20;

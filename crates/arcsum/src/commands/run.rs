@@ -3,6 +3,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use arcsum_api::{BuildName, Label, UploadId, UploadParams, failed};
+use arcsum_live::helper::{Helper, Orders, Subjects, starter_command};
+use arcsum_live::processes::{Descendant, ProcessId};
 use clap::Args;
 use nix::sys::signal::{Signal, kill};
 
@@ -10,16 +12,14 @@ use crate::Result;
 use crate::client::{Client, Connection};
 use crate::collected::{Collected, collect, if_interrupted};
 use crate::console::Console;
-use crate::live::{
-    Helper, Orders, Sending, Spooled, Subjects, Uploader, interval, starter_command,
-};
-use crate::processes::{Descendant, ProcessId};
+use crate::interval::interval;
 use crate::run_directory::RunDirectory;
 use crate::spool::{
     Envelope, Job, Origin, Spool, SpoolOptions, discard_killed_attempts, recover, send_waiting,
 };
 use crate::supervise::{Ending, Supervisor, cannot_run};
 use crate::upload::{Route, collect_labels, mark_inexact, random_id, with_host};
+use crate::uploader::{Sending, Spooled, Uploader};
 
 #[derive(Args)]
 #[command(
@@ -99,7 +99,9 @@ impl Run {
             places: directory.places(),
             every: self.every,
         };
-        let (ran, survivors) = match helper.map(|helper| helper.order(&orders, console)).transpose()
+        let (ran, survivors) = match helper
+            .map(|helper| helper.order(&orders, |warning| console.warn(warning)))
+            .transpose()
         {
             Ok(None) => (
                 Ran { ending: wait()?, job, has_parts: false, is_inexact: false, sending: None },

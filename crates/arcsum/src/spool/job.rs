@@ -7,6 +7,8 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use arcsum_api::failed_at;
+use arcsum_live::StoredPath;
+use arcsum_live::processes::ProcessId;
 use serde::{Deserialize, Serialize};
 
 use super::directory::{Kind, Spool, fresh_stem, stem};
@@ -14,9 +16,7 @@ use super::entry::Envelope;
 use super::held::{Held, sync_directory_of};
 use crate::Result;
 use crate::console::Console;
-use crate::processes::ProcessId;
 use crate::run_directory::RunDirectory;
-use crate::stored_path::StoredPath;
 use crate::upload::host_name;
 
 #[derive(Clone, Serialize, Deserialize)]

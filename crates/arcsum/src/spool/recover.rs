@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use arcsum_api::failed_at;
+use arcsum_live::processes::any_has_erased_environment;
 use rustix::process::geteuid;
 
 use super::directory::{Kind, Spool};
@@ -14,7 +15,6 @@ use super::held::{Held, remove_if_there};
 use super::job::{Job, Origin, Step};
 use crate::Result;
 use crate::inputs::Inputs;
-use crate::processes::any_has_erased_environment;
 use crate::upload::host_name;
 
 /// A job of another machine is left to that machine for so long. Its processes cannot be seen.

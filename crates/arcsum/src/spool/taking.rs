@@ -5,7 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{Code, FileProblem, Problem, counted, failed, failed_at, pack_data};
-use arcsum_live::no_links;
+use arcsum_live::processes::{ProcessId, wait_while_written};
+use arcsum_live::{entries_under, no_links};
 use rustix::fs::RenameFlags;
 
 use super::directory::{Spool, stem};
@@ -13,9 +14,8 @@ use super::entry::{Entry, Envelope, Parcel};
 use super::held::remove_if_there;
 use super::job::{Claim, Job, Origin, Step};
 use crate::Result;
-use crate::inputs::{Inputs, Listed, Listing, entries_under};
+use crate::inputs::{Inputs, Listed, Listing};
 use crate::lock::read_locked;
-use crate::processes::{ProcessId, wait_while_written};
 use crate::run_directory::RunDirectory;
 use crate::upload::{Sendable, Sent, derived_id, list_data, mark_inexact};
 

@@ -2,9 +2,10 @@
 
 use std::io;
 
-use arcsum_api::{Code, Problem};
-use arcsum_live::unreadable_runtime;
+use arcsum_model::{Code, Problem};
 use procfs::process::Process;
+
+use crate::unreadable_runtime;
 
 pub(super) const SUPPORTED: &str = "Counters can be read from 64-bit programs of GCC 9 to 16";
 

@@ -5,9 +5,8 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 
 use arcsum_api::{Code, Problem, failed};
+use arcsum_live::helper::{Report, Reports, Working};
 
-use super::link::{Reports, Working};
-use super::messages::Report;
 use crate::Result;
 use crate::client::Connection;
 use crate::inputs::Inputs;

@@ -10,26 +10,25 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use arcsum_api::{File, FilePath, Role, Timestamp, failed, failed_at, pack_data};
-use arcsum_live::{Ledger, News, StoredLedger, Written, no_links};
+use arcsum_archive::{Role, pack_data};
+use arcsum_model::{File, FilePath, Timestamp, failed, failed_at};
 use procfs::process::Process;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
-use crate::inputs::{entries_under, name_of};
+use super::Result;
 use crate::processes::ProcessId;
-use crate::stored_path::StoredPath;
+use crate::{Ledger, News, StoredLedger, StoredPath, Written, entries_under, no_links};
 
 const LEDGER: &str = "ledger.json";
 const TAKEN: &str = "taken";
 const BATCH: &str = "tar.zst";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Places {
-    pub(crate) accounts: StoredPath,
-    pub(crate) batches: StoredPath,
+pub struct Places {
+    pub accounts: StoredPath,
+    pub batches: StoredPath,
     /// Where each process writes its own files, in a directory named by its id.
-    pub(crate) written: Option<StoredPath>,
+    pub written: Option<StoredPath>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -43,7 +42,7 @@ struct LedgerFile {
 
 /// One program's. Its directory is made when there is something to keep.
 #[derive(Clone)]
-pub(crate) struct Account {
+pub(super) struct Account {
     directory: PathBuf,
     batches: PathBuf,
     has_unfinished_step: bool,
@@ -101,7 +100,7 @@ impl Places {
     }
 
     /// For the program that a process has now. `own_pid` is its id in its own namespace. `None` if it has ended.
-    pub(crate) fn account_of(&self, pid: i32, own_pid: i32) -> Option<Account> {
+    pub(super) fn account_of(&self, pid: i32, own_pid: i32) -> Option<Account> {
         match self.written {
             Some(_) => Some(self.account(&format!("{own_pid}-{}", fresh_name()))),
             None => lasting_name(pid).map(|name| self.account(&name)),
@@ -109,19 +108,19 @@ impl Places {
     }
 
     /// `None` unless that process has written something.
-    pub(crate) fn written_by(&self, own_pid: i32) -> Option<PathBuf> {
+    pub(super) fn written_by(&self, own_pid: i32) -> Option<PathBuf> {
         let directory = self.written.as_ref()?.join(own_pid.to_string());
         directory.symlink_metadata().is_ok_and(|found| found.is_dir()).then_some(directory)
     }
 
     /// Oldest first.
-    pub(crate) fn batches(&self) -> Vec<PathBuf> {
+    pub fn batches(&self) -> Vec<PathBuf> {
         let names = names_in(&self.batches).into_iter().filter(|name| name.ends_with(BATCH));
         names.map(|name| self.batches.join(name)).collect()
     }
 
     /// For accounts that helpers share. A helper that finds itself alone closes the abandoned ones.
-    pub(crate) fn share(&self) -> Result<fs::File> {
+    pub(super) fn share(&self) -> Result<fs::File> {
         let directory = open_directory(&self.accounts)?;
         if directory.try_lock().is_ok() {
             self.close_abandoned_accounts(false)?;
@@ -132,7 +131,7 @@ impl Places {
 
     /// Does for the processes that have ended what a helper that was killed would have done. Returns
     /// whether there was anything to do. An id from another namespace may seem alive until `all_have_ended`.
-    pub(crate) fn close_abandoned_accounts(&self, all_have_ended: bool) -> Result<bool> {
+    pub fn close_abandoned_accounts(&self, all_have_ended: bool) -> Result<bool> {
         let (has_ended, mut has_closed_any) =
             (|pid| all_have_ended || ProcessId::of(pid).is_none(), false);
         let names = names_in(&self.accounts);
@@ -164,7 +163,7 @@ impl Places {
 }
 
 /// Whether something under `directory` has just been made or written.
-pub(crate) fn is_being_written(directory: &Path) -> bool {
+pub(super) fn is_being_written(directory: &Path) -> bool {
     const QUIET: Duration = Duration::from_millis(20);
     let is_fresh = |time: SystemTime| time.elapsed().is_ok_and(|age| age < QUIET);
     let entries = entries_under(directory).unwrap_or_default();
@@ -182,7 +181,7 @@ fn read_written(path: &Path, name: &Path) -> io::Result<Written> {
 
 impl Account {
     /// Waits until no other helper has it, and then keeps them from it.
-    pub(crate) fn lock(&self) -> Result<fs::File> {
+    pub(super) fn lock(&self) -> Result<fs::File> {
         let directory = open_directory(&self.directory)?;
         // Some file systems have no locks.
         let _ = directory.lock();
@@ -190,7 +189,7 @@ impl Account {
     }
 
     /// Moves a directory of written files in. The runtime then starts another.
-    pub(crate) fn take(&self, written: &Path) -> Result<()> {
+    pub(super) fn take(&self, written: &Path) -> Result<()> {
         create_privately(&self.directory)?;
         let taken = self.directory.join(format!("{}.{TAKEN}", fresh_name()));
         match fs::rename(written, taken) {
@@ -200,12 +199,12 @@ impl Account {
     }
 
     /// The names of the directories that were taken, and are not counted yet.
-    pub(crate) fn taken(&self) -> Vec<String> {
+    pub(super) fn taken(&self) -> Vec<String> {
         names_in(&self.directory).into_iter().filter(|name| name.ends_with(TAKEN)).collect()
     }
 
     /// Those names, and the files in those directories.
-    pub(crate) fn written(&mut self) -> Result<(Vec<String>, Vec<Written>)> {
+    pub(super) fn written(&mut self) -> Result<(Vec<String>, Vec<Written>)> {
         if self.has_unfinished_step {
             self.open()?;
             self.has_unfinished_step = false;
@@ -219,7 +218,9 @@ impl Account {
             for entry in entries_under(&directory)? {
                 let path = entry.path();
                 let name = path.strip_prefix(&directory).unwrap_or(path);
-                if Role::of(&name_of(name)) == Role::Data && no_links::is_file(path) {
+                if Role::of(&FilePath::new(name.as_os_str().as_bytes())) == Role::Data
+                    && no_links::is_file(path)
+                {
                     files.push(read_written(path, name).map_err(failed_at("read", path))?);
                 }
             }
@@ -228,7 +229,7 @@ impl Account {
     }
 
     /// Its ledger, once an interrupted step has been finished or undone.
-    pub(crate) fn open(&self) -> Result<Ledger> {
+    pub(super) fn open(&self) -> Result<Ledger> {
         let path = self.directory.join(LEDGER);
         let damaged = |cause: &dyn std::fmt::Display| {
             let mut problem = failed_at("read", &path)(cause.to_string());
@@ -247,7 +248,7 @@ impl Account {
 
     /// Makes `news` a batch. `ledger` has counted it, and the directories named in `counted`; without
     /// a ledger the account is closed. After an error the step has not been made.
-    pub(crate) fn record(
+    pub(super) fn record(
         &mut self,
         ledger: Option<&Ledger>,
         counted: Vec<String>,

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use arcsum_live::{Doubt, End, Image, Ledger, News, ReadError};
-
+use super::Result;
+use super::ledger_files::{Account, Places, is_being_written};
 use super::messages::Report;
 use super::refusals::SUPPORTED;
-use crate::Result;
-use crate::accounts::{Account, Places, is_being_written};
+use crate::{Doubt, End, Image, Ledger, News, ReadError};
 
 /// An upload is made early once so many files or bytes wait, to stay within a server's limits.
 const MOST_FILES: usize = 10_000;
@@ -45,7 +44,7 @@ pub(super) enum Event {
     Finish,
 }
 
-pub(super) struct Clerk {
+pub(super) struct Recorder {
     places: Places,
     every: Option<Duration>,
     programs: BTreeMap<i32, Program>,
@@ -65,7 +64,7 @@ pub(super) fn tell(report: &Report) {
     }
 }
 
-impl Clerk {
+impl Recorder {
     pub(super) fn new(places: Places, every: Option<Duration>) -> Self {
         Self {
             places,

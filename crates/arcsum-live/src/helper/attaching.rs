@@ -6,17 +6,17 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arcsum_api::{Code, Problem, failed};
-use arcsum_live::Image;
+use arcsum_model::{Code, Problem, failed};
 use procfs::process::{Process, StatFlags};
 
-use super::clerk::{Program, tell};
+use super::Result;
+use super::ledger_files::Places;
 use super::messages::Report;
+use super::recorder::{Program, tell};
 use super::refusals::{
     check_not_traced, check_runtime, name_of_process, not_permitted, tracer_of, unsupported,
 };
-use crate::Result;
-use crate::accounts::Places;
+use crate::Image;
 
 /// The helper of an `attach` that was killed takes a last reading before it lets go.
 const LONGEST_HANDOVER: Duration = Duration::from_secs(2);

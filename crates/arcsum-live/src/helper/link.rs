@@ -4,30 +4,29 @@ use std::io::{BufRead, BufReader, Lines, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 
-use arcsum_api::{Code, Problem, failed};
+use arcsum_model::{Code, Problem, failed};
 
+use super::Result;
 use super::messages::{Orders, Report};
 use super::starter::OWN_PROGRAM;
-use crate::Result;
-use crate::console::Console;
 use crate::processes::ProcessId;
 
-pub(crate) struct Helper {
-    pub(crate) id: ProcessId,
+pub struct Helper {
+    pub id: ProcessId,
     input: ChildStdin,
     reports: Lines<BufReader<ChildStdout>>,
 }
 
 /// A helper that has taken its orders.
-pub(crate) struct Working {
+pub struct Working {
     /// Dropping it asks for the last counts.
-    pub(super) input: ChildStdin,
-    pub(super) reports: Reports,
+    pub input: ChildStdin,
+    pub reports: Reports,
     /// False if the command could not be run.
-    pub(crate) has_started: bool,
+    pub has_started: bool,
 }
 
-pub(super) struct Reports(Lines<BufReader<ChildStdout>>);
+pub struct Reports(Lines<BufReader<ChildStdout>>);
 
 impl Iterator for Reports {
     type Item = Report;
@@ -47,7 +46,7 @@ fn vanished() -> Problem {
 
 impl Helper {
     /// It has none of our streams, so that nobody who waits for their end waits for it.
-    pub(crate) fn start() -> Result<Self> {
+    pub fn start() -> Result<Self> {
         let mut command = Command::new(OWN_PROGRAM);
         command
             .arg0("arcsum")
@@ -67,14 +66,14 @@ impl Helper {
     }
 
     /// Returns once it is at work, or has said why it cannot be.
-    pub(crate) fn order(mut self, orders: &Orders, console: Console) -> Result<Working> {
+    pub fn order(mut self, orders: &Orders, warn: impl Fn(String)) -> Result<Working> {
         let line = serde_json::to_string(orders).map_err(failed("encode the helper's orders"))?;
         writeln!(self.input, "{line}").map_err(|_| vanished())?;
         let mut reports = Reports(self.reports);
         loop {
             match reports.next().ok_or_else(vanished)? {
                 Report::Refused(problem) => return Err(*problem),
-                Report::Warning(warning) => console.warn(warning),
+                Report::Warning(warning) => warn(warning),
                 report => {
                     return Ok(Working {
                         input: self.input,

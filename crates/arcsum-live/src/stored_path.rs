@@ -12,7 +12,7 @@ const ENCODED: &AsciiSet = &CONTROLS.add(b'%');
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "String", from = "String")]
-pub(crate) struct StoredPath(PathBuf);
+pub struct StoredPath(PathBuf);
 
 impl From<PathBuf> for StoredPath {
     fn from(path: PathBuf) -> Self {

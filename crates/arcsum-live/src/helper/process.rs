@@ -1,4 +1,4 @@
-//! The helper process. Its main thread traces, and passes what it sees to the clerk.
+//! The helper process. Its main thread traces, and passes what it sees to the recorder.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -9,8 +9,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::Duration;
 
-use arcsum_api::failed;
-use arcsum_live::{End, Image, Ledger, Observer, Snapshot, Tracer};
+use arcsum_model::failed;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -18,18 +17,19 @@ use nix::unistd::Pid;
 use procfs::process::Process;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use super::Result;
 use super::attaching::{Attached, open_running};
-use super::clerk::{Clerk, Event, Program, tell};
+use super::ledger_files::{Account, Places};
 use super::messages::{Orders, Report, Subjects};
+use super::recorder::{Event, Program, Recorder, tell};
 use super::refusals::{check_not_traced, check_runtime, name_of_process, not_permitted};
 use super::starter::WAITING;
-use crate::Result;
-use crate::accounts::{Account, Places};
+use crate::{End, Image, Ledger, Observer, Snapshot, Tracer};
 
 /// Each may hold a copy of a program's counters.
 const MOST_EVENTS: usize = 64;
 
-/// Tells the clerk what the tracer sees.
+/// Tells the recorder what the tracer sees.
 struct Relay {
     places: Places,
     events: SyncSender<Event>,
@@ -119,7 +119,7 @@ impl Observer for Relay {
 }
 
 /// Its orders are the first line of its input.
-pub(crate) fn serve_as_helper() -> ExitCode {
+pub fn serve_as_helper() -> ExitCode {
     // Outside the process group and the terminal, it outlasts whatever ends the command.
     let _ = rustix::process::setsid();
     let _ = rustix::thread::set_name(c"arcsum-helper");
@@ -137,9 +137,9 @@ pub(crate) fn serve_as_helper() -> ExitCode {
 
 fn serve(Orders { subjects, places, every }: Orders) {
     let (events, received) = sync_channel(MOST_EVENTS);
-    let (clerk, is_attached) =
-        (Clerk::new(places.clone(), every), matches!(subjects, Subjects::Running(_)));
-    let clerk = std::thread::spawn(move || clerk.work(&received, is_attached));
+    let (recorder, is_attached) =
+        (Recorder::new(places.clone(), every), matches!(subjects, Subjects::Running(_)));
+    let recorder = std::thread::spawn(move || recorder.work(&received, is_attached));
     let relay = Relay {
         places,
         events,
@@ -156,7 +156,7 @@ fn serve(Orders { subjects, places, every }: Orders) {
     match begun.and_then(|locks| trace(&mut tracer, is_attached).map(|()| locks)) {
         Ok(_locks) => {
             drop(tracer);
-            let _ = clerk.join();
+            let _ = recorder.join();
         }
         Err(problem) => tell(&Report::Refused(problem.into())),
     }

@@ -2,20 +2,20 @@
 
 use std::time::Duration;
 
-use arcsum_api::Problem;
+use arcsum_model::Problem;
 use serde::{Deserialize, Serialize};
 
-use crate::accounts::Places;
+use super::ledger_files::Places;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Orders {
-    pub(crate) subjects: Subjects,
-    pub(crate) places: Places,
-    pub(crate) every: Option<Duration>,
+pub struct Orders {
+    pub subjects: Subjects,
+    pub places: Places,
+    pub every: Option<Duration>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Subjects {
+pub enum Subjects {
     /// A starter, which runs the command once it is traced.
     Command(i32),
     Running(Vec<i32>),
@@ -23,7 +23,7 @@ pub(crate) enum Subjects {
 
 /// The helper's input ends when its counts are wanted for the last time.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Report {
+pub enum Report {
     /// The first report is this or the next.
     Started,
     Refused(Box<Problem>),
@@ -34,12 +34,4 @@ pub(super) enum Report {
     Inexact(Option<String>),
     /// The last report. Processes that live on may still be traced.
     Finished,
-}
-
-/// The argument of `--every`.
-pub(crate) fn interval(text: &str) -> Result<Duration, String> {
-    const SHORTEST: Duration = Duration::from_millis(50);
-    Some(arcsum_api::parse_duration(text)?)
-        .filter(|&every| every >= SHORTEST)
-        .ok_or("expected 50ms or more".into())
 }

@@ -13,8 +13,8 @@ const LONGEST_WRITE: Duration = Duration::from_secs(5);
 
 /// With its start time, since a pid is used again.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct ProcessId {
-    pub(crate) pid: i32,
+pub struct ProcessId {
+    pub pid: i32,
     start: u64,
 }
 
@@ -28,16 +28,16 @@ impl ProcessId {
         Self { pid: stat.pid, start: stat.starttime }
     }
 
-    pub(crate) fn of(pid: i32) -> Option<Self> {
+    pub fn of(pid: i32) -> Option<Self> {
         let stat = Process::new(pid).and_then(|process| process.stat()).ok();
         stat.filter(is_running).as_ref().map(Self::from_stat)
     }
 
-    pub(crate) fn own() -> Option<Self> {
+    pub fn own() -> Option<Self> {
         Self::of(std::process::id().cast_signed())
     }
 
-    pub(crate) fn is_alive(self) -> bool {
+    pub fn is_alive(self) -> bool {
         Self::of(self.pid) == Some(self)
     }
 }
@@ -46,13 +46,13 @@ fn everyone() -> impl Iterator<Item = Process> {
     all_processes().into_iter().flatten().flatten()
 }
 
-pub(crate) struct Descendant {
-    pub(crate) id: ProcessId,
-    pub(crate) name: String,
+pub struct Descendant {
+    pub id: ProcessId,
+    pub name: String,
 }
 
 /// This process's living descendants, less those in `except` and theirs.
-pub(crate) fn descendants(except: &[ProcessId]) -> Vec<Descendant> {
+pub fn descendants(except: &[ProcessId]) -> Vec<Descendant> {
     let all: Vec<_> = everyone().filter_map(|process| process.stat().ok()).collect();
     let (mut parents, mut found) = (vec![std::process::id().cast_signed()], Vec::new());
     while let Some(parent) = parents.pop() {
@@ -68,7 +68,7 @@ pub(crate) fn descendants(except: &[ProcessId]) -> Vec<Descendant> {
 }
 
 /// Whether another process was started with a `GCOV_PREFIX` under `directory`.
-pub(crate) fn any_writes_under(directory: &Path) -> bool {
+pub fn any_writes_under(directory: &Path) -> bool {
     let own_pid = std::process::id().cast_signed();
     everyone().filter(|process| process.pid != own_pid).any(|process| {
         let environment = process.environ().unwrap_or_default();
@@ -78,7 +78,7 @@ pub(crate) fn any_writes_under(directory: &Path) -> bool {
 }
 
 /// Whether a process that is younger than `since` may have had a `GCOV_PREFIX` that no longer shows.
-pub(crate) fn any_has_erased_environment(since: Option<ProcessId>) -> bool {
+pub fn any_has_erased_environment(since: Option<ProcessId>) -> bool {
     let could_be_ours = |stat: Stat| {
         let is_kernels = stat.flags & StatFlags::PF_KTHREAD.bits() != 0;
         !is_kernels && is_running(&stat) && since.is_none_or(|since| stat.starttime >= since.start)
@@ -90,7 +90,7 @@ pub(crate) fn any_has_erased_environment(since: Option<ProcessId>) -> bool {
 }
 
 /// Waits, for a few seconds at most, until no process has one of `files` open for writing.
-pub(crate) fn wait_while_written(files: &HashSet<&Path>) {
+pub fn wait_while_written(files: &HashSet<&Path>) {
     let is_written = || {
         let descriptors = everyone().filter_map(|process| process.fd().ok()).flatten().flatten();
         descriptors.filter(|descriptor| descriptor.mode().contains(FDPermissions::WRITE)).any(
