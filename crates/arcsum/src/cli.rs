@@ -7,12 +7,12 @@ use arcsum_live::helper::{serve_as_helper, start_when_traced};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Result;
+use crate::commands::run::{self, cannot_run};
 use crate::commands::{
     admin, attach, audit, bundle, carry, check, coverage, covering, diff, inspect, lists, merge,
-    pull, push, register, run, serve, spool, status, token, transfer,
+    pull, push, register, serve, spool, status, token, transfer,
 };
 use crate::console::Console;
-use crate::supervise::cannot_run;
 
 const AFTER_HELP: &str = "\
 The loop:
@@ -40,7 +40,7 @@ pub(crate) struct Cli {
     #[arg(long, short, global = true, display_order = 901)]
     pub(crate) quiet: bool,
     #[command(flatten)]
-    pub(crate) connection: crate::client::Connection,
+    pub(crate) connection: crate::connection::Connection,
 }
 
 // Building every command's arguments would add most of a millisecond to each `run`.

@@ -2,11 +2,11 @@
 
 use std::thread::JoinHandle;
 
-use arcsum_api::{BuildName, Code, Problem};
+use arcsum_api::{Code, Problem};
 
 use crate::Result;
 use crate::client::Client;
-use crate::console::Console;
+use crate::events::{Event, Events};
 use crate::inputs::Inputs;
 use crate::spool::{
     Entry, Envelope, Failure, Job, Origin, Parcel, Spool, Taken, UNKNOWN_EXIT, deliver,
@@ -39,37 +39,30 @@ impl Collected {
 
     pub(crate) fn send(
         self,
-        build: &BuildName,
         spool: &Spool,
         client: &Client,
-        console: Console,
-    ) -> Result<()> {
+        events: Events,
+    ) -> Result<Option<Sent>> {
         let sent = match self {
             Collected::Spooled { parcel, entry, clearing } => {
                 let is_safe = !spool.is_stand_in(entry.path());
-                let delivered = deliver(entry, *parcel, client, console);
+                let delivered = deliver(entry, *parcel, client, events);
                 if let Some(Ok(Err(problem))) = clearing.map(JoinHandle::join) {
-                    console.warn(problem);
+                    events.tell(Event::Trouble(&problem));
                 }
                 match delivered {
                     Err(problem) if Failure::of(&problem) == Failure::Passing && is_safe => {
-                        console.warn(format_args!("{problem}; {}", problem.hint));
-                        return Ok(());
+                        events.tell(Event::Waits(&problem));
+                        return Ok(None);
                     }
                     sent => sent?,
                 }
             }
             Collected::InPlace { job, taken, no_entry } => {
-                send_in_place(*job, &taken, &no_entry, client, console)?
+                send_in_place(*job, &taken, &no_entry, client, events)?
             }
         };
-        match sent {
-            // Standard output is the command's, unless JSON was asked for.
-            Some(sent) if console.json => return console.result(&sent.receipt, String::new),
-            Some(sent) => console.hint(sent.describe(build)),
-            None => {}
-        }
-        Ok(())
+        Ok(sent)
     }
 }
 
@@ -110,17 +103,17 @@ fn send_in_place(
     taken: &Taken,
     no_entry: &Problem,
     client: &Client,
-    console: Console,
+    events: Events,
 ) -> Result<Option<Sent>> {
     let Parcel { envelope, body } = &taken.parcel;
     // Left past --max-spool, the files of one run after another would fill the disk instead.
     let can_wait = job.path().is_ok() && no_entry.code != Code::StorageFull;
     let outcome = match envelope.route.send(body.clone(), client) {
         Ok(sent) => {
-            sent.warn(console);
+            events.tell(Event::Answered(&sent));
             Ok(Some(sent))
         }
-        Err(problem) if is_repeat_of_attempt(&problem, envelope, console) => {
+        Err(problem) if is_repeat_of_attempt(&problem, envelope, events) => {
             return job.discard().map(|()| None);
         }
         Err(mut problem) if can_wait => {

@@ -10,7 +10,6 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arcsum_api::failed;
 use arcsum_live::processes::{Descendant, ProcessId, descendants};
 use nix::errno::Errno;
 use nix::libc::SI_KERNEL;
@@ -20,7 +19,6 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, getpgid, getpgrp};
 use rustix::process::{DumpableBehavior, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
 
-use crate::console::Console;
 use crate::witness::Witness;
 
 /// Job control acts on the whole process group, us included. All other signals are passed on.
@@ -97,14 +95,6 @@ fn pass_on(signal: i32, command: Pid) {
 
 fn c_string(text: impl AsRef<OsStr>) -> io::Result<CString> {
     Ok(CString::new(text.as_ref().as_bytes())?)
-}
-
-/// Says so, and gives the status that a shell would.
-pub(crate) fn cannot_run(command: &[OsString], error: io::Error, console: Console) -> ExitCode {
-    let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-    let program = command.first().cloned().unwrap_or_default();
-    console.fail(&failed(format_args!("run {}", program.display()))(error));
-    code.into()
 }
 
 impl Supervisor {

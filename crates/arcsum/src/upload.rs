@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use arcsum_api::{
     BuildName, File, FileProblem, Label, Labels, PULL_MANIFEST, Problem, Query, Receipt, Role,
-    Timestamp, UploadId, UploadParams, Wanted, counted, sent_name,
+    Timestamp, UploadId, UploadParams, Wanted, sent_name,
 };
 use arcsum_live::no_links;
 use arcsum_profile::{Provenance, PullManifest, with_estimates};
@@ -16,7 +16,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::client::{Client, Request, build_route};
-use crate::console::Console;
 use crate::inputs::{Inputs, Listing, name_of};
 use crate::output::births;
 
@@ -57,7 +56,7 @@ impl TryFrom<String> for Route {
 /// The server's answer to an upload that counts.
 pub(crate) struct Sent {
     pub(crate) receipt: Receipt,
-    is_new: bool,
+    pub(crate) is_new: bool,
 }
 
 impl Route {
@@ -68,28 +67,6 @@ impl Route {
 }
 
 impl Sent {
-    pub(crate) fn warn(&self, console: Console) {
-        console.warnings(&self.receipt.warnings);
-        console.files(&self.receipt.left_out);
-    }
-
-    pub(crate) fn describe(&self, build: &BuildName) -> String {
-        let Receipt { id, position, runs, files, .. } = &self.receipt;
-        let what = match (self.is_new, files, runs) {
-            (false, 0, _) => return format!("{build}: nothing was added"),
-            (false, ..) => {
-                return format!(
-                    "{build}: already had upload {id}, at position {position}; nothing was added"
-                );
-            }
-            // Only a process's first dump or reading counts a run.
-            (true, _, 0) => "a process's further counts".into(),
-            (true, ..) => counted(*runs, "run"),
-        };
-        let files = counted(*files, "file");
-        format!("{build}: added {what} in {files} as upload {id}, at position {position}")
-    }
-
     /// Whether the server did not take `file`.
     pub(crate) fn left_out(&self, file: &File) -> bool {
         let names = [sent_name(&file.path).to_string(), file.path.to_string()];

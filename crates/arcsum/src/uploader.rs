@@ -8,7 +8,8 @@ use arcsum_api::{Code, Problem, failed};
 use arcsum_live::helper::{Report, Reports, Working};
 
 use crate::Result;
-use crate::client::Connection;
+use crate::client::Settings;
+use crate::events::{Event, Loss};
 use crate::inputs::Inputs;
 use crate::spool::{Entry, Failure, Job, Parcel, Spool, UNKNOWN_EXIT, deliver, send_waiting};
 use crate::upload::mark_inexact;
@@ -59,14 +60,14 @@ impl Uploader {
         helper: Working,
         job: Job,
         spool: &Spool,
-        connection: &Connection,
+        settings: &Settings,
         when_over: fn(),
     ) -> Result<Self> {
         let (parts, to_send) = channel();
-        let (own_spool, connection) = (spool.clone(), connection.clone());
+        let (own_spool, settings) = (spool.clone(), settings.clone());
         let spawn_failed = || failed("start a thread");
-        let sending = std::thread::Builder::new()
-            .spawn(move || send_parts(&to_send, &own_spool, &connection));
+        let sending =
+            std::thread::Builder::new().spawn(move || send_parts(&to_send, &own_spool, &settings));
         let spool = spool.clone();
         let spooling = std::thread::Builder::new().spawn(move || {
             let spooled = spool_parts(helper.reports, job, &spool, &parts);
@@ -94,27 +95,25 @@ impl Sending {
 }
 
 fn spool_parts(reports: Reports, job: Job, spool: &Spool, parts: &Sender<Part>) -> Spooled {
-    let (mut spooled, console) =
-        (Spooled { job, has_parts: false, is_inexact: false }, spool.console);
+    let (mut spooled, events) =
+        (Spooled { job, has_parts: false, is_inexact: false }, spool.events);
     for report in reports {
         match report {
             Report::Finished => return spooled,
             Report::Started => {}
-            Report::Refused(problem) => console.error(&problem),
-            Report::Warning(warning) => console.warn(warning),
+            Report::Refused(problem) => events.tell(Event::Failed(&problem)),
+            Report::Warning(warning) => events.tell(Event::HelperWarns(&warning)),
             Report::Inexact(warning) => {
                 spooled.is_inexact = true;
-                warning.into_iter().for_each(|warning| console.warn(warning));
+                warning.into_iter().for_each(|warning| events.tell(Event::HelperWarns(&warning)));
             }
             Report::Due => match spooled.next_part(spool) {
                 Ok(part) => part.into_iter().for_each(|part| drop(parts.send(part))),
-                Err(problem) => {
-                    console.warn(format_args!("the new counts wait for the next upload: {problem}"))
-                }
+                Err(problem) => events.tell(Event::PartDelayed(&problem)),
             },
         }
     }
-    console.warn("the process that read the counters was killed. The programs go on, and from here on only the profiles that they write themselves are seen, where a forked child's may repeat its parent's counts");
+    events.tell(Event::Lost(Loss::HelperKilled));
     spooled.is_inexact = true;
     spooled
 }
@@ -143,13 +142,13 @@ impl Spooled {
     }
 }
 
-fn send_parts(parts: &Receiver<Part>, spool: &Spool, connection: &Connection) -> Deliveries {
-    let (mut deliveries, console) = (Deliveries::default(), spool.console);
-    let Ok(client) = connection.impatient().client(console) else { return deliveries };
+fn send_parts(parts: &Receiver<Part>, spool: &Spool, settings: &Settings) -> Deliveries {
+    let (mut deliveries, events) = (Deliveries::default(), spool.events);
+    let Ok(client) = settings.impatient().client(events) else { return deliveries };
     let mut was_away = false;
     for Part { entry, parcel } in parts {
         if deliveries.is_superseded {
-            entry.remove().unwrap_or_else(|problem| console.warn(problem));
+            entry.remove().unwrap_or_else(|problem| events.tell(Event::Trouble(&problem)));
             continue;
         }
         let build = parcel.envelope.route.build.clone();
@@ -157,19 +156,19 @@ fn send_parts(parts: &Receiver<Part>, spool: &Spool, connection: &Connection) ->
         if !send_waiting(spool, &client, &build) && was_away {
             continue;
         }
-        match deliver(entry, parcel, &client, console) {
+        match deliver(entry, parcel, &client, events) {
             Ok(Some(sent)) => {
                 was_away = false;
-                console.hint(sent.describe(&build));
+                events.tell(Event::PartCounted { build: &build, sent: &sent });
             }
             Ok(None) => deliveries.is_superseded = true,
             Err(problem) if Failure::of(&problem) == Failure::Passing => {
                 was_away = true;
-                console.warn(format_args!("{problem}; {}", problem.hint));
+                events.tell(Event::Waits(&problem));
             }
             Err(problem) => {
                 deliveries.has_failed = true;
-                console.error(&problem);
+                events.tell(Event::Failed(&problem));
             }
         }
     }

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use curl::easy::{Handler, ReadError, SeekResult, WriteError};
-use indicatif::ProgressBar;
 use socket2::Socket;
+
+use crate::events::Progress;
 
 /// With megabytes waiting in the kernel, an upload that is slow but moving would look stalled.
 const MOST_UNSENT_BYTES: u32 = 64 << 10;
@@ -69,7 +70,7 @@ pub(super) struct Exchange {
     pub(super) status: String,
     /// Why `body` or `sink` stopped the exchange.
     pub(super) own_error: Option<io::Error>,
-    pub(super) progress: ProgressBar,
+    pub(super) progress: Progress,
     patience: Duration,
     bytes_moved: f64,
     last_moved: Instant,
@@ -85,7 +86,7 @@ impl Exchange {
             retry_after: None,
             status: String::new(),
             own_error: None,
-            progress: ProgressBar::hidden(),
+            progress: Box::new(|_, _| ()),
             patience,
             bytes_moved: 0.0,
             last_moved: Instant::now(),
@@ -144,8 +145,7 @@ impl Handler for Exchange {
     fn progress(&mut self, to_receive: f64, received: f64, to_send: f64, sent: f64) -> bool {
         if received + sent != self.bytes_moved {
             (self.bytes_moved, self.last_moved) = (received + sent, Instant::now());
-            self.progress.set_length((to_receive + to_send) as u64);
-            self.progress.set_position(self.bytes_moved as u64);
+            (self.progress)(self.bytes_moved as u64, (to_receive + to_send) as u64);
         }
         self.last_moved.elapsed() < self.patience
     }

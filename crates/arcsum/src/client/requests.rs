@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::transport::{Answer, FailedTry, Request, Transport};
 use crate::Result;
-use crate::console::Console;
+use crate::events::{Event, Events};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
@@ -29,12 +29,12 @@ pub(crate) fn upload_route(build: &BuildName, id: &UploadId) -> String {
 pub(crate) struct Client {
     transport: Rc<Transport>,
     retries: usize,
-    console: Console,
+    events: Events,
 }
 
 impl Client {
-    pub(super) fn new(transport: Transport, retries: usize, console: Console) -> Self {
-        Self { transport: transport.into(), retries, console }
+    pub(super) fn new(transport: Transport, retries: usize, events: Events) -> Self {
+        Self { transport: transport.into(), retries, events }
     }
 
     pub(crate) fn server(&self) -> &str {
@@ -94,8 +94,7 @@ impl Client {
                 return Err(problem);
             };
             let wait = wait.max(retry_after.unwrap_or_default().min(LONGEST_WAIT));
-            self.console
-                .hint(format_args!("{problem}; trying again in {:.1} s", wait.as_secs_f64()));
+            self.events.tell(Event::Retrying { problem: &problem, wait });
             std::thread::sleep(wait);
         }
     }

@@ -13,7 +13,7 @@ use http::{Method, Uri};
 
 use super::exchange::{Body, Exchange};
 use crate::Result;
-use crate::console::Console;
+use crate::events::{Direction, Events};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 
@@ -75,7 +75,7 @@ pub(super) struct Transport {
     timeout: Duration,
     /// Keeps its connection open between requests.
     handle: RefCell<Easy2<Exchange>>,
-    console: Console,
+    events: Events,
 }
 
 impl Transport {
@@ -84,7 +84,7 @@ impl Transport {
         token: Option<&str>,
         authorities: Option<&Path>,
         timeout: Duration,
-        console: Console,
+        events: Events,
     ) -> Result<Self> {
         if token.is_some_and(|token| token.contains(char::is_control)) {
             return Err(failed("use ARCSUM_TOKEN")("it holds a control character"));
@@ -122,7 +122,7 @@ impl Transport {
             Ok::<_, curl::Error>(())
         };
         configure().map_err(failed("set up the connection"))?;
-        Ok(Self { server, url: url.into(), may_use_proxy, timeout, handle: handle.into(), console })
+        Ok(Self { server, url: url.into(), may_use_proxy, timeout, handle: handle.into(), events })
     }
 
     pub(super) fn try_once(
@@ -132,8 +132,9 @@ impl Transport {
         let mut handle = self.handle.borrow_mut();
         let mut exchange = Exchange::new(self.timeout);
         (exchange.body, exchange.sink) = (mem::take(&mut request.body), request.sink.take());
-        let doing = if request.method == Method::POST { "sending" } else { "receiving" };
-        exchange.progress = self.console.transferring(doing, 0);
+        let direction =
+            if request.method == Method::POST { Direction::Sending } else { Direction::Receiving };
+        exchange.progress = self.events.transfer(direction);
         *handle.get_mut() = exchange;
         let performed = self.perform(&mut handle, request);
         let exchange = mem::replace(handle.get_mut(), Exchange::new(self.timeout));

@@ -11,7 +11,8 @@ use clap::Args;
 
 use super::status::{all_builds, all_pages};
 use crate::Result;
-use crate::client::{Client, Connection, build_route, upload_route};
+use crate::client::{Client, build_route, upload_route};
+use crate::connection::Connection;
 use crate::console::{Console, table};
 
 #[derive(Args)]

@@ -8,12 +8,14 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::getpid;
 
 use crate::Result;
-use crate::client::Connection;
 use crate::collected::collect;
+use crate::connection::Connection;
 use crate::console::Console;
+use crate::event_text::show_last;
 use crate::interval::interval;
 use crate::run_directory::RunDirectory;
-use crate::spool::{Envelope, Job, Origin, SpoolOptions, recover, send_waiting};
+use crate::spool::{Envelope, Job, Origin, recover, send_waiting};
+use crate::spool_options::SpoolOptions;
 use crate::upload::{Route, collect_labels, mark_inexact, random_id, with_host};
 use crate::uploader::{Spooled, Uploader};
 
@@ -42,7 +44,7 @@ pub(crate) struct Attach {
 
 impl Attach {
     pub(crate) fn run(self, connection: &Connection, console: Console) -> Result<ExitCode> {
-        let client = connection.impatient().client(console)?;
+        let client = connection.settings().impatient().client(console.events())?;
         let mut params = UploadParams::default();
         (params.id, params.partial) = (Some(random_id()), self.partial);
         params.labels = with_host(collect_labels(self.labels)?);
@@ -78,7 +80,7 @@ impl Attach {
         };
         recover(&spool);
         let wake = || kill(getpid(), Signal::SIGUSR1).unwrap_or_default();
-        let uploader = Uploader::start(helper, job, &spool, connection, wake)?;
+        let uploader = Uploader::start(helper, job, &spool, &connection.settings(), wake)?;
         endings.wait().map_err(failed("wait for a signal"))?;
 
         let (Spooled { mut job, has_parts, is_inexact }, sending) = uploader.finish()?;
@@ -92,10 +94,13 @@ impl Attach {
         let has_failed = sending.wait()?.has_failed;
         let is_taking = send_waiting(&spool, &client, &self.build);
         match collected? {
-            Some(collected) => collected.send(
+            Some(collected) => show_last(
+                collected.send(
+                    &spool,
+                    &if is_taking { client } else { client.without_retries() },
+                    spool.events,
+                )?,
                 &self.build,
-                &spool,
-                &if is_taking { client } else { client.without_retries() },
                 console,
             )?,
             None if has_parts => {}

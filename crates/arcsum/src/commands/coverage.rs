@@ -12,7 +12,8 @@ use bytes::Bytes;
 use clap::{Args, ValueEnum};
 
 use crate::Result;
-use crate::client::{Client, Connection, build_route};
+use crate::client::{Client, build_route};
+use crate::connection::Connection;
 use crate::console::Console;
 use crate::coverage_table::{coverage_table, patch_lines, share_of_lines};
 use crate::inputs::{BuildOrPath, Listing, is_stdin, read_all, read_patch};

@@ -13,11 +13,14 @@ use crate::Result;
 use crate::client::Client;
 use crate::console::Console;
 use crate::delivery::shell_line;
+use crate::event_text::describe_sent;
+use crate::events::{Event, Listener};
 use crate::inputs::{Inputs, Listing, is_stdin, name_of};
 use crate::spool::{
-    Entry, Envelope, Failure, Job, Kind, Origin, Parcel, Spool, SpoolOptions, Taken, deliver,
-    recover, send_waiting, warn_of_strays,
+    Entry, Envelope, Failure, Job, Kind, Origin, Parcel, Spool, Taken, deliver, recover,
+    send_waiting, warn_of_strays,
 };
+use crate::spool_options::SpoolOptions;
 use crate::upload::{
     Route, Sendable, Sent, collect_labels, derived_id, host_name, id_from, list_data, random_id,
     with_host,
@@ -65,7 +68,7 @@ impl Push {
             send_waiting(&spool, client, &self.build);
             self.copy_files(&roots, route, client, console)?
         };
-        console.result(&sent.receipt, || sent.describe(&self.build))
+        console.result(&sent.receipt, || describe_sent(&sent, &self.build))
     }
 
     /// The id is left open if it is to come from the files.
@@ -123,7 +126,7 @@ impl Push {
             problem
         })?;
         sent.receipt.left_out.extend(pulled);
-        sent.warn(console);
+        console.tell(Event::Answered(&sent));
         Ok(sent)
     }
 
@@ -157,7 +160,7 @@ impl Push {
                 job.undo().and_then(|()| job.end())?;
                 nothing?;
                 // With no files left, this command may be the repeat of one that was interrupted.
-                return finish_earlier_pushes(&route, spool, client, console)?.ok_or(no_files);
+                return finish_earlier_pushes(&route, spool, client)?.ok_or(no_files);
             }
         };
         let entry = job.hand_over(&taken, spool);
@@ -178,7 +181,7 @@ fn send_taken(
     match &mut answer {
         Ok(sent) => {
             sent.receipt.left_out.extend(taken.pulled.iter().cloned());
-            sent.warn(console);
+            console.tell(Event::Answered(sent));
             job.settle(taken, Some(sent))?;
             job.clear()?;
         }
@@ -235,17 +238,12 @@ fn earlier_pushes(route: &Route, spool: &Spool) -> Vec<(PathBuf, Envelope)> {
 }
 
 /// Returns the answer to the last of them.
-fn finish_earlier_pushes(
-    route: &Route,
-    spool: &Spool,
-    client: &Client,
-    console: Console,
-) -> Result<Option<Sent>> {
+fn finish_earlier_pushes(route: &Route, spool: &Spool, client: &Client) -> Result<Option<Sent>> {
     let mut last = None;
     for (path, envelope) in earlier_pushes(route, spool) {
         if let Some(entry) = Entry::open(&path)? {
             let parcel = Parcel { envelope, body: entry.body()? };
-            last = deliver(entry, parcel, client, console)?;
+            last = deliver(entry, parcel, client, spool.events)?;
         }
     }
     send_waiting(spool, client, &route.build);

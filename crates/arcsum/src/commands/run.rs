@@ -1,4 +1,5 @@
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -9,15 +10,16 @@ use clap::Args;
 use nix::sys::signal::{Signal, kill};
 
 use crate::Result;
-use crate::client::{Client, Connection};
+use crate::client::Client;
 use crate::collected::{Collected, collect, if_interrupted};
+use crate::connection::Connection;
 use crate::console::Console;
+use crate::event_text::show_last;
 use crate::interval::interval;
 use crate::run_directory::RunDirectory;
-use crate::spool::{
-    Envelope, Job, Origin, Spool, SpoolOptions, discard_killed_attempts, recover, send_waiting,
-};
-use crate::supervise::{Ending, Supervisor, cannot_run};
+use crate::spool::{Envelope, Job, Origin, Spool, discard_killed_attempts, recover, send_waiting};
+use crate::spool_options::SpoolOptions;
+use crate::supervise::{Ending, Supervisor};
 use crate::upload::{Route, collect_labels, mark_inexact, random_id, with_host};
 use crate::uploader::{Sending, Spooled, Uploader};
 
@@ -63,7 +65,7 @@ struct Ran {
 impl Run {
     pub(crate) fn run(self, connection: &Connection, console: Console) -> Result<ExitCode> {
         // Anything wrong with the arguments shows before a long test is run.
-        let client = connection.impatient().client(console)?;
+        let client = connection.settings().impatient().client(console.events())?;
         let mut params = UploadParams::default();
         params.id = Some(self.id.clone().unwrap_or_else(random_id));
         params.labels = with_host(collect_labels(self.labels.clone())?);
@@ -108,7 +110,7 @@ impl Run {
                 supervisor.survivors(),
             ),
             Ok(Some(helper)) if helper.has_started => {
-                let uploader = Uploader::start(helper, job, &spool, connection, || ())?;
+                let uploader = Uploader::start(helper, job, &spool, &connection.settings(), || ())?;
                 let (ending, survivors) = (wait()?, supervisor.survivors());
                 let (Spooled { job, has_parts, is_inexact }, sending) = uploader.finish()?;
                 (Ran { ending, job, has_parts, is_inexact, sending: Some(sending) }, survivors)
@@ -119,9 +121,10 @@ impl Run {
                 return job.discard().and(Err(problem));
             }
         };
-        self.upload(ran, &survivors, envelope, &supervisor, &spool, &client)
+        self.upload(ran, &survivors, envelope, &supervisor, &spool, &client, console)
     }
 
+    #[expect(clippy::too_many_arguments)]
     fn upload(
         &self,
         ran: Ran,
@@ -130,9 +133,9 @@ impl Run {
         supervisor: &Supervisor,
         spool: &Spool,
         client: &Client,
+        console: Console,
     ) -> Result<ExitCode> {
-        let (Ran { ending, mut job, has_parts, is_inexact, sending }, console) =
-            (ran, spool.console);
+        let Ran { ending, mut job, has_parts, is_inexact, sending } = ran;
         let labels = &mut envelope.route.params.labels;
         labels.entry("exit".into()).or_insert(ending.code().to_string());
         if is_inexact {
@@ -168,7 +171,9 @@ impl Run {
         let client = if is_taking { client.clone() } else { client.without_retries() };
         let outcome = collected.and_then(|collected| match collected {
             Some(collected) if earlier.is_superseded => collected.discard(),
-            Some(collected) => collected.send(&self.build, spool, &client, console),
+            Some(collected) => {
+                show_last(collected.send(spool, &client, spool.events)?, &self.build, console)
+            }
             None => {
                 if survivors.is_empty() && !has_parts {
                     console.warn(why_no_profile(ending, directory.helper.is_some()));
@@ -238,4 +243,12 @@ fn why_no_profile(ending: Ending, was_live: bool) -> String {
             .into(),
     };
     format!("the command wrote no profile, so nothing was uploaded. {cause}")
+}
+
+/// Says so, and gives the status that a shell would.
+pub(crate) fn cannot_run(command: &[OsString], error: io::Error, console: Console) -> ExitCode {
+    let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+    let program = command.first().cloned().unwrap_or_default();
+    console.fail(&failed(format_args!("run {}", program.display()))(error));
+    code.into()
 }

@@ -6,11 +6,14 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use crate::Result;
-use crate::client::{Client, Connection};
+use crate::client::Client;
+use crate::connection::Connection;
 use crate::console::{Console, label_list, table};
+use crate::event_text::describe_sent;
 use crate::spool::{
-    Entry, Envelope, Failure, Job, Kind, Parcel, Plan, SpoolOptions, deliver, discard_file, recover,
+    Entry, Envelope, Failure, Job, Kind, Parcel, Plan, deliver, discard_file, recover,
 };
+use crate::spool_options::SpoolOptions;
 use crate::upload::{Route, id_from};
 
 #[derive(Args)]
@@ -258,8 +261,8 @@ fn send_one(
     envelope.route.build = build.clone();
     let Some(entry) = Entry::open(&row.path)? else { return gone_or_in_use(row).map(|()| None) };
     let parcel = Parcel { envelope, body: entry.body()? };
-    let sent = deliver(entry, parcel, client, console)?;
-    Ok(sent.map(|sent| (sent.receipt.clone(), sent.describe(&build))))
+    let sent = deliver(entry, parcel, client, console.events())?;
+    Ok(sent.map(|sent| (sent.receipt.clone(), describe_sent(&sent, &build))))
 }
 
 fn gone_or_in_use(row: &Row) -> Result<()> {
@@ -272,7 +275,9 @@ fn gone_or_in_use(row: &Row) -> Result<()> {
 
 /// A helper that outlives its command, such as a compiler cache, may never write anything.
 fn check_nothing_is_left(row: &Row, console: Console) -> Result<()> {
-    let Some(job) = Job::take_over(&row.path, console)? else { return gone_or_in_use(row) };
+    let Some(job) = Job::take_over(&row.path, console.events())? else {
+        return gone_or_in_use(row);
+    };
     if job.has_files_to_send()? {
         let detail = format!("{} is still being collected", row.id);
         return Err(Problem::new(
@@ -291,7 +296,7 @@ fn check_nothing_is_left(row: &Row, console: Console) -> Result<()> {
 fn discard(rows: Vec<Row>, console: Console) -> Result<()> {
     let mut discarded = Vec::new();
     for row in rows {
-        if discard_file(&row.path, console)? {
+        if discard_file(&row.path, console.events())? {
             discarded.push(row);
         } else {
             console.warn(format_args!("{} is in use by another arcsum, and was left", row.id));

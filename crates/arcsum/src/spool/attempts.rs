@@ -8,37 +8,33 @@ use super::directory::{Kind, Spool, of_same_job};
 use super::entry::{Entry, Envelope};
 use super::job::Job;
 use crate::Result;
-use crate::console::Console;
+use crate::events::{Event, Events};
 
 /// The value of the label `exit` when `run` was killed.
 pub(crate) const UNKNOWN_EXIT: &str = "unknown";
 
 /// Whether the error only says that another attempt at the same test counts already. If so, the
 /// user is told.
-pub(crate) fn is_repeat_of_attempt(
-    problem: &Problem,
-    envelope: &Envelope,
-    console: Console,
-) -> bool {
+pub(crate) fn is_repeat_of_attempt(problem: &Problem, envelope: &Envelope, events: Events) -> bool {
     let is_repeat = problem.code == Code::IdConflict && envelope.is_attempt;
     if is_repeat {
-        console.warn(format_args!("{problem}, so that attempt counts and this one does not"));
+        events.tell(Event::OtherAttemptCounts(problem));
     }
     is_repeat
 }
 
 /// Deletes an attempt's entry, and whatever the processes that outlived it have written since.
-pub(super) fn discard_attempt(entry: Entry, console: Console) -> Result<()> {
+pub(super) fn discard_attempt(entry: Entry, events: Events) -> Result<()> {
     for path in of_same_job(entry.path()).iter().filter(|path| *path != entry.path()) {
-        discard_file(path, console)?;
+        discard_file(path, events)?;
     }
     entry.remove()
 }
 
 /// False if it is gone, or another process has it.
-pub(crate) fn discard_file(path: &Path, console: Console) -> Result<bool> {
+pub(crate) fn discard_file(path: &Path, events: Events) -> Result<bool> {
     let removed = match Kind::of(path) {
-        Some(Kind::Job | Kind::Watch) => Job::take_over(path, console)?.map(Job::discard),
+        Some(Kind::Job | Kind::Watch) => Job::take_over(path, events)?.map(Job::discard),
         _ => Entry::open(path)?.map(Entry::remove),
     };
     Ok(removed.transpose()?.is_some())
@@ -57,8 +53,8 @@ pub(crate) fn discard_killed_attempts(whole: &Envelope, spool: &Spool) -> Result
             && route.params.labels != whole.route.params.labels
             && let Some(entry) = Entry::open(&path)?
         {
-            discard_attempt(entry, spool.console)?;
-            spool.console.hint("an attempt at this test that was killed gives way to this one");
+            discard_attempt(entry, spool.events)?;
+            spool.events.tell(Event::KilledAttemptGivesWay);
         }
     }
     Ok(())

@@ -8,29 +8,11 @@ use std::path::{Path, PathBuf};
 
 use arcsum_api::{Code, Problem, Timestamp, failed_at};
 use bytesize::ByteSize;
-use clap::Args;
 use rustix::process::geteuid;
 
 use super::held::Held;
 use crate::Result;
-use crate::console::Console;
-
-#[derive(Args)]
-#[command(next_help_heading = "Spool")]
-pub(crate) struct SpoolOptions {
-    /// Where uploads wait until the server has them [default: ~/.local/state/arcsum/spool]
-    #[arg(long = "spool", global = true, env = "ARCSUM_SPOOL", value_name = "DIR")]
-    directory: Option<PathBuf>,
-    /// The most that the spool may hold
-    #[arg(
-        long = "max-spool",
-        global = true,
-        env = "ARCSUM_MAX_SPOOL",
-        value_name = "SIZE",
-        default_value = "1GiB"
-    )]
-    limit: ByteSize,
-}
+use crate::events::{Event, Events};
 
 /// What a file of the spool is, as its name's ending tells.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,20 +80,21 @@ pub(crate) struct Spool {
     /// Under the temporary directory, for when `configured` cannot be used.
     stand_in: PathBuf,
     limit: ByteSize,
-    pub(crate) console: Console,
+    pub(crate) events: Events,
 }
 
-impl SpoolOptions {
-    pub(crate) fn open(&self, console: Console) -> Spool {
+impl Spool {
+    /// `directory` defaults to one under the user's home.
+    pub(crate) fn open(directory: Option<PathBuf>, limit: ByteSize, events: Events) -> Spool {
         let variable =
             |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let state =
             variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
-        let configured = self.directory.clone().or(state.map(|state| state.join("arcsum/spool")));
+        let configured = directory.or(state.map(|state| state.join("arcsum/spool")));
         let key =
             blake3::hash(configured.as_deref().unwrap_or(Path::new("")).as_os_str().as_bytes());
         let name = format!("arcsum-spool-{}-{}", geteuid().as_raw(), &key.to_hex()[..8]);
-        Spool { configured, stand_in: std::env::temp_dir().join(name), limit: self.limit, console }
+        Spool { configured, stand_in: std::env::temp_dir().join(name), limit, events }
     }
 }
 
@@ -185,7 +168,7 @@ impl Spool {
         };
         let problem = Problem::new(Code::Failed, problem.detail, "name a directory with --spool");
         let held = create_in(&self.stand_in).map_err(|_| problem.clone())?;
-        self.console.hint(format_args!("note: {problem}; using {}", self.stand_in.display()));
+        self.events.tell(Event::UsingStandIn { problem: &problem, directory: &self.stand_in });
         Ok(held)
     }
 

@@ -15,7 +15,7 @@ use super::directory::{Kind, Spool, fresh_stem, stem};
 use super::entry::Envelope;
 use super::held::{Held, sync_directory_of};
 use crate::Result;
-use crate::console::Console;
+use crate::events::Events;
 use crate::run_directory::RunDirectory;
 use crate::upload::host_name;
 
@@ -78,7 +78,7 @@ pub(crate) struct Job {
     record: Result<Held>,
     /// Another process began it, so its record is all that knows of its files.
     pub(super) is_taken_over: bool,
-    pub(super) console: Console,
+    pub(super) events: Events,
 }
 
 impl Plan {
@@ -121,11 +121,11 @@ impl Job {
         let stem = fresh_stem();
         let first_line = Line::Plan(plan.clone().into());
         let record = spool.create_job(&stem, |held| first_line.append_to(held));
-        Self { plan, step: Step::Open, stem, record, is_taken_over: false, console: spool.console }
+        Self { plan, step: Step::Open, stem, record, is_taken_over: false, events: spool.events }
     }
 
     /// `None` if the job is gone, its process lives, or it was killed before it had a plan.
-    pub(crate) fn take_over(path: &Path, console: Console) -> Result<Option<Self>> {
+    pub(crate) fn take_over(path: &Path, events: Events) -> Result<Option<Self>> {
         let Some(held) = Held::open(path).map_err(failed_at("open", path))? else {
             return Ok(None);
         };
@@ -143,7 +143,7 @@ impl Job {
             stem: stem(path).into(),
             record: Ok(held),
             is_taken_over: true,
-            console,
+            events,
         }))
     }
 

@@ -16,7 +16,7 @@ mod taking;
 pub(crate) use self::attempts::{
     UNKNOWN_EXIT, discard_file, discard_killed_attempts, is_repeat_of_attempt,
 };
-pub(crate) use self::directory::{Kind, Spool, SpoolOptions};
+pub(crate) use self::directory::{Kind, Spool};
 pub(crate) use self::entry::{Entry, Envelope, Parcel};
 pub(crate) use self::job::{Job, Origin, Plan};
 pub(crate) use self::recover::recover;

@@ -1,7 +1,6 @@
 //! Finishes the jobs that other processes left: those of a killed client, and runs whose processes
 //! outlived their command. It talks to no server.
 
-use std::fmt::Display;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
@@ -14,6 +13,7 @@ use super::directory::{Kind, Spool};
 use super::held::{Held, remove_if_there};
 use super::job::{Job, Origin, Step};
 use crate::Result;
+use crate::events::{Event, Leftover, Loss};
 use crate::inputs::Inputs;
 use crate::upload::host_name;
 
@@ -53,7 +53,7 @@ pub(crate) fn recover(spool: &Spool) -> usize {
             _ => remove_if_half_written(&path).map_err(failed_at("remove", &path)),
         };
         if let Err(problem) = recovered {
-            spool.console.warn(format_args!("{} stays in the spool: {problem}", path.display()));
+            spool.events.tell(Event::StaysInSpool { path: &path, problem: &problem });
         }
     }
     recovery.losses
@@ -81,13 +81,13 @@ struct Recovery<'a> {
 }
 
 impl Recovery<'_> {
-    fn report_loss(&mut self, message: impl Display) {
+    fn report_loss(&mut self, loss: Loss<'_>) {
         self.losses += 1;
-        self.spool.console.warn(message);
+        self.spool.events.tell(Event::Lost(loss));
     }
 
     fn watch(&mut self, path: &Path, has_expired: bool) -> Result<()> {
-        let Some(mut job) = Job::take_over(path, self.spool.console)? else { return Ok(()) };
+        let Some(mut job) = Job::take_over(path, self.spool.events)? else { return Ok(()) };
         job.stand_in_for_helper()?;
         if job.has_files_to_send()? {
             job.become_a(Kind::Job)?;
@@ -100,7 +100,7 @@ impl Recovery<'_> {
     }
 
     fn job(&mut self, path: &Path) -> Result<()> {
-        Job::take_over(path, self.spool.console)?.map_or(Ok(()), |job| self.finish(job))
+        Job::take_over(path, self.spool.events)?.map_or(Ok(()), |job| self.finish(job))
     }
 
     fn finish(&mut self, mut job: Job) -> Result<()> {
@@ -111,10 +111,7 @@ impl Recovery<'_> {
             if may_be_at_work_unseen {
                 return Ok(());
             }
-            self.report_loss(format_args!(
-                "{} never finished an upload to {build}, and its files are not on this machine, so they are given up",
-                job.plan.host
-            ));
+            self.report_loss(Loss::OnOtherHost { host: &job.plan.host, build: &build });
             return job.end();
         }
         if !is_foreign {
@@ -128,9 +125,7 @@ impl Recovery<'_> {
             let is_between_parts = job.step == Step::Open && job.plan.claims.is_empty();
             if seems_over && !run.exists() {
                 if run.was_started() {
-                    self.report_loss(format_args!(
-                        "the directory of an interrupted run of {build} has been deleted, so any profile that it wrote is lost"
-                    ));
+                    self.report_loss(Loss::RunDirectoryDeleted(&build));
                 }
                 return run.remove().and_then(|()| job.end());
             } else if !seems_over && is_between_parts && !run.has_settled_files()? {
@@ -175,22 +170,17 @@ impl Recovery<'_> {
             Ok(Some(taken)) => taken,
             Ok(None) => {
                 if let Some(claim) = job.plan.claims.first() {
-                    self.report_loss(format_args!(
-                    "the files that an interrupted upload had taken, such as {}, have been deleted, so their counts are lost",
-                    claim.path.display()
-                ));
+                    self.report_loss(Loss::TakenFilesDeleted(&claim.path));
                 }
                 return job.undo().map(|()| true);
             }
             Err(problem) if is_push => {
-                spool
-                    .console
-                    .warn(format_args!("the files of an interrupted push are put back: {problem}"));
+                spool.events.tell(Event::PushPutBack(&problem));
                 return job.undo().map(|()| true);
             }
             Err(problem) => return Err(problem),
         };
-        let what = if is_push { "an interrupted push" } else { "an earlier run" };
+        let leftover = if is_push { Leftover::Push } else { Leftover::Run };
         let others_wait = spool.files().iter().any(|path| Kind::of(path) == Some(Kind::Waiting));
         let handed_over = if others_wait {
             job.hand_over(&taken, spool)
@@ -198,10 +188,8 @@ impl Recovery<'_> {
             job.hand_over_regardless(&taken)
         };
         match &handed_over {
-            Ok(_) => spool.console.hint(format_args!("collected the files of {what}")),
-            Err(problem) => spool
-                .console
-                .warn(format_args!("the files of {what} wait where they are: {problem}")),
+            Ok(_) => spool.events.tell(Event::Collected(leftover)),
+            Err(problem) => spool.events.tell(Event::NotCollected { leftover, problem }),
         }
         Ok(handed_over.is_ok())
     }

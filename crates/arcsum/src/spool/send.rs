@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use arcsum_api::{
-    BuildName, Code, FilePath, Limits, Problem, Unpacker, Wanted, counted, failed_at, pack_data,
-    shell_word,
+    BuildName, Code, FilePath, Limits, Problem, Unpacker, Wanted, failed_at, pack_data, shell_word,
 };
 
 use super::attempts::{discard_attempt, is_repeat_of_attempt};
@@ -13,7 +12,7 @@ use super::directory::{Kind, Spool, fresh_stem};
 use super::entry::{Entry, Envelope, Parcel};
 use crate::Result;
 use crate::client::Client;
-use crate::console::Console;
+use crate::events::{Event, Events};
 use crate::upload::Sent;
 
 /// What an error says of the upload's chances.
@@ -45,10 +44,10 @@ pub(crate) fn deliver(
     entry: Entry,
     parcel: Parcel,
     client: &Client,
-    console: Console,
+    events: Events,
 ) -> Result<Option<Sent>> {
     let answer = parcel.envelope.route.send(parcel.body.clone(), client);
-    act_on(answer, entry, parcel, client, console)
+    act_on(answer, entry, parcel, client, events)
 }
 
 fn act_on(
@@ -56,21 +55,21 @@ fn act_on(
     entry: Entry,
     parcel: Parcel,
     client: &Client,
-    console: Console,
+    events: Events,
 ) -> Result<Option<Sent>> {
     let route = &parcel.envelope.route;
     let id =
         route.params.id.as_ref().map(|id| shell_word(id.as_str()).into_owned()).unwrap_or_default();
     match answer {
         Ok(sent) => {
-            sent.warn(console);
+            events.tell(Event::Answered(&sent));
             if parcel.envelope.keeps_left_out && !sent.receipt.left_out.is_empty() {
-                keep_left_out(&parcel, &sent, entry.path(), console)?;
+                keep_left_out(&parcel, &sent, entry.path(), events)?;
             }
             entry.remove().map(|()| Some(sent))
         }
-        Err(problem) if is_repeat_of_attempt(&problem, &parcel.envelope, console) => {
-            discard_attempt(entry, console).map(|()| None)
+        Err(problem) if is_repeat_of_attempt(&problem, &parcel.envelope, events) => {
+            discard_attempt(entry, events).map(|()| None)
         }
         Err(mut problem) if Failure::of(&problem) == Failure::Refused => {
             let mut parcel = parcel.refused_for(&problem);
@@ -94,7 +93,7 @@ fn act_on(
 }
 
 /// As a refused upload with an id of its own, since the first one's is used up.
-fn keep_left_out(parcel: &Parcel, sent: &Sent, beside: &Path, console: Console) -> Result<()> {
+fn keep_left_out(parcel: &Parcel, sent: &Sent, beside: &Path, events: Events) -> Result<()> {
     let mut files = Unpacker::new(Wanted::Data, &Limits::NONE, &mut |_| Ok(()))
         .unpack(parcel.body.clone(), &FilePath::default())?
         .files;
@@ -104,8 +103,7 @@ fn keep_left_out(parcel: &Parcel, sent: &Sent, beside: &Path, console: Console) 
     let problem = arcsum_profile::refuse_upload(sent.receipt.left_out.clone(), 0);
     let rest = Parcel { envelope, body: pack_data(&files)? }.refused_for(&problem);
     let kept = rest.store(&beside.with_file_name(fresh_stem()))?;
-    console
-        .warn(format_args!("the files that were left out are kept as {}", kept.path().display()));
+    events.tell(Event::LeftOutKept(kept.path()));
     Ok(())
 }
 
@@ -113,7 +111,7 @@ fn keep_left_out(parcel: &Parcel, sent: &Sent, beside: &Path, console: Console) 
 /// address in the project of `build`: a server that has the build and its notes is the right one.
 /// Returns false if the server takes nothing now. Trouble here never fails the command at hand.
 pub(crate) fn send_waiting(spool: &Spool, client: &Client, build: &BuildName) -> bool {
-    let (client, console) = (client.without_retries(), spool.console);
+    let (client, events) = (client.without_retries(), spool.events);
     let (mut sent, mut elsewhere, mut refused) = (0, 0, 0);
     let (mut blocked, mut is_taking) = (HashSet::new(), true);
     for path in spool.files() {
@@ -121,7 +119,7 @@ pub(crate) fn send_waiting(spool: &Spool, client: &Client, build: &BuildName) ->
         let envelope = match Envelope::read(&path) {
             Ok(Some(envelope)) => envelope,
             Err(error) if path.exists() => {
-                console.warn(failed_at("read", &path)(error));
+                events.tell(Event::Trouble(&failed_at("read", &path)(error)));
                 continue;
             }
             _ => continue,
@@ -137,7 +135,7 @@ pub(crate) fn send_waiting(spool: &Spool, client: &Client, build: &BuildName) ->
             refused += usize::from(kind == Kind::Refused && target == *build);
             continue;
         }
-        let problem = match send_entry(&path, envelope, &client, console) {
+        let problem = match send_entry(&path, envelope, &client, events) {
             Ok(was_sent) => {
                 sent += usize::from(was_sent);
                 continue;
@@ -145,36 +143,28 @@ pub(crate) fn send_waiting(spool: &Spool, client: &Client, build: &BuildName) ->
             Err(problem) => problem,
         };
         if Failure::of(&problem) == Failure::Refused {
-            console.warn(format_args!("an upload from the spool was refused: {problem}"));
-            console.files(&problem.files);
-            console.hint(format_args!("hint: {}", problem.hint));
+            events.tell(Event::BacklogRefused(&problem));
         } else if matches!(
             problem.code,
             Code::Forbidden | Code::JournalDamaged | Code::FormatTooNew | Code::Internal
         ) {
-            console.warn(format_args!("the uploads for {target} stay in the spool: {problem}"));
+            events.tell(Event::BacklogBlocked { build: &target, problem: &problem });
             blocked.insert(target);
         } else {
             // The others would fare no better.
-            console.hint(format_args!("note: the spool's uploads go on waiting: {problem}"));
+            events.tell(Event::BacklogWaits(&problem));
             is_taking = false;
             break;
         }
     }
     if sent > 0 {
-        console.hint(format_args!("sent {} from the spool", counted(sent, "upload")));
+        events.tell(Event::BacklogSent(sent));
     }
     if elsewhere > 0 {
-        console.warn(format_args!(
-            "the spool holds {} for another server; see `arcsum spool list`",
-            counted(elsewhere, "upload")
-        ));
+        events.tell(Event::BacklogElsewhere(elsewhere));
     }
     if refused > 0 {
-        console.warn(format_args!(
-            "the spool keeps {} that {build} refused earlier; see `arcsum spool list`",
-            counted(refused, "upload")
-        ));
+        events.tell(Event::BacklogKeepsRefused { build, count: refused });
     }
     is_taking
 }
@@ -186,7 +176,7 @@ fn is_worth_offering(envelope: &Envelope, server: &str) -> bool {
 }
 
 /// False if the entry is another process's or another server's to deal with.
-fn send_entry(path: &Path, envelope: Envelope, client: &Client, console: Console) -> Result<bool> {
+fn send_entry(path: &Path, envelope: Envelope, client: &Client, events: Events) -> Result<bool> {
     let Some(entry) = Entry::open(path)? else { return Ok(false) };
     let mut parcel = Parcel { envelope, body: entry.body()? };
     let answer = parcel.envelope.route.send(parcel.body.clone(), client);
@@ -198,5 +188,5 @@ fn send_entry(path: &Path, envelope: Envelope, client: &Client, console: Console
         parcel.envelope.declined_by.push(client.server().into());
         return entry.replace_with(&parcel).map(|_| false);
     }
-    act_on(answer, entry, parcel, client, console).map(|sent| sent.is_some())
+    act_on(answer, entry, parcel, client, events).map(|sent| sent.is_some())
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{Code, FileProblem, Problem, counted, failed, failed_at, pack_data};
+use arcsum_api::{Code, FileProblem, Problem, failed, failed_at, pack_data};
 use arcsum_live::processes::{ProcessId, wait_while_written};
 use arcsum_live::{entries_under, no_links};
 use rustix::fs::RenameFlags;
@@ -14,6 +14,7 @@ use super::entry::{Entry, Envelope, Parcel};
 use super::held::remove_if_there;
 use super::job::{Claim, Job, Origin, Step};
 use crate::Result;
+use crate::events::{Event, Loss};
 use crate::inputs::{Inputs, Listed, Listing};
 use crate::lock::read_locked;
 use crate::run_directory::RunDirectory;
@@ -101,7 +102,7 @@ impl Job {
         if matches!(&self.plan.origin, Origin::Run(run) if run.stand_in_for_helper()?) {
             let route = &mut self.plan.envelope.route;
             mark_inexact(&mut route.params.labels);
-            self.console.warn(format_args!("the counters of a run of {} could not be read to its end, so its last counts may be missing, or a forked child's doubled", route.build));
+            self.events.tell(Event::Lost(Loss::EarlierHelperKilled(&route.build)));
         }
         Ok(())
     }
@@ -231,10 +232,7 @@ impl Job {
             } else if read_locked(|| no_links::open(&claim.hidden))
                 .is_ok_and(|(now, _)| now != read_file.bytes)
             {
-                self.console.warn(format_args!(
-                    "a process wrote to {} long after it had opened it, and that execution's counts for it are lost",
-                    claim.path.display()
-                ));
+                self.events.tell(Event::Lost(Loss::LateWrite(&claim.path)));
             }
         }
         numbers
@@ -282,7 +280,7 @@ impl Job {
             }
         }
         if let Some(problem) = self.finished_run().and_then(|run| run.remove().err()) {
-            self.console.warn(problem);
+            self.events.tell(Event::Trouble(&problem));
         }
         Ok(())
     }
@@ -334,10 +332,6 @@ pub(crate) fn warn_of_strays(roots: &[PathBuf], spool: &Spool) {
     let known = if hidden.is_empty() { Vec::new() } else { spool.files() };
     hidden.retain(|(job, path)| path.exists() && !known.iter().any(|file| stem(file) == job));
     if let Some((_, first)) = hidden.first() {
-        spool.console.warn(format_args!(
-            "an interrupted push with another spool had taken {} such as {}. Push with that spool to finish the job. If it is lost, push those files by name, or delete them if `arcsum uploads` shows that they arrived",
-            counted(hidden.len(), "file"),
-            first.display()
-        ));
+        spool.events.tell(Event::Strays { count: hidden.len(), first });
     }
 }

@@ -6,13 +6,9 @@ use std::time::Duration;
 use clap::Args;
 use http::Uri;
 
-use super::requests::Client;
-use super::transport::Transport;
 use crate::Result;
+use crate::client::{Client, Settings};
 use crate::console::Console;
-
-const DEFAULT_RETRIES: usize = 7;
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Connection")]
@@ -42,25 +38,12 @@ fn server_url(text: &str) -> std::result::Result<String, String> {
 }
 
 impl Connection {
-    /// For a caller with a spool to fall back on.
-    pub(crate) fn impatient(&self) -> Self {
-        Self {
-            retries: self.retries.or(Some(2)),
-            timeout: self.timeout.or(Some(Duration::from_secs(30))),
-            ..self.clone()
-        }
+    pub(crate) fn settings(&self) -> Settings {
+        let Self { server, ca_cert, retries, timeout } = self.clone();
+        Settings { server, ca_cert, retries, timeout }
     }
 
     pub(crate) fn client(&self, console: Console) -> Result<Client> {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
-        let authorities = self.ca_cert.clone().or(variable("CURL_CA_BUNDLE").map(PathBuf::from));
-        let transport = Transport::new(
-            &self.server,
-            variable("ARCSUM_TOKEN").as_deref().map(str::trim),
-            authorities.as_deref(),
-            self.timeout.unwrap_or(DEFAULT_TIMEOUT),
-            console,
-        )?;
-        Ok(Client::new(transport, self.retries.unwrap_or(DEFAULT_RETRIES), console))
+        self.settings().client(console.events())
     }
 }

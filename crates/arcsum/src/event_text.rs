@@ -1,0 +1,158 @@
+//! The words for what the runner reports.
+
+use arcsum_api::{BuildName, Receipt, counted};
+
+use crate::Result;
+use crate::console::Console;
+use crate::events::{Direction, Event, Events, Leftover, Listener, Loss, Progress};
+use crate::upload::Sent;
+
+impl Console {
+    pub(crate) fn events(self) -> Events {
+        Box::leak(Box::new(self))
+    }
+}
+
+impl Listener for Console {
+    fn tell(&self, event: Event<'_>) {
+        match event {
+            Event::Retrying { problem, wait } => {
+                self.hint(format_args!("{problem}; trying again in {:.1} s", wait.as_secs_f64()))
+            }
+            Event::Answered(sent) => {
+                self.warnings(&sent.receipt.warnings);
+                self.files(&sent.receipt.left_out);
+            }
+            Event::PartCounted { build, sent } => self.hint(describe_sent(sent, build)),
+            Event::Waits(problem) => self.warn(format_args!("{problem}; {}", problem.hint)),
+            Event::Failed(problem) => self.error(problem),
+            Event::Trouble(problem) => self.warn(problem),
+            Event::OtherAttemptCounts(problem) => {
+                self.warn(format_args!("{problem}, so that attempt counts and this one does not"))
+            }
+            Event::KilledAttemptGivesWay => {
+                self.hint("an attempt at this test that was killed gives way to this one")
+            }
+            Event::LeftOutKept(path) => {
+                self.warn(format_args!("the files that were left out are kept as {}", path.display()))
+            }
+            Event::UsingStandIn { problem, directory } => {
+                self.hint(format_args!("note: {problem}; using {}", directory.display()))
+            }
+            Event::StaysInSpool { path, problem } => {
+                self.warn(format_args!("{} stays in the spool: {problem}", path.display()))
+            }
+            Event::Collected(leftover) => {
+                self.hint(format_args!("collected the files of {}", name_of(leftover)))
+            }
+            Event::NotCollected { leftover, problem } => self.warn(format_args!(
+                "the files of {} wait where they are: {problem}",
+                name_of(leftover)
+            )),
+            Event::PushPutBack(problem) => {
+                self.warn(format_args!("the files of an interrupted push are put back: {problem}"))
+            }
+            Event::Strays { count, first } => self.warn(format_args!(
+                "an interrupted push with another spool had taken {} such as {}. Push with that spool to finish the job. If it is lost, push those files by name, or delete them if `arcsum uploads` shows that they arrived",
+                counted(count, "file"),
+                first.display()
+            )),
+            Event::PartDelayed(problem) => {
+                self.warn(format_args!("the new counts wait for the next upload: {problem}"))
+            }
+            Event::BacklogSent(count) => {
+                self.hint(format_args!("sent {} from the spool", counted(count, "upload")))
+            }
+            Event::BacklogRefused(problem) => {
+                self.warn(format_args!("an upload from the spool was refused: {problem}"));
+                self.files(&problem.files);
+                self.hint(format_args!("hint: {}", problem.hint));
+            }
+            Event::BacklogWaits(problem) => {
+                self.hint(format_args!("note: the spool's uploads go on waiting: {problem}"))
+            }
+            Event::BacklogBlocked { build, problem } => {
+                self.warn(format_args!("the uploads for {build} stay in the spool: {problem}"))
+            }
+            Event::BacklogElsewhere(count) => self.warn(format_args!(
+                "the spool holds {} for another server; see `arcsum spool list`",
+                counted(count, "upload")
+            )),
+            Event::BacklogKeepsRefused { build, count } => self.warn(format_args!(
+                "the spool keeps {} that {build} refused earlier; see `arcsum spool list`",
+                counted(count, "upload")
+            )),
+            Event::HelperWarns(warning) => self.warn(warning),
+            Event::Lost(loss) => self.warn(describe_loss(&loss)),
+        }
+    }
+
+    fn transfer(&self, direction: Direction) -> Progress {
+        let doing = match direction {
+            Direction::Sending => "sending",
+            Direction::Receiving => "receiving",
+        };
+        let bar = self.transferring(doing, 0);
+        Box::new(move |moved, total| {
+            bar.set_length(total);
+            bar.set_position(moved);
+        })
+    }
+}
+
+fn name_of(leftover: Leftover) -> &'static str {
+    match leftover {
+        Leftover::Push => "an interrupted push",
+        Leftover::Run => "an earlier run",
+    }
+}
+
+fn describe_loss(loss: &Loss<'_>) -> String {
+    match loss {
+        Loss::OnOtherHost { host, build } => format!(
+            "{host} never finished an upload to {build}, and its files are not on this machine, so they are given up"
+        ),
+        Loss::RunDirectoryDeleted(build) => format!(
+            "the directory of an interrupted run of {build} has been deleted, so any profile that it wrote is lost"
+        ),
+        Loss::TakenFilesDeleted(path) => format!(
+            "the files that an interrupted upload had taken, such as {}, have been deleted, so their counts are lost",
+            path.display()
+        ),
+        Loss::LateWrite(path) => format!(
+            "a process wrote to {} long after it had opened it, and that execution's counts for it are lost",
+            path.display()
+        ),
+        Loss::HelperKilled => "the process that read the counters was killed. The programs go on, and from here on only the profiles that they write themselves are seen, where a forked child's may repeat its parent's counts".into(),
+        Loss::EarlierHelperKilled(build) => format!(
+            "the counters of a run of {build} could not be read to its end, so its last counts may be missing, or a forked child's doubled"
+        ),
+    }
+}
+
+pub(crate) fn describe_sent(sent: &Sent, build: &BuildName) -> String {
+    let Receipt { id, position, runs, files, .. } = &sent.receipt;
+    let what = match (sent.is_new, files, runs) {
+        (false, 0, _) => return format!("{build}: nothing was added"),
+        (false, ..) => {
+            return format!(
+                "{build}: already had upload {id}, at position {position}; nothing was added"
+            );
+        }
+        // Only a process's first dump or reading counts a run.
+        (true, _, 0) => "a process's further counts".into(),
+        (true, ..) => counted(*runs, "run"),
+    };
+    let files = counted(*files, "file");
+    format!("{build}: added {what} in {files} as upload {id}, at position {position}")
+}
+
+/// For a run's last upload. Standard output is the command's, unless JSON was asked for.
+pub(crate) fn show_last(sent: Option<Sent>, build: &BuildName, console: Console) -> Result<()> {
+    match sent {
+        Some(sent) if console.json => return console.result(&sent.receipt, String::new),
+        Some(sent) => console.hint(describe_sent(&sent, build)),
+        None => {}
+    }
+    Ok(())
+}

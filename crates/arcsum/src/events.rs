@@ -1,0 +1,116 @@
+//! What the runner has to tell while it works. The words are the listener's.
+
+use std::path::Path;
+use std::time::Duration;
+
+use arcsum_api::{BuildName, Problem};
+
+use crate::upload::Sent;
+
+pub(crate) enum Event<'a> {
+    /// A request has failed, and is tried again after `wait`.
+    Retrying {
+        problem: &'a Problem,
+        wait: Duration,
+    },
+    /// The daemon has taken an upload. Its receipt may have warnings.
+    Answered(&'a Sent),
+    /// A part of a run has been counted.
+    PartCounted {
+        build: &'a BuildName,
+        sent: &'a Sent,
+    },
+    /// An upload has not got through, and waits in the spool.
+    Waits(&'a Problem),
+    /// An upload has failed in a way that a person must put right.
+    Failed(&'a Problem),
+    /// Something has gone wrong that costs no counts.
+    Trouble(&'a Problem),
+    OtherAttemptCounts(&'a Problem),
+    KilledAttemptGivesWay,
+    /// The files that a partial upload left out are now this refused upload.
+    LeftOutKept(&'a Path),
+
+    /// The spool cannot be used, so `directory` is.
+    UsingStandIn {
+        problem: &'a Problem,
+        directory: &'a Path,
+    },
+    /// A file of the spool could not be dealt with.
+    StaysInSpool {
+        path: &'a Path,
+        problem: &'a Problem,
+    },
+    /// What an earlier command left has become an upload.
+    Collected(Leftover),
+    NotCollected {
+        leftover: Leftover,
+        problem: &'a Problem,
+    },
+    PushPutBack(&'a Problem),
+    /// Files are hidden under the pushed paths, by a job of another spool.
+    Strays {
+        count: usize,
+        first: &'a Path,
+    },
+    PartDelayed(&'a Problem),
+
+    /// These are about the uploads that earlier commands left waiting.
+    BacklogSent(usize),
+    BacklogRefused(&'a Problem),
+    BacklogWaits(&'a Problem),
+    BacklogBlocked {
+        build: &'a BuildName,
+        problem: &'a Problem,
+    },
+    BacklogElsewhere(usize),
+    BacklogKeepsRefused {
+        build: &'a BuildName,
+        count: usize,
+    },
+
+    /// The helper's own words about a process.
+    HelperWarns(&'a str),
+    Lost(Loss<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Leftover {
+    Push,
+    Run,
+}
+
+/// Why counts are missing.
+pub(crate) enum Loss<'a> {
+    /// Another machine began the job, and its files cannot be seen from here.
+    OnOtherHost {
+        host: &'a str,
+        build: &'a BuildName,
+    },
+    RunDirectoryDeleted(&'a BuildName),
+    /// This file and others were deleted after a job had taken them.
+    TakenFilesDeleted(&'a Path),
+    /// A process wrote to this file after it had been read.
+    LateWrite(&'a Path),
+    HelperKilled,
+    /// An earlier command's helper was.
+    EarlierHelperKilled(&'a BuildName),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Direction {
+    Sending,
+    Receiving,
+}
+
+/// Is given the bytes that have moved, and how many there are in all. It is dropped at the end.
+pub(crate) type Progress = Box<dyn FnMut(u64, u64)>;
+
+pub(crate) trait Listener: Sync {
+    fn tell(&self, event: Event<'_>);
+
+    fn transfer(&self, direction: Direction) -> Progress;
+}
+
+/// Threads share it, for as long as the process lives.
+pub(crate) type Events = &'static dyn Listener;
