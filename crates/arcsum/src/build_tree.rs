@@ -12,12 +12,12 @@ use arcsum_api::{
 };
 use arcsum_format::Notes;
 use arcsum_live::entries_under;
+use arcsum_runner::files::{Inputs, Listed, Listing, name_of};
 use bytes::Bytes;
 use rayon::prelude::*;
 
 use crate::Result;
 use crate::console::Console;
-use crate::inputs::{Inputs, Listed, Listing, name_of};
 use crate::object_file::{has_stamp, names_data_file, value_sites_file};
 
 /// The object files under a directory. Those of build systems' probes are left out.

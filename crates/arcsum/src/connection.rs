@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use arcsum_runner::client::{Client, Settings};
 use clap::Args;
 use http::Uri;
 
 use crate::Result;
-use crate::client::{Client, Settings};
 use crate::console::Console;
 
 #[derive(Args, Clone)]

@@ -7,13 +7,13 @@ use arcsum_api::{
     File, FilePath, Layout, PULL_MANIFEST, ProfileInfo, Role, counted, failed_at, shell_word,
 };
 use arcsum_profile::{Provenance, PullManifest};
+use arcsum_runner::files::{births, name_of};
 use clap::Args;
 
 use crate::Result;
 use crate::build_tree::as_spelled_in;
 use crate::console::Console;
-use crate::inputs::name_of;
-use crate::output::{Output, Staged, births};
+use crate::output::{Output, Staged};
 use crate::placement::{Fit, Placement, fit_with_notes};
 use crate::pooling::builds_table;
 

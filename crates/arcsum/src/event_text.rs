@@ -1,11 +1,11 @@
 //! The words for what the runner reports.
 
 use arcsum_api::{BuildName, Receipt, counted};
+use arcsum_runner::outbox::Sent;
+use arcsum_runner::{Direction, Event, Events, Leftover, Listener, Loss, Progress};
 
 use crate::Result;
 use crate::console::Console;
-use crate::events::{Direction, Event, Events, Leftover, Listener, Loss, Progress};
-use crate::upload::Sent;
 
 impl Console {
     pub(crate) fn events(self) -> Events {

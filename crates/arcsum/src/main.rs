@@ -1,9 +1,8 @@
 //! The `arcsum` command.
 
+mod arguments;
 mod build_tree;
 mod cli;
-mod client;
-mod collected;
 mod commands;
 mod config;
 mod connection;
@@ -11,26 +10,17 @@ mod console;
 mod coverage_table;
 mod delivery;
 mod event_text;
-mod events;
 mod help;
-mod inputs;
 mod interval;
-mod lock;
 mod min_match;
 mod object_file;
 mod output;
 mod placement;
 mod pooling;
-mod run_directory;
 mod selecting;
 mod source_tree;
-mod spool;
 mod spool_options;
 mod status_text;
-mod supervise;
-mod upload;
-mod uploader;
-mod witness;
 
 use std::process::ExitCode;
 

@@ -8,20 +8,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use arcsum_api::{
-    Code, File, FilePath, Problem, Timestamp, Wanted, Warning, WarningCode, counted, failed_at,
-};
+use arcsum_api::{Code, File, FilePath, Problem, Wanted, Warning, WarningCode, counted, failed_at};
+use arcsum_runner::files::{Listed, Listing, name_of};
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::Result;
-use crate::inputs::{Listed, Listing, name_of};
-
-/// When a file and a directory were created, if the file system tells.
-pub(crate) fn births(file: &fs::Metadata, directory: &Path) -> Option<(u64, u64)> {
-    let born =
-        |metadata: &fs::Metadata| metadata.created().ok().map(|time| Timestamp::from(time).nanos());
-    born(file).zip(born(&directory.metadata().ok()?))
-}
 
 /// A file that is being written beside its place. Dropping it leaves that place as it was.
 struct Draft {

@@ -9,14 +9,14 @@ use arcsum_api::{
     BuildAt, BuildName, Code, Label, PoolParams, PooledBuild, Problem, ProfileInfo, ProfileParams,
     ProjectName, grouped, percent,
 };
+use arcsum_runner::client::build_route;
 use bytes::Bytes;
 use clap::Args;
 
 use crate::Result;
+use crate::arguments::neither_path_nor_build;
 use crate::build_tree::{NotesTree, pack_notes};
-use crate::client::build_route;
 use crate::console::{Console, table};
-use crate::inputs::neither_path_nor_build;
 use crate::min_match::{falls_short, percentage};
 
 #[derive(Clone)]

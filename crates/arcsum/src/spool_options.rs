@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
+use arcsum_runner::outbox::Spool;
 use bytesize::ByteSize;
 use clap::Args;
 
 use crate::console::Console;
-use crate::spool::Spool;
 
 #[derive(Args)]
 #[command(next_help_heading = "Spool")]

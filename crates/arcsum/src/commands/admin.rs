@@ -5,13 +5,13 @@ use arcsum_api::{
     BuildChange, BuildName, Compaction, Label, Query, UploadChange, UploadChanges, UploadId,
     UploadInfo, Verification, counted, failed_at,
 };
+use arcsum_runner::client::{Client, build_route, upload_route};
 use arcsum_store::{Store, StoreOptions};
 use bytes::Bytes;
 use clap::Args;
 
 use super::status::{all_builds, all_pages};
 use crate::Result;
-use crate::client::{Client, build_route, upload_route};
 use crate::connection::Connection;
 use crate::console::{Console, table};
 

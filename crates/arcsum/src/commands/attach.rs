@@ -3,21 +3,21 @@ use std::time::Duration;
 
 use arcsum_api::{BuildName, Label, UploadParams, failed};
 use arcsum_live::helper::{Helper, Orders, Places, Subjects};
+use arcsum_runner::capture::{Spooled, Uploader, collect};
+use arcsum_runner::outbox::{
+    Envelope, Job, Origin, Route, RunDirectory, collect_labels, mark_inexact, random_id, recover,
+    send_waiting, with_host,
+};
 use clap::Args;
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::getpid;
 
 use crate::Result;
-use crate::collected::collect;
 use crate::connection::Connection;
 use crate::console::Console;
 use crate::event_text::show_last;
 use crate::interval::interval;
-use crate::run_directory::RunDirectory;
-use crate::spool::{Envelope, Job, Origin, recover, send_waiting};
 use crate::spool_options::SpoolOptions;
-use crate::upload::{Route, collect_labels, mark_inexact, random_id, with_host};
-use crate::uploader::{Spooled, Uploader};
 
 #[derive(Args)]
 #[command(

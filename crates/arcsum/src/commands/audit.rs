@@ -10,6 +10,7 @@ use arcsum_api::{
 use arcsum_format::Notes;
 use arcsum_live::entries_under;
 use arcsum_profile::{CountsUsed, DumpReader, DumpedFunction, demangle};
+use arcsum_runner::files::name_of;
 use clap::Args;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -17,7 +18,6 @@ use serde::Serialize;
 use crate::Result;
 use crate::build_tree::objects_under;
 use crate::console::{Console, table};
-use crate::inputs::name_of;
 use crate::min_match::{falls_short, percentage};
 
 const MOST_ROWS: usize = 20;

@@ -2,12 +2,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use arcsum_api::{ProfileInfo, ProfileParams, counted, failed_at};
+use arcsum_runner::client::{Client, Request};
+use arcsum_runner::files::is_stdin;
 use clap::Args;
 
 use crate::Result;
-use crate::client::{Client, Request};
 use crate::console::Console;
-use crate::inputs::is_stdin;
 use crate::output::write_named;
 use crate::pooling::{BuildOrProject, Pooling, builds_table};
 use crate::selecting::Selecting;

@@ -8,6 +8,7 @@ use arcsum_profile::{
     CarryOptions, Catalog, LocalMerge, LocalUpload, Pool, Profile, Provenance, RenderOptions,
     render_carried,
 };
+use arcsum_runner::files::{Listing, pulled_files};
 use arcsum_store::{BundledBuild, is_bundle, read_bundle};
 use clap::Args;
 
@@ -15,9 +16,7 @@ use crate::Result;
 use crate::build_tree::NotesTree;
 use crate::console::Console;
 use crate::delivery::{Delivery, FlatPaths};
-use crate::inputs::Listing;
 use crate::pooling::Carrying;
-use crate::upload::pulled_files;
 
 #[derive(Args)]
 #[command(after_help = "The flags alone go to standard output, so FLAGS=$(arcsum carry …) works.")]

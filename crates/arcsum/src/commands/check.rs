@@ -4,11 +4,11 @@ use std::process::ExitCode;
 use arcsum_api::{
     Carry, CheckReport, FunctionCheck, ProfileParams, WarningCode, counted, grouped, percent,
 };
+use arcsum_runner::client::Client;
 use clap::Args;
 
 use super::lists::function_cells;
 use crate::Result;
-use crate::client::Client;
 use crate::console::{Console, table};
 use crate::delivery::shell_line;
 use crate::pooling::{BuildOrProject, Carrying, Pooling, Target, builds_table};

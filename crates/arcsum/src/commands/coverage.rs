@@ -8,15 +8,16 @@ use arcsum_api::{
 };
 use arcsum_coverage::{Format, Globs, count, narrow};
 use arcsum_profile::{Catalog, LocalMerge, LocalUpload, refuse_upload, with_estimates};
+use arcsum_runner::client::{Client, build_route};
+use arcsum_runner::files::{Listing, is_stdin, read_all};
 use bytes::Bytes;
 use clap::{Args, ValueEnum};
 
 use crate::Result;
-use crate::client::{Client, build_route};
+use crate::arguments::{BuildOrPath, read_patch};
 use crate::connection::Connection;
 use crate::console::Console;
 use crate::coverage_table::{coverage_table, patch_lines, share_of_lines};
-use crate::inputs::{BuildOrPath, Listing, is_stdin, read_all, read_patch};
 use crate::min_match::percentage;
 use crate::output::write_named;
 use crate::selecting::Selecting;

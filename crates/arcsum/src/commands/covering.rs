@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
 use arcsum_api::{BuildName, CoveringParams, counted};
+use arcsum_runner::client::{Client, build_route};
 use clap::Args;
 
 use crate::Result;
-use crate::client::{Client, build_route};
+use crate::arguments::read_patch;
 use crate::console::Console;
 use crate::coverage_table::share_of_lines;
-use crate::inputs::read_patch;
 use crate::selecting::Selecting;
 
 #[derive(Args)]

@@ -4,14 +4,15 @@ use arcsum_api::{
     DiffParams, DiffReport, File, Problem, ProfileParams, Role, Selection, Wanted, percent,
 };
 use arcsum_profile::{Catalog, LocalMerge, LocalUpload};
+use arcsum_runner::client::{Client, build_route};
+use arcsum_runner::files::read_all;
 use clap::Args;
 
 use super::lists::function_cells;
 use super::pull::download;
 use crate::Result;
-use crate::client::{Client, build_route};
+use crate::arguments::BuildOrPath;
 use crate::console::{Console, table};
-use crate::inputs::{BuildOrPath, read_all};
 use crate::pooling::BuildOrProject;
 use crate::selecting::{SelectingA, SelectingB};
 

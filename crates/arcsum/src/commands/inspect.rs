@@ -9,13 +9,13 @@ use arcsum_format::{
     split_stream,
 };
 use arcsum_profile::demangle;
+use arcsum_runner::files::read_locked;
 use bytes::Bytes;
 use clap::Args;
 use serde::Serialize;
 
 use crate::Result;
 use crate::console::Console;
-use crate::lock::read_locked;
 
 #[derive(Args)]
 pub(crate) struct Inspect {

@@ -4,10 +4,10 @@ use arcsum_api::{
     BuildName, FunctionList, FunctionName, ObjectList, Page, Query, Selection, UploadList,
     UploadListParams, WarningCode, grouped, percent,
 };
+use arcsum_runner::client::{Client, build_route};
 use clap::Args;
 
 use crate::Result;
-use crate::client::{Client, build_route};
 use crate::console::{Console, label_list, table};
 use crate::selecting::Selecting;
 

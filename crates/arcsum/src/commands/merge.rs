@@ -6,12 +6,12 @@ use arcsum_api::{Problem, ProfileInfo, Wanted, Warning, WarningCode, counted, fa
 use arcsum_profile::{
     Catalog, LocalMerge, LocalUpload, RenderOptions, mark_as_estimate, refuse_estimate, render,
 };
+use arcsum_runner::files::{Listing, read_all};
 use clap::Args;
 
 use crate::Result;
 use crate::console::Console;
 use crate::delivery::shell_line;
-use crate::inputs::{Listing, read_all};
 use crate::output::{Output, Staged};
 
 /// So many inputs for each core are read ahead of the one that is merged.

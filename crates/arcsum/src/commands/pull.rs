@@ -4,11 +4,11 @@ use arcsum_api::{
     Code, File, FilePath, Label, Limits, Problem, ProfileInfo, ProfileParams, Query, Role,
     Unpacker, Wanted, counted, failed,
 };
+use arcsum_runner::client::{Client, Request};
 use bytes::Bytes;
 use clap::Args;
 
 use crate::Result;
-use crate::client::{Client, Request};
 use crate::console::Console;
 use crate::delivery::{Delivery, FlatPaths, shell_line};
 use crate::pooling::{BuildOrProject, Carrying, Pooling, Target};

@@ -7,24 +7,21 @@ use arcsum_api::{
     failed_at, pack_data,
 };
 use arcsum_live::no_links;
+use arcsum_runner::client::Client;
+use arcsum_runner::files::{Inputs, Listing, Sendable, is_stdin, name_of};
+use arcsum_runner::outbox::{
+    Entry, Envelope, Failure, Job, Kind, Origin, Parcel, Route, Sent, Spool, Taken, collect_labels,
+    deliver, derived_id, host_name, id_from, list_data, random_id, recover, send_waiting,
+    warn_of_strays, with_host,
+};
+use arcsum_runner::{Event, Listener};
 use clap::Args;
 
 use crate::Result;
-use crate::client::Client;
 use crate::console::Console;
 use crate::delivery::shell_line;
 use crate::event_text::describe_sent;
-use crate::events::{Event, Listener};
-use crate::inputs::{Inputs, Listing, is_stdin, name_of};
-use crate::spool::{
-    Entry, Envelope, Failure, Job, Kind, Origin, Parcel, Spool, Taken, deliver, recover,
-    send_waiting, warn_of_strays,
-};
 use crate::spool_options::SpoolOptions;
-use crate::upload::{
-    Route, Sendable, Sent, collect_labels, derived_id, host_name, id_from, list_data, random_id,
-    with_host,
-};
 
 #[derive(Args)]
 pub(crate) struct Push {

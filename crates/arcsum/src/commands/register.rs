@@ -7,13 +7,13 @@ use arcsum_api::{
 };
 use arcsum_coverage::{SourceFile, named_sources};
 use arcsum_profile::{Catalog, Profile, is_link_leftover};
+use arcsum_runner::client::{Client, build_route};
+use arcsum_runner::files::{Listed, name_of};
 use clap::Args;
 
 use crate::Result;
 use crate::build_tree::{NotesTree, pack_notes};
-use crate::client::{Client, build_route};
 use crate::console::Console;
-use crate::inputs::{Listed, name_of};
 use crate::source_tree::read_sources;
 
 const BATCH_BYTES: usize = 32 << 20;

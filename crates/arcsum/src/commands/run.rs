@@ -6,22 +6,23 @@ use std::time::Duration;
 use arcsum_api::{BuildName, Label, UploadId, UploadParams, failed};
 use arcsum_live::helper::{Helper, Orders, Subjects, starter_command};
 use arcsum_live::processes::{Descendant, ProcessId};
+use arcsum_runner::capture::{
+    Collected, Ending, Sending, Spooled, Supervisor, Uploader, collect, if_interrupted,
+};
+use arcsum_runner::client::Client;
+use arcsum_runner::outbox::{
+    Envelope, Job, Origin, Route, RunDirectory, Spool, collect_labels, discard_killed_attempts,
+    mark_inexact, random_id, recover, send_waiting, with_host,
+};
 use clap::Args;
 use nix::sys::signal::{Signal, kill};
 
 use crate::Result;
-use crate::client::Client;
-use crate::collected::{Collected, collect, if_interrupted};
 use crate::connection::Connection;
 use crate::console::Console;
 use crate::event_text::show_last;
 use crate::interval::interval;
-use crate::run_directory::RunDirectory;
-use crate::spool::{Envelope, Job, Origin, Spool, discard_killed_attempts, recover, send_waiting};
 use crate::spool_options::SpoolOptions;
-use crate::supervise::{Ending, Supervisor};
-use crate::upload::{Route, collect_labels, mark_inexact, random_id, with_host};
-use crate::uploader::{Sending, Spooled, Uploader};
 
 #[derive(Args)]
 #[command(

@@ -1,20 +1,20 @@
 use std::path::PathBuf;
 
 use arcsum_api::{BuildName, Code, Labels, Problem, Receipt, Timestamp, UploadParams, counted};
+use arcsum_runner::client::Client;
+use arcsum_runner::outbox::{
+    Entry, Envelope, Failure, Job, Kind, Parcel, Plan, Route, deliver, discard_file, id_from,
+    recover,
+};
 use bytesize::ByteSize;
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use crate::Result;
-use crate::client::Client;
 use crate::connection::Connection;
 use crate::console::{Console, label_list, table};
 use crate::event_text::describe_sent;
-use crate::spool::{
-    Entry, Envelope, Failure, Job, Kind, Parcel, Plan, deliver, discard_file, recover,
-};
 use crate::spool_options::SpoolOptions;
-use crate::upload::{Route, id_from};
 
 #[derive(Args)]
 pub(crate) struct SpoolCommand {

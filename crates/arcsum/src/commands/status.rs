@@ -1,10 +1,10 @@
 use arcsum_api::{
     BuildList, BuildStatus, Label, Page, Problem, Query, Selection, WarningCode, grouped,
 };
+use arcsum_runner::client::Client;
 use clap::Args;
 
 use crate::Result;
-use crate::client::Client;
 use crate::console::{Console, table};
 use crate::pooling::BuildOrProject;
 use crate::selecting::Selecting;

@@ -4,13 +4,13 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use arcsum_api::{BuildChange, BuildName, Code, Problem, Query, failed, failed_at};
+use arcsum_runner::client::{Body, Client, Request, build_route};
+use arcsum_runner::files::is_stdin;
 use bytesize::ByteSize;
 use clap::Args;
 
 use crate::Result;
-use crate::client::{Body, Client, Request, build_route};
 use crate::console::Console;
-use crate::inputs::is_stdin;
 use crate::output::write_named;
 
 #[derive(Args)]

@@ -4,18 +4,16 @@ use std::thread::JoinHandle;
 
 use arcsum_api::{Code, Problem};
 
-use crate::Result;
 use crate::client::Client;
-use crate::events::{Event, Events};
-use crate::inputs::Inputs;
-use crate::spool::{
-    Entry, Envelope, Failure, Job, Origin, Parcel, Spool, Taken, UNKNOWN_EXIT, deliver,
+use crate::files::Inputs;
+use crate::outbox::{
+    Entry, Envelope, Failure, Job, Origin, Parcel, Sent, Spool, Taken, UNKNOWN_EXIT, deliver,
     is_repeat_of_attempt,
 };
-use crate::upload::Sent;
+use crate::{Event, Events, Result};
 
 /// What a command wrote.
-pub(crate) enum Collected {
+pub enum Collected {
     Spooled {
         parcel: Box<Parcel>,
         entry: Entry,
@@ -27,7 +25,7 @@ pub(crate) enum Collected {
 }
 
 impl Collected {
-    pub(crate) fn discard(self) -> Result<()> {
+    pub fn discard(self) -> Result<()> {
         match self {
             Self::Spooled { entry, clearing, .. } => {
                 let _ = clearing.map(JoinHandle::join);
@@ -37,12 +35,7 @@ impl Collected {
         }
     }
 
-    pub(crate) fn send(
-        self,
-        spool: &Spool,
-        client: &Client,
-        events: Events,
-    ) -> Result<Option<Sent>> {
+    pub fn send(self, spool: &Spool, client: &Client, events: Events) -> Result<Option<Sent>> {
         let sent = match self {
             Collected::Spooled { parcel, entry, clearing } => {
                 let is_safe = !spool.is_stand_in(entry.path());
@@ -68,7 +61,7 @@ impl Collected {
 
 /// The envelope for what is left if this process is killed. A process killed with it may have
 /// written half a file, which must not keep the others from counting.
-pub(crate) fn if_interrupted(envelope: &Envelope) -> Envelope {
+pub fn if_interrupted(envelope: &Envelope) -> Envelope {
     let mut envelope = envelope.clone();
     let params = &mut envelope.route.params;
     params.labels.entry("exit".into()).or_insert(UNKNOWN_EXIT.into());
@@ -77,7 +70,7 @@ pub(crate) fn if_interrupted(envelope: &Envelope) -> Envelope {
 }
 
 /// Moves what has been written into the spool. After an error the job stays for another try.
-pub(crate) fn collect(mut job: Job, spool: &Spool) -> Result<Option<Collected>> {
+pub fn collect(mut job: Job, spool: &Spool) -> Result<Option<Collected>> {
     job.take()?;
     let Some(taken) = job.pack(Inputs::default())? else {
         return job.undo().and_then(|()| job.finish()).map(|()| None);

@@ -10,15 +10,22 @@ mod entry;
 mod held;
 mod job;
 mod recover;
+mod run_directory;
 mod send;
 mod taking;
+mod upload;
 
-pub(crate) use self::attempts::{
+pub use self::attempts::{
     UNKNOWN_EXIT, discard_file, discard_killed_attempts, is_repeat_of_attempt,
 };
-pub(crate) use self::directory::{Kind, Spool};
-pub(crate) use self::entry::{Entry, Envelope, Parcel};
-pub(crate) use self::job::{Job, Origin, Plan};
-pub(crate) use self::recover::recover;
-pub(crate) use self::send::{Failure, deliver, send_waiting};
-pub(crate) use self::taking::{Taken, warn_of_strays};
+pub use self::directory::{Kind, Spool};
+pub use self::entry::{Entry, Envelope, Parcel};
+pub use self::job::{Job, Origin, Plan};
+pub use self::recover::recover;
+pub use self::run_directory::RunDirectory;
+pub use self::send::{Failure, deliver, send_waiting};
+pub use self::taking::{Taken, warn_of_strays};
+pub use self::upload::{
+    Route, Sent, collect_labels, derived_id, host_name, id_from, list_data, mark_inexact,
+    random_id, with_host,
+};

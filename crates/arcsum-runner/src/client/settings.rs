@@ -5,24 +5,23 @@ use std::time::Duration;
 
 use super::requests::Client;
 use super::transport::Transport;
-use crate::Result;
-use crate::events::Events;
+use crate::{Events, Result};
 
 const DEFAULT_RETRIES: usize = 7;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A client stays on its thread, so each thread opens its own from these.
 #[derive(Clone)]
-pub(crate) struct Settings {
-    pub(crate) server: String,
-    pub(crate) ca_cert: Option<PathBuf>,
-    pub(crate) retries: Option<usize>,
-    pub(crate) timeout: Option<Duration>,
+pub struct Settings {
+    pub server: String,
+    pub ca_cert: Option<PathBuf>,
+    pub retries: Option<usize>,
+    pub timeout: Option<Duration>,
 }
 
 impl Settings {
     /// For a caller with a spool to fall back on.
-    pub(crate) fn impatient(&self) -> Self {
+    pub fn impatient(&self) -> Self {
         Self {
             retries: self.retries.or(Some(2)),
             timeout: self.timeout.or(Some(Duration::from_secs(30))),
@@ -30,7 +29,7 @@ impl Settings {
         }
     }
 
-    pub(crate) fn client(&self, events: Events) -> Result<Client> {
+    pub fn client(&self, events: Events) -> Result<Client> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
         let authorities = self.ca_cert.clone().or(variable("CURL_CA_BUNDLE").map(PathBuf::from));
         let transport = Transport::new(

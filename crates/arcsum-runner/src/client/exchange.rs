@@ -9,7 +9,7 @@ use bytes::Bytes;
 use curl::easy::{Handler, ReadError, SeekResult, WriteError};
 use socket2::Socket;
 
-use crate::events::Progress;
+use crate::Progress;
 
 /// With megabytes waiting in the kernel, an upload that is slow but moving would look stalled.
 const MOST_UNSENT_BYTES: u32 = 64 << 10;
@@ -18,7 +18,7 @@ trait Rewindable: Read + Seek {}
 impl<T: Read + Seek> Rewindable for T {}
 
 /// What a request sends.
-pub(crate) struct Body {
+pub struct Body {
     source: Box<dyn Rewindable>,
     /// Unknown for a pipe.
     pub(super) length: Option<u64>,
@@ -39,7 +39,7 @@ impl Default for Body {
 
 impl Body {
     /// The rest of `file`.
-    pub(crate) fn of_file(mut file: File) -> io::Result<Self> {
+    pub fn of_file(mut file: File) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let length = match metadata.is_file() {
             true => Some(metadata.len().saturating_sub(file.stream_position()?)),

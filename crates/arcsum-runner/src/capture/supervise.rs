@@ -19,7 +19,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, getpgid, getpgrp};
 use rustix::process::{DumpableBehavior, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
 
-use crate::witness::Witness;
+use super::witness::Witness;
 
 /// Job control acts on the whole process group, us included. All other signals are passed on.
 const JOB_CONTROL: [Signal; 4] =
@@ -35,20 +35,20 @@ const STRAGGLERS_GRACE: Duration = Duration::from_millis(250);
 
 /// How a command ended.
 #[derive(Clone, Copy)]
-pub(crate) struct Ending(WaitStatus);
+pub struct Ending(WaitStatus);
 
 impl Ending {
     /// As a shell would give it.
-    pub(crate) fn code(self) -> i32 {
+    pub fn code(self) -> i32 {
         self.0.exit_status().or(self.signal().map(|signal| 128 + signal)).unwrap_or(1)
     }
 
-    pub(crate) fn signal(self) -> Option<i32> {
+    pub fn signal(self) -> Option<i32> {
         self.0.terminating_signal()
     }
 
     /// Ends this process in the same way, which tells a shell's loop, or make, to stop too.
-    pub(crate) fn repeat(self) -> ExitCode {
+    pub fn repeat(self) -> ExitCode {
         // The first process of a container cannot be killed by its own signal.
         if let Some(signal) = self.signal().filter(|_| !rustix::process::getpid().is_init()) {
             // A second core dump would replace the command's.
@@ -60,7 +60,7 @@ impl Ending {
 }
 
 /// Holds signals back from its creation until [`Self::release_signals`].
-pub(crate) struct Supervisor {
+pub struct Supervisor {
     signals: SignalFd,
     original_mask: SigSet,
     /// Children that this process had before, such as a shell's `>(tee log)`.
@@ -98,7 +98,7 @@ fn c_string(text: impl AsRef<OsStr>) -> io::Result<CString> {
 }
 
 impl Supervisor {
-    pub(crate) fn new() -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let mut awaited = SigSet::all();
         JOB_CONTROL.into_iter().for_each(|signal| awaited.remove(signal));
         let original_mask = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
@@ -115,16 +115,12 @@ impl Supervisor {
     }
 
     /// Takes a child for no part of the command.
-    pub(crate) fn disown(&mut self, child: ProcessId) {
+    pub fn disown(&mut self, child: ProcessId) {
         self.strangers.push(child);
     }
 
     /// Starts `command` with `variables` added to the environment.
-    pub(crate) fn spawn(
-        &self,
-        command: &[OsString],
-        variables: &[(&str, &OsStr)],
-    ) -> io::Result<Pid> {
+    pub fn spawn(&self, command: &[OsString], variables: &[(&str, &OsStr)]) -> io::Result<Pid> {
         let inherited =
             std::env::vars_os().filter(|(name, _)| variables.iter().all(|(set, _)| name != set));
         let added = variables.iter().map(|&(name, value)| (name.into(), value.into()));
@@ -157,7 +153,7 @@ impl Supervisor {
     }
 
     /// Passes signals on until the command ends.
-    pub(crate) fn wait(&self, command: Pid) -> io::Result<Ending> {
+    pub fn wait(&self, command: Pid) -> io::Result<Ending> {
         let mut witness = Witness::start();
         loop {
             let info = match self.signals.read_signal() {
@@ -185,7 +181,7 @@ impl Supervisor {
     }
 
     /// The processes that the command has left behind.
-    pub(crate) fn survivors(&self) -> Vec<Descendant> {
+    pub fn survivors(&self) -> Vec<Descendant> {
         let started = Instant::now();
         loop {
             reap(None);
@@ -203,7 +199,7 @@ impl Supervisor {
     }
 
     /// From here on, a signal to end ends this process.
-    pub(crate) fn release_signals(&self) {
+    pub fn release_signals(&self) {
         let were_unblocked =
             ENDING.into_iter().filter(|&signal| !self.original_mask.contains(signal));
         let _ = SigSet::from_iter(were_unblocked).thread_unblock();

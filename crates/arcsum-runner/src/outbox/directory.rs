@@ -11,12 +11,11 @@ use bytesize::ByteSize;
 use rustix::process::geteuid;
 
 use super::held::Held;
-use crate::Result;
-use crate::events::{Event, Events};
+use crate::{Event, Events, Result};
 
 /// What a file of the spool is, as its name's ending tells.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub enum Kind {
     Job,
     /// The job of a run in which no process can be seen any more, though one may be hiding.
     Watch,
@@ -38,7 +37,7 @@ impl Kind {
     }
 
     /// `None` unless we made the name up: the directory may hold a user's own files too.
-    pub(crate) fn of(path: &Path) -> Option<Self> {
+    pub fn of(path: &Path) -> Option<Self> {
         let (stem, ending) = path.file_name()?.to_str()?.split_once('.')?;
         let all = [Self::Job, Self::Watch, Self::Waiting, Self::Refused, Self::Unfinished];
         all.into_iter().find(|kind| kind.ending() == ending && is_our_stem(stem))
@@ -75,17 +74,17 @@ pub(super) fn of_same_job(path: &Path) -> Vec<PathBuf> {
 }
 
 #[derive(Clone)]
-pub(crate) struct Spool {
+pub struct Spool {
     configured: Option<PathBuf>,
     /// Under the temporary directory, for when `configured` cannot be used.
     stand_in: PathBuf,
     limit: ByteSize,
-    pub(crate) events: Events,
+    pub events: Events,
 }
 
 impl Spool {
     /// `directory` defaults to one under the user's home.
-    pub(crate) fn open(directory: Option<PathBuf>, limit: ByteSize, events: Events) -> Spool {
+    pub fn open(directory: Option<PathBuf>, limit: ByteSize, events: Events) -> Spool {
         let variable =
             |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let state =
@@ -111,7 +110,7 @@ impl Spool {
     }
 
     /// The configured directory, for what must outlast a restart.
-    pub(crate) fn lasting_directory(&self) -> Result<PathBuf> {
+    pub fn lasting_directory(&self) -> Result<PathBuf> {
         let none = || {
             Problem::new(
                 Code::Failed,
@@ -127,7 +126,7 @@ impl Spool {
     }
 
     /// Every file, oldest first.
-    pub(crate) fn files(&self) -> Vec<PathBuf> {
+    pub fn files(&self) -> Vec<PathBuf> {
         let directories = self.configured.iter().chain(self.trusted_stand_in());
         let mut paths: Vec<_> = directories
             .flat_map(|directory| listing(directory))
@@ -138,7 +137,7 @@ impl Spool {
     }
 
     /// Whether `path` is in a directory that the next restart of the machine may clear.
-    pub(crate) fn is_stand_in(&self, path: &Path) -> bool {
+    pub fn is_stand_in(&self, path: &Path) -> bool {
         path.starts_with(&self.stand_in)
     }
 

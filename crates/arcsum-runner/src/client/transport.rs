@@ -12,8 +12,7 @@ use curl::easy::{Easy2, List};
 use http::{Method, Uri};
 
 use super::exchange::{Body, Exchange};
-use crate::Result;
-use crate::events::{Direction, Events};
+use crate::{Direction, Events, Result};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 
@@ -24,7 +23,7 @@ const PROXY_VARIABLES: [&str; 5] =
 /// a load balancer does when it has no daemon to offer.
 const HUNG_UP: [&str; 4] = ["unexpected eof", "SSL_ERROR_SYSCALL", "Recv failure", "Send failure"];
 
-pub(crate) struct Request {
+pub struct Request {
     method: Method,
     route: String,
     pub(super) body: Body,
@@ -36,28 +35,28 @@ impl Request {
         Self { method, route: route.into(), body: Body::default(), sink: None }
     }
 
-    pub(crate) fn get(route: &str) -> Self {
+    pub fn get(route: &str) -> Self {
         Self::new(Method::GET, route)
     }
 
-    pub(crate) fn delete(route: &str) -> Self {
+    pub fn delete(route: &str) -> Self {
         Self::new(Method::DELETE, route)
     }
 
-    pub(crate) fn post(route: &str, body: impl Into<Body>) -> Self {
+    pub fn post(route: &str, body: impl Into<Body>) -> Self {
         Self { body: body.into(), ..Self::new(Method::POST, route) }
     }
 
     /// For an answer too large to hold.
-    pub(crate) fn writing_to(self, sink: impl Write + 'static) -> Self {
+    pub fn writing_to(self, sink: impl Write + 'static) -> Self {
         Self { sink: Some(Box::new(sink)), ..self }
     }
 }
 
-pub(crate) struct Answer {
+pub struct Answer {
     /// Whether the status was 201.
-    pub(crate) is_new: bool,
-    pub(crate) body: Vec<u8>,
+    pub is_new: bool,
+    pub body: Vec<u8>,
 }
 
 pub(super) struct FailedTry {

@@ -7,46 +7,42 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{
-    BuildName, Code, File, FilePath, Limits, Problem, Role, Unpacked, Unpacker, Wanted, Warning,
-    failed_at,
-};
-use arcsum_coverage::Patch;
+use arcsum_api::{File, FilePath, Limits, Role, Unpacked, Unpacker, Wanted, Warning, failed_at};
 use arcsum_live::{entries_under, no_links};
 use bytes::Bytes;
 
+use super::lock::read_locked;
 use crate::Result;
-use crate::lock::read_locked;
 
-pub(crate) fn name_of(path: &Path) -> FilePath {
+pub fn name_of(path: &Path) -> FilePath {
     FilePath::new(path.as_os_str().as_bytes())
 }
 
-pub(crate) fn is_stdin(path: &Path) -> bool {
+pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 
 /// What a search found.
 #[derive(Default)]
-pub(crate) struct Listing {
-    pub(crate) files: Vec<Listed>,
+pub struct Listing {
+    pub files: Vec<Listed>,
     /// Holds no files, only a record of what else is there.
-    pub(crate) rest: Unpacked,
+    pub rest: Unpacked,
 }
 
 /// A file that has been found and not yet read.
-pub(crate) struct Listed {
-    pub(crate) path: PathBuf,
+pub struct Listed {
+    pub path: PathBuf,
     /// What it is sent as, or what goes in front of the names within it. May be empty.
-    pub(crate) name: PathBuf,
+    pub name: PathBuf,
     /// A file that the user named may be an archive. One found in a directory is what its name says.
-    pub(crate) was_named: bool,
+    pub was_named: bool,
 }
 
 impl Listing {
     /// The wanted files of `path`, sorted. They get their names relative to it, with `prefix` in
     /// front. A link to a file is followed unless that file is found anyway.
-    pub(crate) fn of(path: &Path, prefix: &Path, wanted: Wanted) -> Result<Self> {
+    pub fn of(path: &Path, prefix: &Path, wanted: Wanted) -> Result<Self> {
         let mut listing = Self::default();
         if !path.is_dir() {
             listing.files.push(Listed { path: path.into(), name: prefix.into(), was_named: true });
@@ -79,12 +75,12 @@ impl Listing {
         Ok(listing)
     }
 
-    pub(crate) fn extend(&mut self, other: Self) {
+    pub fn extend(&mut self, other: Self) {
         self.files.extend(other.files);
         self.rest.extend(other.rest);
     }
 
-    pub(crate) fn read(self, wanted: Wanted) -> Result<Inputs> {
+    pub fn read(self, wanted: Wanted) -> Result<Inputs> {
         let mut inputs = Inputs { found: self.rest, read_files: Vec::new() };
         for file in &self.files {
             inputs.read(file, wanted)?;
@@ -94,23 +90,23 @@ impl Listing {
 }
 
 /// A file on disk that was read: a data file, or an archive of them.
-pub(crate) struct ReadFile {
-    pub(crate) path: PathBuf,
-    pub(crate) metadata: Metadata,
-    pub(crate) bytes: Bytes,
+pub struct ReadFile {
+    pub path: PathBuf,
+    pub metadata: Metadata,
+    pub bytes: Bytes,
     /// Its place among the files that were read.
-    pub(crate) files: Range<usize>,
-    pub(crate) is_archive: bool,
+    pub files: Range<usize>,
+    pub is_archive: bool,
 }
 
 #[derive(Default)]
-pub(crate) struct Inputs {
-    pub(crate) found: Unpacked,
-    pub(crate) read_files: Vec<ReadFile>,
+pub struct Inputs {
+    pub found: Unpacked,
+    pub read_files: Vec<ReadFile>,
 }
 
 impl Inputs {
-    pub(crate) fn read(&mut self, file: &Listed, wanted: Wanted) -> Result<()> {
+    pub fn read(&mut self, file: &Listed, wanted: Wanted) -> Result<()> {
         if is_stdin(&file.path) {
             let mut bytes = Vec::new();
             io::stdin()
@@ -124,7 +120,7 @@ impl Inputs {
     }
 
     /// Reads the data of `file`, which is at `place`, following no link.
-    pub(crate) fn read_at(&mut self, file: &Listed, place: &Path) -> Result<()> {
+    pub fn read_at(&mut self, file: &Listed, place: &Path) -> Result<()> {
         let (bytes, metadata) =
             read_locked(|| no_links::open(place)).map_err(failed_at("read", &file.path))?;
         self.add(file, bytes.into(), Some(metadata), Wanted::Data)
@@ -180,45 +176,8 @@ impl Inputs {
 }
 
 /// The wanted files of one `PATH`, by relative name. It is an error if there are none.
-pub(crate) fn read_all(path: &Path, wanted: Wanted) -> Result<Unpacked> {
+pub fn read_all(path: &Path, wanted: Wanted) -> Result<Unpacked> {
     let found = Listing::of(path, Path::new(""), wanted)?.read(wanted)?.found;
     found.require_files(wanted, &path.display().to_string())?;
     Ok(found)
-}
-
-/// A file or `-`, parsed and as it is.
-pub(crate) fn read_patch(path: &Path) -> Result<(Patch, Bytes)> {
-    let mut text = Vec::new();
-    let read = if is_stdin(path) {
-        io::stdin().read_to_end(&mut text)
-    } else {
-        fs::File::open(path).and_then(|mut file| file.read_to_end(&mut text))
-    };
-    read.map_err(failed_at("read", path))?;
-    let patch = Patch::parse(&text).map_err(|mut problem| {
-        problem.detail = format!("{}: {problem}", path.display());
-        problem
-    });
-    Ok((patch?, text.into()))
-}
-
-/// An argument that names either a build or something on disk. The disk wins.
-pub(crate) enum BuildOrPath<'a> {
-    Build(BuildName),
-    Path(&'a Path),
-}
-
-impl<'a> BuildOrPath<'a> {
-    pub(crate) fn of(argument: &'a Path) -> Result<Self> {
-        if argument.exists() {
-            return Ok(Self::Path(argument));
-        }
-        let build = argument.to_str().and_then(|text| text.parse().ok());
-        build.map(Self::Build).ok_or_else(|| neither_path_nor_build(argument))
-    }
-}
-
-pub(crate) fn neither_path_nor_build(argument: &Path) -> Problem {
-    let detail = format!("{} is neither a path that exists nor a build name", argument.display());
-    Problem::new(Code::Failed, detail, "a build is named PROJECT/NAME")
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use arcsum_api::{BuildName, Problem};
 
-use crate::upload::Sent;
+use crate::outbox::Sent;
 
-pub(crate) enum Event<'a> {
+pub enum Event<'a> {
     /// A request has failed, and is tried again after `wait`.
     Retrying {
         problem: &'a Problem,
@@ -75,13 +75,13 @@ pub(crate) enum Event<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Leftover {
+pub enum Leftover {
     Push,
     Run,
 }
 
 /// Why counts are missing.
-pub(crate) enum Loss<'a> {
+pub enum Loss<'a> {
     /// Another machine began the job, and its files cannot be seen from here.
     OnOtherHost {
         host: &'a str,
@@ -98,19 +98,19 @@ pub(crate) enum Loss<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Direction {
+pub enum Direction {
     Sending,
     Receiving,
 }
 
 /// Is given the bytes that have moved, and how many there are in all. It is dropped at the end.
-pub(crate) type Progress = Box<dyn FnMut(u64, u64)>;
+pub type Progress = Box<dyn FnMut(u64, u64)>;
 
-pub(crate) trait Listener: Sync {
+pub trait Listener: Sync {
     fn tell(&self, event: Event<'_>);
 
     fn transfer(&self, direction: Direction) -> Progress;
 }
 
 /// Threads share it, for as long as the process lives.
-pub(crate) type Events = &'static dyn Listener;
+pub type Events = &'static dyn Listener;

@@ -11,22 +11,21 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
 use super::transport::{Answer, FailedTry, Request, Transport};
-use crate::Result;
-use crate::events::{Event, Events};
+use crate::{Event, Events, Result};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
-pub(crate) fn build_route(build: &BuildName, rest: impl Display) -> String {
+pub fn build_route(build: &BuildName, rest: impl Display) -> String {
     format!("/v1/builds/{build}{rest}")
 }
 
-pub(crate) fn upload_route(build: &BuildName, id: &UploadId) -> String {
+pub fn upload_route(build: &BuildName, id: &UploadId) -> String {
     let id = utf8_percent_encode(id.as_str(), NON_ALPHANUMERIC);
     build_route(build, format_args!("/uploads/{id}"))
 }
 
 #[derive(Clone)]
-pub(crate) struct Client {
+pub struct Client {
     transport: Rc<Transport>,
     retries: usize,
     events: Events,
@@ -37,38 +36,38 @@ impl Client {
         Self { transport: transport.into(), retries, events }
     }
 
-    pub(crate) fn server(&self) -> &str {
+    pub fn server(&self) -> &str {
         &self.transport.server
     }
 
-    pub(crate) fn without_retries(&self) -> Self {
+    pub fn without_retries(&self) -> Self {
         Self { retries: 0, ..self.clone() }
     }
 
-    pub(crate) fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
+    pub fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
         self.json(Request::get(route))
     }
 
-    pub(crate) fn post<T: DeserializeOwned>(&self, route: &str, body: Bytes) -> Result<T> {
+    pub fn post<T: DeserializeOwned>(&self, route: &str, body: Bytes) -> Result<T> {
         self.json(Request::post(route, body))
     }
 
-    pub(crate) fn delete<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
+    pub fn delete<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
         self.json(Request::delete(route))
     }
 
-    pub(crate) fn json<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+    pub fn json<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
         self.decode(&self.send(request)?.body)
     }
 
-    pub(crate) fn decode<T: DeserializeOwned>(&self, answer: &[u8]) -> Result<T> {
+    pub fn decode<T: DeserializeOwned>(&self, answer: &[u8]) -> Result<T> {
         serde_json::from_slice(answer).map_err(|error| {
             self.transport.not_arcsum(format_args!("something unexpected ({error})"))
         })
     }
 
     /// Tries again while the server is away or busy, unless a pipe has been read or written.
-    pub(crate) fn send(&self, mut request: Request) -> Result<Answer> {
+    pub fn send(&self, mut request: Request) -> Result<Answer> {
         let backoff = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(100))
             .with_max_delay(Duration::from_secs(3));

@@ -12,10 +12,9 @@ use rustix::process::geteuid;
 use super::directory::{Kind, Spool};
 use super::held::{Held, remove_if_there};
 use super::job::{Job, Origin, Step};
-use crate::Result;
-use crate::events::{Event, Leftover, Loss};
-use crate::inputs::Inputs;
-use crate::upload::host_name;
+use super::upload::host_name;
+use crate::files::Inputs;
+use crate::{Event, Leftover, Loss, Result};
 
 /// A job of another machine is left to that machine for so long. Its processes cannot be seen.
 const FOREIGN_JOB_LIFE: Duration = Duration::from_secs(7 * 86_400);
@@ -35,7 +34,7 @@ fn age(path: &Path) -> Duration {
 
 /// Returns the number of jobs whose files turned out to be lost. Trouble here never fails the
 /// command at hand.
-pub(crate) fn recover(spool: &Spool) -> usize {
+pub fn recover(spool: &Spool) -> usize {
     let mut paths = spool.files();
     // Another user's job would have us rename and delete what that user chose.
     paths.retain(|path| {

@@ -10,14 +10,13 @@ use arcsum_api::{
 use super::attempts::{discard_attempt, is_repeat_of_attempt};
 use super::directory::{Kind, Spool, fresh_stem};
 use super::entry::{Entry, Envelope, Parcel};
-use crate::Result;
+use super::upload::Sent;
 use crate::client::Client;
-use crate::events::{Event, Events};
-use crate::upload::Sent;
+use crate::{Event, Events, Result};
 
 /// What an error says of the upload's chances.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Failure {
+pub enum Failure {
     /// The server is away or failing, and may take it later.
     Passing,
     /// The address, the certificate or the token is wrong. It waits until a person mends that.
@@ -27,7 +26,7 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
-    pub(crate) fn of(problem: &Problem) -> Self {
+    pub fn of(problem: &Problem) -> Self {
         match problem.code {
             Code::Failed | Code::Unauthorized | Code::Forbidden => Self::Setup,
             // A daemon answers these when the address has a path that it should not have.
@@ -40,7 +39,7 @@ impl Failure {
 
 /// Sends an entry, which then leaves the spool, goes on waiting, or is kept as refused; the error's
 /// hint says which. `None` if another attempt counts instead.
-pub(crate) fn deliver(
+pub fn deliver(
     entry: Entry,
     parcel: Parcel,
     client: &Client,
@@ -110,7 +109,7 @@ fn keep_left_out(parcel: &Parcel, sent: &Sent, beside: &Path, events: Events) ->
 /// Sends, oldest first, what waits for this client's server, and offers it what waits for another
 /// address in the project of `build`: a server that has the build and its notes is the right one.
 /// Returns false if the server takes nothing now. Trouble here never fails the command at hand.
-pub(crate) fn send_waiting(spool: &Spool, client: &Client, build: &BuildName) -> bool {
+pub fn send_waiting(spool: &Spool, client: &Client, build: &BuildName) -> bool {
     let (client, events) = (client.without_retries(), spool.events);
     let (mut sent, mut elsewhere, mut refused) = (0, 0, 0);
     let (mut blocked, mut is_taking) = (HashSet::new(), true);

@@ -13,39 +13,39 @@ use serde::{Deserialize, Serialize};
 
 use super::directory::Kind;
 use super::held::Held;
+use super::upload::Route;
 use crate::Result;
-use crate::upload::Route;
 
 /// One of the magic numbers that zstd decoders pass over.
 const SKIPPABLE_FRAME: [u8; 4] = 0x184d_2a5a_u32.to_le_bytes();
 
 /// All about an upload but its files.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Envelope {
+pub struct Envelope {
     /// The address that it was made for.
-    pub(crate) server: String,
-    pub(crate) route: Route,
+    pub server: String,
+    pub route: Route,
     /// The id stands for a test, so other content under it is another attempt at that test.
     #[serde(default)]
-    pub(crate) is_attempt: bool,
+    pub is_attempt: bool,
     /// The files that a partial upload leaves out exist nowhere else, and are to be kept.
     #[serde(default)]
-    pub(crate) keeps_left_out: bool,
+    pub keeps_left_out: bool,
     #[serde(default)]
-    pub(crate) refusal: Option<Refusal>,
+    pub refusal: Option<Refusal>,
     /// Other addresses that it was offered to in vain.
     #[serde(default)]
     pub(super) declined_by: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Refusal {
+pub struct Refusal {
     pub(super) code: Code,
-    pub(crate) detail: String,
+    pub detail: String,
 }
 
 impl Envelope {
-    pub(crate) fn new(server: &str, route: Route) -> Self {
+    pub fn new(server: &str, route: Route) -> Self {
         Self {
             server: server.into(),
             route,
@@ -57,7 +57,7 @@ impl Envelope {
     }
 
     /// `None` for an archive that has none, such as one that the first release set aside.
-    pub(crate) fn read(path: &Path) -> io::Result<Option<Self>> {
+    pub fn read(path: &Path) -> io::Result<Option<Self>> {
         Self::read_from(&mut BufReader::new(File::open(path)?), Kind::of(path))
     }
 
@@ -77,9 +77,9 @@ impl Envelope {
 }
 
 #[derive(Clone)]
-pub(crate) struct Parcel {
-    pub(crate) envelope: Envelope,
-    pub(crate) body: Bytes,
+pub struct Parcel {
+    pub envelope: Envelope,
+    pub body: Bytes,
 }
 
 impl Parcel {
@@ -108,7 +108,7 @@ impl Parcel {
         file.write_all(&self.body)
     }
 
-    pub(crate) fn refused_for(mut self, problem: &Problem) -> Self {
+    pub fn refused_for(mut self, problem: &Problem) -> Self {
         let first_file =
             problem.files.first().map(|file| format!(": {}: {}", file.path, file.detail));
         let detail = format!("{problem}{}", first_file.unwrap_or_default());
@@ -118,20 +118,20 @@ impl Parcel {
 }
 
 /// An entry that no other process will send while this value lives.
-pub(crate) struct Entry(Held);
+pub struct Entry(Held);
 
 impl Entry {
     /// `None` if it is gone, or another process has it.
-    pub(crate) fn open(path: &Path) -> Result<Option<Self>> {
+    pub fn open(path: &Path) -> Result<Option<Self>> {
         Ok(Held::open(path).map_err(failed_at("open", path))?.map(Self))
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         &self.0.path
     }
 
     /// A sentence to end a hint with.
-    pub(crate) fn waits(&self) -> String {
+    pub fn waits(&self) -> String {
         let next = match Kind::of(self.path()) {
             Some(Kind::Refused) => "until `arcsum spool send` is given again",
             _ => "and the next run or push sends it",
@@ -140,7 +140,7 @@ impl Entry {
     }
 
     /// Through the locked descriptor: on NFS, closing another would release the lock.
-    pub(crate) fn body(&self) -> Result<Bytes> {
+    pub fn body(&self) -> Result<Bytes> {
         let read = || {
             let (mut reader, mut body) = (BufReader::new(&self.0.file), Vec::new());
             reader.rewind()?;
@@ -158,7 +158,7 @@ impl Entry {
         Ok(new)
     }
 
-    pub(crate) fn remove(self) -> Result<()> {
+    pub fn remove(self) -> Result<()> {
         let path = self.0.path.clone();
         self.0.remove().map_err(failed_at("remove", &path))
     }

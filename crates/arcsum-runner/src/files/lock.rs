@@ -8,7 +8,7 @@ use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 
 /// A size of 0 is not believed, since debugfs gives that for every file.
-pub(crate) fn read_locked(open: impl Fn() -> io::Result<File>) -> io::Result<(Vec<u8>, Metadata)> {
+pub fn read_locked(open: impl Fn() -> io::Result<File>) -> io::Result<(Vec<u8>, Metadata)> {
     let mut tries_left = 20;
     loop {
         let file = open()?;

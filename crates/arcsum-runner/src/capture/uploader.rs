@@ -7,37 +7,37 @@ use std::thread::JoinHandle;
 use arcsum_api::{Code, Problem, failed};
 use arcsum_live::helper::{Report, Reports, Working};
 
-use crate::Result;
 use crate::client::Settings;
-use crate::events::{Event, Loss};
-use crate::inputs::Inputs;
-use crate::spool::{Entry, Failure, Job, Parcel, Spool, UNKNOWN_EXIT, deliver, send_waiting};
-use crate::upload::mark_inexact;
+use crate::files::Inputs;
+use crate::outbox::{
+    Entry, Failure, Job, Parcel, Spool, UNKNOWN_EXIT, deliver, mark_inexact, send_waiting,
+};
+use crate::{Event, Loss, Result};
 
 /// One thread puts the parts into the spool and another sends them, so that a server that hangs
 /// keeps nothing from becoming safe.
-pub(crate) struct Uploader {
+pub struct Uploader {
     input: ChildStdin,
     spooling: JoinHandle<Spooled>,
     sending: Sending,
 }
 
 /// How the helper's work ended.
-pub(crate) struct Spooled {
-    pub(crate) job: Job,
-    pub(crate) has_parts: bool,
+pub struct Spooled {
+    pub job: Job,
+    pub has_parts: bool,
     /// Counts are missing from what is left for the last part.
-    pub(crate) is_inexact: bool,
+    pub is_inexact: bool,
 }
 
-pub(crate) struct Sending(JoinHandle<Deliveries>);
+pub struct Sending(JoinHandle<Deliveries>);
 
 #[derive(Default)]
-pub(crate) struct Deliveries {
+pub struct Deliveries {
     /// A part was refused, or cannot be sent until someone mends the address or the token.
-    pub(crate) has_failed: bool,
+    pub has_failed: bool,
     /// Another attempt at the same test counts instead.
-    pub(crate) is_superseded: bool,
+    pub is_superseded: bool,
 }
 
 /// A part that the spool holds.
@@ -56,7 +56,7 @@ fn crashed<T>(_: T) -> Problem {
 
 impl Uploader {
     /// `when_over` is called if the helper ends its work unasked, and also if it is asked.
-    pub(crate) fn start(
+    pub fn start(
         helper: Working,
         job: Job,
         spool: &Spool,
@@ -82,14 +82,14 @@ impl Uploader {
     }
 
     /// Waits for the helper's last counts, which are then the job's to take.
-    pub(crate) fn finish(self) -> Result<(Spooled, Sending)> {
+    pub fn finish(self) -> Result<(Spooled, Sending)> {
         drop(self.input);
         Ok((self.spooling.join().map_err(crashed)?, self.sending))
     }
 }
 
 impl Sending {
-    pub(crate) fn wait(self) -> Result<Deliveries> {
+    pub fn wait(self) -> Result<Deliveries> {
         self.0.join().map_err(crashed)
     }
 }
