@@ -1,33 +1,20 @@
 //! The `arcsum` command.
 
-mod arguments;
-mod build_tree;
-mod cli;
+mod args;
 mod commands;
-mod config;
-mod connection;
-mod console;
-mod coverage_table;
-mod delivery;
-mod event_text;
-mod help;
-mod interval;
-mod min_match;
-mod object_file;
+mod input;
 mod output;
-mod placement;
-mod pooling;
-mod selecting;
-mod source_tree;
-mod spool_options;
-mod status_text;
+mod ui;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::console::Console;
-pub(crate) use crate::console::Result;
+use crate::args::cli;
+use crate::ui::console::Console;
+use crate::ui::help;
+
+pub(crate) use crate::ui::console::Result;
 
 fn main() -> ExitCode {
     let mut matches = help::with_commands_by_task(cli::Cli::command()).get_matches();

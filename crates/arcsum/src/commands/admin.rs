@@ -12,8 +12,8 @@ use clap::Args;
 
 use super::status::{all_builds, all_pages};
 use crate::Result;
-use crate::connection::Connection;
-use crate::console::{Console, table};
+use crate::args::connection::Connection;
+use crate::ui::console::{Console, table};
 
 #[derive(Args)]
 pub(crate) struct Toggle {

@@ -16,9 +16,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::Result;
-use crate::build_tree::objects_under;
-use crate::console::{Console, table};
-use crate::min_match::{falls_short, percentage};
+use crate::args::min_match::{falls_short, percentage};
+use crate::input::build_tree::objects_under;
+use crate::ui::console::{Console, table};
 
 const MOST_ROWS: usize = 20;
 

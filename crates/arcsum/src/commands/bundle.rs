@@ -7,10 +7,10 @@ use arcsum_runner::files::is_stdin;
 use clap::Args;
 
 use crate::Result;
-use crate::console::Console;
-use crate::output::write_named;
-use crate::pooling::{BuildOrProject, Pooling, builds_table};
-use crate::selecting::Selecting;
+use crate::args::pooling::{BuildOrProject, Pooling, builds_table};
+use crate::args::selecting::Selecting;
+use crate::output::files::write_named;
+use crate::ui::console::Console;
 
 #[derive(Args)]
 pub(crate) struct Bundle {

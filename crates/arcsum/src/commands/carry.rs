@@ -13,10 +13,10 @@ use arcsum_store::{BundledBuild, is_bundle, read_bundle};
 use clap::Args;
 
 use crate::Result;
-use crate::build_tree::NotesTree;
-use crate::console::Console;
-use crate::delivery::{Delivery, FlatPaths};
-use crate::pooling::Carrying;
+use crate::args::pooling::Carrying;
+use crate::input::build_tree::NotesTree;
+use crate::output::profile::{Delivery, FlatPaths};
+use crate::ui::console::Console;
 
 #[derive(Args)]
 #[command(after_help = "The flags alone go to standard output, so FLAGS=$(arcsum carry …) works.")]

@@ -9,10 +9,10 @@ use clap::Args;
 
 use super::lists::function_cells;
 use crate::Result;
-use crate::console::{Console, table};
-use crate::delivery::shell_line;
-use crate::pooling::{BuildOrProject, Carrying, Pooling, Target, builds_table};
-use crate::selecting::Selecting;
+use crate::args::pooling::{BuildOrProject, Carrying, Pooling, Target, builds_table};
+use crate::args::selecting::Selecting;
+use crate::output::profile::shell_line;
+use crate::ui::console::{Console, table};
 
 #[derive(Args)]
 pub(crate) struct Check {

@@ -14,14 +14,14 @@ use bytes::Bytes;
 use clap::{Args, ValueEnum};
 
 use crate::Result;
-use crate::arguments::{BuildOrPath, read_patch};
-use crate::connection::Connection;
-use crate::console::Console;
-use crate::coverage_table::{coverage_table, patch_lines, share_of_lines};
-use crate::min_match::percentage;
-use crate::output::write_named;
-use crate::selecting::Selecting;
-use crate::source_tree::read_sources;
+use crate::args::connection::Connection;
+use crate::args::min_match::percentage;
+use crate::args::selecting::Selecting;
+use crate::input::named::{BuildOrPath, read_patch};
+use crate::input::source_tree::read_sources;
+use crate::output::files::write_named;
+use crate::ui::console::Console;
+use crate::ui::coverage_table::{coverage_table, patch_lines, share_of_lines};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Form {

@@ -5,10 +5,10 @@ use arcsum_runner::client::{Client, build_route};
 use clap::Args;
 
 use crate::Result;
-use crate::arguments::read_patch;
-use crate::console::Console;
-use crate::coverage_table::share_of_lines;
-use crate::selecting::Selecting;
+use crate::args::selecting::Selecting;
+use crate::input::named::read_patch;
+use crate::ui::console::Console;
+use crate::ui::coverage_table::share_of_lines;
 
 #[derive(Args)]
 #[command(after_help = "The values alone go to standard output, one on each line.")]

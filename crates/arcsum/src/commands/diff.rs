@@ -11,10 +11,10 @@ use clap::Args;
 use super::lists::function_cells;
 use super::pull::download;
 use crate::Result;
-use crate::arguments::BuildOrPath;
-use crate::console::{Console, table};
-use crate::pooling::BuildOrProject;
-use crate::selecting::{SelectingA, SelectingB};
+use crate::args::pooling::BuildOrProject;
+use crate::args::selecting::{SelectingA, SelectingB};
+use crate::input::named::BuildOrPath;
+use crate::ui::console::{Console, table};
 
 #[derive(Args)]
 pub(crate) struct Diff {

@@ -15,7 +15,7 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::Result;
-use crate::console::Console;
+use crate::ui::console::Console;
 
 #[derive(Args)]
 pub(crate) struct Inspect {

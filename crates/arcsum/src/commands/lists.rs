@@ -8,8 +8,8 @@ use arcsum_runner::client::{Client, build_route};
 use clap::Args;
 
 use crate::Result;
-use crate::console::{Console, label_list, table};
-use crate::selecting::Selecting;
+use crate::args::selecting::Selecting;
+use crate::ui::console::{Console, label_list, table};
 
 #[derive(Args)]
 struct Listing {

@@ -10,9 +10,9 @@ use arcsum_runner::files::{Listing, read_all};
 use clap::Args;
 
 use crate::Result;
-use crate::console::Console;
-use crate::delivery::shell_line;
-use crate::output::{Output, Staged};
+use crate::output::files::{Output, Staged};
+use crate::output::profile::shell_line;
+use crate::ui::console::Console;
 
 /// So many inputs for each core are read ahead of the one that is merged.
 const INPUTS_PER_CORE: usize = 4;

@@ -9,10 +9,10 @@ use bytes::Bytes;
 use clap::Args;
 
 use crate::Result;
-use crate::console::Console;
-use crate::delivery::{Delivery, FlatPaths, shell_line};
-use crate::pooling::{BuildOrProject, Carrying, Pooling, Target};
-use crate::selecting::Selecting;
+use crate::args::pooling::{BuildOrProject, Carrying, Pooling, Target};
+use crate::args::selecting::Selecting;
+use crate::output::profile::{Delivery, FlatPaths, shell_line};
+use crate::ui::console::Console;
 
 #[derive(Args)]
 #[command(after_help = "The flags alone go to standard output, so FLAGS=$(arcsum pull …) works.")]

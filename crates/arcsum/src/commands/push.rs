@@ -18,10 +18,10 @@ use arcsum_runner::{Event, Listener};
 use clap::Args;
 
 use crate::Result;
-use crate::console::Console;
-use crate::delivery::shell_line;
-use crate::event_text::describe_sent;
-use crate::spool_options::SpoolOptions;
+use crate::args::spool::SpoolOptions;
+use crate::output::profile::shell_line;
+use crate::ui::console::Console;
+use crate::ui::events::describe_sent;
 
 #[derive(Args)]
 pub(crate) struct Push {

@@ -12,9 +12,9 @@ use arcsum_runner::files::{Listed, name_of};
 use clap::Args;
 
 use crate::Result;
-use crate::build_tree::{NotesTree, pack_notes};
-use crate::console::Console;
-use crate::source_tree::read_sources;
+use crate::input::build_tree::{NotesTree, pack_notes};
+use crate::input::source_tree::read_sources;
+use crate::ui::console::Console;
 
 const BATCH_BYTES: usize = 32 << 20;
 const BATCH_FILES: usize = 5000;

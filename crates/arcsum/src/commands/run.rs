@@ -18,11 +18,11 @@ use clap::Args;
 use nix::sys::signal::{Signal, kill};
 
 use crate::Result;
-use crate::connection::Connection;
-use crate::console::Console;
-use crate::event_text::show_last;
-use crate::interval::interval;
-use crate::spool_options::SpoolOptions;
+use crate::args::connection::Connection;
+use crate::args::interval::interval;
+use crate::args::spool::SpoolOptions;
+use crate::ui::console::Console;
+use crate::ui::events::show_last;
 
 #[derive(Args)]
 #[command(

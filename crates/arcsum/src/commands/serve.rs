@@ -6,8 +6,8 @@ use clap::Args;
 use tracing_subscriber::EnvFilter;
 
 use crate::Result;
-use crate::config::{LogFormat, Settings};
-use crate::console::Console;
+use crate::args::config::{LogFormat, Settings};
+use crate::ui::console::Console;
 
 #[derive(Args)]
 pub(crate) struct Serve {

@@ -11,10 +11,10 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use crate::Result;
-use crate::connection::Connection;
-use crate::console::{Console, label_list, table};
-use crate::event_text::describe_sent;
-use crate::spool_options::SpoolOptions;
+use crate::args::connection::Connection;
+use crate::args::spool::SpoolOptions;
+use crate::ui::console::{Console, label_list, table};
+use crate::ui::events::describe_sent;
 
 #[derive(Args)]
 pub(crate) struct SpoolCommand {

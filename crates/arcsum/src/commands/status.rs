@@ -5,10 +5,10 @@ use arcsum_runner::client::Client;
 use clap::Args;
 
 use crate::Result;
-use crate::console::{Console, table};
-use crate::pooling::BuildOrProject;
-use crate::selecting::Selecting;
-use crate::status_text::describe;
+use crate::args::pooling::BuildOrProject;
+use crate::args::selecting::Selecting;
+use crate::ui::console::{Console, table};
+use crate::ui::status::describe;
 
 #[derive(Args)]
 pub(crate) struct Status {

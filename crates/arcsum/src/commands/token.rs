@@ -4,8 +4,8 @@ use arcsum_server::{Scope, add_token};
 use clap::Args;
 
 use crate::Result;
-use crate::config::Settings;
-use crate::console::Console;
+use crate::args::config::Settings;
+use crate::ui::console::Console;
 
 #[derive(Args)]
 pub(crate) struct Token {

@@ -10,8 +10,8 @@ use bytesize::ByteSize;
 use clap::Args;
 
 use crate::Result;
-use crate::console::Console;
-use crate::output::write_named;
+use crate::output::files::write_named;
+use crate::ui::console::Console;
 
 #[derive(Args)]
 pub(crate) struct Export {

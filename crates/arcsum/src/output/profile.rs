@@ -11,11 +11,11 @@ use arcsum_runner::files::{births, name_of};
 use clap::Args;
 
 use crate::Result;
-use crate::build_tree::as_spelled_in;
-use crate::console::Console;
-use crate::output::{Output, Staged};
-use crate::placement::{Fit, Placement, fit_with_notes};
-use crate::pooling::builds_table;
+use crate::args::pooling::builds_table;
+use crate::input::build_tree::as_spelled_in;
+use crate::output::files::{Output, Staged};
+use crate::output::placement::{Fit, Placement, fit_with_notes};
+use crate::ui::console::Console;
 
 #[derive(Args)]
 pub(crate) struct Delivery {

@@ -14,10 +14,10 @@ use bytes::Bytes;
 use clap::Args;
 
 use crate::Result;
-use crate::arguments::neither_path_nor_build;
-use crate::build_tree::{NotesTree, pack_notes};
-use crate::console::{Console, table};
-use crate::min_match::{falls_short, percentage};
+use crate::args::min_match::{falls_short, percentage};
+use crate::input::build_tree::{NotesTree, pack_notes};
+use crate::input::named::neither_path_nor_build;
+use crate::ui::console::{Console, table};
 
 #[derive(Clone)]
 pub(crate) enum BuildOrProject {

@@ -2,8 +2,8 @@
 
 use arcsum_api::{BuildStatus, Readiness, Refusal, counted, grouped, percent};
 
-use crate::console::{label_list, table};
-use crate::delivery::shell_line;
+use crate::output::profile::shell_line;
+use crate::ui::console::{label_list, table};
 
 const VALUES_SHOWN: usize = 10;
 

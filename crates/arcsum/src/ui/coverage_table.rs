@@ -6,7 +6,7 @@ use arcsum_api::{
     CoverageReport, CoverageTotals, Covered, PatchCoverage, counted, grouped, percent,
 };
 
-use crate::console::table;
+use crate::ui::console::table;
 
 fn cell(covered: Covered) -> String {
     match covered.total {

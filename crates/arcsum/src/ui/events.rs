@@ -5,7 +5,7 @@ use arcsum_runner::outbox::Sent;
 use arcsum_runner::{Direction, Event, Events, Leftover, Listener, Loss, Progress};
 
 use crate::Result;
-use crate::console::Console;
+use crate::ui::console::Console;
 
 impl Console {
     pub(crate) fn events(self) -> Events {

@@ -12,7 +12,7 @@ use crate::commands::{
     admin, attach, audit, bundle, carry, check, coverage, covering, diff, inspect, lists, merge,
     pull, push, register, serve, spool, status, token, transfer,
 };
-use crate::console::Console;
+use crate::ui::console::Console;
 
 const AFTER_HELP: &str = "\
 The loop:
@@ -40,7 +40,7 @@ pub(crate) struct Cli {
     #[arg(long, short, global = true, display_order = 901)]
     pub(crate) quiet: bool,
     #[command(flatten)]
-    pub(crate) connection: crate::connection::Connection,
+    pub(crate) connection: super::connection::Connection,
 }
 
 // Building every command's arguments would add most of a millisecond to each `run`.

@@ -4,7 +4,7 @@ use arcsum_runner::outbox::Spool;
 use bytesize::ByteSize;
 use clap::Args;
 
-use crate::console::Console;
+use crate::ui::console::Console;
 
 #[derive(Args)]
 #[command(next_help_heading = "Spool")]

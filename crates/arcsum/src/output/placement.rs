@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use arcsum_api::{File, Warning, WarningCode, shell_word};
 use arcsum_format::{DataFile, Notes};
 
-use crate::build_tree::objects_under;
-use crate::console::Console;
+use crate::input::build_tree::objects_under;
+use crate::ui::console::Console;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fit {

@@ -17,8 +17,8 @@ use bytes::Bytes;
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::console::Console;
-use crate::object_file::{has_stamp, names_data_file, value_sites_file};
+use crate::input::object_file::{has_stamp, names_data_file, value_sites_file};
+use crate::ui::console::Console;
 
 /// The object files under a directory. Those of build systems' probes are left out.
 pub(crate) fn objects_under(root: &Path) -> Vec<PathBuf> {

@@ -8,7 +8,7 @@ use clap::Args;
 use http::Uri;
 
 use crate::Result;
-use crate::console::Console;
+use crate::ui::console::Console;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Connection")]

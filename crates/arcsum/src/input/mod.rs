@@ -1,0 +1,6 @@
+//! Reads what the user names: build trees, sources, objects and patches.
+
+pub(crate) mod build_tree;
+pub(crate) mod named;
+pub(crate) mod object_file;
+pub(crate) mod source_tree;

@@ -1,0 +1,5 @@
+//! Writes results to the file system.
+
+pub(crate) mod files;
+pub(crate) mod placement;
+pub(crate) mod profile;
