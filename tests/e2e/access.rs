@@ -42,6 +42,7 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "B/uploads", "read"),
     ("GET", "B/uploads/{id}", "read"),
     ("POST", "B/uploads", "upload"),
+    ("POST", "B/owners", "upload"),
     ("POST", "B/notes", "register"),
     ("DELETE", "B/uploads/{id}", "admin"),
     ("POST", "B/uploads/{id}/restore", "admin"),

@@ -1,5 +1,6 @@
 //! What a write needs to know of a build. It follows from the records' metas and the notes.
 
+pub(crate) mod attempts;
 mod history;
 mod ids;
 mod labels;

@@ -9,9 +9,9 @@ use arcsum_api::{
 
 use crate::build::{Build, LoadedBuilds, View};
 use crate::error::Result;
+use crate::index::attempts::Attempts;
 use crate::journal::{Parts, StoredUpload, each_meta};
 use crate::schema::{Event, Meta, UploadMeta};
-use crate::write::Attempts;
 
 /// A filter that matches little must not make one request read the whole history.
 const MOST_SCANNED: u64 = 10_000;

@@ -4,8 +4,8 @@ use arcsum_api::{Code, Label, Refusal, UploadId};
 
 use crate::build::{Build, LoadedBuilds, View};
 use crate::error::Result;
+use crate::index::attempts::is_retry;
 use crate::schema::decode_refusal;
-use crate::write::is_retry;
 
 pub(super) struct SelectedRefusals {
     /// Newest first.

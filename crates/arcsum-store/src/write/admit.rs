@@ -6,7 +6,6 @@ use arcsum_api::{Code, Receipt, Timestamp, Warning, WarningCode};
 use arcsum_profile::{ObjectId, Shape, ShapeClaims, refuse_upload};
 
 use super::arrival::admit_or_repeat;
-use super::attempts::test_of;
 use super::completion::{check_completion, left_out_warning};
 use super::prepare::reopen;
 use super::undo::toggle_record;
@@ -14,6 +13,7 @@ use crate::budget::Account;
 use crate::build::{Locked, Measured, NewRecord, Outcome, PreparedUpload, Stored};
 use crate::error::{Result, refused};
 use crate::fold::{Addend, dominance_warning, dominates};
+use crate::index::attempts::test_of;
 use crate::index::{History, Index, SourceState};
 use crate::journal::{Parts, Records, StoredUpload};
 use crate::schema::{Event, PartMeta, Remarks, SnapshotMeta, ToggleMeta, UploadMeta};

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::admit::{Admission, admit, repeat};
-use super::attempts::{Attempts, Ruling, another_counts, attempt_name, retry_id, test_of};
 use super::completion::completions_of;
 use super::undo::{Chosen, toggle_record, toggles};
 use crate::build::{Locked, PreparedUpload};
 use crate::error::Result;
 use crate::index::Index;
+use crate::index::attempts::{Attempts, Ruling, another_counts, attempt_name, retry_id, test_of};
 use crate::journal::{Parts, Records, StoredUpload};
 
 /// `position` is that of the next record.

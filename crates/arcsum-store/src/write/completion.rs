@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use arcsum_api::{Code, Label, UploadId, UploadParams, Warning, WarningCode, counted};
 use arcsum_profile::{Catalog, ObjectId};
 
-use super::attempts::{Attempts, another_counts};
 use super::undo::Chosen;
 use crate::build::PreparedUpload;
 use crate::error::{Result, refused};
 use crate::index::Index;
+use crate::index::attempts::{Attempts, another_counts};
 use crate::journal::{Parts, Records, StoredUpload};
 use crate::schema::UploadMeta;
 

@@ -2,7 +2,6 @@
 
 mod admit;
 mod arrival;
-mod attempts;
 mod completion;
 mod doubling;
 mod prepare;
@@ -12,8 +11,7 @@ mod sources;
 mod undo;
 mod upload;
 
-pub(crate) use self::attempts::Attempts;
-pub(crate) use self::refusal::{is_retry, note_refusal};
+pub(crate) use self::refusal::note_refusal;
 pub(crate) use self::register::{delete, register};
 pub(crate) use self::sources::register_sources;
 pub(crate) use self::undo::{toggle, toggle_by_label};

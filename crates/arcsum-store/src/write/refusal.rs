@@ -1,10 +1,9 @@
 //! Keeping a refusal where `status` shows it.
 
-use arcsum_api::{
-    BuildName, Code, FileProblem, Label, Labels, Limits, Problem, Refusal, Timestamp, UploadParams,
-};
+use arcsum_api::{BuildName, Code, FileProblem, Limits, Problem, Refusal, Timestamp, UploadParams};
 
 use crate::error::Result;
+use crate::index::attempts::is_retry;
 use crate::journal::Journals;
 use crate::schema::encode_refusal;
 
@@ -16,11 +15,6 @@ const MOST_CHARACTERS: usize = 2000;
 
 fn cut(text: &str, characters: usize) -> String {
     text.chars().take(characters).collect()
-}
-
-/// Whether a refusal only says that another attempt of `arcsum run` counts, so that nothing is missing.
-pub(crate) fn is_retry(code: Code, labels: &Labels) -> bool {
-    code == Code::IdConflict && labels.contains_key(Label::EXIT)
 }
 
 pub(crate) fn note_refusal(

@@ -6,12 +6,12 @@ use arcsum_api::{
 use arcsum_profile::ShapeClaims;
 use bytes::Bytes;
 
-use super::attempts::{Attempts, Part, retry_id};
 use super::completion::check_restore;
 use crate::budget::Account;
 use crate::build::{LoadedBuilds, Locked, NewRecord};
 use crate::error::{Error, Result, bad_request, damaged, refused};
 use crate::index::Index;
+use crate::index::attempts::{Attempts, Part, retry_id};
 use crate::journal::{Parts, Placed, StoredUpload, each_upload};
 use crate::schema::{Event, ToggleMeta};
 

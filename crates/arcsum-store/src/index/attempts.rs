@@ -5,8 +5,8 @@
 
 use arcsum_api::{Attempt, Code, Label, Labels, Outcome, UploadId, UploadParams};
 
+use super::Index;
 use crate::error::{Error, Result, refused};
-use crate::index::Index;
 use crate::journal::{Parts, Records, StoredUpload};
 use crate::schema::{PartMeta, UploadMeta};
 
@@ -14,15 +14,15 @@ use crate::schema::{PartMeta, UploadMeta};
 const LONGEST_GAP: u32 = 16;
 
 /// A stored part of any attempt.
-pub(super) struct Part {
-    pub(super) position: u64,
-    pub(super) id: UploadId,
+pub(crate) struct Part {
+    pub(crate) position: u64,
+    pub(crate) id: UploadId,
     attempt: String,
     outcome: Outcome,
 }
 
 /// What becomes of a new part.
-pub(super) enum Ruling {
+pub(crate) enum Ruling {
     Counts,
     /// It is stored, and dropped at once.
     StandsBy,
@@ -47,7 +47,7 @@ pub(crate) struct Attempts<'a> {
 }
 
 /// The name of the attempt that a stored upload is a part of. Earlier clients gave none.
-pub(super) fn attempt_name(upload: &UploadMeta) -> Result<String> {
+pub(crate) fn attempt_name(upload: &UploadMeta) -> Result<String> {
     let part = upload.remarks()?.part;
     Ok(part.map_or_else(|| name_in(&upload.labels), |part| part.attempt))
 }
@@ -63,18 +63,18 @@ fn test_by_id(id: &UploadId, labels: &Labels) -> Option<UploadId> {
     labels.contains_key(Label::EXIT).then_some(test)
 }
 
-pub(super) fn test_of(id: &UploadId, params: &UploadParams) -> Option<UploadId> {
+pub(crate) fn test_of(id: &UploadId, params: &UploadParams) -> Option<UploadId> {
     let typed = params.attempt.as_ref().map(|attempt| attempt.test.clone());
     typed.or_else(|| test_by_id(id, &params.labels))
 }
 
 /// The id of a part whose own may be another attempt's.
-pub(super) fn retry_id(id: &UploadId, attempt: &str) -> UploadId {
+pub(crate) fn retry_id(id: &UploadId, attempt: &str) -> UploadId {
     id.with_suffix(format_args!("try-{attempt}"))
 }
 
 impl<'a> Attempts<'a> {
-    pub(super) fn at(test: UploadId, index: &'a Index, records: &'a dyn Records) -> Result<Self> {
+    pub(crate) fn at(test: UploadId, index: &'a Index, records: &'a dyn Records) -> Result<Self> {
         let latest = index.ids.latest_part_of(&test);
         let mut attempts = Self { index, records, test, latest, counting: None };
         attempts.counting = match latest {
@@ -141,7 +141,7 @@ impl<'a> Attempts<'a> {
         Ok(parts)
     }
 
-    pub(super) fn rule_on(&self, params: &UploadParams) -> Result<Ruling> {
+    pub(crate) fn rule_on(&self, params: &UploadParams) -> Result<Ruling> {
         let Some(Attempt { name, outcome, .. }) = &params.attempt else {
             let has_rival = self.latest.is_some() && self.counting != Some(name_in(&params.labels));
             return Ok(if has_rival { Ruling::Loses } else { Ruling::Counts });
@@ -171,7 +171,7 @@ impl<'a> Attempts<'a> {
     }
 
     /// What is stored of a new part.
-    pub(super) fn part_meta(&self, attempt: &Attempt, ruling: &Ruling) -> PartMeta {
+    pub(crate) fn part_meta(&self, attempt: &Attempt, ruling: &Ruling) -> PartMeta {
         let name = attempt.name.to_string();
         let rival = self.counting.clone().filter(|_| matches!(ruling, Ruling::StandsBy));
         PartMeta {
@@ -186,10 +186,15 @@ impl<'a> Attempts<'a> {
 }
 
 /// Clients of every release take this code to mean that their attempt is over.
-pub(super) fn another_counts(test: &UploadId) -> Error {
+pub(crate) fn another_counts(test: &UploadId) -> Error {
     refused(
         Code::IdConflict,
         format!("another attempt has come under the id {test}"),
         "nothing is missing. To count a retry instead of an attempt that passed, drop that one first",
     )
+}
+
+/// Whether a refusal only says that another attempt of `arcsum run` counts, so that nothing is missing.
+pub(crate) fn is_retry(code: Code, labels: &Labels) -> bool {
+    code == Code::IdConflict && labels.contains_key(Label::EXIT)
 }
