@@ -4,7 +4,7 @@ use std::path::Path;
 
 use arcsum_api::{Code, Problem};
 
-use super::directory::{Kind, Spool, of_same_job};
+use super::spool::{Kind, Spool, of_same_job};
 use super::entry::{Entry, Envelope};
 use super::job::Job;
 use crate::{Event, Events, Result};

@@ -11,7 +11,7 @@ use arcsum_api::{Code, Problem, failed_at};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::directory::Kind;
+use super::spool::Kind;
 use super::held::Held;
 use super::upload::Route;
 use crate::Result;

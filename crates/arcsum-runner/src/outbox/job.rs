@@ -11,7 +11,7 @@ use arcsum_live::StoredPath;
 use arcsum_live::processes::ProcessId;
 use serde::{Deserialize, Serialize};
 
-use super::directory::{Kind, Spool, fresh_stem, stem};
+use super::spool::{Kind, Spool, fresh_stem, stem};
 use super::entry::Envelope;
 use super::held::{Held, sync_directory_of};
 use super::run_directory::RunDirectory;

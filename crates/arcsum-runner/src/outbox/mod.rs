@@ -5,25 +5,25 @@
 //! A *job* is data that is still where a program wrote it; an *entry* is a packed upload.
 
 mod attempts;
-mod directory;
+mod spool;
 mod entry;
 mod held;
 mod job;
 mod recover;
 mod run_directory;
-mod send;
+mod delivery;
 mod taking;
 mod upload;
 
 pub use self::attempts::{
     UNKNOWN_EXIT, discard_file, discard_killed_attempts, is_repeat_of_attempt,
 };
-pub use self::directory::{Kind, Spool};
+pub use self::spool::{Kind, Spool};
 pub use self::entry::{Entry, Envelope, Parcel};
 pub use self::job::{Job, Origin, Plan};
 pub use self::recover::recover;
 pub use self::run_directory::RunDirectory;
-pub use self::send::{Failure, deliver, send_waiting};
+pub use self::delivery::{Failure, deliver, send_waiting};
 pub use self::taking::{Taken, warn_of_strays};
 pub use self::upload::{
     Route, Sent, collect_labels, derived_id, host_name, id_from, list_data, mark_inexact,

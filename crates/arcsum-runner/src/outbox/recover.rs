@@ -9,7 +9,7 @@ use arcsum_api::failed_at;
 use arcsum_live::processes::any_has_erased_environment;
 use rustix::process::geteuid;
 
-use super::directory::{Kind, Spool};
+use super::spool::{Kind, Spool};
 use super::held::{Held, remove_if_there};
 use super::job::{Job, Origin, Step};
 use super::upload::host_name;

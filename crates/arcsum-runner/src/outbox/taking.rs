@@ -9,7 +9,7 @@ use arcsum_live::processes::{ProcessId, wait_while_written};
 use arcsum_live::{entries_under, no_links};
 use rustix::fs::RenameFlags;
 
-use super::directory::{Spool, stem};
+use super::spool::{Spool, stem};
 use super::entry::{Entry, Envelope, Parcel};
 use super::held::remove_if_there;
 use super::job::{Claim, Job, Origin, Step};

@@ -8,7 +8,7 @@ use arcsum_api::{
 };
 
 use super::attempts::{discard_attempt, is_repeat_of_attempt};
-use super::directory::{Kind, Spool, fresh_stem};
+use super::spool::{Kind, Spool, fresh_stem};
 use super::entry::{Entry, Envelope, Parcel};
 use super::upload::Sent;
 use crate::client::Client;
