@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use arcsum_api::{BuildName, Problem};
+use arcsum_api::{BuildName, Problem, Warning};
+use arcsum_live::processes::Descendant;
 
 use crate::outbox::Sent;
 
@@ -13,13 +14,12 @@ pub enum Event<'a> {
         problem: &'a Problem,
         wait: Duration,
     },
+    /// About the files that were found.
+    InputWarnings(&'a [Warning]),
     /// The daemon has taken an upload. Its receipt may have warnings.
     Answered(&'a Sent),
     /// A part of a run has been counted.
-    PartCounted {
-        build: &'a BuildName,
-        sent: &'a Sent,
-    },
+    PartCounted(&'a Sent),
     /// An upload has not got through, and waits in the spool.
     Waits(&'a Problem),
     /// An upload has failed in a way that a person must put right.
@@ -53,6 +53,8 @@ pub enum Event<'a> {
         count: usize,
         first: &'a Path,
     },
+    /// The run with this id has written nothing new, but its processes may live.
+    MayStillWrite(&'a str),
     PartDelayed(&'a Problem),
 
     /// These are about the uploads that earlier commands left waiting.
@@ -69,6 +71,19 @@ pub enum Event<'a> {
         count: usize,
     },
 
+    /// Processes outlive the command. With `no_record`, what they write stays in `directory`.
+    Survivors {
+        processes: &'a [Descendant],
+        no_record: Option<&'a Problem>,
+        directory: &'a Path,
+    },
+    /// No spool knows of the run's files.
+    OnlyInPlace {
+        problem: &'a Problem,
+        directory: &'a Path,
+    },
+    /// A live run has files from a runtime whose counters cannot be read.
+    UnreadableRuntime,
     /// The helper's own words about a process.
     HelperWarns(&'a str),
     Lost(Loss<'a>),

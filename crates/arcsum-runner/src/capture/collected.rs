@@ -1,131 +1,69 @@
-//! The last upload of a `run` or an `attach`.
+//! Moves what processes have written into the outbox.
 
 use std::thread::JoinHandle;
 
-use arcsum_api::{Code, Problem};
-
-use crate::client::Client;
 use crate::files::Inputs;
-use crate::outbox::{
-    Entry, Envelope, Failure, Job, Origin, Parcel, Sent, Spool, Taken, UNKNOWN_EXIT, deliver,
-    is_repeat_of_attempt,
-};
-use crate::{Event, Events, Result};
+use crate::outbox::{Backing, Failure, Fate, Job, JobFiles, Origin, Outbox, Parcel, Sent, Spool};
+use crate::{Event, Result};
 
-/// What a command wrote.
-pub enum Collected {
-    Spooled {
-        parcel: Box<Parcel>,
-        entry: Entry,
-        /// Deletes the run's directory meanwhile, which takes about as long as the upload.
-        clearing: Option<JoinHandle<Result<()>>>,
-    },
-    /// The spool cannot hold it, so its files stay where they are until the server has answered.
-    InPlace { job: Box<Job>, taken: Box<Taken>, no_entry: Problem },
+/// The last upload of a capture.
+pub(super) struct Collected {
+    pub(super) parcel: Parcel,
+    pub(super) backing: Backing,
+    /// Deletes the run's directory meanwhile, which takes about as long as the upload.
+    clearing: Option<JoinHandle<Result<()>>>,
 }
 
 impl Collected {
-    pub fn discard(self) -> Result<()> {
-        match self {
-            Self::Spooled { entry, clearing, .. } => {
-                let _ = clearing.map(JoinHandle::join);
-                entry.remove()
-            }
-            Self::InPlace { job, .. } => job.discard(),
-        }
-    }
-
-    pub fn send(self, spool: &Spool, client: &Client, events: Events) -> Result<Option<Sent>> {
-        let sent = match self {
-            Collected::Spooled { parcel, entry, clearing } => {
-                let is_safe = !spool.is_stand_in(entry.path());
-                let delivered = deliver(entry, *parcel, client, events);
-                if let Some(Ok(Err(problem))) = clearing.map(JoinHandle::join) {
-                    events.tell(Event::Trouble(&problem));
+    /// `None` if nothing was written. After an error the job stays for another try.
+    pub(super) fn from(mut job: Job, spool: &Spool) -> Result<Option<Self>> {
+        job.take()?;
+        let Some(taken) = job.pack(Inputs::default())? else {
+            return job.undo().and_then(|()| job.finish()).map(|()| None);
+        };
+        let parcel = taken.parcel.clone();
+        let entry = match job.hand_over(&taken, spool) {
+            Ok(entry) => entry,
+            Err(no_entry) => {
+                if let (Err(_), Origin::Run(run)) = (job.path(), &job.plan.origin) {
+                    spool
+                        .events
+                        .tell(Event::OnlyInPlace { problem: &no_entry, directory: run.outer() });
                 }
-                match delivered {
-                    Err(problem) if Failure::of(&problem) == Failure::Passing && is_safe => {
-                        events.tell(Event::Waits(&problem));
-                        return Ok(None);
-                    }
-                    sent => sent?,
-                }
-            }
-            Collected::InPlace { job, taken, no_entry } => {
-                send_in_place(*job, &taken, &no_entry, client, events)?
+                let backing =
+                    Backing::Unspooled { files: JobFiles { job, taken }.into(), no_entry };
+                return Ok(Some(Self { parcel, backing, clearing: None }));
             }
         };
-        Ok(sent)
+        let has_ended = matches!(&job.plan.origin, Origin::Run(run) if run.has_ended);
+        let clear = move || job.clear().and_then(|()| job.finish());
+        // Otherwise the job must be free again, to be discarded if another attempt counts.
+        let clearing = if has_ended {
+            std::thread::Builder::new().spawn(clear).ok()
+        } else {
+            clear().map(|()| None)?
+        };
+        Ok(Some(Self { parcel, backing: Backing::Entry(entry), clearing }))
     }
-}
 
-/// The envelope for what is left if this process is killed. A process killed with it may have
-/// written half a file, which must not keep the others from counting.
-pub fn if_interrupted(envelope: &Envelope) -> Envelope {
-    let mut envelope = envelope.clone();
-    let params = &mut envelope.route.params;
-    params.labels.entry("exit".into()).or_insert(UNKNOWN_EXIT.into());
-    envelope.keeps_left_out = !std::mem::replace(&mut params.partial, true);
-    envelope
-}
+    pub(super) fn discard(self, outbox: &Outbox) -> Result<()> {
+        let _ = self.clearing.map(JoinHandle::join);
+        self.backing.discard_attempt(outbox)
+    }
 
-/// Moves what has been written into the spool. After an error the job stays for another try.
-pub fn collect(mut job: Job, spool: &Spool) -> Result<Option<Collected>> {
-    job.take()?;
-    let Some(taken) = job.pack(Inputs::default())? else {
-        return job.undo().and_then(|()| job.finish()).map(|()| None);
-    };
-    Ok(Some(match job.hand_over(&taken, spool) {
-        Ok(entry) => {
-            let has_ended = matches!(&job.plan.origin, Origin::Run(run) if run.has_ended);
-            let clear = move || job.clear().and_then(|()| job.finish());
-            // Otherwise the job must be free again, to be discarded if another attempt counts.
-            let clearing = if has_ended {
-                std::thread::Builder::new().spawn(clear).ok()
-            } else {
-                clear().map(|()| None)?
-            };
-            Collected::Spooled { parcel: taken.parcel.into(), entry, clearing }
+    /// An upload that waits safely for a daemon that is away is no error.
+    pub(super) fn send(self, outbox: &Outbox) -> Result<Option<Sent>> {
+        let is_safe = matches!(&self.backing, Backing::Entry(entry) if !outbox.spool.is_stand_in(entry.path()));
+        let delivered = outbox.deliver(self.parcel, self.backing);
+        if let Some(Ok(Err(problem))) = self.clearing.map(JoinHandle::join) {
+            outbox.tell(Event::Trouble(&problem));
         }
-        Err(no_entry) => Collected::InPlace { job: job.into(), taken: taken.into(), no_entry },
-    }))
-}
-
-fn send_in_place(
-    mut job: Job,
-    taken: &Taken,
-    no_entry: &Problem,
-    client: &Client,
-    events: Events,
-) -> Result<Option<Sent>> {
-    let Parcel { envelope, body } = &taken.parcel;
-    // Left past --max-spool, the files of one run after another would fill the disk instead.
-    let can_wait = job.path().is_ok() && no_entry.code != Code::StorageFull;
-    let outcome = match envelope.route.send(body.clone(), client) {
-        Ok(sent) => {
-            events.tell(Event::Answered(&sent));
-            Ok(Some(sent))
+        match delivered {
+            Err(problem) if is_safe && Failure::of(&problem) == Failure::Passing => {
+                outbox.tell(Event::Waits(&problem));
+                Ok(None)
+            }
+            delivered => delivered.map(Fate::counted),
         }
-        Err(problem) if is_repeat_of_attempt(&problem, envelope, events) => {
-            return job.discard().map(|()| None);
-        }
-        Err(mut problem) if can_wait => {
-            problem.hint += &format!(
-                ". Since {no_entry}, the files wait where they are, and the next run or push sends them"
-            );
-            return Err(problem);
-        }
-        Err(problem) => {
-            let code = if Failure::of(&problem) == Failure::Passing {
-                no_entry.code
-            } else {
-                problem.code
-            };
-            let detail = format!("{problem}; and {no_entry}, so this run's profile is lost");
-            Err(Problem::new(code, detail, &no_entry.hint).with_files(problem.files))
-        }
-    };
-    job.settle(taken, None)?;
-    job.clear()?;
-    job.finish().and(outcome)
+    }
 }

@@ -1,10 +1,13 @@
 //! Collects the counts of a command, or of processes that are running.
 
 mod collected;
+mod command;
+mod running;
+mod session;
 mod supervise;
 mod uploader;
 mod witness;
 
-pub use self::collected::{Collected, collect, if_interrupted};
-pub use self::supervise::{Ending, Supervisor};
-pub use self::uploader::{Sending, Spooled, Uploader};
+pub use self::command::Ran;
+pub use self::session::{Capture, Captured, Last};
+pub use self::supervise::Ending;

@@ -60,7 +60,7 @@ impl Ending {
 }
 
 /// Holds signals back from its creation until [`Self::release_signals`].
-pub struct Supervisor {
+pub(super) struct Supervisor {
     signals: SignalFd,
     original_mask: SigSet,
     /// Children that this process had before, such as a shell's `>(tee log)`.
@@ -98,7 +98,7 @@ fn c_string(text: impl AsRef<OsStr>) -> io::Result<CString> {
 }
 
 impl Supervisor {
-    pub fn new() -> io::Result<Self> {
+    pub(super) fn new() -> io::Result<Self> {
         let mut awaited = SigSet::all();
         JOB_CONTROL.into_iter().for_each(|signal| awaited.remove(signal));
         let original_mask = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
@@ -115,12 +115,16 @@ impl Supervisor {
     }
 
     /// Takes a child for no part of the command.
-    pub fn disown(&mut self, child: ProcessId) {
+    pub(super) fn disown(&mut self, child: ProcessId) {
         self.strangers.push(child);
     }
 
     /// Starts `command` with `variables` added to the environment.
-    pub fn spawn(&self, command: &[OsString], variables: &[(&str, &OsStr)]) -> io::Result<Pid> {
+    pub(super) fn spawn(
+        &self,
+        command: &[OsString],
+        variables: &[(&str, &OsStr)],
+    ) -> io::Result<Pid> {
         let inherited =
             std::env::vars_os().filter(|(name, _)| variables.iter().all(|(set, _)| name != set));
         let added = variables.iter().map(|&(name, value)| (name.into(), value.into()));
@@ -153,7 +157,7 @@ impl Supervisor {
     }
 
     /// Passes signals on until the command ends.
-    pub fn wait(&self, command: Pid) -> io::Result<Ending> {
+    pub(super) fn wait(&self, command: Pid) -> io::Result<Ending> {
         let mut witness = Witness::start();
         loop {
             let info = match self.signals.read_signal() {
@@ -181,7 +185,7 @@ impl Supervisor {
     }
 
     /// The processes that the command has left behind.
-    pub fn survivors(&self) -> Vec<Descendant> {
+    pub(super) fn survivors(&self) -> Vec<Descendant> {
         let started = Instant::now();
         loop {
             reap(None);
@@ -199,7 +203,7 @@ impl Supervisor {
     }
 
     /// From here on, a signal to end ends this process.
-    pub fn release_signals(&self) {
+    pub(super) fn release_signals(&self) {
         let were_unblocked =
             ENDING.into_iter().filter(|&signal| !self.original_mask.contains(signal));
         let _ = SigSet::from_iter(were_unblocked).thread_unblock();

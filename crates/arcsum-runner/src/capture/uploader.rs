@@ -10,34 +10,34 @@ use arcsum_live::helper::{Report, Reports, Working};
 use crate::client::Settings;
 use crate::files::Inputs;
 use crate::outbox::{
-    Entry, Failure, Job, Parcel, Spool, UNKNOWN_EXIT, deliver, mark_inexact, send_waiting,
+    Backing, Entry, Failure, Fate, Job, Outbox, Parcel, Spool, UNKNOWN_EXIT, mark_inexact,
 };
 use crate::{Event, Loss, Result};
 
 /// One thread puts the parts into the spool and another sends them, so that a server that hangs
 /// keeps nothing from becoming safe.
-pub struct Uploader {
+pub(super) struct Uploader {
     input: ChildStdin,
     spooling: JoinHandle<Spooled>,
     sending: Sending,
 }
 
 /// How the helper's work ended.
-pub struct Spooled {
-    pub job: Job,
-    pub has_parts: bool,
+pub(super) struct Spooled {
+    pub(super) job: Job,
+    pub(super) has_parts: bool,
     /// Counts are missing from what is left for the last part.
-    pub is_inexact: bool,
+    pub(super) is_inexact: bool,
 }
 
-pub struct Sending(JoinHandle<Deliveries>);
+pub(super) struct Sending(JoinHandle<Deliveries>);
 
 #[derive(Default)]
-pub struct Deliveries {
+pub(super) struct Deliveries {
     /// A part was refused, or cannot be sent until someone mends the address or the token.
-    pub has_failed: bool,
+    pub(super) has_failed: bool,
     /// Another attempt at the same test counts instead.
-    pub is_superseded: bool,
+    pub(super) is_superseded: bool,
 }
 
 /// A part that the spool holds.
@@ -56,7 +56,7 @@ fn crashed<T>(_: T) -> Problem {
 
 impl Uploader {
     /// `when_over` is called if the helper ends its work unasked, and also if it is asked.
-    pub fn start(
+    pub(super) fn start(
         helper: Working,
         job: Job,
         spool: &Spool,
@@ -82,21 +82,20 @@ impl Uploader {
     }
 
     /// Waits for the helper's last counts, which are then the job's to take.
-    pub fn finish(self) -> Result<(Spooled, Sending)> {
+    pub(super) fn finish(self) -> Result<(Spooled, Sending)> {
         drop(self.input);
         Ok((self.spooling.join().map_err(crashed)?, self.sending))
     }
 }
 
 impl Sending {
-    pub fn wait(self) -> Result<Deliveries> {
+    pub(super) fn wait(self) -> Result<Deliveries> {
         self.0.join().map_err(crashed)
     }
 }
 
 fn spool_parts(reports: Reports, job: Job, spool: &Spool, parts: &Sender<Part>) -> Spooled {
-    let (mut spooled, events) =
-        (Spooled { job, has_parts: false, is_inexact: false }, spool.events);
+    let (mut spooled, events) = (Spooled::new(job), spool.events);
     for report in reports {
         match report {
             Report::Finished => return spooled,
@@ -119,6 +118,10 @@ fn spool_parts(reports: Reports, job: Job, spool: &Spool, parts: &Sender<Part>) 
 }
 
 impl Spooled {
+    pub(super) fn new(job: Job) -> Self {
+        Self { job, has_parts: false, is_inexact: false }
+    }
+
     fn next_part(&mut self, spool: &Spool) -> Result<Option<Part>> {
         let job = &mut self.job;
         // The last part may have been left half cleared.
@@ -145,23 +148,23 @@ impl Spooled {
 fn send_parts(parts: &Receiver<Part>, spool: &Spool, settings: &Settings) -> Deliveries {
     let (mut deliveries, events) = (Deliveries::default(), spool.events);
     let Ok(client) = settings.impatient().client(events) else { return deliveries };
+    let outbox = Outbox::new(spool.clone(), client);
     let mut was_away = false;
     for Part { entry, parcel } in parts {
         if deliveries.is_superseded {
             entry.remove().unwrap_or_else(|problem| events.tell(Event::Trouble(&problem)));
             continue;
         }
-        let build = parcel.envelope.route.build.clone();
         // A part that is let go of waits in the spool.
-        if !send_waiting(spool, &client, &build) && was_away {
+        if !outbox.send_waiting(&parcel.envelope.route.build) && was_away {
             continue;
         }
-        match deliver(entry, parcel, &client, events) {
-            Ok(Some(sent)) => {
+        match outbox.deliver(parcel, Backing::Entry(entry)) {
+            Ok(Fate::Superseded) => deliveries.is_superseded = true,
+            Ok(fate) => {
                 was_away = false;
-                events.tell(Event::PartCounted { build: &build, sent: &sent });
+                fate.counted().iter().for_each(|sent| events.tell(Event::PartCounted(sent)));
             }
-            Ok(None) => deliveries.is_superseded = true,
             Err(problem) if Failure::of(&problem) == Failure::Passing => {
                 was_away = true;
                 events.tell(Event::Waits(&problem));

@@ -2,25 +2,13 @@
 
 use std::path::Path;
 
-use arcsum_api::{Code, Problem};
-
-use super::spool::{Kind, Spool, of_same_job};
 use super::entry::{Entry, Envelope};
 use super::job::Job;
+use super::spool::{Kind, Spool, of_same_job};
 use crate::{Event, Events, Result};
 
 /// The value of the label `exit` when `run` was killed.
-pub const UNKNOWN_EXIT: &str = "unknown";
-
-/// Whether the error only says that another attempt at the same test counts already. If so, the
-/// user is told.
-pub fn is_repeat_of_attempt(problem: &Problem, envelope: &Envelope, events: Events) -> bool {
-    let is_repeat = problem.code == Code::IdConflict && envelope.is_attempt;
-    if is_repeat {
-        events.tell(Event::OtherAttemptCounts(problem));
-    }
-    is_repeat
-}
+pub(crate) const UNKNOWN_EXIT: &str = "unknown";
 
 /// Deletes an attempt's entry, and whatever the processes that outlived it have written since.
 pub(super) fn discard_attempt(entry: Entry, events: Events) -> Result<()> {
@@ -31,7 +19,7 @@ pub(super) fn discard_attempt(entry: Entry, events: Events) -> Result<()> {
 }
 
 /// False if it is gone, or another process has it.
-pub fn discard_file(path: &Path, events: Events) -> Result<bool> {
+pub(crate) fn discard_file(path: &Path, events: Events) -> Result<bool> {
     let removed = match Kind::of(path) {
         Some(Kind::Job | Kind::Watch) => Job::take_over(path, events)?.map(Job::discard),
         _ => Entry::open(path)?.map(Entry::remove),
@@ -40,7 +28,7 @@ pub fn discard_file(path: &Path, events: Events) -> Result<bool> {
 }
 
 /// Deletes the waiting attempts at the same test that were killed, so that `whole` counts instead.
-pub fn discard_killed_attempts(whole: &Envelope, spool: &Spool) -> Result<()> {
+pub(crate) fn discard_killed_attempts(whole: &Envelope, spool: &Spool) -> Result<()> {
     for path in spool.files().into_iter().filter(|path| Kind::of(path) == Some(Kind::Waiting)) {
         let Ok(Some(Envelope { route, is_attempt: true, .. })) = Envelope::read(&path) else {
             continue;

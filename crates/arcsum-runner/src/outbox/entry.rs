@@ -7,12 +7,12 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
 
-use arcsum_api::{Code, Problem, failed_at};
+use arcsum_api::{Code, FilePath, Limits, Problem, Unpacker, Wanted, failed_at};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::spool::Kind;
 use super::held::Held;
+use super::spool::Kind;
 use super::upload::Route;
 use crate::Result;
 
@@ -21,31 +21,31 @@ const SKIPPABLE_FRAME: [u8; 4] = 0x184d_2a5a_u32.to_le_bytes();
 
 /// All about an upload but its files.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Envelope {
+pub(crate) struct Envelope {
     /// The address that it was made for.
-    pub server: String,
-    pub route: Route,
+    pub(crate) server: String,
+    pub(crate) route: Route,
     /// The id stands for a test, so other content under it is another attempt at that test.
     #[serde(default)]
-    pub is_attempt: bool,
+    pub(crate) is_attempt: bool,
     /// The files that a partial upload leaves out exist nowhere else, and are to be kept.
     #[serde(default)]
-    pub keeps_left_out: bool,
+    pub(crate) keeps_left_out: bool,
     #[serde(default)]
-    pub refusal: Option<Refusal>,
+    pub(crate) refusal: Option<Refusal>,
     /// Other addresses that it was offered to in vain.
     #[serde(default)]
     pub(super) declined_by: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Refusal {
+pub(crate) struct Refusal {
     pub(super) code: Code,
-    pub detail: String,
+    pub(crate) detail: String,
 }
 
 impl Envelope {
-    pub fn new(server: &str, route: Route) -> Self {
+    pub(crate) fn new(server: &str, route: Route) -> Self {
         Self {
             server: server.into(),
             route,
@@ -57,7 +57,7 @@ impl Envelope {
     }
 
     /// `None` for an archive that has none, such as one that the first release set aside.
-    pub fn read(path: &Path) -> io::Result<Option<Self>> {
+    pub(crate) fn read(path: &Path) -> io::Result<Option<Self>> {
         Self::read_from(&mut BufReader::new(File::open(path)?), Kind::of(path))
     }
 
@@ -77,9 +77,9 @@ impl Envelope {
 }
 
 #[derive(Clone)]
-pub struct Parcel {
-    pub envelope: Envelope,
-    pub body: Bytes,
+pub(crate) struct Parcel {
+    pub(crate) envelope: Envelope,
+    pub(crate) body: Bytes,
 }
 
 impl Parcel {
@@ -108,7 +108,13 @@ impl Parcel {
         file.write_all(&self.body)
     }
 
-    pub fn refused_for(mut self, problem: &Problem) -> Self {
+    pub(super) fn files(&self) -> Result<Vec<arcsum_api::File>> {
+        let unpacked = Unpacker::new(Wanted::Data, &Limits::NONE, &mut |_| Ok(()))
+            .unpack(self.body.clone(), &FilePath::default())?;
+        Ok(unpacked.files)
+    }
+
+    pub(crate) fn refused_for(mut self, problem: &Problem) -> Self {
         let first_file =
             problem.files.first().map(|file| format!(": {}: {}", file.path, file.detail));
         let detail = format!("{problem}{}", first_file.unwrap_or_default());
@@ -118,20 +124,20 @@ impl Parcel {
 }
 
 /// An entry that no other process will send while this value lives.
-pub struct Entry(Held);
+pub(crate) struct Entry(Held);
 
 impl Entry {
     /// `None` if it is gone, or another process has it.
-    pub fn open(path: &Path) -> Result<Option<Self>> {
+    pub(crate) fn open(path: &Path) -> Result<Option<Self>> {
         Ok(Held::open(path).map_err(failed_at("open", path))?.map(Self))
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.0.path
     }
 
     /// A sentence to end a hint with.
-    pub fn waits(&self) -> String {
+    pub(crate) fn waits(&self) -> String {
         let next = match Kind::of(self.path()) {
             Some(Kind::Refused) => "until `arcsum spool send` is given again",
             _ => "and the next run or push sends it",
@@ -140,7 +146,7 @@ impl Entry {
     }
 
     /// Through the locked descriptor: on NFS, closing another would release the lock.
-    pub fn body(&self) -> Result<Bytes> {
+    pub(crate) fn body(&self) -> Result<Bytes> {
         let read = || {
             let (mut reader, mut body) = (BufReader::new(&self.0.file), Vec::new());
             reader.rewind()?;
@@ -158,7 +164,7 @@ impl Entry {
         Ok(new)
     }
 
-    pub fn remove(self) -> Result<()> {
+    pub(crate) fn remove(self) -> Result<()> {
         let path = self.0.path.clone();
         self.0.remove().map_err(failed_at("remove", &path))
     }

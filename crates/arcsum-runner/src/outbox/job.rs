@@ -11,17 +11,17 @@ use arcsum_live::StoredPath;
 use arcsum_live::processes::ProcessId;
 use serde::{Deserialize, Serialize};
 
-use super::spool::{Kind, Spool, fresh_stem, stem};
 use super::entry::Envelope;
 use super::held::{Held, sync_directory_of};
 use super::run_directory::RunDirectory;
+use super::spool::{Kind, Spool, fresh_stem, stem};
 use super::upload::host_name;
 use crate::{Events, Result};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Plan {
-    pub envelope: Envelope,
-    pub origin: Origin,
+pub(crate) struct Plan {
+    pub(crate) envelope: Envelope,
+    pub(crate) origin: Origin,
     pub(super) host: String,
     /// The process that began the job.
     pub(super) owner: Option<ProcessId>,
@@ -31,7 +31,7 @@ pub struct Plan {
 /// Where a job's files are written.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Origin {
+pub(crate) enum Origin {
     /// The paths given to `push --remove`.
     Paths(Vec<StoredPath>),
     Run(RunDirectory),
@@ -69,8 +69,8 @@ enum Line {
     Step(Step),
 }
 
-pub struct Job {
-    pub plan: Plan,
+pub(crate) struct Job {
+    pub(crate) plan: Plan,
     pub(super) step: Step,
     pub(super) stem: String,
     /// Without one the job goes on, but cannot be taken over.
@@ -82,7 +82,7 @@ pub struct Job {
 
 impl Plan {
     /// `None` if not even the first line was written.
-    pub fn read(path: &Path) -> io::Result<Option<Self>> {
+    pub(crate) fn read(path: &Path) -> io::Result<Option<Self>> {
         Ok(read_log(&std::fs::File::open(path)?)?.map(|(plan, _)| plan))
     }
 }
@@ -109,7 +109,7 @@ impl Line {
 }
 
 impl Job {
-    pub fn begin(spool: &Spool, envelope: Envelope, origin: Origin) -> Self {
+    pub(crate) fn begin(spool: &Spool, envelope: Envelope, origin: Origin) -> Self {
         let plan = Plan {
             envelope,
             origin,
@@ -124,7 +124,7 @@ impl Job {
     }
 
     /// `None` if the job is gone, its process lives, or it was killed before it had a plan.
-    pub fn take_over(path: &Path, events: Events) -> Result<Option<Self>> {
+    pub(crate) fn take_over(path: &Path, events: Events) -> Result<Option<Self>> {
         let Some(held) = Held::open(path).map_err(failed_at("open", path))? else {
             return Ok(None);
         };
@@ -147,12 +147,12 @@ impl Job {
     }
 
     /// The job's file, or why it has none.
-    pub fn path(&self) -> Result<&Path> {
+    pub(crate) fn path(&self) -> Result<&Path> {
         self.record.as_ref().map(|held| &*held.path).map_err(Clone::clone)
     }
 
     /// Records the plan as it is now, which opens the job again.
-    pub fn record_plan(&mut self) -> Result<()> {
+    pub(crate) fn record_plan(&mut self) -> Result<()> {
         self.step = Step::Open;
         self.record(&Line::Plan(self.plan.clone().into()))
     }
@@ -205,7 +205,7 @@ impl Job {
     }
 
     /// Forgets the job.
-    pub fn end(self) -> Result<()> {
+    pub(crate) fn end(self) -> Result<()> {
         let Ok(held) = self.record else { return Ok(()) };
         let path = held.path.clone();
         held.remove().map_err(failed_at("remove", &path))

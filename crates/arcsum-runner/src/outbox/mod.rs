@@ -5,27 +5,30 @@
 //! A *job* is data that is still where a program wrote it; an *entry* is a packed upload.
 
 mod attempts;
-mod spool;
+mod backing;
+mod backlog;
+mod contents;
+mod delivery;
 mod entry;
 mod held;
 mod job;
+mod push;
 mod recover;
 mod run_directory;
-mod delivery;
+mod spool;
 mod taking;
 mod upload;
 
-pub use self::attempts::{
-    UNKNOWN_EXIT, discard_file, discard_killed_attempts, is_repeat_of_attempt,
-};
-pub use self::spool::{Kind, Spool};
-pub use self::entry::{Entry, Envelope, Parcel};
-pub use self::job::{Job, Origin, Plan};
-pub use self::recover::recover;
-pub use self::run_directory::RunDirectory;
-pub use self::delivery::{Failure, deliver, send_waiting};
-pub use self::taking::{Taken, warn_of_strays};
-pub use self::upload::{
-    Route, Sent, collect_labels, derived_id, host_name, id_from, list_data, mark_inexact,
-    random_id, with_host,
-};
+pub(crate) use self::attempts::{UNKNOWN_EXIT, discard_killed_attempts};
+pub(crate) use self::backing::{Backing, JobFiles};
+pub use self::contents::{Contents, Corrections, Spooled, State};
+pub(crate) use self::delivery::Fate;
+pub use self::delivery::{Failure, Outbox};
+pub(crate) use self::entry::{Entry, Envelope, Parcel};
+pub(crate) use self::job::{Job, Origin};
+pub use self::push::Push;
+pub(crate) use self::recover::recover;
+pub(crate) use self::run_directory::RunDirectory;
+pub use self::spool::Spool;
+pub(crate) use self::upload::{Route, mark_inexact, random_id, with_host};
+pub use self::upload::{Sent, collect_labels};

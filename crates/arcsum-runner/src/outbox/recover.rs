@@ -9,9 +9,9 @@ use arcsum_api::failed_at;
 use arcsum_live::processes::any_has_erased_environment;
 use rustix::process::geteuid;
 
-use super::spool::{Kind, Spool};
 use super::held::{Held, remove_if_there};
 use super::job::{Job, Origin, Step};
+use super::spool::{Kind, Spool};
 use super::upload::host_name;
 use crate::files::Inputs;
 use crate::{Event, Leftover, Loss, Result};
@@ -34,7 +34,7 @@ fn age(path: &Path) -> Duration {
 
 /// Returns the number of jobs whose files turned out to be lost. Trouble here never fails the
 /// command at hand.
-pub fn recover(spool: &Spool) -> usize {
+pub(crate) fn recover(spool: &Spool) -> usize {
     let mut paths = spool.files();
     // Another user's job would have us rename and delete what that user chose.
     paths.retain(|path| {

@@ -33,18 +33,18 @@ const OPEN_TO_ALL: [u32; 7] =
     [2, 0x0007_0001, u32::MAX, 0x0007_0004, u32::MAX, 0x0007_0020, u32::MAX];
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct RunDirectory {
+pub(crate) struct RunDirectory {
     outer: StoredPath,
     secret: String,
     /// The command, or those of its processes that outlived it.
-    pub writers: Vec<ProcessId>,
+    pub(crate) writers: Vec<ProcessId>,
     /// No process is left that could write here.
-    pub has_ended: bool,
+    pub(crate) has_ended: bool,
     /// The number of the next upload from here, from 1.
-    pub part: u32,
+    pub(crate) part: u32,
     /// The process that reads the counters, if one does. Each process then writes a directory of its own.
     #[serde(default)]
-    pub helper: Option<ProcessId>,
+    pub(crate) helper: Option<ProcessId>,
 }
 
 /// The runtime would expand a `%` in the prefix.
@@ -62,7 +62,7 @@ fn is_reachable_by_all(directory: &Path) -> bool {
 
 impl RunDirectory {
     /// Chooses the place, without creating anything.
-    pub fn choose() -> Result<Self> {
+    pub(crate) fn choose() -> Result<Self> {
         let candidates =
             [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
         let resolved = candidates.iter().filter_map(|directory| directory.canonicalize().ok());
@@ -80,7 +80,7 @@ impl RunDirectory {
         Ok(Self::under(parent))
     }
 
-    pub fn under(parent: &Path) -> Self {
+    pub(crate) fn under(parent: &Path) -> Self {
         Self {
             outer: parent.join(format!("arcsum-run-{}", &random_id().as_str()[..12])).into(),
             secret: random_id().to_string(),
@@ -91,7 +91,7 @@ impl RunDirectory {
         }
     }
 
-    pub fn create(&self) -> Result<()> {
+    pub(crate) fn create(&self) -> Result<()> {
         let create = |path: &Path, mode| {
             fs::DirBuilder::new().mode(0o700).create(path)?;
             fs::set_permissions(path, Permissions::from_mode(mode))
@@ -128,16 +128,16 @@ impl RunDirectory {
     }
 
     /// The value for `GCOV_PREFIX`.
-    pub fn prefix(&self) -> PathBuf {
+    pub(crate) fn prefix(&self) -> PathBuf {
         self.plain_files().join(PathBuf::from_iter(ROOM_TO_CLIMB))
     }
 
     /// Whether a runtime that cannot be read live has written something.
-    pub fn has_plain_files(&self) -> bool {
+    pub(crate) fn has_plain_files(&self) -> bool {
         self.plain_files().symlink_metadata().is_ok_and(|found| found.is_dir())
     }
 
-    pub fn places(&self) -> Places {
+    pub(crate) fn places(&self) -> Places {
         let place = |name| self.outer.join(name).into();
         Places {
             accounts: place("accounts"),
@@ -147,7 +147,7 @@ impl RunDirectory {
     }
 
     /// Makes batches of what a helper that was killed has left. Returns whether there was anything.
-    pub fn stand_in_for_helper(&self) -> Result<bool> {
+    pub(crate) fn stand_in_for_helper(&self) -> Result<bool> {
         let is_abandoned = self.helper.is_some_and(|helper| !helper.is_alive()) && self.exists();
         if is_abandoned {
             self.places().close_abandoned_accounts(self.has_ended)
@@ -157,30 +157,30 @@ impl RunDirectory {
     }
 
     /// The part of its path that may be shown.
-    pub fn outer(&self) -> &Path {
+    pub(crate) fn outer(&self) -> &Path {
         &self.outer
     }
 
     /// Once it has been deleted, anyone could make another under its name.
-    pub fn exists(&self) -> bool {
+    pub(crate) fn exists(&self) -> bool {
         let is_ours =
             self.outer.symlink_metadata().is_ok_and(|found| found.uid() == geteuid().as_raw());
         is_ours && self.top().is_dir()
     }
 
-    pub fn was_started(&self) -> bool {
+    pub(crate) fn was_started(&self) -> bool {
         !self.writers.is_empty()
     }
 
     /// A process can fork and end between the listing of `/proc` and the reading of its entry, so
     /// it takes two looks to find nobody.
-    pub fn has_writers(&self) -> bool {
+    pub(crate) fn has_writers(&self) -> bool {
         self.writers.iter().chain(&self.helper).any(|writer| writer.is_alive())
             || (0..2).any(|_| any_writes_under(&self.outer))
     }
 
     /// The data files. No link is followed, since a process with fewer rights may have made it.
-    pub fn list(&self) -> Result<Listing> {
+    pub(crate) fn list(&self) -> Result<Listing> {
         let mut listing = Listing::default();
         if !self.exists() {
             return Ok(listing);
@@ -203,7 +203,7 @@ impl RunDirectory {
     }
 
     /// Whether there are files, and none of them has just been written.
-    pub fn has_settled_files(&self) -> Result<bool> {
+    pub(crate) fn has_settled_files(&self) -> Result<bool> {
         let files = self.list()?.files;
         let is_fresh = |file: &Listed| {
             let modified = file.path.metadata().and_then(|metadata| metadata.modified());
@@ -212,11 +212,11 @@ impl RunDirectory {
         Ok(!files.is_empty() && !files.iter().any(|file| !file.was_named && is_fresh(file)))
     }
 
-    pub fn id_of_part(&self, id: &UploadId) -> UploadId {
+    pub(crate) fn id_of_part(&self, id: &UploadId) -> UploadId {
         id.of_part(self.part)
     }
 
-    pub fn remove(&self) -> Result<()> {
+    pub(crate) fn remove(&self) -> Result<()> {
         match fs::remove_dir_all(&*self.outer) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             removed => removed.map_err(failed_at("remove", &self.outer)),

@@ -15,7 +15,7 @@ use crate::{Event, Events, Result};
 
 /// What a file of the spool is, as its name's ending tells.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Job,
     /// The job of a run in which no process can be seen any more, though one may be hiding.
     Watch,
@@ -37,7 +37,7 @@ impl Kind {
     }
 
     /// `None` unless we made the name up: the directory may hold a user's own files too.
-    pub fn of(path: &Path) -> Option<Self> {
+    pub(crate) fn of(path: &Path) -> Option<Self> {
         let (stem, ending) = path.file_name()?.to_str()?.split_once('.')?;
         let all = [Self::Job, Self::Watch, Self::Waiting, Self::Refused, Self::Unfinished];
         all.into_iter().find(|kind| kind.ending() == ending && is_our_stem(stem))
@@ -79,7 +79,7 @@ pub struct Spool {
     /// Under the temporary directory, for when `configured` cannot be used.
     stand_in: PathBuf,
     limit: ByteSize,
-    pub events: Events,
+    pub(crate) events: Events,
 }
 
 impl Spool {
@@ -110,7 +110,7 @@ impl Spool {
     }
 
     /// The configured directory, for what must outlast a restart.
-    pub fn lasting_directory(&self) -> Result<PathBuf> {
+    pub(crate) fn lasting_directory(&self) -> Result<PathBuf> {
         let none = || {
             Problem::new(
                 Code::Failed,
@@ -126,7 +126,7 @@ impl Spool {
     }
 
     /// Every file, oldest first.
-    pub fn files(&self) -> Vec<PathBuf> {
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
         let directories = self.configured.iter().chain(self.trusted_stand_in());
         let mut paths: Vec<_> = directories
             .flat_map(|directory| listing(directory))
@@ -137,7 +137,7 @@ impl Spool {
     }
 
     /// Whether `path` is in a directory that the next restart of the machine may clear.
-    pub fn is_stand_in(&self, path: &Path) -> bool {
+    pub(crate) fn is_stand_in(&self, path: &Path) -> bool {
         path.starts_with(&self.stand_in)
     }
 

@@ -9,11 +9,11 @@ use arcsum_live::processes::{ProcessId, wait_while_written};
 use arcsum_live::{entries_under, no_links};
 use rustix::fs::RenameFlags;
 
-use super::spool::{Spool, stem};
 use super::entry::{Entry, Envelope, Parcel};
 use super::held::remove_if_there;
 use super::job::{Claim, Job, Origin, Step};
 use super::run_directory::RunDirectory;
+use super::spool::{Spool, stem};
 use super::upload::{Sent, derived_id, list_data, mark_inexact};
 use crate::files::{Inputs, Listed, Listing, Sendable, read_locked};
 use crate::{Event, Loss, Result};
@@ -22,9 +22,9 @@ use crate::{Event, Loss, Result};
 const HIDDEN: &str = ".arcsum-taken-";
 
 /// The files of a job's upload, read and packed.
-pub struct Taken {
-    pub parcel: Parcel,
-    pub pulled: Vec<FileProblem>,
+pub(crate) struct Taken {
+    pub(crate) parcel: Parcel,
+    pub(crate) pulled: Vec<FileProblem>,
     /// The first of its read_files are the job's claims, in their order.
     inputs: Inputs,
 }
@@ -63,7 +63,7 @@ impl Job {
     }
 
     /// Whether files have been written that no upload has yet.
-    pub fn has_files_to_send(&self) -> Result<bool> {
+    pub(crate) fn has_files_to_send(&self) -> Result<bool> {
         Ok(match &self.plan.origin {
             Origin::Run(run) if self.plan.claims.is_empty() => !run.list()?.files.is_empty(),
             _ => self.has_files_here(),
@@ -79,7 +79,7 @@ impl Job {
     }
 
     /// Records that a run's command is over, and under which envelope the rest goes. Returns its directory.
-    pub fn end_run(
+    pub(crate) fn end_run(
         &mut self,
         envelope: Envelope,
         survivors: Vec<ProcessId>,
@@ -107,7 +107,7 @@ impl Job {
 
     /// Settles which files the upload has. After an interruption among the claims it takes the newer
     /// files too, since an execution in between may have written to the claimed names and the others.
-    pub fn take(&mut self) -> Result<()> {
+    pub(crate) fn take(&mut self) -> Result<()> {
         if self.step != Step::Open {
             return Ok(());
         }
@@ -176,7 +176,7 @@ impl Job {
     }
 
     /// Reads and packs what was taken, together with `piped`. `None` if that is nothing.
-    pub fn pack(&mut self, piped: Inputs) -> Result<Option<Taken>> {
+    pub(crate) fn pack(&mut self, piped: Inputs) -> Result<Option<Taken>> {
         let mut inputs = Inputs::default();
         let made: Vec<_> = self.plan.claims.iter().filter(|claim| claim.is_made()).collect();
         // The runtime opens a file a moment before it locks it. A helper's batch is whole from the start.
@@ -237,7 +237,7 @@ impl Job {
     }
 
     /// Makes the upload a durable entry. Its files stay, hidden, until [`Self::clear`].
-    pub fn hand_over(&mut self, taken: &Taken, spool: &Spool) -> Result<Entry> {
+    pub(crate) fn hand_over(&mut self, taken: &Taken, spool: &Spool) -> Result<Entry> {
         let path = self.entry_path()?;
         spool.check_room(path.parent().unwrap_or(Path::new("")), taken.parcel.body.len())?;
         self.hand_over_regardless(taken)
@@ -249,7 +249,7 @@ impl Job {
     }
 
     /// Records which files are done with. `sent` is the server's answer, if there is one yet.
-    pub fn settle(&mut self, taken: &Taken, sent: Option<&Sent>) -> Result<()> {
+    pub(crate) fn settle(&mut self, taken: &Taken, sent: Option<&Sent>) -> Result<()> {
         let pulled: BTreeSet<_> = taken.pulled.iter().map(|problem| &problem.path).collect();
         let not_taken = self.claims_with(taken, |file| {
             pulled.contains(&file.path.to_string()) || sent.is_some_and(|sent| sent.left_out(file))
@@ -258,14 +258,14 @@ impl Job {
     }
 
     /// Puts every claimed file back, and takes the job's entry out of the spool.
-    pub fn undo(&mut self) -> Result<()> {
+    pub(crate) fn undo(&mut self) -> Result<()> {
         let not_taken = (0..self.plan.claims.len()).collect();
         self.advance_to(Step::Clearing { not_taken, is_answered: true })?;
         self.clear()
     }
 
     /// Does what [`Step::Clearing`] has recorded.
-    pub fn clear(&mut self) -> Result<()> {
+    pub(crate) fn clear(&mut self) -> Result<()> {
         let Step::Clearing { not_taken, is_answered } = &self.step else { return Ok(()) };
         if let Some(entry) = self.entry_path().ok().filter(|_| *is_answered) {
             remove_if_there(&entry).map_err(failed_at("remove", &entry))?;
@@ -284,7 +284,7 @@ impl Job {
     }
 
     /// Ends the job, or opens it for the next part if its run's processes are still at work.
-    pub fn finish(mut self) -> Result<()> {
+    pub(crate) fn finish(mut self) -> Result<()> {
         match &self.plan.origin {
             Origin::Run(run) if !run.has_ended => self.open_next_part(),
             _ => self.end(),
@@ -292,7 +292,7 @@ impl Job {
     }
 
     /// If a part has been handed over, deletes its files and opens the job for the next.
-    pub fn clear_and_open(&mut self) -> Result<()> {
+    pub(crate) fn clear_and_open(&mut self) -> Result<()> {
         match self.step {
             Step::Clearing { .. } => self.clear().and_then(|()| self.open_next_part()),
             _ => Ok(()),
@@ -308,7 +308,7 @@ impl Job {
     }
 
     /// Deletes the job's files, sent or not.
-    pub fn discard(mut self) -> Result<()> {
+    pub(crate) fn discard(mut self) -> Result<()> {
         if let Origin::Run(run) = &mut self.plan.origin {
             run.has_ended = true;
         }
@@ -319,7 +319,7 @@ impl Job {
 }
 
 /// Names the files under `roots` that were claimed by a job which this spool does not know.
-pub fn warn_of_strays(roots: &[PathBuf], spool: &Spool) {
+pub(crate) fn warn_of_strays(roots: &[PathBuf], spool: &Spool) {
     let mut hidden = Vec::new();
     for entry in
         roots.iter().filter(|root| root.is_dir()).flat_map(|root| entries_under(root)).flatten()

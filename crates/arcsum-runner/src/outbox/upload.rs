@@ -8,19 +8,18 @@ use arcsum_api::{
     BuildName, File, Label, Labels, Problem, Query, Receipt, Role, Timestamp, UploadId,
     UploadParams, Wanted, sent_name,
 };
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::client::{Client, Request, build_route};
+use crate::client::build_route;
 use crate::files::{Inputs, Listing, name_of};
 
 /// The build that an upload is for, and its parameters. Written as the request's path and query.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct Route {
-    pub build: BuildName,
-    pub params: UploadParams,
+pub(crate) struct Route {
+    pub(crate) build: BuildName,
+    pub(crate) params: UploadParams,
 }
 
 impl fmt::Display for Route {
@@ -51,37 +50,31 @@ impl TryFrom<String> for Route {
 
 /// The server's answer to an upload that counts.
 pub struct Sent {
+    pub build: BuildName,
     pub receipt: Receipt,
     pub is_new: bool,
 }
 
-impl Route {
-    pub fn send(&self, body: Bytes, client: &Client) -> Result<Sent> {
-        let answer = client.send(Request::post(&self.to_string(), body))?;
-        Ok(Sent { receipt: client.decode(&answer.body)?, is_new: answer.is_new })
-    }
-}
-
 impl Sent {
     /// Whether the server did not take `file`.
-    pub fn left_out(&self, file: &File) -> bool {
+    pub(crate) fn left_out(&self, file: &File) -> bool {
         let names = [sent_name(&file.path).to_string(), file.path.to_string()];
         self.receipt.left_out.iter().any(|problem| names.contains(&problem.path))
     }
 }
 
-pub fn host_name() -> String {
+pub(crate) fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// `labels`, and this machine's name as `host` unless they have one.
-pub fn with_host(mut labels: Labels) -> Labels {
+pub(crate) fn with_host(mut labels: Labels) -> Labels {
     labels.entry("host".into()).or_insert_with(host_name);
     labels
 }
 
 /// For an upload whose counts are known not to be exact.
-pub fn mark_inexact(labels: &mut Labels) {
+pub(crate) fn mark_inexact(labels: &mut Labels) {
     labels.insert(arcsum_api::Label::INEXACT.into(), "true".into());
 }
 
@@ -89,7 +82,7 @@ pub fn collect_labels(labels: Vec<Label>) -> Result<Labels> {
     Label::collect(labels).map_err(Problem::bad_request)
 }
 
-pub fn random_id() -> UploadId {
+pub(crate) fn random_id() -> UploadId {
     // Not from a seeded generator: two runners that agreed on an id would lose a run.
     let mut bytes = [0; 16];
     let _ = getrandom::fill(&mut bytes);
@@ -98,14 +91,14 @@ pub fn random_id() -> UploadId {
     id_from(hasher.update(&Timestamp::now().nanos().to_le_bytes()))
 }
 
-pub fn id_from(hasher: &blake3::Hasher) -> UploadId {
+pub(crate) fn id_from(hasher: &blake3::Hasher) -> UploadId {
     let mut bits = [0; 16];
     hasher.finalize_xof().fill(&mut bits);
     UploadId::from_bits(u128::from_le_bytes(bits))
 }
 
 /// The same for untouched files; another for a second run that wrote the same bytes.
-pub fn derived_id(inputs: &Inputs) -> UploadId {
+pub(crate) fn derived_id(inputs: &Inputs) -> UploadId {
     let mut hasher = blake3::Hasher::new();
     hasher.update(host_name().as_bytes());
     for read_file in &inputs.read_files {
@@ -118,7 +111,7 @@ pub fn derived_id(inputs: &Inputs) -> UploadId {
 }
 
 /// The data files of the paths that make one upload.
-pub fn list_data(roots: &[PathBuf]) -> Result<Listing> {
+pub(crate) fn list_data(roots: &[PathBuf]) -> Result<Listing> {
     let mut listing = Listing::default();
     for root in roots {
         // One directory or archive gives the names that tar would, so that the two agree under one id.

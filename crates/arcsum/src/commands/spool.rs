@@ -1,14 +1,7 @@
-use std::path::PathBuf;
-
-use arcsum_api::{BuildName, Code, Labels, Problem, Receipt, Timestamp, UploadParams, counted};
-use arcsum_runner::client::Client;
-use arcsum_runner::outbox::{
-    Entry, Envelope, Failure, Job, Kind, Parcel, Plan, Route, deliver, discard_file, id_from,
-    recover,
-};
+use arcsum_api::{BuildName, Code, Problem, counted};
+use arcsum_runner::outbox::{Contents, Corrections, Failure, Outbox, Spool, Spooled, State};
 use bytesize::ByteSize;
 use clap::{Args, Subcommand};
-use serde::Serialize;
 
 use crate::Result;
 use crate::args::connection::Connection;
@@ -52,95 +45,28 @@ enum Action {
     },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum State {
-    /// Its files are still where its processes write them.
-    Collecting,
-    Waiting,
-    Refused,
-    Unreadable,
-}
-
-/// One upload in the spool. What its file does not tell is null.
-#[derive(Serialize)]
-struct Row {
-    /// The upload's, or else its file's name.
-    id: String,
-    state: State,
-    build: Option<BuildName>,
-    server: Option<String>,
-    labels: Labels,
-    time: Timestamp,
-    bytes: u64,
-    file: String,
-    /// Why it was refused, or cannot be read.
-    detail: Option<String>,
-    #[serde(skip)]
-    path: PathBuf,
-    #[serde(skip)]
-    envelope: Option<Envelope>,
-}
-
-impl Row {
-    fn read(path: PathBuf) -> Option<Self> {
-        let (state, read) = match Kind::of(&path)? {
-            Kind::Job => (State::Collecting, Plan::read(&path).map(|plan| Some(plan?.envelope))),
-            Kind::Waiting => (State::Waiting, Envelope::read(&path)),
-            Kind::Refused => (State::Refused, Envelope::read(&path)),
-            Kind::Watch | Kind::Unfinished => return None,
-        };
-        let metadata = path.metadata().ok()?;
-        let (state, envelope, error) = match read {
-            Ok(envelope) => (state, envelope, None),
-            Err(error) => (State::Unreadable, None, Some(error.to_string())),
-        };
-        let route = envelope.as_ref().map(|envelope| &envelope.route);
-        let id = route.and_then(|route| route.params.id.as_ref()).map(ToString::to_string);
-        Some(Self {
-            id: id.unwrap_or(path.file_name()?.to_string_lossy().into_owned()),
-            state,
-            build: route.map(|route| route.build.clone()),
-            server: envelope.as_ref().map(|envelope| envelope.server.clone()),
-            labels: route.map(|route| route.params.labels.clone()).unwrap_or_default(),
-            time: metadata.modified().ok()?.into(),
-            bytes: metadata.len(),
-            file: path.to_string_lossy().into_owned(),
-            detail: error
-                .or(envelope.as_ref().and_then(|envelope| Some(envelope.refusal.clone()?.detail))),
-            path,
-            envelope,
-        })
-    }
-}
-
 impl SpoolCommand {
     pub(crate) fn run(self, connection: &Connection, console: Console) -> Result<()> {
         let spool = self.spool.open(console);
-        let losses = recover(&spool);
-        let mut rows: Vec<_> = spool.files().into_iter().filter_map(Row::read).collect();
+        let Contents { uploads: mut rows, losses } = spool.contents();
         match self.action.unwrap_or(Action::List) {
             Action::List => list(&rows, console),
             Action::Send { ids, build } => {
                 let failures = if ids.is_empty() { losses } else { 0 };
-                send(
-                    select(rows, &ids)?,
-                    build.as_ref(),
-                    failures,
-                    &connection.client(console)?,
-                    console,
-                )
+                let rows = select(rows, &ids)?;
+                let outbox = Outbox::new(spool, connection.client(console)?);
+                send(&rows, &Corrections { build }, failures, &outbox, console)
             }
             Action::Discard { ids, refused, .. } => {
                 rows.retain(|row| !refused || row.state == State::Refused);
-                discard(select(rows, &ids)?, console)
+                discard(select(rows, &ids)?, &spool, console)
             }
         }
     }
 }
 
 /// All rows if no id is given. A mistyped id changes nothing, wherever it comes in the list.
-fn select(mut rows: Vec<Row>, ids: &[String]) -> Result<Vec<Row>> {
+fn select(mut rows: Vec<Spooled>, ids: &[String]) -> Result<Vec<Spooled>> {
     if let Some(unknown) = ids.iter().find(|id| rows.iter().all(|row| row.id != **id)) {
         let detail = format!("the spool has no upload {unknown}");
         return Err(Problem::new(
@@ -153,7 +79,7 @@ fn select(mut rows: Vec<Row>, ids: &[String]) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-fn list(rows: &[Row], console: Console) -> Result<()> {
+fn list(rows: &[Spooled], console: Console) -> Result<()> {
     let cells = rows.iter().map(|row| {
         let state = match row.state {
             State::Collecting => "collecting",
@@ -192,18 +118,18 @@ fn list(rows: &[Row], console: Console) -> Result<()> {
 }
 
 fn send(
-    rows: Vec<Row>,
-    build: Option<&BuildName>,
+    rows: &[Spooled],
+    corrections: &Corrections,
     mut failures: usize,
-    client: &Client,
+    outbox: &Outbox,
     console: Console,
 ) -> Result<()> {
-    let (mut receipts, mut lines) = (Vec::<Receipt>::new(), Vec::new());
+    let (mut receipts, mut lines) = (Vec::new(), Vec::new());
     for row in rows {
-        match send_one(&row, build, client, console) {
-            Ok(Some((receipt, line))) => {
-                receipts.push(receipt);
-                lines.push(line);
+        match outbox.resend(row, corrections) {
+            Ok(Some(sent)) => {
+                lines.push(describe_sent(&sent));
+                receipts.push(sent.receipt);
             }
             Ok(None) => {}
             Err(problem) if problem.status == 503 || problem.code == Code::StorageFull => {
@@ -231,72 +157,10 @@ fn send(
     console.result_lines(&serde_json::json!({ "uploads": receipts }), || lines)
 }
 
-/// The receipt, and a line about it. `None` if another process or another attempt got there first.
-fn send_one(
-    row: &Row,
-    build: Option<&BuildName>,
-    client: &Client,
-    console: Console,
-) -> Result<Option<(Receipt, String)>> {
-    if row.state == State::Collecting {
-        return check_nothing_is_left(row, console).map(|()| None);
-    }
-    if let Some(cause) = row.detail.as_ref().filter(|_| row.state == State::Unreadable) {
-        let detail = format!("cannot read {}: {cause}", row.file);
-        return Err(Problem::new(Code::Malformed, detail, "delete it with `arcsum spool discard`"));
-    }
-    let mut envelope = match (&row.envelope, build) {
-        (Some(envelope), _) => envelope.clone(),
-        (None, Some(build)) => {
-            let mut params = UploadParams::default();
-            params.id = Some(id_from(blake3::Hasher::new().update(row.id.as_bytes())));
-            Envelope::new(client.server(), Route { build: build.clone(), params })
-        }
-        (None, None) => {
-            let detail = format!("{} does not say which build it is for", row.file);
-            return Err(Problem::new(Code::BadRequest, detail, "give its id and --build"));
-        }
-    };
-    let build = build.unwrap_or(&envelope.route.build).clone();
-    envelope.route.build = build.clone();
-    let Some(entry) = Entry::open(&row.path)? else { return gone_or_in_use(row).map(|()| None) };
-    let parcel = Parcel { envelope, body: entry.body()? };
-    let sent = deliver(entry, parcel, client, console.events())?;
-    Ok(sent.map(|sent| (sent.receipt.clone(), describe_sent(&sent, &build))))
-}
-
-fn gone_or_in_use(row: &Row) -> Result<()> {
-    if !row.path.exists() {
-        return Ok(());
-    }
-    let detail = format!("another arcsum is at work on {}, which has not arrived yet", row.id);
-    Err(Problem::new(Code::BadRequest, detail, "send again once that has ended"))
-}
-
-/// A helper that outlives its command, such as a compiler cache, may never write anything.
-fn check_nothing_is_left(row: &Row, console: Console) -> Result<()> {
-    let Some(job) = Job::take_over(&row.path, console.events())? else {
-        return gone_or_in_use(row);
-    };
-    if job.has_files_to_send()? {
-        let detail = format!("{} is still being collected", row.id);
-        return Err(Problem::new(
-            Code::BadRequest,
-            detail,
-            "send again once its processes have ended",
-        ));
-    }
-    console.warn(format_args!(
-        "processes of {} may still be running; what they write from now on needs another send",
-        row.id
-    ));
-    Ok(())
-}
-
-fn discard(rows: Vec<Row>, console: Console) -> Result<()> {
+fn discard(rows: Vec<Spooled>, spool: &Spool, console: Console) -> Result<()> {
     let mut discarded = Vec::new();
     for row in rows {
-        if discard_file(&row.path, console.events())? {
+        if row.discard(spool)? {
             discarded.push(row);
         } else {
             console.warn(format_args!("{} is in use by another arcsum, and was left", row.id));

@@ -1,6 +1,7 @@
 //! The words for what the runner reports.
 
-use arcsum_api::{BuildName, Receipt, counted};
+use arcsum_api::{Receipt, counted};
+use arcsum_live::processes::Descendant;
 use arcsum_runner::outbox::Sent;
 use arcsum_runner::{Direction, Event, Events, Leftover, Listener, Loss, Progress};
 
@@ -19,11 +20,15 @@ impl Listener for Console {
             Event::Retrying { problem, wait } => {
                 self.hint(format_args!("{problem}; trying again in {:.1} s", wait.as_secs_f64()))
             }
+            Event::InputWarnings(warnings) => self.warnings(warnings),
+            Event::MayStillWrite(id) => self.warn(format_args!(
+                "processes of {id} may still be running; what they write from now on needs another send"
+            )),
             Event::Answered(sent) => {
                 self.warnings(&sent.receipt.warnings);
                 self.files(&sent.receipt.left_out);
             }
-            Event::PartCounted { build, sent } => self.hint(describe_sent(sent, build)),
+            Event::PartCounted(sent) => self.hint(describe_sent(sent)),
             Event::Waits(problem) => self.warn(format_args!("{problem}; {}", problem.hint)),
             Event::Failed(problem) => self.error(problem),
             Event::Trouble(problem) => self.warn(problem),
@@ -82,6 +87,26 @@ impl Listener for Console {
                 "the spool keeps {} that {build} refused earlier; see `arcsum spool list`",
                 counted(count, "upload")
             )),
+            Event::Survivors { processes, no_record, directory } => {
+                let fate = match no_record {
+                    None => "the next run or push, or `arcsum spool send`, uploads any profile that they write".into(),
+                    Some(problem) => format!(
+                        "{problem}, so any profile that they write stays under {}, for you to push",
+                        directory.display()
+                    ),
+                };
+                self.warn(format_args!(
+                    "processes that outlive the command are still running: {}; {fate}",
+                    first_few(processes)
+                ))
+            }
+            Event::OnlyInPlace { problem, directory } => self.hint(format_args!(
+                "note: {problem}; until it is sent, the profile is only under {}",
+                directory.display()
+            )),
+            Event::UnreadableRuntime => self.warn(
+                "some of the profile is from clang, or GCC 8 or earlier, whose counters cannot be read. Of that, only what was written at a normal exit is seen",
+            ),
             Event::HelperWarns(warning) => self.warn(warning),
             Event::Lost(loss) => self.warn(describe_loss(&loss)),
         }
@@ -98,6 +123,14 @@ impl Listener for Console {
             bar.set_position(moved);
         })
     }
+}
+
+fn first_few(processes: &[Descendant]) -> String {
+    const NAMED: usize = 5;
+    let name = |process: &Descendant| format!("{} ({})", process.name, process.id.pid);
+    let mut names: Vec<_> = processes.iter().take(NAMED).map(name).collect();
+    names.extend((processes.len() > NAMED).then(|| "…".into()));
+    names.join(", ")
 }
 
 fn name_of(leftover: Leftover) -> &'static str {
@@ -130,7 +163,8 @@ fn describe_loss(loss: &Loss<'_>) -> String {
     }
 }
 
-pub(crate) fn describe_sent(sent: &Sent, build: &BuildName) -> String {
+pub(crate) fn describe_sent(sent: &Sent) -> String {
+    let build = &sent.build;
     let Receipt { id, position, runs, files, .. } = &sent.receipt;
     let what = match (sent.is_new, files, runs) {
         (false, 0, _) => return format!("{build}: nothing was added"),
@@ -148,11 +182,10 @@ pub(crate) fn describe_sent(sent: &Sent, build: &BuildName) -> String {
 }
 
 /// For a run's last upload. Standard output is the command's, unless JSON was asked for.
-pub(crate) fn show_last(sent: Option<Sent>, build: &BuildName, console: Console) -> Result<()> {
-    match sent {
-        Some(sent) if console.json => return console.result(&sent.receipt, String::new),
-        Some(sent) => console.hint(describe_sent(&sent, build)),
-        None => {}
+pub(crate) fn show_last(sent: &Sent, console: Console) -> Result<()> {
+    if console.json {
+        return console.result(&sent.receipt, String::new);
     }
+    console.hint(describe_sent(sent));
     Ok(())
 }
