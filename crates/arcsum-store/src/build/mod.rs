@@ -14,6 +14,7 @@ mod queue;
 mod run_lines;
 mod saved;
 mod set;
+mod siblings;
 mod view;
 mod viewing;
 
@@ -25,5 +26,6 @@ pub use self::pending::Stored;
 pub(crate) use self::pending::{Measured, Outcome, PreparedUpload, QueuedUpload, Routine};
 pub(crate) use self::run_lines::UploadLines;
 pub(crate) use self::set::LoadedBuilds;
+pub(crate) use self::siblings::{Sibling, current_stamps, siblings};
 pub(crate) use self::view::View;
 pub use self::viewing::Folded;

@@ -26,5 +26,5 @@ pub(crate) use self::covering::covering;
 pub use self::donors::Donors;
 pub(crate) use self::download::ProfileRequest;
 pub(crate) use self::lists::{functions, objects, upload_info, uploads};
-pub(crate) use self::owners::{owners, siblings};
+pub(crate) use self::owners::owners;
 pub(crate) use self::status::status;

@@ -10,10 +10,10 @@ use arcsum_profile::{
 use bytes::Bytes;
 
 use super::doubling::{Origin, cumulative_warning};
+use crate::build::siblings;
 use crate::build::{Build, LoadedBuilds, Measured, PreparedUpload, Routine};
 use crate::error::{Result, refused};
 use crate::fold::{Addend, MOST_INCREMENT_BYTES};
-use crate::read::siblings;
 use crate::schema::{FileSpan, compress_quickly, decompress};
 
 /// An upload as it came.
