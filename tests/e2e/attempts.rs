@@ -32,10 +32,6 @@ fn counted(scene: &Scene, test: &str) -> Vec<String> {
     sent
 }
 
-fn has_finding(scene: &Scene, code: &str) -> bool {
-    scene.status()["verdict"]["findings"].as_array().unwrap().iter().any(|it| it["code"] == code)
-}
-
 #[test]
 fn parts_in_any_order_and_sent_twice_give_one_whole_attempt() {
     let (mut scene, mut random) = (Scene::registered(), fastrand::Rng::with_seed(20));
@@ -65,7 +61,7 @@ fn parts_in_any_order_and_sent_twice_give_one_whole_attempt() {
         all_parts += its_parts;
     }
     assert_eq!(scene.status()["uploads"], all_parts);
-    assert!(!has_finding(&scene, "refused_uploads"));
+    assert!(scene.findings("refused_uploads") == 0);
     scene.sh("arcsum verify app/v1");
 }
 
@@ -103,7 +99,7 @@ fn an_earlier_clients_attempt_is_known_by_its_ids_and_labels() {
     send(&scene, "t", parts("b", &["passed"])[0]).is(201);
     untyped("t%2B3", "1", 1).is(409);
     assert_eq!(counted(&scene, "t"), ["b1"]);
-    assert!(!has_finding(&scene, "refused_uploads"));
+    assert!(scene.findings("refused_uploads") == 0);
 
     // The daemon was upgraded between two parts.
     let first = "/uploads?id=u&label=exit=running&label=attempt=a&label=test=u&label=sent=a1";
@@ -149,7 +145,7 @@ fn a_completion_must_be_of_the_object_that_was_left_out() {
     let namesake = scene.exits(1, "arcsum push app/v1 whole/b --label completes=p");
     assert_mentions(&namesake.err, &["not the files", "a/util.gcda"]);
     scene.post("/uploads?completes=p", &scene.data_in("whole/a")).is(201);
-    assert!(!has_finding(&scene, "files_left_out"));
+    assert!(scene.findings("files_left_out") == 0);
     assert_eq!((scene.calls_of("work"), scene.calls_of("main")), (1, 1));
     assert_eq!(scene.status()["runs"], 1);
 }

@@ -23,16 +23,19 @@ fn the_spool_holds_runs_while_the_server_is_away_and_sends_each_once() {
         &scene.exits(1, "arcsum run app/v1 --retries 0 --max-spool 1KB -- build/alpha 1 3").err,
         &["is full"],
     );
-    assert_eq!(scene.spooled().len(), 3);
+    // One notice of a loss stands for all.
+    scene.exits(1, "arcsum run app/v1 --retries 0 --max-spool 1KB -- build/alpha 1 3");
+    assert_eq!(scene.spooled().len(), 3 + 1);
 
     scene.start("");
     // As if a sender had died between the acknowledgement and removing the entries.
     scene.sh("cp -r spool saved; for _ in 1 2 3 4; do arcsum run app/v1 -- build/alpha 1 3 & done; wait; cp saved/* spool");
     assert_mentions(
         &scene.sh("GCOV_PREFIX=$PWD/host build/alpha 1 3; arcsum push app/v1 host").err,
-        &["sent 3 uploads from the spool"],
+        &["sent 4 uploads from the spool"],
     );
     assert_eq!((scene.status()["runs"].as_u64(), scene.spooled().len()), (Some(8), 0));
+    assert_eq!(scene.findings("inexact_uploads"), 1);
 }
 
 #[test]
@@ -174,6 +177,7 @@ fn spool_send_fails_exactly_when_something_written_has_not_arrived() {
         ),
     );
     assert_mentions(&scene.exits(1, "sleep 0.2; rm -r tmp; arcsum spool send").err, &["is lost"]);
+    assert_eq!(scene.findings("inexact_uploads"), 1);
 }
 
 #[test]

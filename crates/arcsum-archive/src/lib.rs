@@ -19,6 +19,8 @@ mod decompress;
 mod error;
 mod form;
 mod pack;
+#[doc(hidden)]
+pub mod preface;
 mod read_tar;
 mod read_zip;
 mod role;

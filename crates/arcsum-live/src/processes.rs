@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -40,6 +41,71 @@ impl ProcessId {
     pub fn is_alive(self) -> bool {
         Self::of(self.pid) == Some(self)
     }
+}
+
+/// The kernel gives the first PID namespace this number. From there all processes can be seen.
+const FIRST_NAMESPACE: u64 = 0xEFFF_FFFC;
+
+/// Where a process id has one meaning: a PID namespace, during one boot of one machine.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PidSpace {
+    host: String,
+    boot: String,
+    namespace: u64,
+}
+
+/// What this process can tell of the processes in a [`PidSpace`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sight {
+    /// Their ids hold here too.
+    Shared,
+    AllEnded,
+    Hidden,
+}
+
+fn namespace_of(process: impl std::fmt::Display) -> Option<u64> {
+    Some(std::fs::metadata(format!("/proc/{process}/ns/pid")).ok()?.ino())
+}
+
+impl PidSpace {
+    pub fn own() -> Self {
+        Self {
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            boot: procfs::sys::kernel::random::boot_id().unwrap_or_default().trim().into(),
+            namespace: namespace_of("self").unwrap_or_default(),
+        }
+    }
+
+    pub(crate) fn boot(&self) -> &str {
+        &self.boot
+    }
+
+    pub(crate) fn is_first(&self) -> bool {
+        self.namespace == FIRST_NAMESPACE
+    }
+
+    pub fn sight(&self) -> Sight {
+        let own = Self::own();
+        let may_be_inside = |process: Process| match namespace_of(process.pid) {
+            Some(namespace) => namespace == self.namespace,
+            None => process.status().is_ok_and(|it| it.nspid.is_some_and(|ids| ids.len() > 1)),
+        };
+        if self.boot != own.boot {
+            if self.host == own.host { Sight::AllEnded } else { Sight::Hidden }
+        } else if self.namespace == own.namespace {
+            Sight::Shared
+        } else if own.is_first() && !everyone().any(may_be_inside) {
+            Sight::AllEnded
+        } else {
+            Sight::Hidden
+        }
+    }
+}
+
+/// The id that a process knows itself by, which is another in a container.
+pub(crate) fn own_pid(pid: i32) -> i32 {
+    let status = Process::new(pid).and_then(|process| process.status());
+    status.ok().and_then(|status| status.nspid?.pop()).unwrap_or(pid)
 }
 
 fn everyone() -> impl Iterator<Item = Process> {

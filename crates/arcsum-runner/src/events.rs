@@ -84,9 +84,13 @@ pub enum Event<'a> {
     },
     /// A live run has files from a runtime whose counters cannot be read.
     UnreadableRuntime,
+    /// The helper of an `attach` was killed.
+    NoLongerAttached,
     /// The helper's own words about a process.
     HelperWarns(&'a str),
     Lost(Loss<'a>),
+    /// The spool could not take word of a loss, or of an attempt's end.
+    NotNoted(&'a Problem),
 }
 
 #[derive(Clone, Copy)]

@@ -208,6 +208,17 @@ impl Scene {
         self.get("").is(200)
     }
 
+    /// How many of the verdict's findings have this code.
+    pub(crate) fn findings(&self, code: &str) -> usize {
+        let status = self.status();
+        status["verdict"]["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["code"] == code)
+            .count()
+    }
+
     #[track_caller]
     pub(crate) fn profile(&self, query: &str) -> Files {
         let answer = self.get(&format!("/profile.tar{query}"));

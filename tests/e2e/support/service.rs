@@ -1,14 +1,15 @@
 //! The fixtures' program `service`, which does the steps that it is given.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, ExitStatus, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, ExitStatus, Stdio};
 
-use super::{INSTRUMENT, Scene};
+use super::{INSTRUMENT, Scene, eventually};
 
 /// One that has come to a `wait` step.
 pub(crate) struct Service {
     pub(crate) pid: u32,
     launcher: Child,
+    input: ChildStdin,
     output: BufReader<ChildStdout>,
 }
 
@@ -25,19 +26,41 @@ impl Scene {
     }
 
     pub(crate) fn calls_of(&self, function: &str) -> u64 {
-        let list = self.get("/functions").is(200);
+        self.calls_in("app/v1", function)
+    }
+
+    pub(crate) fn calls_in(&self, build: &str, function: &str) -> u64 {
+        let list = self.daemon().get(&format!("/v1/builds/{build}/functions")).is(200);
         let mut functions = list["functions"].as_array().unwrap().iter();
         functions
             .find(|found| found["name"] == function)
             .map_or(0, |found| found["entry_count"].as_u64().unwrap())
     }
 
+    /// Attaches to the service at its first `wait`, and follows it from there. Returns what `attach` said.
+    pub(crate) fn attach_to_end(&self, steps: &str, every: &str) -> String {
+        let mut service = self.start_service("", steps);
+        let uploads = self.uploads().len();
+        let script = format!("arcsum attach app/v1 --pid {} --every {every}", service.pid);
+        let attach = self.command(&script).stderr(Stdio::piped()).spawn().unwrap();
+        eventually("the first upload", || self.uploads().len() > uploads);
+        service.go_on();
+        let output = attach.wait_with_output().unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success(), "{steps}: {said}");
+        said
+    }
+
     /// `launcher` goes in front of its command line.
     pub(crate) fn start_service(&self, launcher: &str, steps: &str) -> Service {
         let mut command = self.command(&format!("exec {launcher} ./service {steps}"));
         let mut launcher = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut service =
-            Service { pid: 0, output: BufReader::new(launcher.stdout.take().unwrap()), launcher };
+        let mut service = Service {
+            pid: 0,
+            input: launcher.stdin.take().unwrap(),
+            output: BufReader::new(launcher.stdout.take().unwrap()),
+            launcher,
+        };
         service.await_step();
         service
     }
@@ -55,7 +78,7 @@ impl Service {
     }
 
     pub(crate) fn go_on(&mut self) {
-        self.launcher.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+        self.input.write_all(b"\n").unwrap();
     }
 
     /// To its next `wait`.

@@ -10,8 +10,8 @@ use arcsum_model::{Code, Problem, failed};
 use procfs::process::{Process, StatFlags};
 
 use super::Result;
-use super::ledger_files::Places;
 use super::messages::Report;
+use super::places::Places;
 use super::recorder::{Program, tell};
 use super::refusals::{
     check_not_traced, check_runtime, name_of_process, not_permitted, tracer_of, unsupported,
@@ -32,7 +32,7 @@ pub(super) fn open_running(pids: &[i32], places: &Places) -> Result<Attached> {
     let process_of = |&thread: &i32| {
         Process::new(thread).and_then(|thread| thread.status()).map_or(thread, |status| status.tgid)
     };
-    let mut attached = Attached { programs: BTreeMap::new(), locks: vec![places.share()?] };
+    let mut attached = Attached { programs: BTreeMap::new(), locks: vec![places.hold()?] };
     for pid in pids.iter().map(process_of).collect::<BTreeSet<_>>() {
         attached.programs.insert(pid, open(pid, places, &mut attached.locks)?);
     }
@@ -47,7 +47,7 @@ fn open(pid: i32, places: &Places, locks: &mut Vec<File>) -> Result<Program> {
             "give its id as this machine or container sees it",
         )
     };
-    let (name, account) = (name_of_process(pid), places.account_of(pid, pid).ok_or_else(ended)?);
+    let (name, mut account) = (name_of_process(pid), places.account_of(pid).ok_or_else(ended)?);
     let started = Instant::now();
     while tracer_of(pid).is_some_and(|tracer| name_of_process(tracer).starts_with("arcsum"))
         && started.elapsed() < LONGEST_HANDOVER

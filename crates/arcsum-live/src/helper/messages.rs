@@ -5,7 +5,7 @@ use std::time::Duration;
 use arcsum_model::Problem;
 use serde::{Deserialize, Serialize};
 
-use super::ledger_files::Places;
+use super::places::Places;
 
 #[derive(Serialize, Deserialize)]
 pub struct Orders {
@@ -30,8 +30,8 @@ pub enum Report {
     /// The batches are worth an upload.
     Due,
     Warning(String),
-    /// Counts are missing. It has a warning the first time for each cause.
-    Inexact(Option<String>),
+    /// Counts are missing, and no batch could be written to say so.
+    Lost,
     /// The last report. Processes that live on may still be traced.
     Finished,
 }

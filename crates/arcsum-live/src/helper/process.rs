@@ -19,11 +19,13 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::Result;
 use super::attaching::{Attached, open_running};
-use super::ledger_files::{Account, Places};
+use super::ledger_files::Account;
 use super::messages::{Orders, Report, Subjects};
+use super::places::Places;
 use super::recorder::{Event, Program, Recorder, tell};
 use super::refusals::{check_not_traced, check_runtime, name_of_process, not_permitted};
 use super::starter::WAITING;
+use crate::processes::own_pid;
 use crate::{End, Image, Ledger, Observer, Snapshot, Tracer};
 
 /// Each may hold a copy of a program's counters.
@@ -41,11 +43,6 @@ struct Relay {
     told: HashSet<&'static str>,
 }
 
-fn own_pid(pid: i32) -> i32 {
-    let status = Process::new(pid).and_then(|process| process.status());
-    status.ok().and_then(|status| status.nspid?.pop()).unwrap_or(pid)
-}
-
 impl Relay {
     fn send(&self, event: Event) {
         let _ = self.events.send(event);
@@ -59,7 +56,7 @@ impl Relay {
             return;
         };
         if let Err(problem) = account.take(&directory) {
-            self.send(Event::Tell(Report::Inexact(Some(problem.detail))));
+            self.send(Event::Inexact { doubled: false, warning: problem.detail });
         }
     }
 }
@@ -82,7 +79,7 @@ impl Observer for Relay {
             let detail = format!(
                 "{name} has the id of a process in another namespace, so their files are mixed, and counts may be doubled or missing. Use `arcsum run` inside each namespace"
             );
-            self.send(Event::Tell(Report::Inexact(Some(detail))));
+            self.send(Event::Inexact { doubled: true, warning: detail });
         }
         if image.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
             && self.told.insert("forbidden")
@@ -92,13 +89,14 @@ impl Observer for Relay {
             );
             self.send(Event::Tell(Report::Warning(detail)));
         }
-        let Some(account) = self.places.account_of(pid, own_pid) else { return };
+        let Some(mut account) = self.places.account_of(pid) else { return };
+        account.is_followed = true;
         let ledger = inherited.map(Ledger::inheriting).unwrap_or_default();
         self.own_pids.insert(pid, own_pid);
         self.accounts.insert(pid, account.clone());
         self.send(Event::Began {
             pid,
-            program: Program { name, own_pid, image: image.ok(), account, ledger },
+            program: Program { name, own_pid, image: image.ok(), account, ledger }.into(),
         });
     }
 
@@ -150,7 +148,7 @@ fn serve(Orders { subjects, places, every }: Orders) {
     };
     let mut tracer = Tracer::new(relay, every.is_none());
     let begun = match subjects {
-        Subjects::Command(starter) => follow_starter(&mut tracer, starter).map(|()| Vec::new()),
+        Subjects::Command(starter) => follow_starter(&mut tracer, starter),
         Subjects::Running(pids) => follow_running(&mut tracer, &pids, every.is_some()),
     };
     match begun.and_then(|locks| trace(&mut tracer, is_attached).map(|()| locks)) {
@@ -162,7 +160,9 @@ fn serve(Orders { subjects, places, every }: Orders) {
     }
 }
 
-fn follow_starter(tracer: &mut Tracer<Relay>, starter: i32) -> Result<()> {
+/// Returns the lock to hold.
+fn follow_starter(tracer: &mut Tracer<Relay>, starter: i32) -> Result<Vec<File>> {
+    let lock = tracer.observer().places.hold()?;
     let is_on_its_way = |stat: procfs::process::Stat| {
         stat.state != 'Z' && stat.comm.as_bytes() != WAITING.to_bytes()
     };
@@ -171,20 +171,22 @@ fn follow_starter(tracer: &mut Tracer<Relay>, starter: i32) -> Result<()> {
     }
     check_not_traced(starter, "the command")?;
     tracer.observer().starter = Some(starter);
-    tracer.follow(starter, None).map_err(|error| not_permitted("the command", &error))
+    tracer.follow(starter, None).map_err(|error| not_permitted("the command", &error))?;
+    Ok(vec![lock])
 }
 
 /// One reading needs no tracing. Returns the locks to hold.
 fn follow_running(tracer: &mut Tracer<Relay>, pids: &[i32], stays: bool) -> Result<Vec<File>> {
     let places = tracer.observer().places.clone();
     let Attached { programs, locks } = open_running(pids, &places)?;
-    for (pid, program) in programs {
+    for (pid, mut program) in programs {
+        program.account.is_followed = stays;
         if stays {
             tracer
                 .follow(pid, program.image.clone())
                 .map_err(|error| not_permitted(&program.name, &error))?;
         }
-        tracer.observer().send(Event::Began { pid, program });
+        tracer.observer().send(Event::Began { pid, program: program.into() });
     }
     tracer.observer().send(Event::Tell(Report::Started));
     Ok(locks)

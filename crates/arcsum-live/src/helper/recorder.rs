@@ -6,10 +6,13 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::Result;
-use super::ledger_files::{Account, Places, is_being_written};
+use super::batch::{Batch, BatchNote};
+use super::causes::Cause;
+use super::ledger_files::{Account, is_being_written};
 use super::messages::Report;
+use super::places::Places;
 use super::refusals::SUPPORTED;
-use crate::{Doubt, End, Image, Ledger, News, ReadError};
+use crate::{End, Image, Ledger, News, ReadError};
 
 /// An upload is made early once so many files or bytes wait, to stay within a server's limits.
 const MOST_FILES: usize = 10_000;
@@ -33,13 +36,18 @@ pub(super) struct Program {
 pub(super) enum Event {
     Began {
         pid: i32,
-        program: Program,
+        program: Box<Program>,
     },
     Ended {
         pid: i32,
         end: End,
     },
     Tell(Report),
+    /// Counts that are no one program's are lost, and perhaps doubled too.
+    Inexact {
+        doubled: bool,
+        warning: String,
+    },
     /// Take the last readings that anyone waits for.
     Finish,
 }
@@ -50,7 +58,6 @@ pub(super) struct Recorder {
     programs: BTreeMap<i32, Program>,
     /// Each kind of trouble is told once.
     told: HashSet<&'static str>,
-    is_next_upload_inexact: bool,
     waiting_files: usize,
     waiting_bytes: usize,
 }
@@ -71,7 +78,6 @@ impl Recorder {
             every,
             programs: BTreeMap::new(),
             told: HashSet::new(),
-            is_next_upload_inexact: false,
             waiting_files: 0,
             waiting_bytes: 0,
         }
@@ -88,7 +94,7 @@ impl Recorder {
             } else {
                 events.recv_timeout(wait)
             } {
-                Ok(Event::Began { pid, program }) => drop(self.programs.insert(pid, program)),
+                Ok(Event::Began { pid, program }) => drop(self.programs.insert(pid, *program)),
                 Ok(Event::Ended { pid, end }) => self.close(pid, end),
                 Ok(Event::Tell(report)) => {
                     tell(&report);
@@ -96,7 +102,14 @@ impl Recorder {
                         due = Some(Instant::now());
                     }
                 }
+                Ok(Event::Inexact { doubled, warning }) => {
+                    self.note(BatchNote { lost: true, doubled, ..BatchNote::default() });
+                    tell(&Report::Warning(warning));
+                }
                 Ok(Event::Finish) => {
+                    for program in self.programs.values_mut() {
+                        program.account.is_followed = false;
+                    }
                     if self.every.is_some() || reads_at_once {
                         self.read_all();
                     }
@@ -114,16 +127,22 @@ impl Recorder {
 
     fn call_for_upload(&mut self) {
         (self.waiting_files, self.waiting_bytes) = (0, 0);
-        self.is_next_upload_inexact = false;
         tell(&Report::Due);
     }
 
-    fn lose(&mut self, kind: &'static str, detail: impl FnOnce() -> String) {
-        let warning = self.told.insert(kind).then(detail);
-        if warning.is_some() || !self.is_next_upload_inexact {
-            tell(&Report::Inexact(warning));
+    fn note(&self, note: BatchNote) {
+        if self.places.add_note(note).is_err() {
+            tell(&Report::Lost);
         }
-        self.is_next_upload_inexact = true;
+    }
+
+    /// For losses that are on disk.
+    fn warn_of(&mut self, causes: Vec<Cause>, name: &str) {
+        for cause in causes {
+            if self.told.insert(cause.kind()) {
+                tell(&Report::Warning(cause.describe(name)));
+            }
+        }
     }
 
     fn read_all(&mut self) {
@@ -162,8 +181,11 @@ impl Recorder {
             Ok(Some(snapshot)) => snapshot,
             Ok(None) => return Ok(false),
             Err(ReadError::Ended) => return Ok(true),
+            // Its end will show whether anything is lost.
             Err(error) => {
-                self.lose("unreadable", || format!("{} cannot be read: {error}", program.name));
+                if self.told.insert("unreadable now") {
+                    tell(&Report::Warning(format!("{} cannot be read: {error}", program.name)));
+                }
                 return Ok(true);
             }
         };
@@ -173,61 +195,54 @@ impl Recorder {
         }
         let before = program.ledger.clone();
         let Some(news) = program.ledger.update(snapshot, written) else { return Ok(false) };
-        self.look_over(&news, &program.name);
-        if news.files.is_empty() && news.doubts.is_empty() && counted.is_empty() {
+        let (batch, causes) = self.look_over(news, &program.name);
+        let account = &mut program.account;
+        if batch.is_empty() && counted.is_empty() && account.is_followed == account.was_followed() {
             return Ok(true);
         }
-        let recorded = program.account.record(Some(&program.ledger), counted, news);
-        recorded.map(|()| true).inspect_err(|_| program.ledger = before)
+        let recorded = account.record(Some(&program.ledger), counted, batch);
+        recorded.inspect_err(|_| program.ledger = before)?;
+        self.warn_of(causes, &program.name);
+        Ok(true)
     }
 
     fn close(&mut self, pid: i32, end: End) {
-        let Some(Program { name, mut account, ledger, .. }) = self.programs.remove(&pid) else {
-            return;
-        };
-        let closed = account.written().and_then(|(counted, written)| {
-            let snapshot = match end {
-                End::Read(snapshot) => Some(snapshot),
-                End::Missed | End::Unreadable(_) if !written.is_empty() => None,
-                End::Missed => {
-                    self.lose("missed", || format!("{name} called exec, or ended, where it could not be held. What it counted since the last reading is lost; compile the call to exec without a strict -std=c…, so that it writes its profile"));
-                    None
-                }
-                End::Unreadable(error) => {
-                    self.lose("unreadable", || format!("{name} could not be read at its end: {error}"));
-                    None
-                }
-                End::Nothing => None,
-            };
-            let news = ledger.close(snapshot, written);
-            self.look_over(&news, &name);
-            account.record(None, counted, news)
+        let Some(program) = self.programs.remove(&pid) else { return };
+        let name = program.name.clone();
+        let causes = self.record_end(program, end).unwrap_or_else(|problem| {
+            self.note(BatchNote { lost: true, ..BatchNote::default() });
+            vec![Cause::Unwritten(problem.into())]
         });
-        if let Err(problem) = closed {
-            self.lose("unwritten", || format!("the last counts of {name} are lost: {problem}"));
-        }
+        self.warn_of(causes, &name);
         if self.waiting_files >= MOST_FILES || self.waiting_bytes >= MOST_BYTES {
             self.call_for_upload();
         }
     }
 
-    fn look_over(&mut self, news: &News, name: &str) {
+    fn record_end(&mut self, mut program: Program, end: End) -> Result<Vec<Cause>> {
+        let (counted, written) = program.account.written()?;
+        let (snapshot, unseen) = match end {
+            End::Read(snapshot) => (Some(snapshot), None),
+            End::Missed if written.is_empty() => (None, Some(Cause::MissedEnd)),
+            End::Unreadable(error) if written.is_empty() => (None, Some(Cause::Unreadable(error))),
+            _ => (None, None),
+        };
+        let (mut batch, mut causes) =
+            self.look_over(program.ledger.close(snapshot, written), &program.name);
+        causes.extend(unseen);
+        batch.note.lost = !causes.is_empty();
+        program.account.record(None, counted, batch).map(|()| causes)
+    }
+
+    fn look_over(&mut self, news: News, name: &str) -> (Batch, Vec<Cause>) {
         self.waiting_files += news.files.len();
         self.waiting_bytes += news.files.iter().map(|file| file.bytes.len()).sum::<usize>();
-        for doubt in &news.doubts {
-            let (kind, what) = match doubt {
-                Doubt::Reset => ("reset", "has reset its counters"),
-                Doubt::Unloaded => ("unloaded", "has unloaded an instrumented library"),
-                Doubt::Merged => ("merged", "has written its profile onto that of other processes"),
-                Doubt::CutFile => ("cut", "ended while it was writing a profile"),
-            };
-            self.lose(kind, || format!("{name} {what}, so some of what it counted since the last reading may be missing"));
-        }
         if let Some(compiler) = news.unsupported.filter(|_| self.told.insert("unsupported")) {
             tell(&Report::Warning(format!(
-                "{name} has code from {compiler}, of which only the profile that it writes itself is seen. {}",
-                SUPPORTED
+                "{name} has code from {compiler}, of which only the profile that it writes itself is seen. {SUPPORTED}"
             )));
         }
+        let causes = news.doubts.iter().copied().map(Cause::Gap).collect();
+        (news.into(), causes)
     }
 }

@@ -50,6 +50,8 @@ pub struct News {
     pub doubts: BTreeSet<Doubt>,
     /// A compiler whose counters could not be read.
     pub unsupported: Option<Version>,
+    /// Of all the program's objects, sorted.
+    pub(crate) stamps: Vec<u32>,
 }
 
 #[derive(Clone, Default)]
@@ -148,7 +150,10 @@ impl Ledger {
                 Some(&number) => {
                     found[number].dumps.push(Dump { counts, bytes: Some(bytes), modified })
                 }
-                None => news.files.push(NewFile { name, bytes }),
+                None => {
+                    news.stamps.push(counts.header.stamp);
+                    news.files.push(NewFile { name, bytes });
+                }
             }
         }
         // A dump that has not reached the module's last object has left the others' files newer.
@@ -162,6 +167,8 @@ impl Ledger {
     }
 
     fn take_news(&mut self, found: Vec<Found>, has_memory: bool, mut news: News) -> News {
+        news.stamps.extend(self.rows.iter().map(|row| row.stamp));
+        news.stamps.sort_unstable();
         let mut modules = BTreeMap::<_, Vec<_>>::new();
         for (row, found) in self.rows.iter_mut().zip(found) {
             modules.entry(row.module).or_default().push((row, found));

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 
-use arcsum_api::{Label, failed};
+use arcsum_api::{Attempt, Label, Outcome, UploadId, failed};
 use arcsum_live::helper::{Helper, Orders, Subjects, starter_command};
 use arcsum_live::processes::ProcessId;
 use nix::sys::signal::{Signal, kill};
@@ -11,7 +11,7 @@ use nix::unistd::Pid;
 
 use super::session::{Capture, Captured, Last, Over, Session, Subject};
 use super::supervise::{Ending, Supervisor};
-use crate::outbox::{Envelope, Job, Origin, RunDirectory, UNKNOWN_EXIT};
+use crate::outbox::{Envelope, Job, Origin, RunDirectory, UNKNOWN_EXIT, random_id};
 use crate::{Event, Result};
 
 pub enum Ran {
@@ -51,6 +51,8 @@ impl Capture {
     pub fn run(&self, words: &[OsString], is_live: bool) -> Result<Ran> {
         let mut session = Session::new(self)?;
         session.envelope.is_attempt = true;
+        session.envelope.route.params.attempt =
+            self.id.clone().map(|test| Attempt::new(short_name(), test));
         let mut directory = RunDirectory::choose()?;
         let mut supervisor = Supervisor::new().map_err(failed("listen for signals"))?;
         let helper = is_live.then(Helper::start).transpose()?;
@@ -81,7 +83,7 @@ impl Capture {
             // The starter has said why it could not become the command.
             Ok(Some(helper)) if !helper.has_started => {
                 job.discard()?;
-                Captured { last: Ok(Last::Told), has_failed_part: false }
+                Captured { last: Ok(Last::Told), has_failed_part: false, has_lost_helper: false }
             }
             Ok(helper) => session.follow(&mut command, job, helper)?,
             Err(problem) => {
@@ -93,12 +95,19 @@ impl Capture {
     }
 }
 
+/// It becomes a part of the ids of retries, which people read.
+fn short_name() -> UploadId {
+    let id = random_id();
+    id.as_str()[..12].parse().unwrap_or(id)
+}
+
 /// The envelope for what is left if this process is killed. A process killed with it may have
 /// written half a file, which must not keep the others from counting.
 fn if_interrupted(envelope: &Envelope) -> Envelope {
     let mut envelope = envelope.clone();
     let params = &mut envelope.route.params;
     params.labels.entry(Label::EXIT.into()).or_insert(UNKNOWN_EXIT.into());
+    params.attempt.iter_mut().for_each(|attempt| attempt.outcome = Outcome::Killed);
     envelope.keeps_left_out = !std::mem::replace(&mut params.partial, true);
     envelope
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use arcsum_api::{BuildName, Label, Labels, UploadId, UploadParams};
+use arcsum_api::{BuildName, Label, Labels, Outcome, UploadId, UploadParams};
 use arcsum_live::helper::Working;
 use arcsum_live::processes::Descendant;
 
@@ -11,8 +11,8 @@ use super::supervise::Ending;
 use super::uploader::{Sending, Spooled, Uploader};
 use crate::client::Settings;
 use crate::outbox::{
-    Envelope, Job, Outbox, Route, Sent, Spool, discard_killed_attempts, mark_inexact, random_id,
-    recover, with_host,
+    Envelope, Job, Outbox, Route, Sent, Spool, discard_killed_attempts, random_id, recover,
+    with_host,
 };
 use crate::{Event, Result};
 
@@ -31,6 +31,8 @@ pub struct Captured {
     pub last: Result<Last>,
     /// A part was refused, or cannot be sent until someone mends the address or the token.
     pub has_failed_part: bool,
+    /// The process that read the counters was killed.
+    pub has_lost_helper: bool,
 }
 
 /// What became of the last upload.
@@ -96,11 +98,11 @@ impl<'a> Session<'a> {
             }
             None => (subject.wait()?, Spooled::new(job), None),
         };
-        let Spooled { mut job, has_parts, is_inexact } = spooled;
-        if is_inexact {
-            mark_inexact(&mut self.envelope.route.params.labels);
-        }
+        let Spooled { mut job, has_parts, has_lost_helper } = spooled;
         self.end(&mut job, &over)?;
+        if has_parts && !job.has_files_to_send()? {
+            job.note_end();
+        }
         let collected = Collected::from(job, spool);
         subject.release_signals();
 
@@ -116,14 +118,16 @@ impl<'a> Session<'a> {
             None if has_parts || !over.survivors.is_empty() => Ok(Last::Told),
             None => Ok(Last::NoCounts),
         });
-        Ok(Captured { last, has_failed_part: parts.has_failed })
+        Ok(Captured { last, has_failed_part: parts.has_failed, has_lost_helper })
     }
 
     /// Records how the subject ended, which all further uploads of the job say.
     fn end(&mut self, job: &mut Job, over: &Over) -> Result<()> {
         if let Some(ending) = over.ending {
-            let labels = &mut self.envelope.route.params.labels;
-            labels.entry(Label::EXIT.into()).or_insert(ending.code().to_string());
+            let params = &mut self.envelope.route.params;
+            params.labels.entry(Label::EXIT.into()).or_insert(ending.code().to_string());
+            let outcome = if ending.code() == 0 { Outcome::Passed } else { Outcome::Failed };
+            params.attempt.iter_mut().for_each(|attempt| attempt.outcome = outcome);
         }
         let survivors = over.survivors.iter().map(|survivor| survivor.id).collect();
         let directory = job.end_run(self.envelope.clone(), survivors)?;
@@ -143,9 +147,9 @@ impl<'a> Session<'a> {
     /// Sends what earlier commands left. Returns the outbox for `last`, which does not try again
     /// if the daemon has just been away.
     fn send_backlog(&self, last: Option<&Collected>) -> Outbox {
-        let Capture { spool, id, build, .. } = self.capture;
+        let Capture { spool, build, .. } = self.capture;
         recover(spool);
-        if let Some(last) = last.filter(|_| id.is_some())
+        if let Some(last) = last
             && let Err(problem) = discard_killed_attempts(&last.parcel.envelope, spool)
         {
             self.outbox.tell(Event::Trouble(&problem));

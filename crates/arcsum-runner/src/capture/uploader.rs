@@ -9,9 +9,7 @@ use arcsum_live::helper::{Report, Reports, Working};
 
 use crate::client::Settings;
 use crate::files::Inputs;
-use crate::outbox::{
-    Backing, Entry, Failure, Fate, Job, Outbox, Parcel, Spool, UNKNOWN_EXIT, mark_inexact,
-};
+use crate::outbox::{Backing, Entry, Failure, Fate, Job, Origin, Outbox, Parcel, Spool};
 use crate::{Event, Loss, Result};
 
 /// One thread puts the parts into the spool and another sends them, so that a server that hangs
@@ -26,8 +24,7 @@ pub(super) struct Uploader {
 pub(super) struct Spooled {
     pub(super) job: Job,
     pub(super) has_parts: bool,
-    /// Counts are missing from what is left for the last part.
-    pub(super) is_inexact: bool,
+    pub(super) has_lost_helper: bool,
 }
 
 pub(super) struct Sending(JoinHandle<Deliveries>);
@@ -96,30 +93,32 @@ impl Sending {
 
 fn spool_parts(reports: Reports, job: Job, spool: &Spool, parts: &Sender<Part>) -> Spooled {
     let (mut spooled, events) = (Spooled::new(job), spool.events);
+    spooled.job.is_running = true;
     for report in reports {
         match report {
             Report::Finished => return spooled,
             Report::Started => {}
             Report::Refused(problem) => events.tell(Event::Failed(&problem)),
             Report::Warning(warning) => events.tell(Event::HelperWarns(&warning)),
-            Report::Inexact(warning) => {
-                spooled.is_inexact = true;
-                warning.into_iter().for_each(|warning| events.tell(Event::HelperWarns(&warning)));
-            }
+            Report::Lost => spooled.job.note_loss(false),
             Report::Due => match spooled.next_part(spool) {
                 Ok(part) => part.into_iter().for_each(|part| drop(parts.send(part))),
                 Err(problem) => events.tell(Event::PartDelayed(&problem)),
             },
         }
     }
-    events.tell(Event::Lost(Loss::HelperKilled));
-    spooled.is_inexact = true;
+    spooled.has_lost_helper = true;
+    match &spooled.job.plan.origin {
+        // Nothing is lost as long as the processes live, since the next `attach` goes on from the ledgers.
+        Origin::Run(run) if !run.was_started() => events.tell(Event::NoLongerAttached),
+        _ => spooled.job.report_loss(Loss::HelperKilled),
+    }
     spooled
 }
 
 impl Spooled {
     pub(super) fn new(job: Job) -> Self {
-        Self { job, has_parts: false, is_inexact: false }
+        Self { job, has_parts: false, has_lost_helper: false }
     }
 
     fn next_part(&mut self, spool: &Spool) -> Result<Option<Part>> {
@@ -130,16 +129,9 @@ impl Spooled {
             return Ok(None);
         }
         job.take()?;
-        let Some(mut taken) = job.pack(Inputs::default())? else { return Ok(None) };
-        let labels = &mut taken.parcel.envelope.route.params.labels;
-        if labels.get("exit").is_some_and(|exit| exit == UNKNOWN_EXIT) {
-            labels.insert("exit".into(), "running".into());
-        }
-        if self.is_inexact {
-            mark_inexact(labels);
-        }
+        let Some(taken) = job.pack(Inputs::default())? else { return Ok(None) };
         let entry = job.hand_over(&taken, spool)?;
-        (self.has_parts, self.is_inexact) = (true, false);
+        self.has_parts = true;
         job.clear_and_open()?;
         Ok(Some(Part { entry, parcel: taken.parcel }))
     }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use arcsum_api::{Label, Outcome};
+
 use super::entry::{Entry, Envelope};
 use super::job::Job;
 use super::spool::{Kind, Spool, of_same_job};
@@ -27,17 +29,22 @@ pub(crate) fn discard_file(path: &Path, events: Events) -> Result<bool> {
     Ok(removed.transpose()?.is_some())
 }
 
-/// Deletes the waiting attempts at the same test that were killed, so that `whole` counts instead.
+/// Deletes the waiting attempts at the same test that were killed, if `whole` has passed. A daemon
+/// that knows nothing of attempts would count those instead.
 pub(crate) fn discard_killed_attempts(whole: &Envelope, spool: &Spool) -> Result<()> {
-    for path in spool.files().into_iter().filter(|path| Kind::of(path) == Some(Kind::Waiting)) {
-        let Ok(Some(Envelope { route, is_attempt: true, .. })) = Envelope::read(&path) else {
-            continue;
-        };
-        let was_killed = route.params.labels.get("exit").is_some_and(|exit| exit == UNKNOWN_EXIT);
-        if was_killed
+    let Some(passed) =
+        whole.route.params.attempt.as_ref().filter(|it| it.outcome == Outcome::Passed)
+    else {
+        return Ok(());
+    };
+    for (path, Envelope { route, is_attempt, .. }) in spool.waiting() {
+        let was_killed =
+            route.params.labels.get(Label::EXIT).is_some_and(|exit| exit == UNKNOWN_EXIT);
+        if is_attempt
+            && was_killed
             && route.build == whole.route.build
-            && route.params.id == whole.route.params.id
-            && route.params.labels != whole.route.params.labels
+            && route.params.id.as_ref() == Some(&passed.test)
+            && route.params.attempt.is_none_or(|other| other.name != passed.name)
             && let Some(entry) = Entry::open(&path)?
         {
             discard_attempt(entry, spool.events)?;

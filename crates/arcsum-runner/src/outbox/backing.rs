@@ -1,6 +1,6 @@
 //! Where an upload's counts are while it is sent, and what each answer does to them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use arcsum_api::{Code, FileProblem, Problem, UploadId, pack_data, shell_word};
 
@@ -19,6 +19,11 @@ pub(crate) enum Backing {
         pulled: Vec<FileProblem>,
     },
     Entry(Entry),
+    /// It is a piece of another upload, which is kept until all pieces are done with. A refused
+    /// piece is kept `beside` that one.
+    Shared {
+        beside: Option<PathBuf>,
+    },
     /// The files that `push --remove` has hidden, which go back if they are refused.
     Pushed {
         files: Box<JobFiles>,
@@ -51,6 +56,14 @@ impl JobFiles {
 }
 
 impl Backing {
+    pub(super) fn file_in_spool(&self) -> Option<&Path> {
+        match self {
+            Self::Entry(entry) => Some(entry.path()),
+            Self::Pushed { files, .. } | Self::Unspooled { files, .. } => files.job.path().ok(),
+            Self::Originals { .. } | Self::Shared { .. } => None,
+        }
+    }
+
     /// The daemon has the upload.
     pub(super) fn release(self, parcel: &Parcel, mut sent: Sent, outbox: &Outbox) -> Result<Sent> {
         match &self {
@@ -62,7 +75,8 @@ impl Backing {
         }
         outbox.tell(Event::Answered(&sent));
         match self {
-            Self::Originals { .. } => {}
+            Self::Originals { .. } | Self::Shared { beside: None } => {}
+            Self::Shared { beside: Some(beside) } => keep_left_out(parcel, &sent, &beside, outbox)?,
             Self::Entry(entry) => {
                 keep_left_out(parcel, &sent, entry.path(), outbox)?;
                 entry.remove()?;
@@ -73,10 +87,19 @@ impl Backing {
         Ok(sent)
     }
 
+    /// The daemon has no use for the upload, and no counts go with it.
+    pub(super) fn discard(self) -> Result<()> {
+        match self {
+            Self::Originals { .. } | Self::Shared { .. } => Ok(()),
+            Self::Entry(entry) => entry.remove(),
+            Self::Pushed { files, .. } | Self::Unspooled { files, .. } => files.clear(None),
+        }
+    }
+
     /// Deletes the upload, and all that is left of its attempt.
     pub(crate) fn discard_attempt(self, outbox: &Outbox) -> Result<()> {
         match self {
-            Self::Originals { .. } => Ok(()),
+            Self::Originals { .. } | Self::Shared { .. } => Ok(()),
             Self::Entry(entry) => discard_attempt(entry, outbox.spool.events),
             Self::Pushed { files, .. } | Self::Unspooled { files, .. } => files.job.discard(),
         }
@@ -91,10 +114,21 @@ impl Backing {
     }
 
     /// The daemon will not take the upload as it is. Returns `problem`, with the next step.
-    pub(super) fn keep_refused(self, parcel: Parcel, mut problem: Problem) -> Result<Problem> {
+    pub(super) fn keep_refused(
+        self,
+        parcel: Parcel,
+        mut problem: Problem,
+        outbox: &Outbox,
+    ) -> Result<Problem> {
         let id = parcel.envelope.route.params.id.clone();
         match self {
             Self::Originals { .. } => ask_for_same_id(&mut problem, id),
+            Self::Shared { beside: None } => {}
+            Self::Shared { beside: Some(beside) } => {
+                let kept =
+                    parcel.refused_for(&problem).store(&beside.with_file_name(fresh_stem()))?;
+                ask_to_send_again(&mut problem, id, &kept);
+            }
             Self::Entry(entry) => {
                 let kept = entry.replace_with(&parcel.refused_for(&problem))?;
                 ask_to_send_again(&mut problem, id, &kept);
@@ -103,16 +137,16 @@ impl Backing {
                 ask_for_same_id(&mut problem, id);
                 files.put_back()?;
             }
-            unspooled @ Self::Unspooled { .. } => return unspooled.keep_waiting(problem),
+            unspooled @ Self::Unspooled { .. } => return unspooled.keep_waiting(problem, outbox),
         }
         Ok(problem)
     }
 
     /// The upload may have arrived, so nothing may add to its files before they are sent again.
     /// Returns `problem`, with the place where they wait.
-    pub(super) fn keep_waiting(self, mut problem: Problem) -> Result<Problem> {
+    pub(super) fn keep_waiting(self, mut problem: Problem, outbox: &Outbox) -> Result<Problem> {
         match self {
-            Self::Originals { .. } => {}
+            Self::Originals { .. } | Self::Shared { .. } => {}
             Self::Entry(entry) => problem.hint += &entry.waits(),
             Self::Pushed { mut files, entry: Ok(entry) } => {
                 problem.hint += &entry.waits();
@@ -143,6 +177,7 @@ impl Backing {
                 let code = if is_passing { no_entry.code } else { problem.code };
                 let detail = format!("{problem}; and {no_entry}, so this run's profile is lost");
                 problem = Problem::new(code, detail, &no_entry.hint).with_files(problem.files);
+                files.job.note_lost_part(&outbox.spool);
                 files.clear(None)?;
             }
         }
@@ -164,6 +199,7 @@ fn ask_to_send_again(problem: &mut Problem, id: Option<UploadId>, kept: &Entry) 
     let id = id.map(|id| shell_word(id.as_str()).into_owned()).unwrap_or_default();
     let option = match problem.code {
         Code::BuildNotFound => " (add --build if the name was wrong)",
+        _ if !problem.files.is_empty() => " (add --partial to count the good files now)",
         _ => "",
     };
     problem.hint += &format!(
@@ -180,7 +216,11 @@ fn keep_left_out(parcel: &Parcel, sent: &Sent, beside: &Path, outbox: &Outbox) -
     let mut files = parcel.files()?;
     files.retain(|file| sent.left_out(file));
     let mut envelope = parcel.envelope.clone();
-    envelope.route.params.id = Some(sent.receipt.id.with_suffix("rest"));
+    envelope.programs.clear();
+    let params = &mut envelope.route.params;
+    params.id = Some(sent.receipt.id.with_suffix("rest"));
+    (params.completes, params.attempt) = (Some(sent.receipt.id.clone()), None);
+    (params.lost, params.doubled) = (false, false);
     let problem = arcsum_profile::refuse_upload(sent.receipt.left_out.clone(), 0);
     let rest = Parcel { envelope, body: pack_data(&files)? }.refused_for(&problem);
     let kept = rest.store(&beside.with_file_name(fresh_stem()))?;

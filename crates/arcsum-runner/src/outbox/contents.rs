@@ -109,6 +109,8 @@ impl Spool {
 #[derive(Default)]
 pub struct Corrections {
     pub build: Option<BuildName>,
+    /// Has the good files counted, and keeps the others.
+    pub partial: bool,
 }
 
 impl Outbox {
@@ -134,6 +136,9 @@ impl Outbox {
         });
         envelope.server = self.client.server().into();
         envelope.route.build = build;
+        if corrections.partial {
+            (envelope.route.params.partial, envelope.keeps_left_out) = (true, true);
+        }
         let Some(entry) = Entry::open(&upload.path)? else {
             return upload.gone_or_in_use().map(|()| None);
         };

@@ -5,7 +5,7 @@ use arcsum_api::{Code, Problem};
 use super::backing::Backing;
 use super::entry::Parcel;
 use super::spool::Spool;
-use super::upload::Sent;
+use super::upload::{Route, Sent};
 use crate::client::{Client, Request};
 use crate::{Event, Result};
 
@@ -23,6 +23,8 @@ pub(crate) enum Fate {
     Superseded,
     /// A daemon that it was not made for has refused it, so it goes on waiting for its own.
     Declined,
+    /// It has no files, and the daemon has no use for what it says.
+    Unneeded,
 }
 
 impl Fate {
@@ -72,13 +74,24 @@ impl Outbox {
 
     /// Sends an upload. After an error it waits or is kept as refused, and the hint says where.
     pub(crate) fn deliver(&self, mut parcel: Parcel, backing: Backing) -> Result<Fate> {
+        match self.find_destinations(&mut parcel) {
+            Ok(true) => self.deliver_in_pieces(parcel, backing),
+            Ok(false) => self.deliver_whole(parcel, backing),
+            Err(problem) => Err(backing.keep_waiting(problem, self)?),
+        }
+    }
+
+    pub(super) fn deliver_whole(&self, mut parcel: Parcel, backing: Backing) -> Result<Fate> {
         let problem = match self.transmit(&parcel) {
-            Ok(sent) => return backing.release(&parcel, sent, self).map(Fate::Counted),
+            Ok(None) => return backing.discard().map(|()| Fate::Unneeded),
+            Ok(Some(sent)) => return backing.release(&parcel, sent, self).map(Fate::Counted),
             Err(problem) => problem,
         };
         let (server, is_conflict) = (self.client.server(), problem.code == Code::IdConflict);
         if Failure::of(&problem) != Failure::Refused {
-            Err(backing.keep_waiting(problem)?)
+            Err(backing.keep_waiting(problem, self)?)
+        } else if is_conflict && parcel.has_no_files() {
+            backing.discard().map(|()| Fate::Unneeded)
         } else if is_conflict && parcel.envelope.is_attempt {
             self.tell(Event::OtherAttemptCounts(&problem));
             backing.discard_attempt(self).map(|()| Fate::Superseded)
@@ -87,14 +100,30 @@ impl Outbox {
             backing.rewrite(&parcel).map(|_| Fate::Declined)
         } else {
             parcel.envelope.server = server.into();
-            Err(backing.keep_refused(parcel, problem)?)
+            Err(backing.keep_refused(parcel, problem, self)?)
         }
     }
 
-    fn transmit(&self, parcel: &Parcel) -> Result<Sent> {
-        let request = Request::post(&parcel.envelope.route.to_string(), parcel.body.clone());
-        let answer = self.client.send(request)?;
-        let build = parcel.envelope.route.build.clone();
-        Ok(Sent { build, receipt: self.client.decode(&answer.body)?, is_new: answer.is_new })
+    /// A daemon of an earlier release takes an upload's facts only as labels, and no upload without files.
+    fn transmit(&self, parcel: &Parcel) -> Result<Option<Sent>> {
+        let route = &parcel.envelope.route;
+        match self.post(route, parcel) {
+            Err(problem) if is_unknown_parameter(&problem) && parcel.has_no_files() => Ok(None),
+            Err(problem) if is_unknown_parameter(&problem) => {
+                self.post(&route.with_facts_as_labels(), parcel).map(Some)
+            }
+            answer => answer.map(Some),
+        }
     }
+
+    fn post(&self, route: &Route, parcel: &Parcel) -> Result<Sent> {
+        let answer = self.client.send(Request::post(&route.to_string(), parcel.body.clone()))?;
+        let receipt = self.client.decode(&answer.body)?;
+        Ok(Sent { build: route.build.clone(), receipt, is_new: answer.is_new })
+    }
+}
+
+/// The released daemons have no code of its own for this.
+fn is_unknown_parameter(problem: &Problem) -> bool {
+    problem.code == Code::BadRequest && problem.detail.starts_with("this route has no parameter")
 }

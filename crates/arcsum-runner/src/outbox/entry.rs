@@ -7,17 +7,15 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
 
-use arcsum_api::{Code, FilePath, Limits, Problem, Unpacker, Wanted, failed_at};
+use arcsum_api::{Code, FilePath, Limits, Problem, Unpacker, Wanted, failed_at, preface};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::held::Held;
+use super::programs::Program;
 use super::spool::Kind;
 use super::upload::Route;
 use crate::Result;
-
-/// One of the magic numbers that zstd decoders pass over.
-const SKIPPABLE_FRAME: [u8; 4] = 0x184d_2a5a_u32.to_le_bytes();
 
 /// All about an upload but its files.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,6 +34,9 @@ pub(crate) struct Envelope {
     /// Other addresses that it was offered to in vain.
     #[serde(default)]
     pub(super) declined_by: Vec<String>,
+    /// Where the files of a live reading came from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) programs: Vec<Program>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,6 +54,7 @@ impl Envelope {
             keeps_left_out: false,
             refusal: None,
             declined_by: Vec::new(),
+            programs: Vec::new(),
         }
     }
 
@@ -63,16 +65,13 @@ impl Envelope {
 
     /// Leaves `reader` at the start of the body.
     fn read_from(reader: &mut impl BufRead, kind: Option<Kind>) -> io::Result<Option<Self>> {
-        let mut json = Vec::new();
-        if kind == Some(Kind::Waiting) {
-            reader.read_until(b'\n', &mut json)?;
-        } else if let Some(&[a, b, c, d, ..]) = reader.fill_buf()?.strip_prefix(&SKIPPABLE_FRAME) {
-            reader.consume(8);
-            reader.take(u32::from_le_bytes([a, b, c, d]).into()).read_to_end(&mut json)?;
+        let json = if kind == Some(Kind::Waiting) {
+            let mut line = Vec::new();
+            reader.read_until(b'\n', &mut line).map(|_| Some(line))?
         } else {
-            return Ok(None);
-        }
-        Ok(Some(serde_json::from_slice(&json)?))
+            preface::read(reader)?
+        };
+        Ok(json.map(|json| serde_json::from_slice(&json)).transpose()?)
     }
 }
 
@@ -102,7 +101,7 @@ impl Parcel {
         let json = serde_json::to_vec(&self.envelope)?;
         let front = match kind {
             Kind::Waiting => [&json, &b"\n"[..]].concat(),
-            _ => [&SKIPPABLE_FRAME[..], &(json.len() as u32).to_le_bytes(), &json].concat(),
+            _ => preface::frame(&json),
         };
         file.write_all(&front)?;
         file.write_all(&self.body)
@@ -112,6 +111,10 @@ impl Parcel {
         let unpacked = Unpacker::new(Wanted::Data, &Limits::NONE, &mut |_| Ok(()))
             .unpack(self.body.clone(), &FilePath::default())?;
         Ok(unpacked.files)
+    }
+
+    pub(super) fn has_no_files(&self) -> bool {
+        self.files().is_ok_and(|files| files.is_empty())
     }
 
     pub(crate) fn refused_for(mut self, problem: &Problem) -> Self {

@@ -6,11 +6,12 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
-use arcsum_api::failed_at;
+use arcsum_api::{Label, Outcome, failed_at};
 use arcsum_live::StoredPath;
-use arcsum_live::processes::ProcessId;
+use arcsum_live::processes::{PidSpace, ProcessId, Sight};
 use serde::{Deserialize, Serialize};
 
+use super::attempts::UNKNOWN_EXIT;
 use super::entry::Envelope;
 use super::held::{Held, sync_directory_of};
 use super::run_directory::RunDirectory;
@@ -23,6 +24,9 @@ pub(crate) struct Plan {
     pub(crate) envelope: Envelope,
     pub(crate) origin: Origin,
     pub(super) host: String,
+    /// Where its process ids hold. An earlier release did not say.
+    #[serde(default)]
+    space: Option<PidSpace>,
     /// The process that began the job.
     pub(super) owner: Option<ProcessId>,
     pub(super) claims: Vec<Claim>,
@@ -77,10 +81,18 @@ pub(crate) struct Job {
     record: Result<Held>,
     /// Another process began it, so its record is all that knows of its files.
     pub(super) is_taken_over: bool,
+    /// This process sees that the command is still running, whatever the plan says for an interruption.
+    pub(crate) is_running: bool,
     pub(super) events: Events,
 }
 
 impl Plan {
+    /// Whether the job's processes, if there are any, cannot be seen from here.
+    pub(super) fn is_foreign(&self) -> bool {
+        self.host != host_name()
+            || self.space.as_ref().is_some_and(|space| space.sight() == Sight::Hidden)
+    }
+
     /// `None` if not even the first line was written.
     pub(crate) fn read(path: &Path) -> io::Result<Option<Self>> {
         Ok(read_log(&std::fs::File::open(path)?)?.map(|(plan, _)| plan))
@@ -114,13 +126,22 @@ impl Job {
             envelope,
             origin,
             host: host_name(),
+            space: Some(PidSpace::own()),
             owner: ProcessId::own(),
             claims: Vec::new(),
         };
         let stem = fresh_stem();
         let first_line = Line::Plan(plan.clone().into());
         let record = spool.create_job(&stem, |held| first_line.append_to(held));
-        Self { plan, step: Step::Open, stem, record, is_taken_over: false, events: spool.events }
+        Self {
+            plan,
+            step: Step::Open,
+            stem,
+            record,
+            is_taken_over: false,
+            is_running: false,
+            events: spool.events,
+        }
     }
 
     /// `None` if the job is gone, its process lives, or it was killed before it had a plan.
@@ -142,6 +163,7 @@ impl Job {
             stem: stem(path).into(),
             record: Ok(held),
             is_taken_over: true,
+            is_running: false,
             events,
         }))
     }
@@ -195,12 +217,34 @@ impl Job {
         Ok(())
     }
 
-    /// Where this job's next entry goes.
-    pub(super) fn entry_path(&self) -> Result<PathBuf> {
-        let part = match &self.plan.origin {
+    fn part(&self) -> u32 {
+        match &self.plan.origin {
             Origin::Run(run) => run.part,
             Origin::Paths(_) => 1,
-        };
+        }
+    }
+
+    /// The envelope of this job's next upload.
+    pub(super) fn envelope_of_part(&self) -> Envelope {
+        let mut envelope = self.plan.envelope.clone();
+        let params = &mut envelope.route.params;
+        params.id = params.id.as_ref().map(|id| id.of_part(self.part()));
+        if let Some(attempt) = &mut params.attempt {
+            attempt.part = self.part();
+            attempt.outcome = if self.is_running { Outcome::Running } else { attempt.outcome };
+        }
+        if let Some(exit) = params.labels.get_mut(Label::EXIT)
+            && self.is_running
+            && exit == UNKNOWN_EXIT
+        {
+            *exit = "running".into();
+        }
+        envelope
+    }
+
+    /// Where this job's next entry goes.
+    pub(super) fn entry_path(&self) -> Result<PathBuf> {
+        let part = self.part();
         Ok(Kind::Waiting.beside(&self.path()?.with_file_name(format!("{}-{part:04}", self.stem))))
     }
 

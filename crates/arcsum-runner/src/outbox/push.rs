@@ -15,7 +15,7 @@ use super::delivery::Outbox;
 use super::entry::{Envelope, Parcel};
 use super::job::{Job, Origin};
 use super::recover::recover;
-use super::spool::{Kind, Spool};
+use super::spool::Spool;
 use super::taking::warn_of_strays;
 use super::upload::{Route, Sent, derived_id, host_name, id_from, list_data, random_id, with_host};
 use crate::files::{Inputs, Listing, Sendable, is_stdin, name_of};
@@ -51,12 +51,13 @@ impl Push {
     /// The id is left open if it is to come from the files.
     fn route(&self, roots: &[PathBuf]) -> Route {
         let mut params = UploadParams::default();
-        // An upload that the spool kept as refused has its id and labels with it.
+        // An upload that the spool kept as refused has its id, labels and other facts with it.
         if let [archive] = roots
             && archive.is_file()
             && let Ok(Some(kept)) = Envelope::read(archive)
         {
-            (params.id, params.labels) = (kept.route.params.id, kept.route.params.labels);
+            params = kept.route.params;
+            params.attempt.take_if(|_| self.id.is_some());
         }
         let is_piped = roots.iter().any(|root| is_pipe(root));
         params.id = self.id.clone().or(params.id).or(is_piped.then(random_id));
@@ -142,16 +143,12 @@ impl Push {
 
 /// The entries that wait from the same paths, for the same build.
 fn earlier_pushes(route: &Route, spool: &Spool) -> Vec<(PathBuf, Envelope)> {
-    let mut found = Vec::new();
-    for path in spool.files().into_iter().filter(|path| Kind::of(path) == Some(Kind::Waiting)) {
-        if let Ok(Some(envelope)) = Envelope::read(&path)
-            && envelope.route.build == route.build
-            && envelope.route.params.origin.is_some()
-            && envelope.route.params.origin == route.params.origin
-        {
-            found.push((path, envelope));
-        }
-    }
+    let mut found = spool.waiting();
+    found.retain(|(_, Envelope { route: other, .. })| {
+        other.build == route.build
+            && other.params.origin.is_some()
+            && other.params.origin == route.params.origin
+    });
     found
 }
 

@@ -12,11 +12,10 @@ use rustix::process::geteuid;
 use super::held::{Held, remove_if_there};
 use super::job::{Job, Origin, Step};
 use super::spool::{Kind, Spool};
-use super::upload::host_name;
 use crate::files::Inputs;
 use crate::{Event, Leftover, Loss, Result};
 
-/// A job of another machine is left to that machine for so long. Its processes cannot be seen.
+/// A job of another machine or PID namespace is left alone for so long. Its processes cannot be seen.
 const FOREIGN_JOB_LIFE: Duration = Duration::from_secs(7 * 86_400);
 
 /// A server that rewrites its title erases the environment by which its run is known, so a run
@@ -80,9 +79,9 @@ struct Recovery<'a> {
 }
 
 impl Recovery<'_> {
-    fn report_loss(&mut self, loss: Loss<'_>) {
+    fn report_loss(&mut self, job: &Job, loss: Loss<'_>) {
         self.losses += 1;
-        self.spool.events.tell(Event::Lost(loss));
+        job.report_loss(loss);
     }
 
     fn watch(&mut self, path: &Path, has_expired: bool) -> Result<()> {
@@ -104,34 +103,32 @@ impl Recovery<'_> {
 
     fn finish(&mut self, mut job: Job) -> Result<()> {
         let build = job.plan.envelope.route.build.clone();
-        let is_foreign = job.plan.host != host_name();
+        let is_foreign = job.plan.is_foreign();
         let may_be_at_work_unseen = is_foreign && age(job.path()?) < FOREIGN_JOB_LIFE;
         if is_foreign && !job.has_files_here() {
             if may_be_at_work_unseen {
                 return Ok(());
             }
-            self.report_loss(Loss::OnOtherHost { host: &job.plan.host, build: &build });
+            self.report_loss(&job, Loss::OnOtherHost { host: &job.plan.host, build: &build });
             return job.end();
         }
-        if !is_foreign {
-            job.stand_in_for_helper()?;
-        }
+        job.stand_in_for_helper()?;
         let mut seems_over = false;
-        if let Origin::Run(run) = &mut job.plan.origin
+        if let Origin::Run(run) = &job.plan.origin
             && !run.has_ended
         {
             seems_over = !may_be_at_work_unseen && !run.has_writers();
             let is_between_parts = job.step == Step::Open && job.plan.claims.is_empty();
             if seems_over && !run.exists() {
                 if run.was_started() {
-                    self.report_loss(Loss::RunDirectoryDeleted(&build));
+                    self.report_loss(&job, Loss::RunDirectoryDeleted(&build));
                 }
                 return run.remove().and_then(|()| job.end());
             } else if !seems_over && is_between_parts && !run.has_settled_files()? {
                 return Ok(());
             } else if seems_over && is_between_parts && !any_has_erased_environment(job.plan.owner)
             {
-                run.has_ended = true;
+                job.plan.origin = Origin::Run(run.ended());
                 job.record_plan()?;
                 return self.finish(job);
             }
@@ -169,7 +166,7 @@ impl Recovery<'_> {
             Ok(Some(taken)) => taken,
             Ok(None) => {
                 if let Some(claim) = job.plan.claims.first() {
-                    self.report_loss(Loss::TakenFilesDeleted(&claim.path));
+                    self.report_loss(job, Loss::TakenFilesDeleted(&claim.path));
                 }
                 return job.undo().map(|()| true);
             }

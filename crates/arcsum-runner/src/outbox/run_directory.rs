@@ -10,7 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use arcsum_api::{Code, Problem, Role, UploadId, failed_at};
+use arcsum_api::{Code, Problem, Role, failed_at};
 use arcsum_live::helper::Places;
 use arcsum_live::processes::{ProcessId, any_writes_under};
 use arcsum_live::{StoredPath, entries_under, no_links};
@@ -147,13 +147,11 @@ impl RunDirectory {
     }
 
     /// Makes batches of what a helper that was killed has left. Returns whether there was anything.
-    pub(crate) fn stand_in_for_helper(&self) -> Result<bool> {
-        let is_abandoned = self.helper.is_some_and(|helper| !helper.is_alive()) && self.exists();
-        if is_abandoned {
-            self.places().close_abandoned_accounts(self.has_ended)
-        } else {
-            Ok(false)
-        }
+    /// With `is_foreign`, the ids of its processes mean nothing here.
+    pub(super) fn stand_in_for_helper(&self, is_foreign: bool) -> Result<bool> {
+        let Some(helper) = self.helper.filter(|_| self.exists()) else { return Ok(false) };
+        let has_ended = if is_foreign { self.places().is_let_go() } else { !helper.is_alive() };
+        Ok(has_ended && self.places().close_abandoned_accounts(self.has_ended || is_foreign)?)
     }
 
     /// The part of its path that may be shown.
@@ -166,6 +164,10 @@ impl RunDirectory {
         let is_ours =
             self.outer.symlink_metadata().is_ok_and(|found| found.uid() == geteuid().as_raw());
         is_ours && self.top().is_dir()
+    }
+
+    pub(super) fn ended(&self) -> Self {
+        Self { has_ended: true, ..self.clone() }
     }
 
     pub(crate) fn was_started(&self) -> bool {
@@ -210,10 +212,6 @@ impl RunDirectory {
             modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < SETTLING_TIME))
         };
         Ok(!files.is_empty() && !files.iter().any(|file| !file.was_named && is_fresh(file)))
-    }
-
-    pub(crate) fn id_of_part(&self, id: &UploadId) -> UploadId {
-        id.of_part(self.part)
     }
 
     pub(crate) fn remove(&self) -> Result<()> {

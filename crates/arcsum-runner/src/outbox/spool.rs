@@ -10,6 +10,7 @@ use arcsum_api::{Code, Problem, Timestamp, failed_at};
 use bytesize::ByteSize;
 use rustix::process::geteuid;
 
+use super::entry::Envelope;
 use super::held::Held;
 use crate::{Event, Events, Result};
 
@@ -134,6 +135,17 @@ impl Spool {
             .collect();
         paths.sort_by(|a, b| a.file_name().cmp(&b.file_name()));
         paths
+    }
+
+    /// The entries that wait, oldest first.
+    pub(super) fn waiting(&self) -> Vec<(PathBuf, Envelope)> {
+        let mut found = Vec::new();
+        for path in self.files().into_iter().filter(|path| Kind::of(path) == Some(Kind::Waiting)) {
+            if let Ok(Some(envelope)) = Envelope::read(&path) {
+                found.push((path, envelope));
+            }
+        }
+        found
     }
 
     /// Whether `path` is in a directory that the next restart of the machine may clear.

@@ -14,7 +14,7 @@ use super::held::remove_if_there;
 use super::job::{Claim, Job, Origin, Step};
 use super::run_directory::RunDirectory;
 use super::spool::{Spool, stem};
-use super::upload::{Sent, derived_id, list_data, mark_inexact};
+use super::upload::{Sent, derived_id, list_data};
 use crate::files::{Inputs, Listed, Listing, Sendable, read_locked};
 use crate::{Event, Loss, Result};
 
@@ -89,18 +89,18 @@ impl Job {
             return Err(failed("end a run")("the job is a push"));
         };
         (run.has_ended, run.writers) = (survivors.is_empty(), survivors);
-        run.stand_in_for_helper()?;
+        run.stand_in_for_helper(false)?;
         let run = run.clone();
-        self.plan.envelope = envelope;
+        (self.plan.envelope, self.is_running) = (envelope, false);
         self.record_plan().map(|()| run)
     }
 
     /// If its helper was killed, collects what that left, as counts that may be off.
-    pub(super) fn stand_in_for_helper(&mut self) -> Result<()> {
-        if matches!(&self.plan.origin, Origin::Run(run) if run.stand_in_for_helper()?) {
-            let route = &mut self.plan.envelope.route;
-            mark_inexact(&mut route.params.labels);
-            self.events.tell(Event::Lost(Loss::EarlierHelperKilled(&route.build)));
+    pub(super) fn stand_in_for_helper(&self) -> Result<()> {
+        let Origin::Run(run) = &self.plan.origin else { return Ok(()) };
+        if run.stand_in_for_helper(self.plan.is_foreign())? {
+            self.events
+                .tell(Event::Lost(Loss::EarlierHelperKilled(&self.plan.envelope.route.build)));
         }
         Ok(())
     }
@@ -196,22 +196,19 @@ impl Job {
             }
         }
         inputs.found.extend(piped.found);
-        if inputs.found.files.is_empty() {
-            return Ok(None);
-        }
-        let mut envelope = self.plan.envelope.clone();
-        let params = &mut envelope.route.params;
-        let Sendable { files, pulled } = match &self.plan.origin {
-            Origin::Run(run) => {
-                params.id = params.id.as_ref().map(|id| run.id_of_part(id));
-                Sendable { files: inputs.found.files.clone(), pulled: Vec::new() }
-            }
+        let mut envelope = self.envelope_of_part();
+        let (parcel, pulled) = match &self.plan.origin {
+            // A batch without files tells of a loss.
+            Origin::Run(_) if inputs.read_files.is_empty() => return Ok(None),
+            Origin::Run(_) => (Parcel::of_run(envelope, &inputs)?, Vec::new()),
+            Origin::Paths(_) if inputs.found.files.is_empty() => return Ok(None),
             Origin::Paths(_) => {
+                let params = &mut envelope.route.params;
                 params.id.get_or_insert_with(|| derived_id(&inputs));
-                Sendable::of(&inputs, params)?
+                let Sendable { files, pulled } = Sendable::of(&inputs, params)?;
+                (Parcel { envelope, body: pack_data(&files)? }, pulled)
             }
         };
-        let parcel = Parcel { envelope, body: pack_data(&files)? };
         Ok(Some(Taken { parcel, pulled, inputs }))
     }
 
@@ -225,12 +222,13 @@ impl Job {
         let mut numbers = Vec::new();
         for ((number, claim), read_file) in made.zip(&taken.inputs.read_files) {
             let files = &taken.inputs.found.files[read_file.files.clone()];
-            if files.is_empty() || files.iter().any(&is_left_out) {
+            let is_unused = files.is_empty() && matches!(self.plan.origin, Origin::Paths(_));
+            if is_unused || files.iter().any(&is_left_out) {
                 numbers.push(number);
             } else if read_locked(|| no_links::open(&claim.hidden))
                 .is_ok_and(|(now, _)| now != read_file.bytes)
             {
-                self.events.tell(Event::Lost(Loss::LateWrite(&claim.path)));
+                self.report_loss(Loss::LateWrite(&claim.path));
             }
         }
         numbers

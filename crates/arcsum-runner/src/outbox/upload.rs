@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{
-    BuildName, File, Label, Labels, Problem, Query, Receipt, Role, Timestamp, UploadId,
+    Attempt, BuildName, File, Label, Labels, Problem, Query, Receipt, Role, Timestamp, UploadId,
     UploadParams, Wanted, sent_name,
 };
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,17 @@ use crate::files::{Inputs, Listing, name_of};
 pub(crate) struct Route {
     pub(crate) build: BuildName,
     pub(crate) params: UploadParams,
+}
+
+impl Route {
+    pub(super) fn with_facts_as_labels(&self) -> Self {
+        let mut params = self.params.clone().labelled();
+        if let Some(attempt) = params.attempt.take() {
+            params.labels.insert(Attempt::LABEL.into(), attempt.name.to_string());
+        }
+        (params.completes, params.lost, params.doubled) = (None, false, false);
+        Self { build: self.build.clone(), params }
+    }
 }
 
 impl fmt::Display for Route {
@@ -71,11 +82,6 @@ pub(crate) fn host_name() -> String {
 pub(crate) fn with_host(mut labels: Labels) -> Labels {
     labels.entry("host".into()).or_insert_with(host_name);
     labels
-}
-
-/// For an upload whose counts are known not to be exact.
-pub(crate) fn mark_inexact(labels: &mut Labels) {
-    labels.insert(arcsum_api::Label::INEXACT.into(), "true".into());
 }
 
 pub fn collect_labels(labels: Vec<Label>) -> Result<Labels> {

@@ -42,7 +42,7 @@ impl Attach {
         let (labels, spool, settings) =
             (collect_labels(labels)?, spool.open(console), connection.settings());
         let capture = Capture { build, id: None, labels, partial, every, spool, settings };
-        let Captured { last, has_failed_part } = capture.attach(pids)?;
+        let Captured { last, has_failed_part, has_lost_helper } = capture.attach(pids)?;
         match last? {
             Last::Counted(sent) => show_last(&sent, console)?,
             Last::Told => {}
@@ -50,6 +50,6 @@ impl Attach {
             Last::NoCounts => console
                 .hint(format_args!("{}: nothing is new since the last upload", capture.build)),
         }
-        Ok(if has_failed_part { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(if has_failed_part || has_lost_helper { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }

@@ -51,10 +51,11 @@ impl Run {
             (collect_labels(labels)?, spool.open(console), connection.settings());
         let capture = Capture { build, id, labels, partial, every, spool, settings };
         let is_live = live || every.is_some();
-        let (ending, Captured { last, has_failed_part }) = match capture.run(&command, is_live)? {
-            Ran::NotStarted(error) => return Ok(cannot_run(&command, error, console)),
-            Ran::Ended { ending, captured } => (ending, captured),
-        };
+        let (ending, Captured { last, has_failed_part, .. }) =
+            match capture.run(&command, is_live)? {
+                Ran::NotStarted(error) => return Ok(cannot_run(&command, error, console)),
+                Ran::Ended { ending, captured } => (ending, captured),
+            };
         if let Ok(Last::NoCounts) = last {
             console.warn(why_no_profile(ending, is_live));
         }

@@ -29,6 +29,9 @@ enum Action {
         /// Send them to this build instead of their own
         #[arg(long, requires = "ids")]
         build: Option<BuildName>,
+        /// Have the good files of a refused upload counted; the bad ones stay in the spool
+        #[arg(long)]
+        partial: bool,
     },
     /// Delete uploads without sending them
     #[group(required = true, multiple = false)]
@@ -51,11 +54,11 @@ impl SpoolCommand {
         let Contents { uploads: mut rows, losses } = spool.contents();
         match self.action.unwrap_or(Action::List) {
             Action::List => list(&rows, console),
-            Action::Send { ids, build } => {
+            Action::Send { ids, build, partial } => {
                 let failures = if ids.is_empty() { losses } else { 0 };
                 let rows = select(rows, &ids)?;
                 let outbox = Outbox::new(spool, connection.client(console)?);
-                send(&rows, &Corrections { build }, failures, &outbox, console)
+                send(&rows, &Corrections { build, partial }, failures, &outbox, console)
             }
             Action::Discard { ids, refused, .. } => {
                 rows.retain(|row| !refused || row.state == State::Refused);

@@ -1,6 +1,6 @@
 //! The words for what the runner reports.
 
-use arcsum_api::{Receipt, counted};
+use arcsum_api::{Receipt, WarningCode, counted};
 use arcsum_live::processes::Descendant;
 use arcsum_runner::outbox::Sent;
 use arcsum_runner::{Direction, Event, Events, Leftover, Listener, Loss, Progress};
@@ -107,7 +107,13 @@ impl Listener for Console {
             Event::UnreadableRuntime => self.warn(
                 "some of the profile is from clang, or GCC 8 or earlier, whose counters cannot be read. Of that, only what was written at a normal exit is seen",
             ),
+            Event::NoLongerAttached => self.warn(
+                "the process that read the counters was killed. Attach again with this spool before the programs end, and nothing of theirs is lost",
+            ),
             Event::HelperWarns(warning) => self.warn(warning),
+            Event::NotNoted(problem) => {
+                self.warn(format_args!("the daemon cannot be told how this run went: {problem}"))
+            }
             Event::Lost(loss) => self.warn(describe_loss(&loss)),
         }
     }
@@ -156,7 +162,7 @@ fn describe_loss(loss: &Loss<'_>) -> String {
             "a process wrote to {} long after it had opened it, and that execution's counts for it are lost",
             path.display()
         ),
-        Loss::HelperKilled => "the process that read the counters was killed. The programs go on, and from here on only the profiles that they write themselves are seen, where a forked child's may repeat its parent's counts".into(),
+        Loss::HelperKilled => "the process that read the counters was killed. The programs go on, and from here on only the profiles that they write themselves are seen, where a forked child's may repeat its parent's counts. The kernel's log may say what killed it; drop this run's uploads if they must be exact".into(),
         Loss::EarlierHelperKilled(build) => format!(
             "the counters of a run of {build} could not be read to its end, so its last counts may be missing, or a forked child's doubled"
         ),
@@ -173,12 +179,15 @@ pub(crate) fn describe_sent(sent: &Sent) -> String {
                 "{build}: already had upload {id}, at position {position}; nothing was added"
             );
         }
+        (true, 0, _) => return format!("{build}: noted how the run went, as upload {id}"),
         // Only a process's first dump or reading counts a run.
         (true, _, 0) => "a process's further counts".into(),
         (true, ..) => counted(*runs, "run"),
     };
     let files = counted(*files, "file");
-    format!("{build}: added {what} in {files} as upload {id}, at position {position}")
+    let stands_by = sent.receipt.warnings.iter().any(|it| it.code == WarningCode::UploadDropped);
+    let verb = if stands_by { "set aside" } else { "added" };
+    format!("{build}: {verb} {what} in {files} as upload {id}, at position {position}")
 }
 
 /// For a run's last upload. Standard output is the command's, unless JSON was asked for.

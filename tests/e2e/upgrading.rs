@@ -1,0 +1,38 @@
+//! A server that executes another build's binary, or puts itself in the background.
+
+use crate::support::*;
+
+/// `./service … upgrade …` does the steps after `upgrade` as `next/service`.
+fn with_next_build() -> Scene {
+    let scene = Scene::with_service("");
+    scene.sh(&format!(
+        "mkdir next; cd next; gcc -O2 -pthread {INSTRUMENT} -frandom-seed=2 -c $SRC/service.c
+         gcc -pthread service.o -lgcov -ldl -o service"
+    ));
+    scene
+}
+
+#[test]
+fn each_build_gets_its_own_counts_and_no_others() {
+    let scene = with_next_build();
+    scene.sh("arcsum register app/v2 next");
+    let calls = || [scene.calls_of("work"), scene.calls_in("app/v2", "work")];
+    scene.sh("arcsum run app/v1 --live -- ./service 100 upgrade 20");
+    assert_eq!(calls(), [100, 20]);
+    scene.sh("arcsum run app/v1 --id t --every 50ms -- ./service 100 sleep 1 upgrade 20 sleep 2");
+    assert_eq!(calls(), [201, 42]);
+    scene.attach_to_end("101 wait upgrade 20 sleep 2", "50ms");
+    assert_eq!(calls(), [302, 64]);
+    assert_eq!([scene.findings("refused_uploads"), scene.findings("inexact_uploads")], [0, 0]);
+}
+
+#[test]
+fn a_build_that_is_not_registered_yet_holds_up_no_other() {
+    let scene = with_next_build();
+    let ran = scene.exits(1, "arcsum run app/v1 --id t --live -- ./service 100 upgrade 20");
+    assert_mentions(&ran.err, &["arcsum spool send -- t+other"]);
+    assert_eq!(scene.calls_of("work"), 100);
+    scene.sh("arcsum register app/v2 next; arcsum spool send");
+    assert_eq!([scene.calls_of("work"), scene.calls_in("app/v2", "work")], [100, 20]);
+    assert!(scene.spooled().is_empty());
+}
