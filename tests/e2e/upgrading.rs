@@ -36,3 +36,18 @@ fn a_build_that_is_not_registered_yet_holds_up_no_other() {
     assert_eq!([scene.calls_of("work"), scene.calls_in("app/v2", "work")], [100, 20]);
     assert!(scene.spooled().is_empty());
 }
+
+#[test]
+fn a_server_in_the_background_is_uploaded_at_its_interval_and_at_its_end() {
+    let scene = Scene::with_service("");
+    let launcher = "arcsum run app/v1 --every 100ms --";
+    let mut service = scene.start_service(launcher, "100 daemon wait 20 wait 3");
+    assert!(service.wait().success());
+    for calls in [100, 120, 123] {
+        eventually("an upload", || scene.calls_of("work") == calls);
+        if calls < 123 {
+            service.go_on();
+        }
+    }
+    eventually("the job ends", || scene.spooled().is_empty());
+}

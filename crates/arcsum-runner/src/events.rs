@@ -71,11 +71,10 @@ pub enum Event<'a> {
         count: usize,
     },
 
-    /// Processes outlive the command. With `no_record`, what they write stays in `directory`.
+    /// Processes outlive the command.
     Survivors {
         processes: &'a [Descendant],
-        no_record: Option<&'a Problem>,
-        directory: &'a Path,
+        later: Later<'a>,
     },
     /// No spool knows of the run's files.
     OnlyInPlace {
@@ -97,6 +96,17 @@ pub enum Event<'a> {
 pub enum Leftover {
     Push,
     Run,
+}
+
+/// Who uploads what processes count after their command has ended.
+pub enum Later<'a> {
+    /// A process in the background, at the run's interval.
+    Uploader,
+    NextCommand,
+    Nobody {
+        no_record: Problem,
+        directory: &'a Path,
+    },
 }
 
 /// Why counts are missing.

@@ -11,6 +11,6 @@ mod events;
 pub mod files;
 pub mod outbox;
 
-pub use events::{Direction, Event, Events, Leftover, Listener, Loss, Progress};
+pub use events::{Direction, Event, Events, Later, Leftover, Listener, Loss, Progress};
 
 type Result<T> = std::result::Result<T, arcsum_api::Problem>;

@@ -1,5 +1,6 @@
 //! Collects the counts of a command, or of processes that are running.
 
+mod background;
 mod collected;
 mod command;
 mod running;
@@ -8,6 +9,7 @@ mod supervise;
 mod uploader;
 mod witness;
 
+pub use self::background::serve_as_uploader;
 pub use self::command::Ran;
 pub use self::session::{Capture, Captured, Last};
 pub use self::supervise::Ending;

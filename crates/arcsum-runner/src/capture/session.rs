@@ -11,10 +11,10 @@ use super::supervise::Ending;
 use super::uploader::{Sending, Spooled, Uploader};
 use crate::client::Settings;
 use crate::outbox::{
-    Envelope, Job, Outbox, Route, Sent, Spool, discard_killed_attempts, random_id, recover,
-    with_host,
+    Envelope, Job, Outbox, Route, RunDirectory, Sent, Spool, discard_killed_attempts, random_id,
+    recover, with_host,
 };
-use crate::{Event, Result};
+use crate::{Event, Later, Result};
 
 /// The options of `run` and `attach`.
 pub struct Capture {
@@ -132,16 +132,31 @@ impl<'a> Session<'a> {
         let survivors = over.survivors.iter().map(|survivor| survivor.id).collect();
         let directory = job.end_run(self.envelope.clone(), survivors)?;
         if !over.survivors.is_empty() {
-            self.outbox.tell(Event::Survivors {
-                processes: &over.survivors,
-                no_record: job.path().err().as_ref(),
-                directory: directory.outer(),
-            });
+            let later = self.provide_for_survivors(job, &directory);
+            self.outbox.tell(Event::Survivors { processes: &over.survivors, later });
         }
         if directory.helper.is_some() && directory.has_plain_files() {
             self.outbox.tell(Event::UnreadableRuntime);
         }
         Ok(())
+    }
+
+    fn provide_for_survivors<'b>(&self, job: &Job, directory: &'b RunDirectory) -> Later<'b> {
+        let record = match job.path() {
+            Ok(record) => record,
+            Err(no_record) => return Later::Nobody { no_record, directory: directory.outer() },
+        };
+        let helper = directory.helper.filter(|helper| helper.is_alive());
+        let Some((helper, every)) = helper.zip(self.capture.every) else {
+            return Later::NextCommand;
+        };
+        match self.capture.start_uploader(helper, every, record) {
+            Ok(()) => Later::Uploader,
+            Err(problem) => {
+                self.outbox.tell(Event::Trouble(&problem));
+                Later::NextCommand
+            }
+        }
     }
 
     /// Sends what earlier commands left. Returns the outbox for `last`, which does not try again

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::requests::Client;
 use super::transport::Transport;
 use crate::{Events, Result};
@@ -11,7 +13,7 @@ const DEFAULT_RETRIES: usize = 7;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A client stays on its thread, so each thread opens its own from these.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Settings {
     pub server: String,
     pub ca_cert: Option<PathBuf>,

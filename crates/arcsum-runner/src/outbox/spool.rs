@@ -79,7 +79,7 @@ pub struct Spool {
     configured: Option<PathBuf>,
     /// Under the temporary directory, for when `configured` cannot be used.
     stand_in: PathBuf,
-    limit: ByteSize,
+    pub(crate) limit: ByteSize,
     pub(crate) events: Events,
 }
 

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use arcsum_live::helper::{serve_as_helper, start_when_traced};
+use arcsum_runner::capture::serve_as_uploader;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Result;
@@ -108,6 +109,8 @@ pub(crate) enum Command {
     #[command(hide = true)]
     LiveHelper,
     #[command(hide = true)]
+    LiveUploader,
+    #[command(hide = true)]
     LiveStarter {
         helper: i32,
         #[arg(last = true)]
@@ -133,6 +136,7 @@ impl Cli {
             Command::Coverage(command) => return command.run(connection, console),
             Command::Audit(command) => return command.run(console),
             Command::Verify(command) => return command.run(connection, console),
+            Command::LiveUploader => serve_as_uploader(console.events()),
             Command::Serve(command) => command.run(console),
             Command::Register(command) => command.run(&client()?, console),
             Command::Push(command) => command.run(&client()?, console),

@@ -3,7 +3,7 @@
 use arcsum_api::{Receipt, WarningCode, counted};
 use arcsum_live::processes::Descendant;
 use arcsum_runner::outbox::Sent;
-use arcsum_runner::{Direction, Event, Events, Leftover, Listener, Loss, Progress};
+use arcsum_runner::{Direction, Event, Events, Later, Leftover, Listener, Loss, Progress};
 
 use crate::Result;
 use crate::ui::console::Console;
@@ -11,6 +11,25 @@ use crate::ui::console::Console;
 impl Console {
     pub(crate) fn events(self) -> Events {
         Box::leak(Box::new(self))
+    }
+
+    fn tell_of_survivors(self, processes: &[Descendant], later: Later<'_>) {
+        let start = format!(
+            "processes that outlive the command are still running: {}",
+            first_few(processes)
+        );
+        match later {
+            Later::Uploader => self.hint(format_args!(
+                "{start}; arcsum goes on uploading their counts in the background, until they have ended"
+            )),
+            Later::NextCommand => self.warn(format_args!(
+                "{start}; the next run or push, or `arcsum spool send`, uploads any profile that they write"
+            )),
+            Later::Nobody { no_record, directory } => self.warn(format_args!(
+                "{start}; {no_record}, so any profile that they write stays under {}, for you to push",
+                directory.display()
+            )),
+        }
     }
 }
 
@@ -87,19 +106,7 @@ impl Listener for Console {
                 "the spool keeps {} that {build} refused earlier; see `arcsum spool list`",
                 counted(count, "upload")
             )),
-            Event::Survivors { processes, no_record, directory } => {
-                let fate = match no_record {
-                    None => "the next run or push, or `arcsum spool send`, uploads any profile that they write".into(),
-                    Some(problem) => format!(
-                        "{problem}, so any profile that they write stays under {}, for you to push",
-                        directory.display()
-                    ),
-                };
-                self.warn(format_args!(
-                    "processes that outlive the command are still running: {}; {fate}",
-                    first_few(processes)
-                ))
-            }
+            Event::Survivors { processes, later } => self.tell_of_survivors(processes, later),
             Event::OnlyInPlace { problem, directory } => self.hint(format_args!(
                 "note: {problem}; until it is sent, the profile is only under {}",
                 directory.display()
