@@ -106,13 +106,9 @@ fn counts_that_the_runtime_merges_in_from_its_file_are_not_counted() {
     let service = scene.start_service("", "7 dump wait");
     assert_mentions(
         &scene.sh(&format!("arcsum attach app/v1 --pid {}", service.pid)).err,
-        &["onto that of other processes"],
+        &["has written its profile", "attach before it writes"],
     );
-    assert_mentions(
-        &scene.sh("arcsum run app/v1 --live -- env -i ./service 7").err,
-        &["onto that of other processes"],
-    );
-    assert_eq!(scene.calls_of("work"), 54243);
+    assert_eq!((scene.calls_of("work"), scene.findings("inexact_uploads")), (54243, 1));
 }
 
 #[test]

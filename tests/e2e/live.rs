@@ -83,14 +83,7 @@ fn dumps_resets_plugins_and_threads_count_once() {
         );
         assert_eq!(scene.calls_of("plugged"), 5);
     }
-    let ran = assert_calls(&scene, "--every 50ms", "100 sleep reset 200 kill", 300);
-    assert_mentions(&ran.err, &["has reset its counters"]);
-    assert_eq!(scene.uploads().last().unwrap()["labels"]["inexact"], "true");
-    let strict = Scene::with_service("-std=c11");
-    assert_mentions(
-        &assert_calls(&strict, "--every 1h", "calls 1 exec", 0).err,
-        &["called exec", "lost"],
-    );
+    assert_calls(&scene, "--live", "100 reset 200 kill", 200);
 }
 
 #[test]

@@ -44,3 +44,4 @@ mod third_parties;
 mod untrusted;
 mod upgrading;
 mod verdict;
+mod watching;

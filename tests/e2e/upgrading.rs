@@ -21,7 +21,7 @@ fn each_build_gets_its_own_counts_and_no_others() {
     assert_eq!(calls(), [100, 20]);
     scene.sh("arcsum run app/v1 --id t --every 50ms -- ./service 100 sleep 1 upgrade 20 sleep 2");
     assert_eq!(calls(), [201, 42]);
-    scene.attach_to_end("101 wait upgrade 20 sleep 2", "50ms");
+    scene.attach_to_end("100 wait 1 upgrade 20 sleep 2", "50ms");
     assert_eq!(calls(), [302, 64]);
     assert_eq!([scene.findings("refused_uploads"), scene.findings("inexact_uploads")], [0, 0]);
 }

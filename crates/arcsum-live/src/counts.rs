@@ -2,6 +2,12 @@
 
 use arcsum_format::{CounterKind, DataFile, DataWriter, FunctionId, Header, SiteLayout, Summary};
 
+/// As many values as GCC keeps for a site.
+pub(crate) const MOST_PAIRS: usize = 32;
+
+/// A sum of readings keeps more, so that the difference of two sums still has the new ones.
+const MOST_SUMMED_PAIRS: usize = 8 * MOST_PAIRS;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Counts {
     pub(crate) header: Header,
@@ -85,6 +91,11 @@ impl Counts {
 
     pub(crate) fn to_bytes(&self, runs: u32, sum_max: u32) -> Vec<u8> {
         let mut writer = DataWriter::new(self.header, &Summary::Object { runs, sum_max });
+        let most_pairs = match self.header.dialect.site_layout() {
+            SiteLayout::Single => 1,
+            SiteLayout::FourSlots => 4,
+            SiteLayout::List => MOST_PAIRS,
+        };
         for function in &self.functions {
             let Some(function) = function else {
                 writer.absent_function();
@@ -95,7 +106,9 @@ impl Counts {
                 if kind.tracks_values() {
                     writer.sites(
                         *kind,
-                        sites.iter().map(|site| (site.total, site.pairs.iter().copied())),
+                        sites
+                            .iter()
+                            .map(|site| (site.total, site.likeliest(most_pairs).into_iter())),
                     );
                 } else {
                     writer.counters(*kind, counters.len() as u32, counters.iter().copied());
@@ -105,7 +118,7 @@ impl Counts {
         writer.finish()
     }
 
-    fn records(&self) -> impl Iterator<Item = &Record> {
+    pub(crate) fn records(&self) -> impl Iterator<Item = &Record> {
         self.functions.iter().flatten().flat_map(|function| &function.records)
     }
 
@@ -123,9 +136,9 @@ impl Counts {
         self.records().all(Record::is_zero)
     }
 
-    /// Adds the plain counters of a copy of the object in another library.
-    pub(crate) fn add_copy(&mut self, copy: &Self) {
-        for (own, other) in self.records_mut().zip(copy.records()) {
+    /// Adds later counts of the object, or those of its copy in another library.
+    pub(crate) fn add(&mut self, more: &Self) {
+        for (own, other) in self.records_mut().zip(more.records()) {
             for (own_count, &count) in own.counters.iter_mut().zip(&other.counters) {
                 *own_count = match own.kind {
                     kind if adds_up(kind) => own_count.wrapping_add(count),
@@ -133,21 +146,12 @@ impl Counts {
                     _ => *own_count | count,
                 };
             }
+            own.sites.iter_mut().zip(&other.sites).for_each(|(site, other)| site.add(other));
         }
     }
 
-    /// Without the counts of a file that was merged in.
-    pub(crate) fn less(&self, merged: &Self) -> Self {
-        let (mut own, layout) = (self.clone(), self.header.dialect.site_layout());
-        own.records_mut()
-            .zip(merged.records())
-            .for_each(|(record, old)| record.subtract(old, true, layout));
-        own
-    }
-
-    /// What has been added since `before`. Counters that threads have set back are then raised to
-    /// where they were, so that nothing counts twice.
-    pub(crate) fn take_since(&mut self, before: &Self) -> Self {
+    /// What has been added since `before`.
+    pub(crate) fn since(&self, before: &Self) -> Self {
         let (mut added, layout) = (self.clone(), self.header.dialect.site_layout());
         for (function, old) in
             added.functions.iter_mut().flatten().zip(before.functions.iter().flatten())
@@ -157,6 +161,11 @@ impl Counts {
                 record.subtract(old, has_run, layout);
             }
         }
+        added
+    }
+
+    /// Raises counters that threads have set back to where they were, so that nothing counts twice.
+    pub(crate) fn raise_to(&mut self, before: &Self) {
         for (own, old) in
             self.records_mut().zip(before.records()).filter(|(own, _)| adds_up(own.kind))
         {
@@ -165,7 +174,6 @@ impl Counts {
                 .zip(&old.counters)
                 .for_each(|(count, &was)| *count = was.max(*count));
         }
-        added
     }
 }
 
@@ -213,6 +221,27 @@ impl Record {
 }
 
 impl Site {
+    /// In their own order if all fit.
+    fn likeliest(&self, most: usize) -> Vec<(i64, i64)> {
+        let mut pairs = self.pairs.clone();
+        if pairs.len() > most {
+            pairs.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+            pairs.truncate(most);
+        }
+        pairs
+    }
+
+    fn add(&mut self, more: &Self) {
+        self.total = self.total.saturating_add(more.total);
+        for &(value, count) in more.pairs.iter().filter(|&&(_, count)| count > 0) {
+            match self.pairs.iter_mut().find(|(known, _)| *known == value) {
+                Some((_, sum)) => *sum = sum.saturating_add(count),
+                None => self.pairs.push((value, count)),
+            }
+        }
+        self.pairs = self.likeliest(MOST_SUMMED_PAIRS);
+    }
+
     /// Exact unless the site has lost values meanwhile.
     fn subtract(&mut self, old: &Self, layout: SiteLayout) {
         self.total = self.total.saturating_sub(old.total).max(0);

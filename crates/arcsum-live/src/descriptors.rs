@@ -1,18 +1,16 @@
 //! Where a module's counters are. GCC gives each object a descriptor that starts with its version
 //! word, and that the descriptors of its functions point back to.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use arcsum_format::{
     ByteOrder, CounterKind, Dialect, FunctionId, Header, Producer, SiteLayout, Version,
 };
 
-use crate::counts::{Counts, Function, Record, Site};
+use crate::counts::{Counts, Function, MOST_PAIRS, Record, Site};
 use crate::error::{ReadError, Result};
 use crate::memory::{Memory, halves};
 use crate::modules::Module;
-
-const MOST_PAIRS: usize = 32;
 
 /// The runtime is linked last, so its variables are near the end.
 const SEARCHED_FOR_ROOT: u64 = 64 << 20;
@@ -24,8 +22,10 @@ const FUNCTION_BYTES: u64 = 256;
 pub(crate) struct Layout {
     /// In the order in which the runtime writes their files, once it has linked them up.
     pub(crate) objects: Vec<ObjectLayout>,
-    /// The runtime's record of the module: a pointer to the first object, and flags.
-    root: Option<u64>,
+    /// For the address of each descriptor, that of the next. Some have no function of their own.
+    links: BTreeMap<u64, u64>,
+    /// `None` while the module is still being loaded, and more of it may be found later.
+    pub(crate) root: Option<Root>,
     /// A compiler whose objects are here and cannot be read.
     pub(crate) unsupported: Option<Version>,
 }
@@ -34,7 +34,8 @@ pub(crate) struct ObjectLayout {
     /// Of its data file, as it was compiled in.
     pub(crate) name: Vec<u8>,
     address: u64,
-    next: u64,
+    /// The address of its pointer to its functions, which only a dump or a reset reads.
+    pub(crate) functions_field: u64,
     pub(crate) header: Header,
     functions: Vec<Option<FunctionLayout>>,
 }
@@ -80,7 +81,7 @@ impl Layout {
             }
         }
         if let Some(head) = layout.put_in_order() {
-            layout.root = unless_damaged(find_root(head, module, memory))?.flatten();
+            layout.root = unless_damaged(find_root(head, module, memory))?.flatten().map(Root);
         }
         Ok(layout)
     }
@@ -111,13 +112,17 @@ impl Layout {
             self.unsupported = Some(dialect.version);
             return Ok(());
         }
-        let [count, table] = memory.array(address.wrapping_add(32 + 8 * kinds as u64))?;
+        let functions_field = address.wrapping_add(40 + 8 * kinds as u64);
+        let [count, table] = memory.array(functions_field.wrapping_sub(8))?;
         let [count, _] = halves(count);
         memory.spend(FUNCTION_BYTES * u64::from(count))?;
         let mut functions = Vec::new();
         for function in memory.words(table, count.into())? {
             let is_own = function != 0 && memory.array(function)? == [address];
             functions.push(is_own.then(|| read_function(function, &used, memory)).transpose()?);
+        }
+        if count > 0 {
+            self.links.insert(address, next);
         }
         if functions.iter().any(Option::is_some) {
             let [stamp, checksum] = halves(stamps);
@@ -126,33 +131,46 @@ impl Layout {
                 stamp,
                 checksum: if dialect.has_header_checksum() { checksum } else { 0 },
             };
-            self.objects.push(ObjectLayout { name, address, next, header, functions });
+            self.objects.push(ObjectLayout { name, address, functions_field, header, functions });
         }
         Ok(())
     }
 
     /// Returns the address of the first, if all are on one list.
     fn put_in_order(&mut self) -> Option<u64> {
-        let next_of: HashMap<_, _> =
-            self.objects.iter().map(|object| (object.address, object.next)).collect();
+        let next_of = &self.links;
         let followers: HashSet<_> = next_of.values().collect();
-        let head = self.objects.iter().find(|object| !followers.contains(&object.address))?.address;
+        let head = *next_of.keys().find(|address| !followers.contains(address))?;
         let list = std::iter::successors(Some(head), |address| next_of.get(address).copied());
         let places: HashMap<_, _> = list.take(next_of.len()).zip(0_usize..).collect();
         self.objects.sort_by_key(|object| places.get(&object.address).copied());
         self.objects.iter().all(|object| places.contains_key(&object.address)).then_some(head)
     }
 
-    /// Until then the module is still being loaded, and more of it may be found later.
-    pub(crate) fn is_registered(&self) -> bool {
-        self.root.is_some()
-    }
-
     /// Whether the runtime has written the counters out, and not reset them since.
     pub(crate) fn is_dumped(&self, memory: &mut Memory<'_>) -> Result<bool> {
-        let Some(root) = self.root else { return Ok(false) };
-        let [_, flags] = memory.array(root)?;
-        Ok(flags & DUMPED != 0)
+        self.root.map_or(Ok(false), |root| root.is_dumped(memory))
+    }
+}
+
+/// The runtime's record of a module: a pointer to its first object, flags, and pointers to the next
+/// and the previous root of its chain. A dump or a reset starts by reading the first, and ends by
+/// writing the flags.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Root(pub(crate) u64);
+
+impl Root {
+    pub(crate) fn flags(self) -> u64 {
+        self.0.wrapping_add(8)
+    }
+
+    fn is_dumped(self, memory: &mut Memory<'_>) -> Result<bool> {
+        memory.array(self.flags()).map(|[flags]| flags & DUMPED != 0)
+    }
+
+    /// The root that a dump or a reset of the whole chain comes to after this one.
+    pub(crate) fn next(self, memory: &mut Memory<'_>) -> Result<Self> {
+        memory.array(self.0.wrapping_add(16)).map(|[next]| Self(next))
     }
 }
 

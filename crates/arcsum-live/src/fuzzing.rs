@@ -3,8 +3,7 @@
 use crate::descriptors::Layout;
 use crate::memory::{Memory, Source};
 use crate::modules::{Module, private_mappings};
-use crate::shared_files::Merged;
-use crate::snapshot::{ModuleCounts, ObjectCounts, Snapshot};
+use crate::snapshot::{Content, ModuleCounts, ObjectCounts, Snapshot};
 
 /// Two pages, at an address that a fuzzer easily finds.
 const MAPS: &[u8] = b"10000-12000 rw-p 0 0:0 1 /program";
@@ -37,7 +36,7 @@ pub fn snapshot_of(bytes: &[u8]) -> Option<Snapshot> {
         objects.push(ObjectCounts {
             name: object.name.clone(),
             counts: object.read(memory).ok()?,
-            merged: Merged::Unknown,
+            content: Content::Unwatched,
         });
     }
     let module = ModuleCounts { is_dumped: layout.is_dumped(memory).ok()?, objects };

@@ -1,111 +1,105 @@
 //! One program in one process, from its `exec` or `fork` to its end.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read, Seek};
-use std::sync::Arc;
+use std::io;
+use std::time::{Duration, Instant};
 
+use memchr::memmem;
 use parking_lot::Mutex;
-use procfs::process::Process;
 
-use crate::descriptors::Layout;
-use crate::error::{ReadError, Result};
-use crate::memory::Memory;
-use crate::modules::{Module, ModuleId, private_mappings};
-use crate::shared_files::{Merged, SharedFiles};
-use crate::snapshot::{ModuleCounts, ObjectCounts, Snapshot};
+use crate::error::Result;
+use crate::reader::Reader;
+use crate::snapshot::Snapshot;
+use crate::tracee::Thread;
+use crate::watch::{Moment, Watch};
 
-/// Its files stand for the address space that they were opened on. So they never show another
-/// program, and go on working if the process changes its user.
+/// A program that can still be read so long after it seemed to end has lost only a thread.
+const LONGEST_EXIT: Duration = Duration::from_secs(1);
+
+/// It never shows another program, and goes on working if the process changes its user.
 pub struct Image {
-    memory: File,
+    is_collected: bool,
     state: Mutex<State>,
 }
 
 struct State {
-    process: i32,
-    maps: File,
-    files: SharedFiles,
-    layouts: HashMap<ModuleId, Arc<Layout>>,
+    watch: Watch,
     is_instrumented: bool,
-    /// Taken when the program seemed about to end. No other may come after it.
-    last: Option<Result<Snapshot>>,
+    last: Option<Last>,
     /// Children that share the memory until their `exec`, and may dump and reset its counters.
     borrowers: usize,
 }
 
-/// Through a thread that lives, since the first may have ended before the others.
-fn open_file(process: i32, name: &str) -> io::Result<File> {
-    let tasks = Process::new(process).and_then(|process| process.tasks()).into_iter().flatten();
-    let living = tasks.flatten().find(|task| task.stat().is_ok_and(|stat| stat.state != 'Z'));
-    File::open(format!("/proc/{}/{name}", living.map_or(process, |task| task.tid)))
+/// A snapshot from when the program seemed about to end. No other may come after it.
+struct Last {
+    snapshot: Result<Snapshot>,
+    /// `None` before an `exec`, whose failure the tracer sees.
+    expires: Option<Instant>,
+}
+
+/// Whether the environment is that of a plain `arcsum run`. A live one has `%p` in its prefix.
+fn is_of_plain_run(environment: &[u8]) -> bool {
+    let mut variables = environment.split(|&byte| byte == 0);
+    let prefix =
+        variables.find_map(|entry| entry.strip_prefix(b"GCOV_PREFIX=")).unwrap_or_default();
+    memmem::find(prefix, b"/arcsum-run-").is_some() && memmem::find(prefix, b"%p").is_none()
 }
 
 impl Image {
     /// It needs the permission that tracing needs.
     pub fn open(process: i32) -> io::Result<Self> {
-        let mut environment = Vec::new();
-        open_file(process, "environ")?.read_to_end(&mut environment)?;
-        let state = State {
-            process,
-            maps: open_file(process, "maps")?,
-            files: SharedFiles::of(process, &environment),
-            layouts: HashMap::new(),
-            is_instrumented: false,
-            last: None,
-            borrowers: 0,
-        };
-        Ok(Self { memory: open_file(process, "mem")?, state: Mutex::new(state) })
+        let reader = Reader::open(process)?;
+        let is_collected = is_of_plain_run(&reader.read_file("environ")?);
+        let state =
+            State { watch: Watch::new(reader), is_instrumented: false, last: None, borrowers: 0 };
+        Ok(Self { is_collected, state: Mutex::new(state) })
     }
 
     /// Whether a plain `arcsum run` will upload its profile. Its snapshots are then empty.
     pub fn is_collected(&self) -> bool {
-        self.state.lock().files.is_collected()
+        self.is_collected
     }
 
     /// The program runs on meanwhile. `None` if this is a bad moment.
     pub fn snapshot(&self) -> Result<Option<Snapshot>> {
         let mut state = self.state.lock();
-        if state.last.is_some() || state.borrowers > 0 {
+        let has_expired = |last: &Last| last.expires.is_some_and(|time| time < Instant::now());
+        let is_lent_unwatched = state.borrowers > 0 && !state.watch.is_watching();
+        if is_lent_unwatched || !state.last.as_ref().is_none_or(has_expired) {
             return Ok(None);
         }
-        let snapshot = state.snapshot(&self.memory)?;
-        Ok(Some(snapshot)
-            .filter(|snapshot| !snapshot.may_be_mid_dump && !state.files.is_any_open()))
+        let snapshot = self.take(&mut state, Moment::Running)?;
+        state.last.take_if(|_| snapshot.is_some());
+        Ok(snapshot)
     }
 
-    /// For a process that is held, and so is not dumping.
-    pub(crate) fn snapshot_at_rest(&self) -> Result<Snapshot> {
-        self.state.lock().snapshot(&self.memory)
+    fn take(&self, state: &mut State, moment: Moment) -> Result<Option<Snapshot>> {
+        if self.is_collected {
+            return Ok(Some(Snapshot::default()));
+        }
+        let snapshot = state.watch.snapshot(moment)?;
+        state.is_instrumented |= snapshot.as_ref().is_some_and(|snapshot| snapshot.objects() > 0);
+        Ok(snapshot)
     }
 
-    /// Spares a forked child the search for its counters.
-    pub(crate) fn take_after(&self, parent: &Self) {
-        let (mut own, parent) = (self.state.lock(), parent.state.lock());
-        own.layouts.clone_from(&parent.layouts);
-        own.files.take_after(&parent.files);
-    }
-
-    pub(crate) fn snapshot_as_last(&self) {
-        let mut state = self.state.lock();
-        let snapshot = state.snapshot(&self.memory);
+    fn take_as_last(&self, state: &mut State, expires: Option<Instant>) {
+        let snapshot = self.take(state, Moment::Held).map(Option::unwrap_or_default);
         if snapshot.is_ok() || state.last.is_none() {
-            state.last = Some(snapshot);
+            state.last = Some(Last { snapshot, expires });
         }
     }
 
-    pub(crate) fn has_last(&self) -> bool {
-        self.state.lock().last.is_some()
+    /// For a thread that is held at its exit, and may be taking the others with it.
+    pub(crate) fn snapshot_at_exit(&self, is_last_thread: bool) {
+        let mut state = self.state.lock();
+        let is_fresh = |last: &Last| last.expires.is_some_and(|time| time > Instant::now());
+        if is_last_thread || !state.last.as_ref().is_some_and(is_fresh) {
+            self.take_as_last(&mut state, Some(Instant::now() + LONGEST_EXIT));
+        }
     }
 
     /// If there was one, the image can be read again after this.
     pub(crate) fn take_last(&self) -> Option<Result<Snapshot>> {
-        self.state.lock().last.take()
-    }
-
-    pub(crate) fn lend(&self, change: isize) {
-        let mut state = self.state.lock();
-        state.borrowers = state.borrowers.saturating_add_signed(change);
+        self.state.lock().last.take().map(|last| last.snapshot)
     }
 
     /// As far as any snapshot has shown.
@@ -113,91 +107,76 @@ impl Image {
         self.state.lock().is_instrumented
     }
 
-    /// Whether it has counters, and code that could replace it by another program.
-    pub(crate) fn may_exec_with_counts(&self) -> bool {
+    /// Why it has no breakpoints, if it was meant to have them.
+    pub(crate) fn watch_failure(&self) -> Option<String> {
+        self.state.lock().watch.failure().map(Into::into)
+    }
+
+    /// For a program that an `exec` has just begun.
+    pub(crate) fn watch_from_start(&self, thread: Thread, watches_resets: bool) {
+        if !self.is_collected {
+            self.state.lock().watch.begin_at_start(thread, watches_resets);
+        }
+    }
+
+    /// Each of `threads` is watched once it has been added.
+    pub(crate) fn watch_running(&self, threads: &[Thread], watches_resets: bool) {
+        if !self.is_collected {
+            self.state.lock().watch.begin(threads, None, watches_resets);
+        }
+    }
+
+    /// For a forked child at its first stop. Returns the counters that it has inherited.
+    pub(crate) fn watch_child(
+        &self,
+        thread: Thread,
+        parent: Option<&Self>,
+        watches_resets: bool,
+    ) -> Option<Snapshot> {
+        if self.is_collected {
+            return None;
+        }
+        let (mut state, parent) = (self.state.lock(), parent.map(|parent| parent.state.lock()));
+        let parent = parent.as_ref().map(|parent| &parent.watch);
+        parent.iter().for_each(|parent| state.watch.reader.take_after(&parent.reader));
+        let inherited = state.watch.begin(&[], parent, watches_resets);
+        state.watch.add_thread(thread, false);
+        state.is_instrumented = inherited.as_ref().is_some_and(|it| it.objects() > 0);
+        inherited
+    }
+
+    pub(crate) fn add_thread(&self, thread: Thread) {
+        self.state.lock().watch.add_thread(thread, false);
+    }
+
+    pub(crate) fn remove_thread(&self, thread: Thread) {
+        self.state.lock().watch.remove_thread(thread);
+    }
+
+    /// For a child that shares the memory.
+    pub(crate) fn lend_to(&self, child: Thread) {
         let mut state = self.state.lock();
-        let has_counters =
-            state.snapshot(&self.memory).is_ok_and(|snapshot| snapshot.objects() > 0);
-        let Some((mut memory, modules)) =
-            has_counters.then(|| state.modules(&self.memory).ok()).flatten()
-        else {
-            return false;
-        };
-        let (c_libraries, others): (Vec<_>, Vec<_>) =
-            modules.into_iter().partition(Module::is_c_library);
-        c_libraries.is_empty() || others.iter().any(|module| module.names_exec(&mut memory))
-    }
-}
-
-impl State {
-    fn modules<'a>(&mut self, source: &'a File) -> Result<(Memory<'a>, Vec<Module>)> {
-        let mut maps = Vec::new();
-        if self.maps.rewind().and_then(|()| self.maps.read_to_end(&mut maps)).is_err() {
-            // The thread that it was opened through has ended.
-            self.maps = open_file(self.process, "maps").map_err(|_| ReadError::Ended)?;
-            maps.clear();
-            self.maps.read_to_end(&mut maps).map_err(|_| ReadError::Ended)?;
-        }
-        if maps.is_empty() {
-            return Err(ReadError::Ended);
-        }
-        let mappings = private_mappings(&maps);
-        let mut memory =
-            Memory::new(source, mappings.iter().map(|mapping| mapping.range.clone()).collect());
-        let modules =
-            mappings.iter().filter_map(|mapping| Module::at(mapping, &mut memory)).collect();
-        Ok((memory, modules))
+        state.borrowers += 1;
+        state.watch.add_thread(child, true);
     }
 
-    /// A running program may map or unmap memory after its mappings were listed.
-    fn snapshot(&mut self, source: &File) -> Result<Snapshot> {
-        match self.try_snapshot(source) {
-            Err(ReadError::Damaged) => {
-                self.layouts.clear();
-                self.try_snapshot(source)
-            }
-            other => other,
-        }
+    pub(crate) fn take_back_from(&self, child: Thread) {
+        let mut state = self.state.lock();
+        state.borrowers = state.borrowers.saturating_sub(1);
+        state.watch.remove_thread(child);
     }
 
-    fn try_snapshot(&mut self, source: &File) -> Result<Snapshot> {
-        let ((mut memory, modules), mut snapshot) = (self.modules(source)?, Snapshot::default());
-        self.layouts.retain(|id, _| modules.iter().any(|module| module.id == *id));
-        let is_ours = !self.files.is_collected();
-        for module in modules.iter().filter(|_| is_ours) {
-            let layout = match self.layouts.get(&module.id) {
-                Some(layout) => layout.clone(),
-                None => Arc::new(Layout::find(module, &mut memory)?),
-            };
-            if layout.is_registered() {
-                self.layouts.insert(module.id, layout.clone());
-            }
-            snapshot.unsupported = snapshot.unsupported.or(layout.unsupported);
-            let (mut objects, was_dumped) = (Vec::new(), layout.is_dumped(&mut memory)?);
-            for object in &layout.objects {
-                let name = &object.name;
-                if !was_dumped {
-                    self.files.remember(name, object.header);
-                }
-                let counts = object.read(&mut memory)?;
-                let merged = if was_dumped {
-                    self.files.merged(name, object.header)
-                } else {
-                    Merged::Unknown
-                };
-                objects.push(ObjectCounts { name: name.clone(), counts, merged });
-            }
-            if !objects.is_empty() {
-                // A dump merges files into the counters before it sets its flag.
-                let is_written = |object: &ObjectCounts| self.files.is_being_written(&object.name);
-                snapshot.may_be_mid_dump |= !was_dumped && objects.iter().any(is_written);
-                snapshot.may_be_mid_dump |= layout.is_dumped(&mut memory)? != was_dumped;
-                snapshot.modules.push(ModuleCounts { is_dumped: was_dumped, objects });
-                self.is_instrumented = true;
-            }
+    /// For a thread that a breakpoint holds. Returns whether it is about to call `exec`.
+    pub(crate) fn serve_breakpoint(&self, thread: Thread) -> bool {
+        let mut state = self.state.lock();
+        let is_exec = state.watch.serve(thread);
+        if is_exec {
+            self.take_as_last(&mut state, None);
         }
-        // A program that ended meanwhile would seem to have lost its modules.
-        memory.check_alive()?;
-        Ok(snapshot)
+        is_exec
+    }
+
+    pub(crate) fn remove_breakpoints(&self) {
+        self.state.lock().watch.remove_breakpoints();
     }
 }

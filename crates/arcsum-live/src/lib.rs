@@ -9,9 +9,9 @@
 //! use arcsum_live::{Image, Ledger};
 //!
 //! let image = Image::open(std::process::id().cast_signed())?;
-//! let news = Ledger::default().close(image.snapshot()?, Vec::new());
+//! let new = Ledger::default().close(image.snapshot()?, Vec::new());
 //! // This program is not instrumented.
-//! assert!(news.files.is_empty());
+//! assert!(new.files.is_empty());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
@@ -32,17 +32,21 @@ mod modules;
 pub mod no_links;
 #[doc(hidden)]
 pub mod processes;
+mod reader;
 mod runtime;
-mod shared_files;
 mod snapshot;
 mod stored_path;
+mod totals;
 mod tracee;
 mod tracer;
 mod walk;
+mod watch;
 
 pub use error::ReadError;
 pub use image::Image;
-pub use ledger::{Doubt, Ledger, NewFile, News, StoredLedger, Written};
+pub use ledger::{Gap, Ledger, NewCounts, NewFile, StoredLedger, Written};
+/// The names that an earlier release had for these.
+pub use ledger::{Gap as Doubt, NewCounts as News};
 pub use runtime::unreadable_runtime;
 pub use snapshot::Snapshot;
 pub use tracer::{End, Observer, Tracer};

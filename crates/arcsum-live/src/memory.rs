@@ -45,6 +45,11 @@ impl<'a> Memory<'a> {
         Ok(())
     }
 
+    /// The next read of any page copies it afresh.
+    pub(crate) fn forget_pages(&mut self) {
+        self.pages.clear();
+    }
+
     pub(crate) fn check_alive(&self) -> Result<()> {
         match self.source.read_at(&mut [0], self.private.first().map_or(0, |range| range.start)) {
             Ok(0) => Err(ReadError::Ended),

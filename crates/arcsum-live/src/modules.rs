@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use memchr::memmem;
 use object::NativeEndian;
-use object::elf::{FileHeader64, PF_W, PT_LOAD};
+use object::elf::{FileHeader64, PF_W, PT_DYNAMIC, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader};
 
 use crate::memory::Memory;
+use crate::snapshot::base_name;
 
 /// A line of `/proc/PID/maps`, for a mapping that is private and can be read.
 pub(crate) struct Mapping<'a> {
@@ -52,8 +52,10 @@ pub(crate) struct Module {
     /// Its variables that have a first value, and those that start as zero.
     pub(crate) data: Vec<Range<u64>>,
     pub(crate) zeroed: Vec<Range<u64>>,
-    /// Its first segment, which has the names that it imports.
-    start: Range<u64>,
+    /// What is added to an address in its file to give that in memory.
+    pub(crate) shift: u64,
+    /// Its table for the dynamic linker.
+    pub(crate) dynamic: Option<Range<u64>>,
 }
 
 impl Module {
@@ -79,8 +81,13 @@ impl Module {
             path: mapping.path.into(),
             data: Vec::new(),
             zeroed: Vec::new(),
-            start: mapping.range.clone(),
+            shift,
+            dynamic: None,
         };
+        if let Some(table) = headers.iter().find(|header| header.p_type(endian) == PT_DYNAMIC) {
+            let start = shift.wrapping_add(table.p_vaddr(endian));
+            module.dynamic = Some(start..start.checked_add(table.p_memsz(endian))?);
+        }
         for segment in loads.filter(|header| header.p_flags(endian) & PF_W == PF_W) {
             let start = shift.wrapping_add(segment.p_vaddr(endian));
             let filled = start.checked_add(segment.p_filesz(endian))?;
@@ -98,27 +105,19 @@ impl Module {
             id,
             path: Vec::new(),
             data: vec![range.clone()],
-            zeroed: vec![range.clone()],
-            start: range,
+            zeroed: vec![range],
+            shift: 0,
+            dynamic: None,
         }
     }
 
-    pub(crate) fn is_c_library(&self) -> bool {
-        let name = self.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        [&b"libc.so"[..], b"libc-2.", b"ld-2.", b"ld-linux", b"ld-musl"]
-            .iter()
-            .any(|start| name.starts_with(start))
+    /// Its code lies between its start and the end of its variables.
+    pub(crate) fn contains(&self, address: u64) -> bool {
+        self.zeroed.last().is_some_and(|last| (self.id.address..last.end).contains(&address))
     }
 
-    /// Whether it may import one of the `exec` functions.
-    pub(crate) fn names_exec(&self, memory: &mut Memory<'_>) -> bool {
-        const MOST_SEARCHED: u64 = 16 << 20;
-        let bytes = memory.bytes(
-            self.start.start,
-            (self.start.end.saturating_sub(self.start.start)).min(MOST_SEARCHED),
-        );
-        bytes.is_ok_and(|bytes| {
-            [b"execv", b"execl"].iter().any(|name| memmem::find(&bytes, *name).is_some())
-        })
+    pub(crate) fn is_c_library(&self) -> bool {
+        let name = base_name(&self.path);
+        [&b"libc.so"[..], b"libc-2.", b"ld-musl"].iter().any(|start| name.starts_with(start))
     }
 }

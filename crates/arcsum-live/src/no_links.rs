@@ -28,18 +28,13 @@ fn open_in(directory: impl AsFd, name: &OsStr, flags: OFlags) -> io::Result<Owne
 }
 
 impl<'a> Entry<'a> {
-    /// Links are followed in `start`, and not in `path`.
-    fn under(start: &Path, path: &'a Path) -> io::Result<Self> {
+    fn at(path: &'a Path) -> io::Result<Self> {
         let flags = OFlags::PATH | OFlags::DIRECTORY;
-        let mut directory = openat(CWD, start, flags | OFlags::CLOEXEC, Mode::empty())?;
+        let mut directory = openat(CWD, "/", flags | OFlags::CLOEXEC, Mode::empty())?;
         for name in path.parent().into_iter().flatten().filter(|name| *name != "/") {
             directory = open_in(&directory, name, flags)?;
         }
         Ok(Self { directory, name: path.file_name().ok_or(Errno::ISDIR)? })
-    }
-
-    fn at(path: &'a Path) -> io::Result<Self> {
-        Self::under(Path::new("/"), path)
     }
 
     fn open(&self) -> io::Result<File> {
@@ -57,10 +52,6 @@ impl<'a> Entry<'a> {
 /// Opens a regular file for reading.
 pub fn open(path: &Path) -> io::Result<File> {
     Entry::at(path)?.open()
-}
-
-pub(crate) fn open_under(start: &Path, path: &Path) -> io::Result<File> {
-    Entry::under(start, path)?.open()
 }
 
 pub fn is_file(path: &Path) -> bool {

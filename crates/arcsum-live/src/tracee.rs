@@ -5,6 +5,7 @@ use std::io;
 use nix::libc;
 use nix::sys::ptrace::{self, Options};
 use nix::unistd::Pid;
+use procfs::process::Process;
 
 /// A thread, by its id. The first thread of a process has the process's.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -14,6 +15,10 @@ pub(crate) struct Thread(pub(crate) i32);
 pub(crate) enum Stop {
     /// A signal is about to reach it.
     Signal(i32),
+    /// One of our breakpoints has sent the signal.
+    Breakpoint,
+    /// It has run an instruction that calls for a debugger.
+    ForDebugger,
     /// It has been stopped for job control.
     ForJobControl,
     /// It is new, or has been continued.
@@ -28,6 +33,12 @@ pub(crate) enum Stop {
         former: Thread,
     },
     Exit,
+}
+
+pub(crate) struct Call {
+    pub(crate) function: u64,
+    pub(crate) arguments: [u64; 2],
+    pub(crate) stack: u64,
 }
 
 /// How a thread goes on.
@@ -58,7 +69,12 @@ impl Thread {
         let (signal, other) = (libc::WSTOPSIG(status), || self.message().map(Thread));
         match status >> 16 {
             0 if signal == libc::SIGTRAP | 0x80 => Stop::Syscall,
-            0 => Stop::Signal(signal),
+            0 => match (signal, self.signal_code()) {
+                // Only a descriptor's owner gets a signal with such a code.
+                (libc::SIGSTOP, Some(1..=6 | libc::SI_SIGIO)) => Stop::Breakpoint,
+                (libc::SIGTRAP, Some(libc::SI_KERNEL)) => Stop::ForDebugger,
+                _ => Stop::Signal(signal),
+            },
             libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => Stop::ForJobControl,
             libc::PTRACE_EVENT_EXIT => Stop::Exit,
             libc::PTRACE_EVENT_EXEC => Stop::Exec { former: other().unwrap_or(self) },
@@ -73,6 +89,45 @@ impl Thread {
             }
             _ => Stop::Trap,
         }
+    }
+
+    fn signal_code(self) -> Option<i32> {
+        ptrace::getsiginfo(Pid::from_raw(self.0)).ok().map(|info| info.si_code)
+    }
+
+    /// Whether a thread that was held has been woken to die.
+    pub(crate) fn is_killed(self) -> bool {
+        ptrace::getsiginfo(Pid::from_raw(self.0))
+            .ok()
+            .is_none_or(|info| info.si_signo != libc::SIGSTOP)
+    }
+
+    /// Whether a breakpoint may have sent it a signal that it has not met yet.
+    pub(crate) fn has_stop_pending(self) -> bool {
+        let status = Process::new(self.0).and_then(|thread| thread.status());
+        status.is_ok_and(|status| status.sigpnd & 1 << (libc::SIGSTOP - 1) != 0)
+    }
+
+    /// For a thread that is held at the start of a function.
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn call(self) -> io::Result<Call> {
+        let registers = ptrace::getregs(Pid::from_raw(self.0))?;
+        Ok(Call {
+            function: registers.rip,
+            arguments: [registers.rdi, registers.rsi],
+            stack: registers.rsp,
+        })
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    pub(crate) fn call(self) -> io::Result<Call> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// The bytes at an address, as far as they can be read.
+    pub(crate) fn peek(self, address: u64) -> Vec<u8> {
+        let word = ptrace::read(Pid::from_raw(self.0), address as ptrace::AddressType);
+        word.map(|word| word.to_ne_bytes().into()).unwrap_or_default()
     }
 
     fn message(self) -> Option<i32> {
@@ -97,10 +152,6 @@ impl Thread {
 
     fn syscall(self) -> Option<libc::c_long> {
         self.syscall_and_argument().map(|(number, _)| number)
-    }
-
-    pub(crate) fn is_in_exec(self) -> bool {
-        matches!(self.syscall(), Some(libc::SYS_execve | libc::SYS_execveat))
     }
 
     /// Whether it has asked to end itself, and no other thread.

@@ -1,22 +1,25 @@
 //! Follows processes, and all that they start, to read each one's counters as it begins and ends.
-//!
-//! Nothing stops a program just before `exec` replaces it. With threads, the others stop as the call
-//! ends them. Without, its system calls must be watched, which is slow, and so is rationed.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use memchr::memmem;
+use nix::libc;
 use procfs::process::Process;
 use rustix::io::Errno;
 use rustix::process::{WaitOptions, wait};
 
+use crate::reader::living_thread;
 use crate::tracee::{Resume, Stop, Thread};
 use crate::{Image, ReadError, Snapshot};
 
-/// Most programs that call `exec` do so within their first few system calls.
-const FIRST_SYSCALL_STOPS: u32 = 1000;
+/// The kernel's flag for a thread that it runs for io_uring. Such a thread runs none of the program.
+const PF_IO_WORKER: u32 = 0x10;
+
+/// The longest wait for threads to meet the last signals of their breakpoints.
+const LONGEST_RELEASE: Duration = Duration::from_secs(2);
 
 /// A child waits so long for word of its parent, which may have been killed.
 const LONGEST_UNCLAIMED: Duration = Duration::from_millis(500);
@@ -46,24 +49,24 @@ struct Traced {
     image: Option<Arc<Image>>,
     /// Those that have not begun to exit.
     threads: HashSet<Thread>,
-    /// The process whose memory it shares, and that one's image.
-    owner: Option<(i32, Option<Arc<Image>>)>,
-    syscall_stops_left: u32,
-    /// Its system calls are watched for as long as it has one thread.
-    may_exec: bool,
+    /// The process whose memory it shares.
+    owner: Option<Owner>,
     thread_in_exec: Option<Thread>,
 }
 
+struct Owner {
+    process: i32,
+    image: Option<Arc<Image>>,
+}
+
 impl Traced {
-    fn new(process: i32, image: Option<Arc<Image>>, syscall_stops_left: u32) -> Self {
-        Self {
-            image,
-            threads: HashSet::from([Thread(process)]),
-            owner: None,
-            syscall_stops_left,
-            may_exec: false,
-            thread_in_exec: None,
-        }
+    fn new(process: i32, image: Option<Arc<Image>>) -> Self {
+        Self { image, threads: HashSet::from([Thread(process)]), owner: None, thread_in_exec: None }
+    }
+
+    /// That of the memory which its threads run in.
+    fn running_image(&self) -> Option<&Arc<Image>> {
+        self.owner.as_ref().map_or(self.image.as_ref(), |owner| owner.image.as_ref())
     }
 }
 
@@ -75,7 +78,8 @@ struct Birth {
 
 pub struct Tracer<O> {
     observer: O,
-    watches_for_exec: bool,
+    watches_resets: bool,
+    is_letting_go: bool,
     processes: HashMap<i32, Traced>,
     process_of: HashMap<Thread, i32>,
     /// A child's first stop and its parent's word of it come in either order.
@@ -84,12 +88,13 @@ pub struct Tracer<O> {
 }
 
 impl<O: Observer> Tracer<O> {
-    /// With `watches_for_exec` no `exec` is missed, whatever that costs. A tracer must stay on the
-    /// thread that made it, whose end lets all processes go.
-    pub fn new(observer: O, watches_for_exec: bool) -> Self {
+    /// With `reads_only_ends`, images are not read while their programs run, so a reset is left to
+    /// discard its counts. A tracer must stay on the thread that made it, whose end lets all processes go.
+    pub fn new(observer: O, reads_only_ends: bool) -> Self {
         Self {
             observer,
-            watches_for_exec,
+            watches_resets: !reads_only_ends,
+            is_letting_go: false,
             processes: HashMap::new(),
             process_of: HashMap::new(),
             announced: HashMap::new(),
@@ -104,30 +109,49 @@ impl<O: Observer> Tracer<O> {
     /// Follows a process from now on, without stopping it. Its present program is not told to the
     /// observer as one that has begun.
     pub fn follow(&mut self, process: i32, image: Option<Arc<Image>>) -> io::Result<()> {
-        let traced = self.processes.entry(process).or_insert(Traced::new(process, image, 0));
+        let traced = self.processes.entry(process).or_insert(Traced::new(process, image));
         traced.threads.clear();
         let (mut tried, mut refusal) = (HashSet::new(), Errno::SRCH.into());
+        let mut untried = threads_of(process);
+        traced.image.iter().for_each(|image| image.watch_running(&untried, self.watches_resets));
         // A thread that is not seized yet may start others. Those of seized ones come by themselves.
-        loop {
-            let tasks =
-                Process::new(process).and_then(|process| process.tasks()).into_iter().flatten();
-            let untried: Vec<_> = tasks
-                .flatten()
-                .map(|task| Thread(task.tid))
-                .filter(|&thread| tried.insert(thread))
-                .collect();
-            if untried.is_empty() {
-                return if traced.threads.is_empty() { Err(refusal) } else { Ok(()) };
-            }
+        while !untried.is_empty() {
             for thread in untried {
+                tried.insert(thread);
                 match thread.seize() {
                     Ok(()) => {
+                        traced.image.iter().for_each(|image| image.add_thread(thread));
                         traced.threads.insert(thread);
                         self.process_of.insert(thread, process);
                     }
                     Err(error) => refusal = error,
                 }
             }
+            untried = threads_of(process);
+            untried.retain(|thread| !tried.contains(thread));
+        }
+        if traced.threads.is_empty() {
+            self.processes.remove(&process);
+            return Err(refusal);
+        }
+        Ok(())
+    }
+
+    /// Call this before the tracer's thread ends, if processes live on. A breakpoint's signal that
+    /// no tracer holds back would stop its process.
+    pub fn let_go(&mut self) {
+        self.is_letting_go = true;
+        let started = Instant::now();
+        self.processes
+            .values()
+            .flat_map(Traced::running_image)
+            .for_each(|image| image.remove_breakpoints());
+        loop {
+            let is_any_pending = self.process_of.keys().any(|thread| thread.has_stop_pending());
+            if !self.serve() || !is_any_pending || started.elapsed() > LONGEST_RELEASE {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 
@@ -163,7 +187,17 @@ impl<O: Observer> Tracer<O> {
         match thread.stop(status) {
             Stop::Signal(signal) => return self.resume(thread, process, signal),
             Stop::ForJobControl => return thread.resume(Resume::Listen),
-            Stop::Trap => {}
+            Stop::ForDebugger if !looks_for_debugger(process) => {
+                return self.resume(thread, process, libc::SIGTRAP);
+            }
+            Stop::Trap | Stop::ForDebugger => {}
+            Stop::Breakpoint => {
+                self.at_breakpoint(thread, process);
+                // It would be let past the stop at its exit.
+                if thread.is_killed() {
+                    return;
+                }
+            }
             Stop::Syscall => self.at_syscall(thread, process),
             Stop::Made { child, shares_memory } => {
                 self.made(child, Birth { parent: process, shares_memory })
@@ -175,21 +209,16 @@ impl<O: Observer> Tracer<O> {
     }
 
     fn resume(&self, thread: Thread, process: i32, signal: i32) {
-        let is_watched = |traced: &Traced| {
-            traced.syscall_stops_left > 0
-                || traced.thread_in_exec == Some(thread)
-                || (traced.may_exec && traced.threads.len() == 1)
-        };
-        thread.resume(Resume::Run {
-            signal,
-            until_syscall: self.processes.get(&process).is_some_and(is_watched),
-        });
+        let in_exec = self.processes.get(&process).and_then(|traced| traced.thread_in_exec);
+        thread.resume(Resume::Run { signal, until_syscall: in_exec == Some(thread) });
     }
 
     /// The process that `thread` is a new thread of, unless it is a new process.
     fn join(&mut self, thread: Thread) -> Option<i32> {
         let process = Process::new(thread.0).and_then(|thread| thread.status()).ok()?.tgid;
-        self.processes.get_mut(&process)?.threads.insert(thread);
+        let traced = self.processes.get_mut(&process)?;
+        traced.threads.insert(thread);
+        traced.image.iter().for_each(|image| image.add_thread(thread));
         self.process_of.insert(thread, process);
         Some(process)
     }
@@ -204,18 +233,18 @@ impl<O: Observer> Tracer<O> {
 
     /// For a new process at its first stop.
     fn adopt(&mut self, child: Thread, Birth { parent, shares_memory }: Birth) {
-        let parent_image = self.processes.get(&parent).and_then(|parent| parent.image.clone());
-        let mut traced = Traced::new(child.0, None, 0);
+        let parent_image = self.processes.get(&parent).and_then(Traced::running_image).cloned();
+        let mut traced = Traced::new(child.0, None);
         if shares_memory {
-            parent_image.iter().for_each(|image| image.lend(1));
-            traced.owner = Some((parent, parent_image));
-        } else {
+            parent_image.iter().for_each(|image| image.lend_to(child));
+            traced.owner = Some(Owner { process: parent, image: parent_image });
+        } else if !self.is_letting_go {
             let image = Image::open(child.0).map(Arc::new);
-            traced = Traced::new(child.0, image.as_ref().ok().cloned(), FIRST_SYSCALL_STOPS);
-            let inherited = traced.image.as_ref().and_then(|image| {
-                parent_image.iter().for_each(|parent| image.take_after(parent));
-                image.snapshot_at_rest().ok()
-            });
+            traced.image = image.as_ref().ok().cloned();
+            let watch = |image: &Arc<Image>| {
+                image.watch_child(child, parent_image.as_deref(), self.watches_resets)
+            };
+            let inherited = traced.image.as_ref().and_then(watch);
             self.observer.began(child.0, image, inherited);
         }
         self.processes.insert(child.0, traced);
@@ -223,29 +252,29 @@ impl<O: Observer> Tracer<O> {
         self.resume(child, child.0, 0);
     }
 
+    fn at_breakpoint(&mut self, thread: Thread, process: i32) {
+        let Some(traced) = self.processes.get_mut(&process) else { return };
+        if traced.running_image().is_some_and(|image| image.serve_breakpoint(thread)) {
+            traced.thread_in_exec = Some(thread);
+        }
+    }
+
+    /// Only an `exec` that fails comes back.
     fn at_syscall(&mut self, thread: Thread, process: i32) {
         let Some(traced) = self.processes.get_mut(&process) else { return };
-        let Some(image) = &traced.image else { return traced.syscall_stops_left = 0 };
-        if !thread.is_leaving_syscall() && thread.is_in_exec() {
-            traced.thread_in_exec = Some(thread);
-            return image.snapshot_as_last();
-        } else if traced.thread_in_exec.take_if(|caller| *caller == thread).is_some() {
-            // The call has failed.
-            image.take_last();
+        if thread.is_leaving_syscall()
+            && traced.thread_in_exec.take_if(|it| *it == thread).is_some()
+        {
+            traced.image.iter().for_each(|image| drop(image.take_last()));
         }
-        if traced.syscall_stops_left == 1 {
-            traced.may_exec = image.may_exec_with_counts() && self.watches_for_exec;
-        }
-        traced.syscall_stops_left = traced.syscall_stops_left.saturating_sub(1);
     }
 
     fn exiting(&mut self, thread: Thread, process: i32) {
         let Some(traced) = self.processes.get_mut(&process) else { return };
         traced.threads.remove(&thread);
-        if let Some(image) = &traced.image
-            && (traced.threads.is_empty() || !(image.has_last() || thread.is_ending_alone()))
-        {
-            image.snapshot_as_last();
+        let Some(image) = &traced.image else { return };
+        if traced.threads.is_empty() || !thread.is_ending_alone() {
+            image.snapshot_at_exit(traced.threads.is_empty());
         }
     }
 
@@ -253,10 +282,10 @@ impl<O: Observer> Tracer<O> {
         self.process_of.remove(&former);
         self.end(process);
         let image = Image::open(process).map(Arc::new);
-        self.processes.insert(
-            process,
-            Traced::new(process, image.as_ref().ok().cloned(), FIRST_SYSCALL_STOPS),
-        );
+        if let Some(image) = image.as_ref().ok().filter(|_| !self.is_letting_go) {
+            image.watch_from_start(Thread(process), self.watches_resets);
+        }
+        self.processes.insert(process, Traced::new(process, image.as_ref().ok().cloned()));
         self.process_of.insert(Thread(process), process);
         self.observer.began(process, image, None);
     }
@@ -267,6 +296,7 @@ impl<O: Observer> Tracer<O> {
         let Some(process) = self.process_of.remove(&thread) else { return };
         if let Some(traced) = self.processes.get_mut(&process) {
             traced.threads.remove(&thread);
+            traced.image.iter().for_each(|image| image.remove_thread(thread));
         }
         // A first thread that had ended before the others were seized is never reported.
         let is_over = thread.0 == process
@@ -279,10 +309,11 @@ impl<O: Observer> Tracer<O> {
 
     fn end(&mut self, process: i32) {
         let Some(traced) = self.processes.remove(&process) else { return };
-        if let Some((owner, image)) = traced.owner {
-            self.observer.returned(process, owner);
-            return image.iter().for_each(|image| image.lend(-1));
+        if let Some(owner) = traced.owner {
+            self.observer.returned(process, owner.process);
+            return owner.image.iter().for_each(|image| image.take_back_from(Thread(process)));
         }
+        traced.image.iter().for_each(|image| image.remove_breakpoints());
         let end = traced.image.map_or(End::Nothing, |image| match image.take_last() {
             Some(Ok(snapshot)) => End::Read(snapshot),
             Some(Err(error)) => End::Unreadable(error),
@@ -291,4 +322,18 @@ impl<O: Observer> Tracer<O> {
         });
         self.observer.ended(process, end);
     }
+}
+
+fn threads_of(process: i32) -> Vec<Thread> {
+    let tasks = Process::new(process).and_then(|process| process.tasks()).into_iter().flatten();
+    let stats = tasks.flatten().filter_map(|task| task.stat().ok());
+    stats.filter(|stat| stat.flags & PF_IO_WORKER == 0).map(|stat| Thread(stat.pid)).collect()
+}
+
+/// Test frameworks such as doctest take any tracer for a debugger, and then call for it at a failed
+/// check. A debugger would let the program go on.
+fn looks_for_debugger(process: i32) -> bool {
+    let executable =
+        std::fs::read(format!("/proc/{}/exe", living_thread(process))).unwrap_or_default();
+    memmem::find(&executable, b"TracerPid").is_some()
 }

@@ -5,7 +5,7 @@ use arcsum_model::{File, FilePath, failed};
 use serde::{Deserialize, Serialize};
 
 use super::Result;
-use crate::{NewFile, News};
+use crate::{NewCounts, NewFile};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct BatchNote {
@@ -28,10 +28,10 @@ pub(super) struct Batch {
     pub(super) note: BatchNote,
 }
 
-impl From<News> for Batch {
-    fn from(news: News) -> Self {
-        let note = BatchNote { stamps: news.stamps, lost: !news.doubts.is_empty(), doubled: false };
-        Self { files: news.files, note }
+impl From<NewCounts> for Batch {
+    fn from(new: NewCounts) -> Self {
+        let note = BatchNote { stamps: new.stamps, lost: !new.doubts.is_empty(), doubled: false };
+        Self { files: new.files, note }
     }
 }
 

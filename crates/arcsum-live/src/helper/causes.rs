@@ -2,10 +2,12 @@
 
 use arcsum_model::Problem;
 
-use crate::{Doubt, ReadError};
+use crate::{Gap, Image, ReadError};
+
+const NEEDED_FOR_WATCHPOINTS: &str = "Run as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 2. Some virtual machines have none";
 
 pub(super) enum Cause {
-    Gap(Doubt),
+    Gap(Gap),
     MissedEnd,
     Unreadable(ReadError),
     Unwritten(Box<Problem>),
@@ -15,31 +17,53 @@ impl Cause {
     /// Each kind is told once.
     pub(super) fn kind(&self) -> &'static str {
         match self {
-            Self::Gap(Doubt::Reset) => "reset",
-            Self::Gap(Doubt::Unloaded) => "unloaded",
-            Self::Gap(Doubt::Merged) => "merged",
-            Self::Gap(Doubt::CutFile) => "cut",
+            Self::Gap(Gap::Reset) => "reset",
+            Self::Gap(Gap::Unloaded) => "unloaded",
+            Self::Gap(Gap::Merged) => "merged",
+            Self::Gap(Gap::CutFile) => "cut",
             Self::MissedEnd => "missed",
             Self::Unreadable(_) => "unreadable",
             Self::Unwritten(_) => "unwritten",
         }
     }
 
-    /// `name` is the process's.
-    pub(super) fn describe(&self, name: &str) -> String {
-        let what = match self {
-            Self::Gap(Doubt::Reset) => "has reset its counters".into(),
-            Self::Gap(Doubt::Unloaded) => "has unloaded an instrumented library".into(),
-            Self::Gap(Doubt::Merged) => {
-                "has written its profile onto that of other processes".into()
+    /// `name` and `image` are the process's.
+    pub(super) fn describe(&self, name: &str, image: Option<&Image>) -> String {
+        let (what, next) = match self {
+            Self::Gap(Gap::Reset) => (
+                "has reset its counters",
+                "A reset is seen only under --every, and if the executable or a library that it links makes it",
+            ),
+            Self::Gap(Gap::Unloaded) => (
+                "has unloaded an instrumented library",
+                "That is seen only under --every, and if the process may write the library's data files",
+            ),
+            Self::Gap(Gap::Merged) => (
+                "has written its profile, which adds the old files' counts to its own",
+                "The two are told apart only while `attach --every` follows it: attach before it writes",
+            ),
+            Self::Gap(Gap::CutFile) => {
+                ("ended while it was writing a profile", "Give it time to exit before it is killed")
             }
-            Self::Gap(Doubt::CutFile) => "ended while it was writing a profile".into(),
-            Self::MissedEnd => "called exec, or ended, where it could not be held".into(),
-            Self::Unreadable(error) => format!("could not be read at its end ({error})"),
+            Self::MissedEnd => (
+                "called exec, or was killed, where it could not be held",
+                "Only the C library's execve is watched: call __gcov_dump before any other exec",
+            ),
+            Self::Unreadable(error) => {
+                return format!(
+                    "the last counts of {name} are lost, since {error}. Look for a memory error in the program"
+                );
+            }
             Self::Unwritten(problem) => {
                 return format!("the last counts of {name} are lost: {problem}; {}", problem.hint);
             }
         };
-        format!("{name} {what}, so some of what it counted since the last reading is lost")
+        let next = match image.and_then(Image::watch_failure) {
+            Some(failure) => format!(
+                "It takes a hardware watchpoint to see that in time, and none could be set: {failure}. {NEEDED_FOR_WATCHPOINTS}"
+            ),
+            None => next.into(),
+        };
+        format!("{name} {what}, so what it counted since the last reading is lost. {next}")
     }
 }

@@ -122,7 +122,7 @@ pub fn serve_as_helper() -> ExitCode {
     let _ = rustix::process::setsid();
     let _ = rustix::thread::set_name(c"arcsum-helper");
     let _ = SigSet::all().thread_block();
-    // It keeps two files open for each process.
+    // It keeps two files open for each process, and up to four for each thread.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
     let line = io::stdin().lock().lines().next().and_then(io::Result::ok);
@@ -156,7 +156,10 @@ fn serve(Orders { subjects, places, every }: Orders) {
             drop(tracer);
             let _ = recorder.join();
         }
-        Err(problem) => tell(&Report::Refused(problem.into())),
+        Err(problem) => {
+            tracer.let_go();
+            tell(&Report::Refused(problem.into()));
+        }
     }
 }
 
@@ -213,6 +216,7 @@ fn trace(tracer: &mut Tracer<Relay>, is_attached: bool) -> Result<()> {
         }
     }
     if is_attached {
+        tracer.let_go();
         tracer.observer().send(Event::Finish);
     }
     Ok(())

@@ -12,7 +12,7 @@ use super::ledger_files::{Account, is_being_written};
 use super::messages::Report;
 use super::places::Places;
 use super::refusals::SUPPORTED;
-use crate::{End, Image, Ledger, News, ReadError};
+use crate::{End, Image, Ledger, NewCounts, ReadError};
 
 /// An upload is made early once so many files or bytes wait, to stay within a server's limits.
 const MOST_FILES: usize = 10_000;
@@ -137,10 +137,10 @@ impl Recorder {
     }
 
     /// For losses that are on disk.
-    fn warn_of(&mut self, causes: Vec<Cause>, name: &str) {
+    fn warn_of(&mut self, causes: Vec<Cause>, name: &str, image: Option<&Image>) {
         for cause in causes {
             if self.told.insert(cause.kind()) {
-                tell(&Report::Warning(cause.describe(name)));
+                tell(&Report::Warning(cause.describe(name, image)));
             }
         }
     }
@@ -194,26 +194,26 @@ impl Recorder {
             return Ok(false);
         }
         let before = program.ledger.clone();
-        let Some(news) = program.ledger.update(snapshot, written) else { return Ok(false) };
-        let (batch, causes) = self.look_over(news, &program.name);
+        let Some(new) = program.ledger.update(snapshot, written) else { return Ok(false) };
+        let (batch, causes) = self.look_over(new, &program.name);
         let account = &mut program.account;
         if batch.is_empty() && counted.is_empty() && account.is_followed == account.was_followed() {
             return Ok(true);
         }
         let recorded = account.record(Some(&program.ledger), counted, batch);
         recorded.inspect_err(|_| program.ledger = before)?;
-        self.warn_of(causes, &program.name);
+        self.warn_of(causes, &program.name, Some(image));
         Ok(true)
     }
 
     fn close(&mut self, pid: i32, end: End) {
         let Some(program) = self.programs.remove(&pid) else { return };
-        let name = program.name.clone();
+        let (name, image) = (program.name.clone(), program.image.clone());
         let causes = self.record_end(program, end).unwrap_or_else(|problem| {
             self.note(BatchNote { lost: true, ..BatchNote::default() });
             vec![Cause::Unwritten(problem.into())]
         });
-        self.warn_of(causes, &name);
+        self.warn_of(causes, &name, image.as_deref());
         if self.waiting_files >= MOST_FILES || self.waiting_bytes >= MOST_BYTES {
             self.call_for_upload();
         }
@@ -234,15 +234,15 @@ impl Recorder {
         program.account.record(None, counted, batch).map(|()| causes)
     }
 
-    fn look_over(&mut self, news: News, name: &str) -> (Batch, Vec<Cause>) {
-        self.waiting_files += news.files.len();
-        self.waiting_bytes += news.files.iter().map(|file| file.bytes.len()).sum::<usize>();
-        if let Some(compiler) = news.unsupported.filter(|_| self.told.insert("unsupported")) {
+    fn look_over(&mut self, new: NewCounts, name: &str) -> (Batch, Vec<Cause>) {
+        self.waiting_files += new.files.len();
+        self.waiting_bytes += new.files.iter().map(|file| file.bytes.len()).sum::<usize>();
+        if let Some(compiler) = new.unsupported.filter(|_| self.told.insert("unsupported")) {
             tell(&Report::Warning(format!(
                 "{name} has code from {compiler}, of which only the profile that it writes itself is seen. {SUPPORTED}"
             )));
         }
-        let causes = news.doubts.iter().copied().map(Cause::Gap).collect();
-        (news.into(), causes)
+        let causes = new.doubts.iter().copied().map(Cause::Gap).collect();
+        (new.into(), causes)
     }
 }

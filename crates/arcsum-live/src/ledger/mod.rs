@@ -1,7 +1,8 @@
 //! What has been counted of one process so far, and what is new.
 //!
 //! An object's counts are the files that the runtime has written, and then its memory unless that
-//! was written too. The first of these goes on from the counters as they were last seen.
+//! was written too. The first of these goes on from the counters as they were last seen. Where a
+//! snapshot has a running total, that alone counts.
 
 mod row;
 mod stored;
@@ -15,7 +16,7 @@ use bytes::Bytes;
 use self::row::{Dump, Found, Row};
 pub use self::stored::StoredLedger;
 use crate::counts::{Counts, Movement};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, base_name};
 
 /// A file that the process's runtime wrote.
 pub struct Written {
@@ -31,7 +32,7 @@ pub struct NewFile {
 
 /// Why some counts are missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doubt {
+pub enum Gap {
     /// The counters were reset, and no file of them was seen.
     Reset,
     /// Likewise, a library was unloaded.
@@ -44,10 +45,10 @@ pub enum Doubt {
 
 #[derive(Default)]
 #[non_exhaustive]
-pub struct News {
+pub struct NewCounts {
     /// Data files, in the order in which to merge them.
     pub files: Vec<NewFile>,
-    pub doubts: BTreeSet<Doubt>,
+    pub doubts: BTreeSet<Gap>,
     /// A compiler whose counters could not be read.
     pub unsupported: Option<Version>,
     /// Of all the program's objects, sorted.
@@ -57,18 +58,20 @@ pub struct News {
 #[derive(Clone, Default)]
 pub struct Ledger {
     rows: Vec<Row>,
+    /// How many of a snapshot's gaps have been passed on.
+    known_gaps: usize,
 }
 
 /// An object is known by its stamp and its file's own name.
 fn key(stamp: u32, name: &[u8]) -> (u32, Vec<u8>) {
-    (stamp, name.rsplit(|&byte| byte == b'/').next().unwrap_or_default().into())
+    (stamp, base_name(name).into())
 }
 
 impl Ledger {
     /// For a forked child, whose counters start as a copy of its parent's.
     pub fn inheriting(snapshot: Snapshot) -> Self {
         let mut ledger = Self::default();
-        let found = ledger.sort_out(snapshot, Vec::new(), &mut News::default());
+        let found = ledger.sort_out(snapshot, Vec::new(), &mut NewCounts::default());
         ledger.rows.iter_mut().zip(found).for_each(|(row, found)| row.inherit(found));
         ledger
     }
@@ -79,29 +82,37 @@ impl Ledger {
 
     /// `written` is all since the last call that had a result, oldest first. It is `None` if the
     /// runtime is half way through writing them.
-    pub fn update(&mut self, snapshot: Snapshot, written: Vec<Written>) -> Option<News> {
-        let mut news = News::default();
-        let found = self.sort_out(snapshot, written, &mut news);
+    pub fn update(&mut self, snapshot: Snapshot, written: Vec<Written>) -> Option<NewCounts> {
+        let (mut new, gaps) = (NewCounts::default(), snapshot.gaps.len());
+        let found = self.sort_out(snapshot, written, &mut new);
         let is_half_way = found.iter().any(|found| found.is_in_unfinished_dump)
-            || news.doubts.contains(&Doubt::CutFile);
-        (!is_half_way).then(|| self.take_news(found, true, news))
+            || new.doubts.contains(&Gap::CutFile);
+        if is_half_way {
+            return None;
+        }
+        self.known_gaps = gaps;
+        Some(self.take_new(found, true, new))
     }
 
     /// For the end of the program, whose memory may not have been seen then.
-    pub fn close(mut self, snapshot: Option<Snapshot>, written: Vec<Written>) -> News {
-        let (has_memory, mut news) = (snapshot.is_some(), News::default());
-        let found = self.sort_out(snapshot.unwrap_or_default(), written, &mut news);
-        self.take_news(found, has_memory, news)
+    pub fn close(mut self, snapshot: Option<Snapshot>, written: Vec<Written>) -> NewCounts {
+        let (has_memory, mut new) = (snapshot.is_some(), NewCounts::default());
+        let found = self.sort_out(snapshot.unwrap_or_default(), written, &mut new);
+        self.take_new(found, has_memory, new)
     }
 
-    /// What there is of each row. Files of objects that were never seen go straight into `news`.
+    /// What there is of each row. Files of objects that were never seen go straight into `new`.
     fn sort_out(
         &mut self,
         snapshot: Snapshot,
         written: Vec<Written>,
-        news: &mut News,
+        new: &mut NewCounts,
     ) -> Vec<Found> {
-        news.unsupported = snapshot.unsupported;
+        new.unsupported = snapshot.unsupported;
+        // Until something has been counted, a reset discards what the program means it to.
+        let has_counted = self.rows.iter().any(|row| row.is_counted);
+        let gaps = snapshot.gaps.into_iter().skip(self.known_gaps);
+        new.doubts.extend(gaps.filter(|&gap| has_counted || gap != Gap::Reset));
         let mut by_key = HashMap::<_, Vec<_>>::new();
         for (number, row) in self.rows.iter().enumerate() {
             by_key.entry(key(row.stamp, &row.name)).or_default().push(number);
@@ -125,7 +136,7 @@ impl Ledger {
                         alike.push(self.rows.len() - 1);
                         self.rows.len() - 1
                     });
-                found[number].add_memory(object.counts, module.is_dumped, object.merged);
+                found[number].add_memory(object.counts, module.is_dumped, object.content);
                 order.push(number);
             }
             dump_orders.extend((!module.is_dumped).then_some(order));
@@ -133,7 +144,11 @@ impl Ledger {
         for Written { name, bytes, modified } in written {
             let parsed = DataFile::parse(bytes.clone()).ok().filter(DataFile::is_terminated);
             let Some(counts) = parsed.as_ref().and_then(Counts::of_file) else {
-                news.doubts.insert(Doubt::CutFile);
+                let has_total = |(row, found): (&Row, &Found)| {
+                    found.is_total() && base_name(&row.name) == base_name(&name)
+                };
+                new.doubts
+                    .extend((!self.rows.iter().zip(&found).any(has_total)).then_some(Gap::CutFile));
                 continue;
             };
             let alike = by_key.get(&key(counts.header.stamp, &name)).into_iter().flatten();
@@ -147,12 +162,11 @@ impl Ledger {
                     .count()
             };
             match alike.max_by_key(common_ending) {
-                Some(&number) => {
-                    found[number].dumps.push(Dump { counts, bytes: Some(bytes), modified })
-                }
+                Some(&number) if found[number].is_total() => {}
+                Some(&number) => found[number].dumps.push(Dump { counts, bytes, modified }),
                 None => {
-                    news.stamps.push(counts.header.stamp);
-                    news.files.push(NewFile { name, bytes });
+                    new.stamps.push(counts.header.stamp);
+                    new.files.push(NewFile { name, bytes });
                 }
             }
         }
@@ -166,25 +180,25 @@ impl Ledger {
         found
     }
 
-    fn take_news(&mut self, found: Vec<Found>, has_memory: bool, mut news: News) -> News {
-        news.stamps.extend(self.rows.iter().map(|row| row.stamp));
-        news.stamps.sort_unstable();
+    fn take_new(&mut self, found: Vec<Found>, has_memory: bool, mut new: NewCounts) -> NewCounts {
+        new.stamps.extend(self.rows.iter().map(|row| row.stamp));
+        new.stamps.sort_unstable();
         let mut modules = BTreeMap::<_, Vec<_>>::new();
         for (row, found) in self.rows.iter_mut().zip(found) {
             modules.entry(row.module).or_default().push((row, found));
         }
-        modules.into_values().for_each(|module| take_from_module(module, has_memory, &mut news));
-        news
+        modules.into_values().for_each(|module| take_from_module(module, has_memory, &mut new));
+        new
     }
 }
 
 /// The objects of a module are reset together, and share a summary.
-fn take_from_module(mut module: Vec<(&mut Row, Found)>, has_memory: bool, news: &mut News) {
+fn take_from_module(mut module: Vec<(&mut Row, Found)>, has_memory: bool, new: &mut NewCounts) {
     let mut movement = Movement::default();
     for (row, found) in &mut module {
         found.drop_what_memory_has();
-        if !row.discount_merged(found) {
-            news.doubts.insert(Doubt::Merged);
+        if !row.can_trust_memory(found) {
+            new.doubts.insert(Gap::Merged);
         }
         row.compare(found, &mut movement);
     }
@@ -192,12 +206,12 @@ fn take_from_module(mut module: Vec<(&mut Row, Found)>, has_memory: bool, news: 
     let is_inherited = !is_counted && module.iter().any(|(row, _)| row.has_level());
     if movement.shows_reset() {
         module.iter_mut().for_each(|(row, _)| row.forget_level());
-        news.doubts.extend(is_counted.then_some(Doubt::Reset));
+        new.doubts.extend(is_counted.then_some(Gap::Reset));
     }
     if has_memory
         && module.iter().any(|(row, found)| row.is_counted && row.has_level() && found.is_nothing())
     {
-        news.doubts.insert(Doubt::Unloaded);
+        new.doubts.insert(Gap::Unloaded);
     }
     let is_as_written =
         !is_counted && module.iter().all(|(row, found)| !row.has_level() && found.is_only_dumps());
@@ -213,13 +227,13 @@ fn take_from_module(mut module: Vec<(&mut Row, Found)>, has_memory: bool, news: 
     for ((row, found), added) in module.into_iter().zip(added) {
         let file = |bytes| NewFile { name: row.name.clone(), bytes };
         if is_as_written {
-            news.files.extend(found.dumps.into_iter().filter_map(|dump| dump.bytes).map(file));
+            new.files.extend(found.dumps.into_iter().map(|dump| file(dump.bytes)));
         } else {
             let mut summary = (u32::from(!is_counted), sum_max);
             for counts in &added {
                 let (runs, sum_max) = std::mem::take(&mut summary);
                 if runs > 0 || sum_max > 0 || !counts.is_zero() {
-                    news.files.push(file(
+                    new.files.push(file(
                         [&counts.to_bytes(runs, sum_max)[..], DataFile::READ_LIVE].concat().into(),
                     ));
                 }

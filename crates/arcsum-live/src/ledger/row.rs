@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use bytes::Bytes;
 
 use crate::counts::{Counts, Movement};
-use crate::shared_files::Merged;
+use crate::snapshot::Content;
 
 #[derive(Clone)]
 pub(super) struct Row {
@@ -21,12 +21,26 @@ pub(super) struct Row {
     pub(super) was_dumped: bool,
     /// The arcs that have been counted, which the next `sum_max` follows from.
     pub(super) counted_arcs: Vec<i64>,
+    /// If `level` is a running total, what a later reader of the process must go on from instead.
+    pub(super) in_memory: Option<InMemory>,
+}
+
+#[derive(Clone)]
+pub(super) struct InMemory {
+    pub(super) counts: Option<Counts>,
+    pub(super) is_dumped: bool,
+}
+
+fn add_to(sum: &mut Option<Counts>, counts: Counts) {
+    match sum {
+        Some(first) => first.add(&counts),
+        None => *sum = Some(counts),
+    }
 }
 
 pub(super) struct Dump {
     pub(super) counts: Counts,
-    /// `None` if the file itself was not seen.
-    pub(super) bytes: Option<Bytes>,
+    pub(super) bytes: Bytes,
     pub(super) modified: SystemTime,
 }
 
@@ -40,18 +54,37 @@ pub(super) struct Found {
     pub(super) is_in_unfinished_dump: bool,
     /// The last of `dumps` holds all that counts of `memory`.
     is_memory_in_dumps: bool,
-    merged: Merged,
+    /// A dump may have added other runs' counts to `memory`.
+    is_unwatched: bool,
+    /// Set if `memory` is a running total.
+    in_memory: Option<InMemory>,
     has_seen_file: bool,
 }
 
 impl Found {
-    pub(super) fn add_memory(&mut self, counts: Counts, is_dumped: bool, merged: Merged) {
-        self.merged = merged;
-        self.is_dumped |= is_dumped;
-        match &mut self.memory {
-            Some(first) => first.add_copy(&counts),
-            None => self.memory = Some(counts),
+    /// Is called for each module that has a copy of the object.
+    pub(super) fn add_memory(&mut self, counts: Counts, is_dumped: bool, content: Content) {
+        self.is_unwatched |= matches!(content, Content::Unwatched);
+        if matches!(content, Content::Total { .. }) && !self.is_total() {
+            let is_dumped = std::mem::take(&mut self.is_dumped);
+            self.in_memory = Some(InMemory { counts: self.memory.clone(), is_dumped });
         }
+        match &mut self.in_memory {
+            Some(sum) => {
+                let own = match content {
+                    Content::Total { in_memory } => in_memory,
+                    _ => Some(counts.clone()),
+                };
+                own.into_iter().for_each(|own| add_to(&mut sum.counts, own));
+                sum.is_dumped |= is_dumped;
+            }
+            None => self.is_dumped |= is_dumped,
+        }
+        add_to(&mut self.memory, counts);
+    }
+
+    pub(super) fn is_total(&self) -> bool {
+        self.in_memory.is_some()
     }
 
     pub(super) fn last_written(&self) -> Option<SystemTime> {
@@ -95,6 +128,7 @@ impl Row {
             level: None,
             was_dumped: false,
             counted_arcs: Vec::new(),
+            in_memory: None,
         }
     }
 
@@ -114,32 +148,18 @@ impl Row {
         self.counted_arcs.iter().copied().max().unwrap_or(0)
     }
 
-    /// A dump whose file was not seen may have merged other runs' counts into the memory. Those are
-    /// taken out if they are known. If not, the memory is of no use this time, and this is false.
-    pub(super) fn discount_merged(&self, found: &mut Found) -> bool {
+    /// A dump that was not watched, and whose file was not seen, may have merged other runs' counts
+    /// into the memory. That is then of no use this time.
+    pub(super) fn can_trust_memory(&self, found: &mut Found) -> bool {
         let is_new_dump = found.is_dumped && !(self.was_dumped && self.has_level());
-        let Some(memory) = found.memory.as_ref().filter(|_| is_new_dump && !found.has_seen_file)
-        else {
-            return true;
-        };
-        let own = match &found.merged {
-            Merged::Nothing => return true,
-            Merged::File(before) => Some(memory.less(before)),
-            Merged::Unknown => None,
-        };
-        let is_known = own.is_some();
-        found.dumps.extend(own.map(|counts| Dump {
-            counts,
-            bytes: None,
-            modified: SystemTime::now(),
-        }));
-        found.is_memory_in_dumps = true;
-        is_known
+        let is_suspect = is_new_dump && found.is_unwatched && !found.has_seen_file;
+        found.is_memory_in_dumps |= is_suspect;
+        !is_suspect
     }
 
     /// Adds to `movement` how the counters have moved, unless they are known to have been reset.
     pub(super) fn compare(&mut self, found: &Found, movement: &mut Movement) {
-        if self.was_dumped && (!found.is_dumped || !found.dumps.is_empty()) {
+        if self.was_dumped && !found.is_total() && (!found.is_dumped || !found.dumps.is_empty()) {
             self.forget_level();
         }
         let first = found
@@ -159,7 +179,11 @@ impl Row {
         let dumps = found.dumps.iter_mut().map(|dump| &mut dump.counts);
         for counts in dumps.chain(memory.as_mut().filter(|_| !found.is_memory_in_dumps)) {
             added.push(match level.take() {
-                Some(level) => counts.take_since(&level),
+                Some(level) => {
+                    let added = counts.since(&level);
+                    counts.raise_to(&level);
+                    added
+                }
                 None => counts.clone(),
             });
         }
@@ -170,6 +194,7 @@ impl Row {
             }
         }
         (self.level, self.was_dumped) = (memory, found.is_dumped);
+        self.in_memory = found.in_memory.take();
         added
     }
 }

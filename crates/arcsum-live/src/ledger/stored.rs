@@ -28,14 +28,20 @@ struct StoredRow {
 
 impl Ledger {
     pub fn to_stored(&self) -> StoredLedger {
-        let stored = |row: &Row| StoredRow {
-            name: row.name.clone(),
-            stamp: row.stamp,
-            module: row.module,
-            is_counted: row.is_counted,
-            level: row.level.as_ref().map(|level| level.to_bytes(0, 0)).unwrap_or_default(),
-            was_dumped: row.was_dumped,
-            counted_arcs: row.counted_arcs.clone(),
+        let stored = |row: &Row| {
+            let (level, was_dumped) = match &row.in_memory {
+                Some(memory) => (&memory.counts, memory.is_dumped),
+                None => (&row.level, row.was_dumped),
+            };
+            StoredRow {
+                name: row.name.clone(),
+                stamp: row.stamp,
+                module: row.module,
+                is_counted: row.is_counted,
+                level: level.as_ref().map(|level| level.to_bytes(0, 0)).unwrap_or_default(),
+                was_dumped,
+                counted_arcs: row.counted_arcs.clone(),
+            }
         };
         StoredLedger { objects: self.rows.iter().map(stored).collect() }
     }
@@ -54,8 +60,17 @@ impl Ledger {
             if counted_arcs.iter().any(|&count| count < 0) {
                 return None;
             }
-            rows.push(Row { name, stamp, module, is_counted, level, was_dumped, counted_arcs });
+            rows.push(Row {
+                name,
+                stamp,
+                module,
+                is_counted,
+                level,
+                was_dumped,
+                counted_arcs,
+                in_memory: None,
+            });
         }
-        Some(Self { rows })
+        Some(Self { rows, known_gaps: 0 })
     }
 }
