@@ -130,3 +130,61 @@ fn a_process_is_read_after_its_first_threads_have_ended() {
     service.go_on();
     assert!(attach.wait().unwrap().success() && scene.calls_of("work") == 2);
 }
+
+#[test]
+fn descendants_are_taken_unless_that_is_not_wanted() {
+    let scene = Scene::with_service("");
+    let service = scene.start_service("sh -c '\"$@\"; true' sh", "100 worker 20 worker 3 wait");
+    scene.sh(&format!("arcsum attach app/v1 --pid {} --no-children", service.pid));
+    assert_eq!(scene.calls_of("work"), 100);
+    let ran = scene.sh(&format!("arcsum attach app/v1 --pid {}", service.launcher()));
+    assert_mentions(&ran.err, &["also reading 3 descendants"]);
+    assert!(!ran.err.contains("warning"), "{}", ran.err);
+    assert_eq!((scene.calls_of("work"), scene.findings("inexact_uploads")), (123, 0));
+}
+
+#[test]
+fn a_child_that_kept_its_parents_counts_does_not_bring_them_again() {
+    for instrument in [INSTRUMENT, "--coverage"] {
+        for (standard, findings) in [("c11", 1), ("gnu11", 0)] {
+            let scene = Scene::new();
+            scene.sh(&format!("gcc -O2 -pthread -std={standard} {instrument} $SRC/service.c -ldl -o service; arcsum register app/v1 ."));
+            let service = scene.start_service("", "100 worker 20 worker 3 wait");
+            let ran = scene.sh(&format!("arcsum attach app/v1 --pid {}", service.pid));
+            assert_eq!(ran.err.contains("was forked before now"), findings == 1, "{}", ran.err);
+            assert_eq!(
+                (scene.calls_of("work"), scene.findings("inexact_uploads")),
+                (123, findings)
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn another_namespace_leaves_the_ledgers_of_a_shared_spool_alone() {
+    let scene = Scene::with_service("");
+    let mut service = scene.start_service("", "100 wait 20 wait");
+    let attach = format!("arcsum attach app/v1 --pid {}", service.pid);
+    scene.sh(&attach);
+    scene.sh("unshare -pf --mount-proc sh -c 'sleep 1 | ./service 3 wait & sleep 0.3; arcsum attach app/v1 --pid $!'");
+    service.step();
+    scene.sh(&attach);
+    assert_eq!((scene.calls_of("work"), scene.findings("inexact_uploads")), (123, 0));
+}
+
+#[test]
+fn a_process_that_ends_after_its_helper_was_killed_leaves_a_finding() {
+    let scene = Scene::with_service("");
+    let mut service = scene.start_service("", "100 wait 20");
+    let script = format!("arcsum attach app/v1 --pid {} --every 1h", service.pid);
+    let mut attach = scene.command(&script).spawn().unwrap();
+    eventually("an upload", || scene.calls_of("work") == 100);
+    scene.sh(&format!("kill -KILL {}", service.tracer()));
+    assert_eq!((attach.wait().unwrap().code(), scene.findings("inexact_uploads")), (Some(1), 0));
+    service.go_on();
+    service.wait();
+    let next = scene.start_service("", "3 wait");
+    scene.sh(&format!("arcsum attach app/v1 --pid {}", next.pid));
+    assert_eq!((scene.calls_of("work"), scene.findings("inexact_uploads")), (103, 1));
+}

@@ -118,7 +118,7 @@ impl Counts {
         writer.finish()
     }
 
-    pub(crate) fn records(&self) -> impl Iterator<Item = &Record> {
+    fn records(&self) -> impl Iterator<Item = &Record> {
         self.functions.iter().flatten().flat_map(|function| &function.records)
     }
 

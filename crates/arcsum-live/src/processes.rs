@@ -117,10 +117,10 @@ pub struct Descendant {
     pub name: String,
 }
 
-/// This process's living descendants, less those in `except` and theirs.
-pub fn descendants(except: &[ProcessId]) -> Vec<Descendant> {
+/// The living descendants of a process, less those in `except` and theirs.
+pub fn descendants(ancestor: i32, except: &[ProcessId]) -> Vec<Descendant> {
     let all: Vec<_> = everyone().filter_map(|process| process.stat().ok()).collect();
-    let (mut parents, mut found) = (vec![std::process::id().cast_signed()], Vec::new());
+    let (mut parents, mut found) = (vec![ancestor], Vec::new());
     while let Some(parent) = parents.pop() {
         for stat in all.iter().filter(|stat| stat.ppid == parent && is_running(stat)) {
             let id = ProcessId::from_stat(stat);

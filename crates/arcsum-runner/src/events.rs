@@ -83,6 +83,8 @@ pub enum Event<'a> {
     },
     /// A live run has files from a runtime whose counters cannot be read.
     UnreadableRuntime,
+    /// `attach` reads so many processes besides those that it was given.
+    DescendantsTaken(usize),
     /// The helper of an `attach` was killed.
     NoLongerAttached,
     /// The helper's own words about a process.

@@ -9,6 +9,7 @@ const NEEDED_FOR_WATCHPOINTS: &str = "Run as root or with CAP_PERFMON, or set ke
 pub(super) enum Cause {
     Gap(Gap),
     MissedEnd,
+    ForkedEarlier,
     Unreadable(ReadError),
     Unwritten(Box<Problem>),
 }
@@ -22,6 +23,7 @@ impl Cause {
             Self::Gap(Gap::Merged) => "merged",
             Self::Gap(Gap::CutFile) => "cut",
             Self::MissedEnd => "missed",
+            Self::ForkedEarlier => "forked",
             Self::Unreadable(_) => "unreadable",
             Self::Unwritten(_) => "unwritten",
         }
@@ -49,6 +51,11 @@ impl Cause {
                 "called exec, or was killed, where it could not be held",
                 "Only the C library's execve is watched: call __gcov_dump before any other exec",
             ),
+            Self::ForkedEarlier => {
+                return format!(
+                    "{name} was forked before now, and still has its parent's counts from then. What the two share is counted once, so work that both have done since in the same code is partly lost. Start it under `arcsum run --every`, or compile its call to fork without a strict -std=c…"
+                );
+            }
             Self::Unreadable(error) => {
                 return format!(
                     "the last counts of {name} are lost, since {error}. Look for a memory error in the program"

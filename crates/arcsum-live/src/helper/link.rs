@@ -66,14 +66,14 @@ impl Helper {
     }
 
     /// Returns once it is at work, or has said why it cannot be.
-    pub fn order(mut self, orders: &Orders, warn: impl Fn(String)) -> Result<Working> {
+    pub fn order(mut self, orders: &Orders, hear: impl Fn(Report)) -> Result<Working> {
         let line = serde_json::to_string(orders).map_err(failed("encode the helper's orders"))?;
         writeln!(self.input, "{line}").map_err(|_| vanished())?;
         let mut reports = Reports(self.reports);
         loop {
             match reports.next().ok_or_else(vanished)? {
                 Report::Refused(problem) => return Err(*problem),
-                Report::Warning(warning) => warn(warning),
+                report @ (Report::Warning(_) | Report::Descendants(_)) => hear(report),
                 report => {
                     return Ok(Working {
                         input: self.input,

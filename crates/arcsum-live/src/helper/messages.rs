@@ -18,13 +18,21 @@ pub struct Orders {
 pub enum Subjects {
     /// A starter, which runs the command once it is traced.
     Command(i32),
-    Running(Vec<i32>),
+    Running(Running),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Running {
+    pub pids: Vec<i32>,
+    pub takes_descendants: bool,
 }
 
 /// The helper's input ends when its counts are wanted for the last time.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
-    /// The first report is this or the next.
+    /// So many processes with counters were taken along with those that were named.
+    Descendants(usize),
+    /// The helper is at work. If it cannot be, the report is the next one instead.
     Started,
     Refused(Box<Problem>),
     /// The batches are worth an upload.

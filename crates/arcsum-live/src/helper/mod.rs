@@ -16,7 +16,7 @@ mod starter;
 
 pub use self::batch::BatchNote;
 pub use self::link::{Helper, Reports, Working};
-pub use self::messages::{Orders, Report, Subjects};
+pub use self::messages::{Orders, Report, Running, Subjects};
 pub use self::places::Places;
 pub use self::process::serve_as_helper;
 pub use self::starter::{start_when_traced, starter_command};

@@ -1,6 +1,6 @@
 //! The helper process. Its main thread traces, and passes what it sees to the recorder.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufRead};
 use std::os::fd::AsFd;
@@ -18,14 +18,14 @@ use procfs::process::Process;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::Result;
-use super::attaching::{Attached, open_running};
+use super::attaching::Attacher;
 use super::ledger_files::Account;
-use super::messages::{Orders, Report, Subjects};
+use super::messages::{Orders, Report, Running, Subjects};
 use super::places::Places;
 use super::recorder::{Event, Program, Recorder, tell};
 use super::refusals::{check_not_traced, check_runtime, name_of_process, not_permitted};
 use super::starter::WAITING;
-use crate::processes::own_pid;
+use crate::processes::{ProcessId, own_pid};
 use crate::{End, Image, Ledger, Observer, Snapshot, Tracer};
 
 /// Each may hold a copy of a program's counters.
@@ -96,7 +96,15 @@ impl Observer for Relay {
         self.accounts.insert(pid, account.clone());
         self.send(Event::Began {
             pid,
-            program: Program { name, own_pid, image: image.ok(), account, ledger }.into(),
+            program: Program {
+                name,
+                own_pid,
+                image: image.ok(),
+                account,
+                ledger,
+                losses: Vec::new(),
+            }
+            .into(),
         });
     }
 
@@ -149,7 +157,7 @@ fn serve(Orders { subjects, places, every }: Orders) {
     let mut tracer = Tracer::new(relay, every.is_none());
     let begun = match subjects {
         Subjects::Command(starter) => follow_starter(&mut tracer, starter),
-        Subjects::Running(pids) => follow_running(&mut tracer, &pids, every.is_some()),
+        Subjects::Running(running) => follow_running(&mut tracer, &running, every.is_some()),
     };
     match begun.and_then(|locks| trace(&mut tracer, is_attached).map(|()| locks)) {
         Ok(_locks) => {
@@ -179,20 +187,29 @@ fn follow_starter(tracer: &mut Tracer<Relay>, starter: i32) -> Result<Vec<File>>
 }
 
 /// One reading needs no tracing. Returns the locks to hold.
-fn follow_running(tracer: &mut Tracer<Relay>, pids: &[i32], stays: bool) -> Result<Vec<File>> {
-    let places = tracer.observer().places.clone();
-    let Attached { programs, locks } = open_running(pids, &places)?;
-    for (pid, mut program) in programs {
-        program.account.is_followed = stays;
-        if stays {
-            tracer
-                .follow(pid, program.image.clone())
-                .map_err(|error| not_permitted(&program.name, &error))?;
+fn follow_running(tracer: &mut Tracer<Relay>, running: &Running, stays: bool) -> Result<Vec<File>> {
+    let mut attacher = Attacher::new(running, &tracer.observer().places)?;
+    let mut programs = attacher.next_programs()?;
+    while !programs.is_empty() {
+        for (pid, mut program) in programs {
+            program.account.is_followed = stays;
+            if stays && let Err(error) = tracer.follow(pid, program.image.clone()) {
+                let problem = not_permitted(&program.name, &error);
+                if running.pids.contains(&pid) {
+                    return Err(problem);
+                } else if ProcessId::of(pid).is_some() {
+                    tell(&Report::Warning(format!("a descendant is left out: {problem}")));
+                }
+                continue;
+            }
+            tracer.observer().send(Event::Began { pid, program: program.into() });
         }
-        tracer.observer().send(Event::Began { pid, program: program.into() });
+        // More may have been forked before their parents were seized.
+        programs = if stays { attacher.next_programs()? } else { BTreeMap::new() };
     }
+    tracer.observer().send(Event::Tell(Report::Descendants(attacher.descendants())));
     tracer.observer().send(Event::Tell(Report::Started));
-    Ok(locks)
+    Ok(attacher.locks)
 }
 
 /// Until no process is left, or the input ends if these are processes that were attached to.

@@ -31,6 +31,8 @@ pub(super) struct Program {
     pub(super) image: Option<Arc<Image>>,
     pub(super) account: Account,
     pub(super) ledger: Ledger,
+    /// Those that go with its next batch.
+    pub(super) losses: Vec<Cause>,
 }
 
 pub(super) enum Event {
@@ -195,13 +197,16 @@ impl Recorder {
         }
         let before = program.ledger.clone();
         let Some(new) = program.ledger.update(snapshot, written) else { return Ok(false) };
-        let (batch, causes) = self.look_over(new, &program.name);
+        let (mut batch, mut causes) = self.look_over(new, &program.name);
+        batch.note.lost |= !program.losses.is_empty();
         let account = &mut program.account;
-        if batch.is_empty() && counted.is_empty() && account.is_followed == account.was_followed() {
+        let is_on_disk = account.is_followed == account.was_followed() || program.ledger.is_empty();
+        if batch.is_empty() && counted.is_empty() && is_on_disk {
             return Ok(true);
         }
         let recorded = account.record(Some(&program.ledger), counted, batch);
         recorded.inspect_err(|_| program.ledger = before)?;
+        causes.append(&mut program.losses);
         self.warn_of(causes, &program.name, Some(image));
         Ok(true)
     }
@@ -229,7 +234,7 @@ impl Recorder {
         };
         let (mut batch, mut causes) =
             self.look_over(program.ledger.close(snapshot, written), &program.name);
-        causes.extend(unseen);
+        causes.extend(unseen.into_iter().chain(program.losses));
         batch.note.lost = !causes.is_empty();
         program.account.record(None, counted, batch).map(|()| causes)
     }

@@ -4,6 +4,7 @@
 //! was written too. The first of these goes on from the counters as they were last seen. Where a
 //! snapshot has a running total, that alone counts.
 
+mod forked;
 mod row;
 mod stored;
 
@@ -13,6 +14,7 @@ use std::time::SystemTime;
 use arcsum_format::{DataFile, Version};
 use bytes::Bytes;
 
+pub(crate) use self::forked::Relative;
 use self::row::{Dump, Found, Row};
 pub use self::stored::StoredLedger;
 use crate::counts::{Counts, Movement};

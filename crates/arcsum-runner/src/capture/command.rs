@@ -11,8 +11,9 @@ use nix::unistd::Pid;
 
 use super::session::{Capture, Captured, Last, Over, Session, Subject};
 use super::supervise::{Ending, Supervisor};
+use super::uploader::pass_on;
+use crate::Result;
 use crate::outbox::{Envelope, Job, Origin, RunDirectory, UNKNOWN_EXIT, random_id};
-use crate::{Event, Result};
 
 pub enum Ran {
     NotStarted(io::Error),
@@ -78,8 +79,8 @@ impl Capture {
         let mut command = Command { supervisor, pid, ending: None };
         let subjects = Subjects::Command(pid.as_raw());
         let orders = Orders { subjects, places: directory.places(), every: self.every };
-        let warn = |warning: String| self.spool.events.tell(Event::HelperWarns(&warning));
-        let captured = match helper.map(|helper| helper.order(&orders, warn)).transpose() {
+        let hear = |report| pass_on(&report, self.spool.events);
+        let captured = match helper.map(|helper| helper.order(&orders, hear)).transpose() {
             // The starter has said why it could not become the command.
             Ok(Some(helper)) if !helper.has_started => {
                 job.discard()?;

@@ -1,25 +1,26 @@
 //! `attach`: captures processes that are running already.
 
 use arcsum_api::failed;
-use arcsum_live::helper::{Helper, Orders, Places, Subjects};
+use arcsum_live::helper::{Helper, Orders, Places, Running, Subjects};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::getpid;
 
 use super::collected::Collected;
 use super::session::{Capture, Captured, Over, Session, Subject};
+use super::uploader::pass_on;
+use crate::Result;
 use crate::outbox::{Job, Origin, RunDirectory, recover};
-use crate::{Event, Result};
 
 const STOP_SIGNALS: [Signal; 3] = [Signal::SIGHUP, Signal::SIGINT, Signal::SIGTERM];
 
 /// The helper's end is told as a signal too, so that there is one thing to wait for.
 const HELPER_IS_DONE: Signal = Signal::SIGUSR1;
 
-struct Running {
+struct Attached {
     awaited: SigSet,
 }
 
-impl Subject for Running {
+impl Subject for Attached {
     fn wake() {
         let _ = kill(getpid(), HELPER_IS_DONE);
     }
@@ -34,7 +35,7 @@ impl Subject for Running {
 }
 
 impl Capture {
-    pub fn attach(&self, pids: Vec<i32>) -> Result<Captured> {
+    pub fn attach(&self, pids: Vec<i32>, takes_descendants: bool) -> Result<Captured> {
         let (session, spool) = (Session::new(self)?, &self.spool);
         let lasting = spool.lasting_directory()?;
         let awaited = SigSet::from_iter(STOP_SIGNALS) | HELPER_IS_DONE;
@@ -45,14 +46,18 @@ impl Capture {
         let mut job = Job::begin(spool, session.envelope.clone(), Origin::Run(directory.clone()));
         let accounts = lasting.join("attached").join(self.build.as_str()).into();
         let places = Places { accounts, written: None, ..directory.places() };
-        let orders = Orders { subjects: Subjects::Running(pids), places, every: self.every };
-        let warn = |warning: String| spool.events.tell(Event::HelperWarns(&warning));
+        let orders = Orders {
+            subjects: Subjects::Running(Running { pids, takes_descendants }),
+            places,
+            every: self.every,
+        };
+        let hear = |report| pass_on(&report, spool.events);
         // Without its job's record, a batch would be lost if this process were killed.
         let prepared = job.path().and_then(|_| directory.create());
-        match prepared.and_then(|()| helper.order(&orders, warn)) {
+        match prepared.and_then(|()| helper.order(&orders, hear)) {
             Ok(helper) => {
                 recover(spool);
-                session.follow(&mut Running { awaited }, job, Some(helper))
+                session.follow(&mut Attached { awaited }, job, Some(helper))
             }
             // Ledgers that were abandoned may have given batches, which then wait in the spool.
             Err(problem) => {

@@ -16,7 +16,7 @@ use nix::libc::SI_KERNEL;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::unistd::{Pid, getpgid, getpgrp};
+use nix::unistd::{Pid, getpgid, getpgrp, getpid};
 use rustix::process::{DumpableBehavior, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
 
 use super::witness::Witness;
@@ -106,7 +106,8 @@ impl Supervisor {
         signal_hook::flag::register(Signal::SIGCHLD as i32, Arc::default())?;
         // Orphans become our children, which is how we know of any that outlive the command.
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-        let strangers = if has_children() { descendants(&[]) } else { Vec::new() };
+        let strangers =
+            if has_children() { descendants(getpid().as_raw(), &[]) } else { Vec::new() };
         Ok(Self {
             signals: SignalFd::with_flags(&awaited, SfdFlags::SFD_CLOEXEC)?,
             original_mask,
@@ -192,7 +193,7 @@ impl Supervisor {
             if !has_children() {
                 return Vec::new();
             }
-            let survivors = descendants(&self.strangers);
+            let survivors = descendants(getpid().as_raw(), &self.strangers);
             // Without strangers, the child that the kernel knows of is one that the search missed.
             let have_ended = survivors.is_empty() && !self.strangers.is_empty();
             if have_ended || started.elapsed() > STRAGGLERS_GRACE {

@@ -10,7 +10,7 @@ use arcsum_live::helper::{Report, Reports, Working};
 use crate::client::Settings;
 use crate::files::Inputs;
 use crate::outbox::{Backing, Entry, Failure, Fate, Job, Origin, Outbox, Parcel, Spool};
-use crate::{Event, Loss, Result};
+use crate::{Event, Events, Loss, Result};
 
 /// One thread puts the parts into the spool and another sends them, so that a server that hangs
 /// keeps nothing from becoming safe.
@@ -91,20 +91,28 @@ impl Sending {
     }
 }
 
+/// For the reports that ask for nothing to be done.
+pub(super) fn pass_on(report: &Report, events: Events) {
+    match report {
+        Report::Refused(problem) => events.tell(Event::Failed(problem)),
+        Report::Warning(warning) => events.tell(Event::HelperWarns(warning)),
+        Report::Descendants(count) => events.tell(Event::DescendantsTaken(*count)),
+        _ => {}
+    }
+}
+
 fn spool_parts(reports: Reports, job: Job, spool: &Spool, parts: &Sender<Part>) -> Spooled {
     let (mut spooled, events) = (Spooled::new(job), spool.events);
     spooled.job.is_running = true;
     for report in reports {
         match report {
             Report::Finished => return spooled,
-            Report::Started => {}
-            Report::Refused(problem) => events.tell(Event::Failed(&problem)),
-            Report::Warning(warning) => events.tell(Event::HelperWarns(&warning)),
             Report::Lost => spooled.job.note_loss(false),
             Report::Due => match spooled.next_part(spool) {
                 Ok(part) => part.into_iter().for_each(|part| drop(parts.send(part))),
                 Err(problem) => events.tell(Event::PartDelayed(&problem)),
             },
+            other => pass_on(&other, events),
         }
     }
     spooled.has_lost_helper = true;

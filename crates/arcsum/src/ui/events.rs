@@ -114,6 +114,11 @@ impl Listener for Console {
             Event::UnreadableRuntime => self.warn(
                 "some of the profile is from clang, or GCC 8 or earlier, whose counters cannot be read. Of that, only what was written at a normal exit is seen",
             ),
+            Event::DescendantsTaken(0) => {}
+            Event::DescendantsTaken(count) => self.hint(format_args!(
+                "also reading {}; --no-children leaves descendants out",
+                counted(count, "descendant")
+            )),
             Event::NoLongerAttached => self.warn(
                 "the process that read the counters was killed. Attach again with this spool before the programs end, and nothing of theirs is lost",
             ),
