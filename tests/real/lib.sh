@@ -47,6 +47,18 @@ ada_sources() {
   cp "$(crate_directory ada-url "$2")"/deps/ada{.cpp,.h,_c.h} "$real/programs/ada_main.cpp" "$1/src"
 }
 
+# debian_sources PACKAGE lays the upstream sources of Debian's source package out in PACKAGE.
+debian_sources() {
+  mkdir -p apt/lists/partial apt/sources "$1"
+  # The first entry is the release itself. Its updates have the same upstream sources.
+  sed -e '/^$/q' -e 's/^Types: deb$/Types: deb-src/' /etc/apt/sources.list.d/debian.sources >apt/sources/debian.sources
+  local options=(-qq -o Dir::Etc::SourceParts="$PWD/apt/sources" -o Dir::Etc::SourceList=/dev/null
+    -o Dir::State::Lists="$PWD/apt/lists" -o Dir::Cache="$PWD/apt")
+  (cd apt && apt-get "${options[@]}" update && apt-get "${options[@]}" source --download-only "$1") >apt.log 2>&1 ||
+    fail "$(cat apt.log)"
+  tar -xf apt/"$1"_*.orig.tar.?z -C "$1" --strip-components 1
+}
+
 # compile SOURCE_DIR OBJECT_DIR FLAGS: from the current directory, with the paths spelled as given.
 compile() {
   local compiler=$CC extension=c

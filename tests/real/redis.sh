@@ -5,11 +5,7 @@
 . "$(dirname "$0")/lib.sh"
 start_daemon
 cd "$work"
-mkdir -p lists/partial sources
-sed 's/^Types: deb$/Types: deb-src/' /etc/apt/sources.list.d/debian.sources >sources/debian.sources
-apt() { apt-get -qq -o Dir::Etc::SourceParts="$work/sources" -o Dir::Etc::SourceList=/dev/null -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work" "$@" 2>apt.log; }
-apt update && apt source --download-only redis
-mkdir redis && tar -xf redis_*.orig.tar.* -C redis --strip-components 1
+debian_sources redis
 # build FLAGS TARGET…
 build() { make -s -C redis/src -j "$(nproc)" CC="$CC" MALLOC=libc USE_SYSTEMD=no OPTIMIZATION=-O2 REDIS_CFLAGS="$1" REDIS_LDFLAGS="$1" "${@:2}" >make.log 2>&1 || fail "$(tail make.log)"; }
 
