@@ -111,7 +111,7 @@ impl Job {
         if self.step != Step::Open {
             return Ok(());
         }
-        self.plan.claims.retain(Claim::is_made);
+        self.forget_unmade_claims()?;
         let listing = match &self.plan.origin {
             Origin::Run(run) if run.has_ended => Listing::default(),
             Origin::Run(run) => run.list()?,
@@ -128,8 +128,16 @@ impl Job {
         };
         if !listing.files.is_empty() {
             self.claim(listing.files)?;
+            self.forget_unmade_claims()?;
         }
         self.advance_to(Step::Taken)
+    }
+
+    /// Whoever took the job over would otherwise miss their files, and report a loss.
+    fn forget_unmade_claims(&mut self) -> Result<()> {
+        let planned = self.plan.claims.len();
+        self.plan.claims.retain(Claim::is_made);
+        if self.plan.claims.len() < planned { self.record_plan() } else { Ok(()) }
     }
 
     fn claim(&mut self, files: Vec<Listed>) -> Result<()> {
