@@ -22,6 +22,7 @@ mod leftovers;
 mod limits;
 mod live;
 mod main_loop;
+mod model;
 mod network;
 mod offline;
 mod operations;

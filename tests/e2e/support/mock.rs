@@ -15,6 +15,7 @@ pub(crate) struct Incoming {
     /// The number of requests before it.
     pub(crate) number: usize,
     pub(crate) length: u64,
+    pub(crate) route: String,
 }
 
 impl Incoming {
@@ -51,8 +52,10 @@ impl Mock {
                 let length = head
                     .iter()
                     .find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
+                let route =
+                    head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default().into();
                 requests.lock().unwrap().extend(head.into_iter().next());
-                serve(Incoming { stream, number, length: length.unwrap_or(0) });
+                serve(Incoming { stream, number, length: length.unwrap_or(0), route });
             }
         });
         mock
