@@ -57,7 +57,9 @@ fn attempts(case: &mut Case, world: &mut World) {
         let [a, b, c] = [0, 1, 2].map(|part| 1 << (3 * attempt + part));
         let between = world.choose(&["", "dump reset", "fork 0 exit"]);
         let end = if mode.is_empty() { "exit" } else { world.choose(&["exit", "_exit", "kill"]) };
-        let (status, done) = (world.choose(&[0, 0, 1]), format!("done/{}-{attempt}", case.build));
+        // Most retries follow a failure.
+        let status = world.choose(if attempt + 1 < attempts { &[0, 1, 1] } else { &[0, 0, 1] });
+        let done = format!("done/{}-{attempt}", case.build);
         let faults = world.faults_for_run(!mode.is_empty());
         let command = format!(
             "./service {a} nap {between} {b} nap; ./service {c} {end}; : >{done}; exit {status}"
