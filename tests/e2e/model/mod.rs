@@ -22,6 +22,7 @@ impl Case {
     fn play(&mut self, world: &mut World, faults: Faults, script: &str) -> Option<i32> {
         self.may_be_inexact |= faults.can_lose_counts();
         let played = world.play(&faults, script);
+        assert_ne!(played.code, Some(2), "{script}: {}", played.err);
         self.history.push(format!("{script}\n  {faults:?}: {:?}\n{}", played.code, played.err));
         played.code
     }
@@ -53,7 +54,7 @@ fn attempts(case: &mut Case, world: &mut World) {
     let (mut executed, mut passed) = (Vec::new(), Vec::new());
     let mut has_seen_pass = false;
     for attempt in 0..attempts {
-        let mode = world.choose(&["", "--live", "--every 30ms", "--every 30ms"]);
+        let mode = world.choose(&["", "--live", "--every 50ms", "--every 50ms"]);
         let [a, b, c] = [0, 1, 2].map(|part| 1 << (3 * attempt + part));
         let between = world.choose(&["", "dump reset", "fork 0 exit"]);
         let end = if mode.is_empty() { "exit" } else { world.choose(&["exit", "_exit", "kill"]) };
@@ -97,7 +98,7 @@ fn attachments(case: &mut Case, world: &mut World) {
         let script = match world.choose(&["", "TERM", "KILL"]) {
             "" => attach.clone(),
             signal => {
-                format!("{attach} --every 30ms & sleep 0.15; kill -{signal} $! || true; wait $!")
+                format!("{attach} --every 50ms & sleep 0.2; kill -{signal} $! || true; wait $!")
             }
         };
         let faults = world.faults_for_attach();
