@@ -229,3 +229,17 @@ fn a_plain_run_inside_counts_once_and_any_name_of_a_program_will_do() {
     scene.sh("cp service ld-new; arcsum run app/v1 --live -- sh -c 'arcsum run app/v1 -- ./service 100; ./ld-new 20 _exit'");
     assert_eq!(scene.calls_of("work"), 120);
 }
+
+#[test]
+fn a_command_that_takes_longer_than_the_interval_to_start_is_counted() {
+    let scene = Scene::with_service("");
+    scene.write(
+        "slow.c",
+        r#"__attribute__((constructor)) void slow(int argc, char **argv) {
+             if (argc > 1 && !strcmp(argv[1], "live-starter")) usleep(400000);
+           }"#,
+    );
+    scene.sh("gcc -include string.h -include unistd.h -shared -fPIC slow.c -o slow.so
+         LD_PRELOAD=$PWD/slow.so arcsum run app/v1 --every 50ms -- ./service 7");
+    assert_eq!(scene.calls_of("work"), 7);
+}

@@ -87,7 +87,8 @@ impl Recorder {
 
     /// Until no more events can come. `reads_at_once` is for programs that have been running.
     pub(super) fn work(mut self, events: &Receiver<Event>, reads_at_once: bool) {
-        let mut due = self.every.and_then(|every| Instant::now().checked_add(every));
+        // Until it has heard of the start, the other side would take a call for an upload for its failure.
+        let mut due: Option<Instant> = None;
         loop {
             let wait =
                 due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
@@ -100,8 +101,12 @@ impl Recorder {
                 Ok(Event::Ended { pid, end }) => self.close(pid, end),
                 Ok(Event::Tell(report)) => {
                     tell(&report);
-                    if reads_at_once && self.every.is_some() && matches!(report, Report::Started) {
-                        due = Some(Instant::now());
+                    if let (Report::Started, Some(every)) = (report, self.every) {
+                        due = Instant::now().checked_add(if reads_at_once {
+                            Duration::ZERO
+                        } else {
+                            every
+                        });
                     }
                 }
                 Ok(Event::Inexact { doubled, warning }) => {
