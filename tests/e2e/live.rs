@@ -243,3 +243,16 @@ fn a_command_that_takes_longer_than_the_interval_to_start_is_counted() {
          LD_PRELOAD=$PWD/slow.so arcsum run app/v1 --every 50ms -- ./service 7");
     assert_eq!(scene.calls_of("work"), 7);
 }
+
+#[test]
+fn readings_that_take_longer_than_the_interval_hold_up_no_fork() {
+    let scene = Scene::with_service("");
+    scene.write(
+        "busy",
+        "for n in $(seq 100); do ./service 1 stop & done
+         for n in $(seq 100); do ./service 2; done
+         while kill -CONT $(jobs -p) 2>/dev/null; do sleep 0.1; jobs >/dev/null; done",
+    );
+    scene.sh("timeout -s KILL 100 arcsum run app/v1 --every 50ms -- bash busy");
+    assert_eq!(scene.calls_of("work"), 300);
+}

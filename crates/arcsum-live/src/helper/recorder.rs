@@ -123,9 +123,13 @@ impl Recorder {
                     tell(&Report::Finished);
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    due = self.every.and_then(|every| Instant::now().checked_add(every));
+                    let started = Instant::now();
                     self.read_all();
                     self.call_for_upload();
+                    // The programs wait once events pile up, so readings get at most half of the time.
+                    let took = started.elapsed();
+                    let rest = self.every.unwrap_or_default().saturating_sub(took).max(took);
+                    due = Instant::now().checked_add(rest);
                 }
                 Err(RecvTimeoutError::Disconnected) => return tell(&Report::Finished),
             }
