@@ -256,3 +256,15 @@ fn readings_that_take_longer_than_the_interval_hold_up_no_fork() {
     scene.sh("timeout -s KILL 100 arcsum run app/v1 --every 50ms -- bash busy");
     assert_eq!(scene.calls_of("work"), 300);
 }
+
+#[test]
+fn a_run_that_is_killed_with_its_helper_before_any_reading_leaves_a_finding() {
+    let scene = Scene::with_service("");
+    let mut service = scene.start_service("arcsum run app/v1 --live --", "7 wait");
+    scene.sh(&format!("kill -KILL {} {} {}", service.launcher(), service.tracer(), service.pid));
+    service.wait();
+    eventually("the finding", || {
+        scene.sh("arcsum spool send || true");
+        scene.findings("inexact_uploads") == 1
+    });
+}

@@ -93,6 +93,21 @@ impl Places {
         Ok(directory)
     }
 
+    /// It is there while a run's helper may know of counts that are not on disk.
+    fn sign_of_work(&self) -> PathBuf {
+        self.accounts.with_extension("open")
+    }
+
+    pub(super) fn begin_work(&self) -> Result<()> {
+        write_file(&self.sign_of_work(), &[], false)
+    }
+
+    pub(super) fn end_work(&self) {
+        if self.check_in_place().is_ok() {
+            let _ = fs::remove_file(self.sign_of_work());
+        }
+    }
+
     /// Whether a helper has been at work here, and has ended. This shows from any namespace.
     pub fn is_let_go(&self) -> bool {
         fs::File::open(&*self.accounts).is_ok_and(|directory| directory.try_lock().is_ok())
@@ -122,7 +137,7 @@ impl Places {
     }
 
     /// Does for a run's processes that have ended what its helper would have done, had it not been
-    /// killed. Returns whether there were any. An id from another namespace may seem alive until
+    /// killed. Returns whether anything may be lost. An id from another namespace may seem alive until
     /// `all_have_ended`.
     pub fn close_abandoned_accounts(&self, all_have_ended: bool) -> Result<bool> {
         let has_ended = |pid: &i32| all_have_ended || ProcessId::of(*pid).is_none();
@@ -145,7 +160,13 @@ impl Places {
             (batch.note.lost, batch.note.doubled) = (true, true);
             account.record(None, counted, batch)?;
         }
-        Ok(!ended.is_empty())
+        // A program that it had not read yet has left no account.
+        let was_at_work = self.sign_of_work().exists();
+        if was_at_work {
+            self.add_note(BatchNote { lost: true, ..BatchNote::default() })?;
+            self.end_work();
+        }
+        Ok(was_at_work || !ended.is_empty())
     }
 }
 

@@ -147,7 +147,7 @@ fn serve(Orders { subjects, places, every }: Orders) {
         (Recorder::new(places.clone(), every), matches!(subjects, Subjects::Running(_)));
     let recorder = std::thread::spawn(move || recorder.work(&received, is_attached));
     let relay = Relay {
-        places,
+        places: places.clone(),
         events,
         own_pids: HashMap::new(),
         accounts: HashMap::new(),
@@ -162,7 +162,9 @@ fn serve(Orders { subjects, places, every }: Orders) {
     match begun.and_then(|locks| trace(&mut tracer, is_attached).map(|()| locks)) {
         Ok(_locks) => {
             drop(tracer);
-            let _ = recorder.join();
+            if recorder.join().is_ok() {
+                places.end_work();
+            }
         }
         Err(problem) => {
             tracer.let_go();
@@ -181,6 +183,7 @@ fn follow_starter(tracer: &mut Tracer<Relay>, starter: i32) -> Result<Vec<File>>
         std::thread::sleep(Duration::from_micros(500));
     }
     check_not_traced(starter, "the command")?;
+    tracer.observer().places.begin_work()?;
     tracer.observer().starter = Some(starter);
     tracer.follow(starter, None).map_err(|error| not_permitted("the command", &error))?;
     Ok(vec![lock])
