@@ -268,3 +268,14 @@ fn a_run_that_is_killed_with_its_helper_before_any_reading_leaves_a_finding() {
         scene.findings("inexact_uploads") == 1
     });
 }
+
+/// A dying helper's breakpoint stops a program with the same signal.
+#[test]
+fn a_program_that_is_left_stopped_by_a_killed_helper_goes_on() {
+    let scene = Scene::with_service("");
+    let mut service = scene.start_service("arcsum run app/v1 --live --", "1 wait 2");
+    let helper = service.tracer();
+    scene.sh(&format!("kill -STOP {helper} {}; kill -KILL {helper}", service.pid));
+    service.go_on();
+    eventually("its files", || scene.calls_of("work") == 3);
+}

@@ -3,13 +3,22 @@
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+use std::time::Duration;
 
 use arcsum_model::{Code, Problem, failed};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::{Pid, getpid};
+use procfs::process::Process;
 
 use super::Result;
-use super::messages::{Orders, Report};
+use super::messages::{Orders, Report, Subjects};
 use super::starter::OWN_PROGRAM;
-use crate::processes::ProcessId;
+use crate::processes::{ProcessId, descendants};
+use crate::reader::living_thread;
+
+/// For a program that has been sent SIGSTOP to take it.
+const TIME_TO_STOP: Duration = Duration::from_millis(100);
 
 pub struct Helper {
     pub id: ProcessId,
@@ -26,14 +35,40 @@ pub struct Working {
     pub has_started: bool,
 }
 
-pub struct Reports(Lines<BufReader<ChildStdout>>);
+pub struct Reports {
+    lines: Lines<BufReader<ChildStdout>>,
+    helper: ProcessId,
+    /// The programs are these and their descendants.
+    roots: Vec<i32>,
+}
 
 impl Iterator for Reports {
     type Item = Report;
 
     fn next(&mut self) -> Option<Report> {
-        serde_json::from_str(&self.0.next()?.ok()?).ok()
+        serde_json::from_str(&self.lines.next()?.ok()?).ok()
     }
+}
+
+impl Reports {
+    /// For a helper that was killed. Its breakpoints last until it has closed them all, and one that
+    /// is hit meanwhile stops its program with nobody to let it go on.
+    pub fn resume_programs(self) {
+        let roots = &self.roots;
+        let _ = waitid(
+            Id::Pid(Pid::from_raw(self.helper.pid)),
+            WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT,
+        );
+        std::thread::sleep(TIME_TO_STOP);
+        let family = roots.iter().flat_map(|&root| descendants(root, &[])).map(|it| it.id.pid);
+        for pid in family.chain(roots.iter().copied()).filter(|&pid| is_stopped(pid)) {
+            let _ = kill(Pid::from_raw(pid), Signal::SIGCONT);
+        }
+    }
+}
+
+fn is_stopped(pid: i32) -> bool {
+    Process::new(living_thread(pid)).and_then(|it| it.stat()).is_ok_and(|stat| stat.state == 'T')
 }
 
 fn vanished() -> Problem {
@@ -69,7 +104,12 @@ impl Helper {
     pub fn order(mut self, orders: &Orders, hear: impl Fn(Report)) -> Result<Working> {
         let line = serde_json::to_string(orders).map_err(failed("encode the helper's orders"))?;
         writeln!(self.input, "{line}").map_err(|_| vanished())?;
-        let mut reports = Reports(self.reports);
+        let roots = match &orders.subjects {
+            // A command's orphans become this process's children.
+            Subjects::Command(_) => vec![getpid().as_raw()],
+            Subjects::Running(running) => running.pids.clone(),
+        };
+        let mut reports = Reports { lines: self.reports, helper: self.id, roots };
         loop {
             match reports.next().ok_or_else(vanished)? {
                 Report::Refused(problem) => return Err(*problem),

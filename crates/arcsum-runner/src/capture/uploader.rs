@@ -101,10 +101,10 @@ pub(super) fn pass_on(report: &Report, events: Events) {
     }
 }
 
-fn spool_parts(reports: Reports, job: Job, spool: &Spool, parts: &Sender<Part>) -> Spooled {
+fn spool_parts(mut reports: Reports, job: Job, spool: &Spool, parts: &Sender<Part>) -> Spooled {
     let (mut spooled, events) = (Spooled::new(job), spool.events);
     spooled.job.is_running = true;
-    for report in reports {
+    for report in &mut reports {
         match report {
             Report::Finished => return spooled,
             Report::Lost => spooled.job.note_loss(false),
@@ -121,6 +121,7 @@ fn spool_parts(reports: Reports, job: Job, spool: &Spool, parts: &Sender<Part>) 
         Origin::Run(run) if !run.was_started() => events.tell(Event::NoLongerAttached),
         _ => spooled.job.report_loss(Loss::HelperKilled),
     }
+    reports.resume_programs();
     spooled
 }
 
