@@ -28,13 +28,17 @@ fn each_build_gets_its_own_counts_and_no_others() {
 
 #[test]
 fn a_build_that_is_not_registered_yet_holds_up_no_other() {
-    let scene = with_next_build();
-    let ran = scene.exits(1, "arcsum run app/v1 --id t --live -- ./service 100 upgrade 20");
-    assert_mentions(&ran.err, &["arcsum spool send -- t+other"]);
-    assert_eq!(scene.calls_of("work"), 100);
-    scene.sh("arcsum register app/v2 next; arcsum spool send");
-    assert_eq!([scene.calls_of("work"), scene.calls_in("app/v2", "work")], [100, 20]);
-    assert!(scene.spooled().is_empty());
+    for id in ["--id t", ""] {
+        let scene = with_next_build();
+        let ran =
+            scene.exits(1, &format!("arcsum run app/v1 {id} --live -- ./service 100 upgrade 20"));
+        assert_mentions(&ran.err, &["arcsum spool send -- ", "+other"]);
+        assert_eq!([scene.calls_of("work"), scene.findings("refused_uploads") as u64], [100, 1]);
+        let sent = scene.sh("arcsum register app/v2 next; arcsum spool send");
+        assert_mentions(&sent.out, &["app/v2: added"]);
+        assert_eq!([scene.calls_of("work"), scene.calls_in("app/v2", "work")], [100, 20]);
+        assert!(scene.spooled().is_empty() && scene.findings("refused_uploads") == 0);
+    }
 }
 
 #[test]

@@ -155,9 +155,10 @@ impl UploadParams {
         self.completes.clone().or_else(|| self.labels.get(Label::COMPLETES)?.parse().ok())
     }
 
-    /// Whether it is worth sending without any file: it ends an attempt, or tells of inexact counts.
+    /// Whether it is worth sending without any file: it ends an attempt, tells of inexact counts, or
+    /// says that a refused upload has gone to another build.
     pub fn needs_no_files(&self) -> bool {
-        self.attempt.is_some() || self.lost || self.doubled
+        self.attempt.is_some() || self.lost || self.doubled || self.completes.is_some()
     }
 }
 

@@ -116,6 +116,22 @@ impl Parcel {
         Ok(piece)
     }
 
+    /// For a build's own piece. Without files it may still end an attempt, or tell of a loss, or
+    /// tell the build that it is not missing the upload that it refused.
+    fn if_needed(mut self) -> Option<Self> {
+        let has_files = !self.has_no_files();
+        let params = &mut self.envelope.route.params;
+        let has_passed = params.attempt.as_ref().is_some_and(|it| it.outcome == Outcome::Passed);
+        if has_files || has_passed || params.lost || params.doubled {
+            return Some(self);
+        }
+        self.envelope.refusal.as_ref()?;
+        params.completes = params.id.take();
+        params.id = params.completes.as_ref().map(|id| id.with_suffix("moved"));
+        params.attempt = None;
+        Some(self)
+    }
+
     /// Those that are not its own build, each once.
     fn other_destinations(&self) -> Vec<&Destination> {
         let mut others = Vec::new();
@@ -180,28 +196,31 @@ impl Outbox {
         // A daemon that knows some of the programs is the right one, whichever the upload was made for.
         parcel.envelope.server = self.client.server().into();
         let backing = backing.rewrite(&parcel)?;
-        let mut refusal = None;
+        let (mut refusal, mut counted) = (None, Vec::new());
         for destination in parcel.other_destinations() {
             let beside = backing.file_in_spool().map(Path::to_owned);
             match self.deliver_whole(parcel.piece_for(destination)?, Backing::Shared { beside }) {
-                Ok(fate) => {
-                    fate.counted().iter().for_each(|sent| self.tell(Event::PartCounted(sent)))
-                }
+                Ok(fate) => counted.extend(fate.counted()),
                 Err(problem) if is_kept_as_refused(&problem, &backing) => refusal = Some(problem),
                 Err(problem) => return Err(backing.keep_waiting(problem, self)?),
             }
         }
         let own = parcel.piece_for(&Destination::Own)?;
-        let params = &own.envelope.route.params;
-        let has_passed = params.attempt.as_ref().is_some_and(|it| it.outcome == Outcome::Passed);
-        let fate = if own.has_no_files() && !(has_passed || params.lost || params.doubled) {
-            backing.discard().map(|()| Fate::Unneeded)?
-        } else {
-            self.deliver_whole(own, backing)?
+        let is_empty = own.has_no_files();
+        let own_fate = match own.if_needed() {
+            Some(own) => self.deliver_whole(own, backing),
+            None => backing.discard().map(|()| Fate::Unneeded),
         };
-        let Some(problem) = refusal else { return Ok(fate) };
-        fate.counted().iter().for_each(|sent| self.tell(Event::PartCounted(sent)));
-        Err(problem)
+        let fate = match (own_fate, refusal) {
+            (Ok(fate), Some(problem)) => {
+                counted.extend(fate.counted());
+                Err(problem)
+            }
+            (Ok(fate), None) if is_empty => Ok(counted.pop().map_or(fate, Fate::Counted)),
+            (fate, _) => fate,
+        };
+        counted.iter().for_each(|sent| self.tell(Event::PartCounted(sent)));
+        fate
     }
 }
 
