@@ -189,7 +189,7 @@ impl<'a> Attempts<'a> {
 pub(crate) fn another_counts(test: &UploadId) -> Error {
     refused(
         Code::IdConflict,
-        format!("another attempt has come under the id {test}"),
+        format!("another attempt came first under the id {test}"),
         "nothing is missing. To count a retry instead of an attempt that passed, drop that one first",
     )
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use arcsum_api::{
     BuildName, FunctionInfo, FunctionList, ObjectInfo, ObjectList, Page, Selection, Timestamp,
-    UploadId, UploadInfo, UploadList, UploadListParams, UploadStatus,
+    UploadId, UploadInfo, UploadList, UploadListParams, UploadStatus, WarningCode,
 };
 
 use crate::build::{Build, LoadedBuilds, View};
@@ -35,8 +35,13 @@ fn describe(
     } else {
         UploadStatus::Counted
     };
+    let mut receipt = upload.receipt(position)?;
+    if status == UploadStatus::Counted {
+        // It stood by for a while, until its attempt passed.
+        receipt.warnings.retain(|warning| warning.code != WarningCode::UploadDropped);
+    }
     Ok(UploadInfo {
-        receipt: upload.receipt(position)?,
+        receipt,
         time: Timestamp::from_nanos(time),
         labels: upload.labels,
         status,

@@ -136,12 +136,14 @@ pub(super) fn admit(
 
     let consistent = flow_warning.is_none();
     remarks.warnings.extend(flow_warning);
-    if dominates(
-        counts,
-        snapshot.is_some(),
-        history.uploads.saturating_sub(history.dropped.len() as u64),
-        history.undropped_counts,
-    ) {
+    if !stands_by
+        && dominates(
+            counts,
+            snapshot.is_some(),
+            history.uploads.saturating_sub(history.dropped.len() as u64),
+            history.undropped_counts,
+        )
+    {
         remarks.warnings.push(dominance_warning(
             counts as f64 / (history.undropped_counts + u128::from(counts)) as f64,
         ));

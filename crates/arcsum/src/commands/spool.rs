@@ -55,10 +55,10 @@ impl SpoolCommand {
         match self.action.unwrap_or(Action::List) {
             Action::List => list(&rows, console),
             Action::Send { ids, build, partial } => {
-                let failures = if ids.is_empty() { losses } else { 0 };
+                let losses = if ids.is_empty() { losses } else { 0 };
                 let rows = select(rows, &ids)?;
                 let outbox = Outbox::new(spool, connection.client(console)?);
-                send(&rows, &Corrections { build, partial }, failures, &outbox, console)
+                send(&rows, &Corrections { build, partial }, losses, &outbox, console)
             }
             Action::Discard { ids, refused, .. } => {
                 rows.retain(|row| !refused || row.state == State::Refused);
@@ -123,11 +123,11 @@ fn list(rows: &[Spooled], console: Console) -> Result<()> {
 fn send(
     rows: &[Spooled],
     corrections: &Corrections,
-    mut failures: usize,
+    losses: usize,
     outbox: &Outbox,
     console: Console,
 ) -> Result<()> {
-    let (mut receipts, mut lines) = (Vec::new(), Vec::new());
+    let (mut receipts, mut lines, mut failures) = (Vec::new(), Vec::new(), 0);
     for row in rows {
         match outbox.resend(row, corrections) {
             Ok(Some(sent)) => {
@@ -153,6 +153,13 @@ fn send(
         lines.iter().for_each(|line| console.hint(line));
         let detail = format!("{} could not be sent", counted(failures, "upload"));
         return Err(Problem::new(Code::Failed, detail, "`arcsum spool list` shows what is left"));
+    }
+    if losses > 0 {
+        lines.iter().for_each(|line| console.hint(line));
+        let detail = format!("the files of {} are lost", counted(losses, "upload"));
+        let hint =
+            "all else has been sent; `arcsum status BUILD` says whether the build misses them";
+        return Err(Problem::new(Code::Failed, detail, hint));
     }
     if lines.is_empty() {
         lines.push("Nothing was sent.".into());
