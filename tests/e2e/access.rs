@@ -229,27 +229,3 @@ fn without_tokens_only_loopback_and_its_own_pages_are_served() {
         [201, 403]
     );
 }
-
-#[test]
-fn tls_works_with_a_private_authority() {
-    let mut scene = Scene::without_daemon();
-    let mut authority = rcgen::CertificateParams::default();
-    authority.distinguished_name.push(rcgen::DnType::CommonName, "a private authority");
-    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    let authority =
-        rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap())
-            .unwrap();
-    let key = rcgen::KeyPair::generate().unwrap();
-    let certificate = rcgen::CertificateParams::new(["127.0.0.1".into()])
-        .unwrap()
-        .signed_by(&key, &authority)
-        .unwrap();
-    scene.write("ca.pem", authority.pem());
-    scene.write("cert.pem", certificate.pem());
-    scene.write("key.pem", key.serialize_pem());
-    scene.start("--tls-cert cert.pem --tls-key key.pem");
-    assert!(scene.url.starts_with("https://"));
-    assert_mentions(&scene.exits(1, "arcsum status").err, &["TLS", "--ca-cert"]);
-    scene.sh("export ARCSUM_CA_CERT=ca.pem; arcsum register app/v1 $SET/notes; arcsum push app/v1 $SET/runs/1; arcsum pull app/v1 --into out");
-    assert_eq!(scene.data_in("out"), run(1));
-}

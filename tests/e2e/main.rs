@@ -42,6 +42,7 @@ mod selection;
 mod spooling;
 mod support;
 mod third_parties;
+mod tls;
 mod untrusted;
 mod upgrading;
 mod verdict;

@@ -40,29 +40,6 @@ fn proxies_are_chosen_as_curl_chooses_them() {
     assert_eq!(proxy.requests(), ["CONNECT profiles.localhost:443 HTTP/1.1"]);
 }
 
-/// As `openssl req -x509` makes it: its own authority, and with a common name only.
-#[test]
-fn a_self_signed_certificate_is_trusted_when_it_is_given() {
-    let mut scene = Scene::without_daemon();
-    for name in ["own", "other"] {
-        let (mut params, key) =
-            (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());
-        params.distinguished_name.push(rcgen::DnType::CommonName, "localhost");
-        params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-        scene.write(&format!("{name}.pem"), params.self_signed(&key).unwrap().pem());
-        scene.write(&format!("{name}.key"), key.serialize_pem());
-    }
-    scene.start("--tls-cert own.pem --tls-key own.key");
-    let status = format!("arcsum status --server {}", scene.url.replace("127.0.0.1", "localhost"));
-    scene.sh(&format!("{status} --ca-cert own.pem; CURL_CA_BUNDLE=own.pem {status}; SSL_CERT_FILE=own.pem {status}"));
-    for wrong in [
-        format!("SSL_CERT_FILE=own.pem {status} --ca-cert other.pem"),
-        "arcsum status --ca-cert own.pem".into(),
-    ] {
-        assert_mentions(&scene.exits(1, &wrong).err, &["TLS"]);
-    }
-}
-
 #[test]
 fn a_redirect_is_reported_with_its_target() {
     let moved = "301 Moved Permanently\r\nLocation: https://profiles.localhost/v1/builds";

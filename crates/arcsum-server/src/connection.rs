@@ -9,17 +9,17 @@ use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
 
 use crate::socket::{Socket, SocketIo};
 use crate::sockets::BUFFER_BYTES;
+use crate::tls::Tls;
 
 const LINGER: Duration = Duration::from_secs(2);
 
 pub(crate) struct Connection {
     pub(crate) socket: Arc<Socket>,
     pub(crate) router: Router,
-    pub(crate) tls: Option<TlsAcceptor>,
+    pub(crate) tls: Option<Tls>,
     /// For the TLS handshake.
     pub(crate) patience: Duration,
     pub(crate) stopping: watch::Receiver<()>,

@@ -14,7 +14,6 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{interval, sleep, timeout};
-use tokio_rustls::TlsAcceptor;
 
 use crate::access::Access;
 use crate::app::App;
@@ -24,6 +23,7 @@ use crate::lanes::Lanes;
 use crate::metrics::Metrics;
 use crate::socket::Socket;
 use crate::sockets::{Sockets, most_connections};
+use crate::tls::Tls;
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(250);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
@@ -71,7 +71,7 @@ pub struct Server {
     app: Arc<App>,
     listener: TcpListener,
     address: SocketAddr,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Tls>,
     signals: Signals,
     sockets: Sockets,
     runtime: Runtime,
@@ -121,10 +121,7 @@ impl Server {
                 "remove one or the other",
             ));
         }
-        let tls = options
-            .tls
-            .map(|(certificate, key)| crate::tls::acceptor(&certificate, &key))
-            .transpose()?;
+        let tls = options.tls.map(|(certificate, key)| Tls::new(&certificate, &key)).transpose()?;
         let cannot_start = |error| {
             Problem::new(
                 Code::Failed,
@@ -230,7 +227,7 @@ async fn maintain(app: Arc<App>, mut stopping: watch::Receiver<()>) {
 async fn accept(
     app: Arc<App>,
     listener: TcpListener,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Tls>,
     mut signals: Signals,
     mut sockets: Sockets,
 ) {

@@ -10,7 +10,7 @@ use openssl::ssl::{
 };
 use openssl::x509::store::X509StoreBuilder;
 use openssl::x509::verify::X509VerifyFlags;
-use openssl::x509::{X509, X509StoreContextRef, X509VerifyResult};
+use openssl::x509::{X509StoreContextRef, X509VerifyResult};
 use postgres_openssl::MakeTlsConnector;
 use tokio_postgres::config::SslMode;
 
@@ -143,11 +143,14 @@ impl Tls {
     fn trust(&self, builder: &mut SslConnectorBuilder) -> Result<()> {
         builder.set_cert_store(X509StoreBuilder::new().map_err(failed)?.build());
         match &self.roots {
+            Roots::System if openssl_probe::has_ssl_cert_env_vars() => {
+                builder.set_default_verify_paths().map_err(failed)?;
+            }
             Roots::System => {
-                for root in rustls_native_certs::load_native_certs().certs {
-                    let root = X509::from_der(&root).map_err(failed)?;
-                    builder.cert_store_mut().add_cert(root).map_err(failed)?;
-                }
+                let found = openssl_probe::probe();
+                builder
+                    .load_verify_locations(found.cert_file.as_deref(), found.cert_dir.as_deref())
+                    .map_err(|_| "sslrootcert=system finds no certificates that can be read. Install ca-certificates, or set SSL_CERT_FILE")?;
             }
             Roots::File(path) if path.exists() => {
                 builder.set_ca_file(path).map_err(unusable("sslrootcert", path))?;
