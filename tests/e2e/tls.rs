@@ -73,3 +73,16 @@ fn the_daemon_speaks_tls_1_2_and_1_3_and_nothing_older() {
         &["alert protocol version"],
     );
 }
+
+/// A daemon stands in for the proxy, since it too answers a request for a whole URL.
+#[test]
+fn an_https_proxy_is_trusted_by_the_systems_authorities_or_the_given_ones() {
+    let mut scene = with_certificates();
+    scene.start("--no-auth --tls-cert chain.pem --tls-key server.key");
+    let status =
+        format!("http_proxy={} arcsum status --server http://profiles.localhost", scene.url);
+    scene.sh(&format!(
+        "{status} --ca-cert root.pem; CURL_CA_BUNDLE=root.pem {status}; SSL_CERT_FILE=root.pem {status} --ca-cert alone.pem"
+    ));
+    assert_mentions(&scene.exits(1, &status).err, &["or its proxy failed", "--ca-cert"]);
+}

@@ -77,6 +77,14 @@ pub(super) struct Transport {
     events: Events,
 }
 
+/// libcurl trusts an `https://` proxy by options of its own, which have no default here. The proxy's
+/// authority is seldom the daemon's, so the system's count beside those that were `given`.
+fn authorities_for_proxy(given: Option<&Path>) -> Vec<u8> {
+    let system = openssl_probe::probe().cert_file;
+    let files = given.into_iter().chain(system.as_deref());
+    files.filter_map(|path| fs::read(path).ok()).collect::<Vec<_>>().join(&b'\n')
+}
+
 impl Transport {
     pub(super) fn new(
         url: &str,
@@ -96,6 +104,7 @@ impl Transport {
         let is_local = matches!(uri.host(), Some("127.0.0.1" | "localhost" | "[::1]"));
         let may_use_proxy =
             !is_local && PROXY_VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
+        let for_proxy = if may_use_proxy { authorities_for_proxy(authorities) } else { Vec::new() };
         let authorities = authorities.filter(|_| uri.scheme_str() == Some("https"));
         if let Some(path) = authorities {
             fs::File::open(path).map_err(failed_at("read", path))?;
@@ -112,6 +121,14 @@ impl Transport {
             handle.progress(true)?;
             if is_local {
                 handle.noproxy("*")?;
+            }
+            if !for_proxy.is_empty() {
+                handle.proxy_ssl_cainfo_blob(&for_proxy)?;
+            }
+            if let Some(directory) =
+                may_use_proxy.then(openssl_probe::probe).and_then(|it| it.cert_dir)
+            {
+                handle.proxy_capath(directory)?;
             }
             if let Some(path) = authorities {
                 handle.cainfo(path)?;
@@ -193,7 +210,9 @@ impl Transport {
             || error.is_ssl_cacert_badfile()
         {
             let hint = "check that the server speaks TLS under that name; for a private authority or a self-signed certificate, give --ca-cert FILE";
-            Problem::new(Code::Failed, format!("TLS with {} failed: {cause}", self.server), hint)
+            let proxy = if self.may_use_proxy && tunnel_status == 0 { " or its proxy" } else { "" };
+            let detail = format!("TLS with {}{proxy} failed: {cause}", self.server);
+            Problem::new(Code::Failed, detail, hint)
         } else if error.is_unsupported_protocol() {
             self.not_arcsum(format_args!("something other than plain HTTP ({cause})"))
         } else {
