@@ -130,3 +130,24 @@ fn an_option_that_would_lose_its_meaning_is_refused_by_name() {
         &["%2F"],
     );
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and root"]
+fn each_address_of_a_name_has_the_whole_connect_timeout() {
+    let cluster = Cluster::new();
+    cluster.as_owner(
+        "echo \"listen_addresses='127.0.0.2'\" >>data/postgresql.conf
+         echo 'host all all 127.0.0.0/8 scram-sha-256' >data/pg_hba.conf",
+    );
+    cluster.start();
+    let _never_answers = std::net::TcpListener::bind(("127.0.0.1", cluster.port)).unwrap();
+    let scene = &cluster.scene;
+    scene.write("hosts", "127.0.0.1 db.test\n127.0.0.2 db.test\n");
+    let url = cluster.url().replace("127.0.0.1", "db.test") + "?connect_timeout=2";
+    let daemon = scene.spawn(&format!(
+        "RESOLV_MULTI=on exec unshare --mount sh -ec 'mount --bind hosts /etc/hosts; psql \"{url}\" -c SELECT >/dev/null
+         exec arcsum serve --listen 127.0.0.1:0 --journal \"{url}\"'"
+    ));
+    let daemon = daemon.ready();
+    eventually("it is ready", || daemon.get("/readyz").status == 200);
+}

@@ -30,14 +30,14 @@ impl Driver {
         Ok(Self(Some(runtime.map_err(|error| Failure::Local(error.to_string()))?)))
     }
 
-    fn wait<T>(
+    fn wait<T, E: Into<Failure>>(
         &self,
         patience: Duration,
-        call: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>,
+        call: impl Future<Output = std::result::Result<T, E>>,
     ) -> Result<T> {
         let limited = async { tokio::time::timeout(patience, call).await };
         let answer = self.0.as_ref().and_then(|runtime| runtime.block_on(limited).ok());
-        Ok(answer.ok_or(Failure::Silent(patience))??)
+        answer.ok_or(Failure::Silent(patience))?.map_err(E::into)
     }
 }
 
@@ -67,14 +67,38 @@ impl Client {
         }
         let mut last_failure = Failure::OtherRole;
         for &role in settings.roles {
-            for server in &servers {
-                match Self::connect_to(settings, server).and_then(|client| client.in_role(role)) {
-                    Err(failure) if failure.may_pass() => last_failure = failure,
-                    decided => return decided,
+            for named in &servers {
+                let addresses =
+                    Self::resolve(settings, named).map_err(|failure| last_failure = failure);
+                for server in addresses.unwrap_or_default() {
+                    match Self::connect_to(settings, &server)
+                        .and_then(|client| client.in_role(role))
+                    {
+                        Err(failure) if failure.may_pass() => last_failure = failure,
+                        decided => return decided,
+                    }
                 }
             }
         }
         Err(last_failure)
+    }
+
+    /// The server at each of its addresses, since each has `connect_timeout` to itself, as in libpq.
+    fn resolve(settings: &Settings, server: &Server) -> Result<Vec<Server>> {
+        if server.is_local_socket() || server.address.is_some() {
+            return Ok(vec![server.clone()]);
+        }
+        let look_up = async {
+            let found = tokio::net::lookup_host((server.host.as_str(), server.port)).await;
+            found.map_err(|cause| Failure::Unresolved { host: server.host.clone(), cause })
+        };
+        let found = Driver::new()?.wait(PATIENCE, look_up)?;
+        let mut servers: Vec<_> =
+            found.map(|found| Server { address: Some(found.ip()), ..server.clone() }).collect();
+        if settings.is_order_random {
+            fastrand::shuffle(&mut servers);
+        }
+        Ok(servers)
     }
 
     fn connect_to(settings: &Settings, server: &Server) -> Result<Self> {
@@ -97,14 +121,14 @@ impl Client {
             driver.wait(settings.connect_timeout, async {
                 let (session, connection) = config.connect(tokio_postgres::NoTls).await?;
                 tokio::spawn(connection);
-                Ok(session)
+                Ok::<_, Failure>(session)
             })?
         } else {
             let tls = settings.tls.connector().map_err(Failure::Local)?;
             driver.wait(settings.connect_timeout, async {
                 let (session, connection) = config.connect(tls).await?;
                 tokio::spawn(connection);
-                Ok(session)
+                Ok::<_, Failure>(session)
             })?
         };
         Ok(Self { session, driver, is_spent: false, is_read_only: false })

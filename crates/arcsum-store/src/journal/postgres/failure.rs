@@ -13,6 +13,10 @@ use crate::error::{Error, full, refused, unavailable};
 pub(super) enum Failure {
     Postgres(tokio_postgres::Error),
     Silent(Duration),
+    Unresolved {
+        host: String,
+        cause: std::io::Error,
+    },
     /// No server is what `target_session_attrs` asks for.
     OtherRole,
     /// The trouble is on this side, such as a certificate that cannot be read.
@@ -31,7 +35,7 @@ impl Failure {
                 error.is_closed()
                     || error.source().is_some_and(|cause| cause.is::<std::io::Error>())
             }
-            Self::Silent(_) | Self::OtherRole => true,
+            Self::Silent(_) | Self::Unresolved { .. } | Self::OtherRole => true,
             Self::Local(_) => false,
         }
     }
@@ -60,6 +64,7 @@ impl fmt::Display for Failure {
                 None => error.fmt(f),
             },
             Self::Silent(time) => write!(f, "the server did not answer within {time:?}"),
+            Self::Unresolved { host, cause } => write!(f, "{host} cannot be resolved: {cause}"),
             Self::OtherRole => f.write_str("no server is what target_session_attrs asks for"),
             Self::Local(detail) => f.write_str(detail),
         }

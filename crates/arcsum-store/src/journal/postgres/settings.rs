@@ -27,11 +27,12 @@ pub(super) enum Role {
     Standby,
 }
 
+#[derive(Clone)]
 pub(super) struct Server {
     /// A name, an address, or the directory of a socket.
     pub(super) host: String,
     pub(super) port: u16,
-    address: Option<IpAddr>,
+    pub(super) address: Option<IpAddr>,
 }
 
 pub(super) struct Settings {
