@@ -191,3 +191,17 @@ fn sigterm_lets_an_upload_in_progress_finish() {
     scene.start("");
     assert!(scene.profile("") == run(1) && !scene.daemon().log().contains("discarded"));
 }
+
+#[test]
+fn health_needs_no_token_and_passes_only_for_a_daemon_that_is_ready() {
+    let mut scene = Scene::without_daemon();
+    scene.write("tokens.toml", "");
+    scene.start("--tokens tokens.toml");
+    scene.exits(1, "arcsum status");
+    assert_eq!(scene.sh("arcsum health --json").json()["ready"], true);
+
+    let other = Mock::answering(response("200 OK", "<html>"));
+    scene.exits(1, &format!("arcsum health --server {}", other.address));
+    Scene::serving("--journal postgres://me@%2Fno%2Fserver/db")
+        .exits(75, "arcsum health --retries 0");
+}

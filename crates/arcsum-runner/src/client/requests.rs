@@ -44,6 +44,14 @@ impl Client {
         Self { retries: 0, ..self.clone() }
     }
 
+    /// Fails unless the daemon can reach and write its journals.
+    pub fn check_ready(&self) -> Result<()> {
+        match self.send(Request::get("/readyz"))?.body.as_slice() {
+            b"ok\n" => Ok(()),
+            _ => Err(self.transport.not_arcsum("something unexpected")),
+        }
+    }
+
     pub fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
         self.json(Request::get(route))
     }

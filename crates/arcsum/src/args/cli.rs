@@ -10,8 +10,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::Result;
 use crate::commands::run::{self, cannot_run};
 use crate::commands::{
-    admin, attach, audit, bundle, carry, check, coverage, covering, diff, inspect, lists, merge,
-    pull, push, register, serve, spool, status, token, transfer,
+    admin, attach, audit, bundle, carry, check, coverage, covering, diff, health, inspect, lists,
+    merge, pull, push, register, serve, spool, status, token, transfer,
 };
 use crate::ui::console::Console;
 
@@ -104,6 +104,8 @@ pub(crate) enum Command {
     Inspect(inspect::Inspect),
     /// Make an access token, on the daemon's machine
     Token(token::Token),
+    /// Succeed if the daemon is ready, for a health check or to wait for its start
+    Health,
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
@@ -159,6 +161,7 @@ impl Cli {
             Command::Merge(command) => command.run(console),
             Command::Inspect(command) => command.run(console),
             Command::Token(command) => command.run(console),
+            Command::Health => health::run(&client()?, console),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "arcsum", &mut script);

@@ -7,6 +7,7 @@ pub(crate) mod check;
 pub(crate) mod coverage;
 pub(crate) mod covering;
 pub(crate) mod diff;
+pub(crate) mod health;
 pub(crate) mod inspect;
 pub(crate) mod lists;
 pub(crate) mod merge;

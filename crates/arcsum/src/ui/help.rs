@@ -9,7 +9,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Look", &["status", "uploads", "objects", "functions", "diff"]),
     ("Correct and keep", &["drop", "restore", "delete", "compact", "export", "import", "verify"]),
     ("Work on files", &["merge", "inspect"]),
-    ("Set up", &["serve", "token", "completions"]),
+    ("Set up", &["serve", "token", "health", "completions"]),
 ];
 
 /// clap has only one heading for commands, so they are listed here.
