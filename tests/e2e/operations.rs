@@ -205,3 +205,10 @@ fn health_needs_no_token_and_passes_only_for_a_daemon_that_is_ready() {
     Scene::serving("--journal postgres://me@%2Fno%2Fserver/db")
         .exits(75, "arcsum health --retries 0");
 }
+
+#[test]
+fn each_command_has_a_manual_page_with_its_options() {
+    let scene = Scene::without_daemon();
+    let pages = scene.sh("arcsum man-pages .; cat arcsum-spool-send.1 arcsum-attach.1; test ! -e arcsum-live-helper.1");
+    assert_mentions(&pages.out, &[r"\-\-partial", r"\-\-no\-children", "ARCSUM_SERVER"]);
+}

@@ -1,8 +1,10 @@
 //! The command line. Each command's own arguments are beside its code.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use arcsum_api::failed_at;
 use arcsum_live::helper::{serve_as_helper, start_when_traced};
 use arcsum_runner::capture::serve_as_uploader;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -108,6 +110,9 @@ pub(crate) enum Command {
     Health,
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a directory, for packaging
+    #[command(hide = true)]
+    ManPages { directory: PathBuf },
     #[command(hide = true)]
     LiveHelper,
     #[command(hide = true)]
@@ -162,6 +167,10 @@ impl Cli {
             Command::Inspect(command) => command.run(console),
             Command::Token(command) => command.run(console),
             Command::Health => health::run(&client()?, console),
+            Command::ManPages { directory } => {
+                clap_mangen::generate_to(Self::command(), &directory)
+                    .map_err(failed_at("write into", &directory))
+            }
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "arcsum", &mut script);
