@@ -151,3 +151,28 @@ fn each_address_of_a_name_has_the_whole_connect_timeout() {
     let daemon = daemon.ready();
     eventually("it is ready", || daemon.get("/readyz").status == 200);
 }
+
+/// The `psql` of Debian 12 is too old to be asked.
+#[test]
+#[ignore = "needs PostgreSQL and root"]
+fn the_systems_authorities_are_those_of_its_bundle_unless_a_variable_names_others() {
+    let cluster = Cluster::new();
+    cluster.as_owner(CERTIFICATES);
+    cluster.start();
+    cluster.scene.sh("mkdir certs; cp db/root.crt certs/ca-certificates.crt");
+    let url = cluster.url().replace("127.0.0.1", "localhost") + "?sslrootcert=system";
+    for (setting, is_trusted) in [
+        (":", false),
+        ("export SSL_CERT_FILE=db/root.crt", true),
+        ("mount --bind certs /etc/ssl/certs", true),
+        ("mount --bind certs /etc/ssl/certs; export SSL_CERT_FILE=db/stranger.crt", false),
+    ] {
+        let serve = format!("exec arcsum serve --listen 127.0.0.1:0 --journal \"{url}\"");
+        let script = format!(
+            "unset SSL_CERT_FILE SSL_CERT_DIR; exec unshare --mount sh -ec '{setting}; {serve}'"
+        );
+        let daemon = cluster.scene.spawn(&script).try_ready();
+        let is_ready = daemon.is_some_and(|daemon| daemon.get("/readyz").status == 200);
+        assert_eq!(is_ready, is_trusted, "{setting}");
+    }
+}
