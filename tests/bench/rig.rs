@@ -10,7 +10,10 @@ use arcsum_api::{ArchiveFormat, File as Entry, FilePath, pack};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-const ARCSUM: &str = env!("CARGO_BIN_EXE_arcsum");
+/// `ARCSUM` names another to measure, such as a packaged one.
+fn binary() -> String {
+    std::env::var("ARCSUM").unwrap_or(env!("CARGO_BIN_EXE_arcsum").into())
+}
 
 pub(crate) struct Rig {
     pub(crate) inputs: PathBuf,
@@ -48,7 +51,7 @@ impl Rig {
             let _ = fs::remove_dir_all(&inputs);
             let script =
                 Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/real/bench-inputs.sh");
-            execute(Command::new(script).env("WORK", &inputs).env("ARCSUM", ARCSUM));
+            execute(Command::new(script).env("WORK", &inputs).env("ARCSUM", binary()));
         }
         Self { inputs, scratch: tempfile::tempdir_in(base).unwrap() }
     }
@@ -73,7 +76,7 @@ impl Rig {
 }
 
 pub(crate) fn arcsum() -> Command {
-    let mut command = Command::new(ARCSUM);
+    let mut command = Command::new(binary());
     command.arg("--quiet");
     command
 }
@@ -91,13 +94,13 @@ pub(crate) struct Daemon {
 
 impl Daemon {
     pub(crate) fn start(data: PathBuf, options: &[&str]) -> Self {
-        Self::start_by(Command::new(ARCSUM), data, options)
+        Self::start_by(Command::new(binary()), data, options)
     }
 
     /// `limits` are options of the shell's `ulimit`.
     pub(crate) fn start_limited(data: PathBuf, limits: &str) -> Self {
         let mut shell = Command::new("bash");
-        shell.args(["-c", &format!("ulimit {limits}; exec \"$0\" \"$@\""), ARCSUM]);
+        shell.args(["-c", &format!("ulimit {limits}; exec \"$0\" \"$@\""), &binary()]);
         Self::start_by(shell, data, &[])
     }
 
