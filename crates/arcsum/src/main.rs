@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod input;
+mod name_service;
 mod output;
 mod ui;
 
@@ -17,6 +18,7 @@ use crate::ui::help;
 pub(crate) use crate::ui::console::Result;
 
 fn main() -> ExitCode {
+    name_service::load_no_modules();
     let mut matches = help::with_commands_by_task(cli::Cli::command()).get_matches();
     let cli = cli::Cli::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit());
     let console = Console { json: cli.json, quiet: cli.quiet };
