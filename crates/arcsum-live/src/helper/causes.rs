@@ -4,7 +4,11 @@ use arcsum_model::Problem;
 
 use crate::{Gap, Image, ReadError};
 
-const NEEDED_FOR_WATCHPOINTS: &str = "Run as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 2. Some virtual machines have none";
+const NEEDED_FOR_WATCHPOINTS: &str = if cfg!(target_arch = "x86_64") {
+    "Run as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 2. Some virtual machines have none"
+} else {
+    "Start it under `arcsum run --every`, which sees the files that it writes, or shorten the interval"
+};
 
 pub(super) enum Cause {
     Gap(Gap),
