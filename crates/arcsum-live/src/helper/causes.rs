@@ -5,7 +5,7 @@ use arcsum_model::Problem;
 use crate::{Gap, Image, ReadError};
 
 const NEEDED_FOR_WATCHPOINTS: &str = if cfg!(target_arch = "x86_64") {
-    "Run as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 2. Some virtual machines have none"
+    "Run as root, or set kernel.perf_event_paranoid to 2. A container also needs CAP_PERFMON, or CAP_SYS_ADMIN if that setting is higher. Some virtual machines have none"
 } else {
     "Start it under `arcsum run --every`, which sees the files that it writes, or shorten the interval"
 };
