@@ -60,5 +60,5 @@ service $CC machine/build -static
 cp "$shipped/arm-init" machine/init
 (cd machine && find . | cpio --quiet -o -H newc) >initrd
 timeout 600 qemu-system-aarch64 -M virt -cpu cortex-a57 -smp 2 -m 1G -nographic -nic none -no-reboot \
-  -kernel kernel -initrd initrd -append 'quiet panic=-1' </dev/null | tr -d '\r' | tee console
+  -kernel kernel -initrd initrd -append 'quiet panic=-1' </dev/null | stdbuf -oL tr -d '\r' | tee console
 grep -qx 'all passed' console || fail "on an aarch64 kernel"

@@ -25,5 +25,5 @@ ln -s ../guest.service machine/etc/systemd/system/graphical.target.wants/
 mkfs.ext4 -q -d machine disk 2G >/dev/null
 timeout 900 qemu-system-x86_64 -cpu max -smp 2 -m 1G -nographic -nic none -no-reboot -drive file=disk,format=raw,if=virtio \
   -kernel machine/boot/vmlinuz-* -initrd machine/boot/initrd.img-* \
-  -append 'root=/dev/vda rw console=ttyS0 quiet panic=-1 systemd.mask=serial-getty@ttyS0.service' </dev/null | tr -d '\r\033' | tee console
+  -append 'root=/dev/vda rw console=ttyS0 quiet panic=-1 systemd.mask=serial-getty@ttyS0.service' </dev/null | stdbuf -oL tr -d '\r\033' | tee console
 grep -qx 'all passed' console || fail "under systemd"
