@@ -92,6 +92,7 @@ def run_github(pipeline: Document, event: Event, work: Path, number: int) -> dic
             context["matrix.shard"] = str(shard)
             directory = Path(tempfile.mkdtemp(dir=work))
             own = variables | {key: fill(value, context) for key, value in job.get("env", {}).items()}
+            own["RUNNER_TEMP"] = tempfile.mkdtemp(dir=work)
             for step in job["steps"]:
                 action, options = step.get("uses", "").split("@")[0], step.get("with", {})
                 if action == "actions/checkout":
@@ -159,6 +160,10 @@ def check(work: Path) -> None:
     shutil.copytree(TOP / "tests/real/programs/shop", work / "origin")
     must(HISTORY, work / "origin")
     must("for b in tested untested; do git switch -qc merged-$b main; git merge -q --no-edit $b; done", work / "origin")
+    # A runner that is kept has what earlier pipelines left in its spool.
+    earlier = check_out(work, EVENTS[0], is_whole=False)
+    shell("make PGO=--coverage; arcsum run never/registered -- build/shop 1", earlier, {})
+    assert shell("arcsum spool send", earlier, {}).returncode == 1
     number = 0
     for service, run, text in [("GitHub", run_github, github), ("GitLab", run_gitlab, gitlab)]:
         for event in EVENTS:
