@@ -1,5 +1,6 @@
 # Two daemons on one PostgreSQL. Put your load balancer in front of ports 7421 and 7422.
 #
+#   cd deploy
 #   export POSTGRES_PASSWORD=$(openssl rand -hex 16)
 #   docker compose run --rm first token --scope admin
 #   docker compose up -d
