@@ -1,5 +1,9 @@
 //! `attach`.
 
+use std::os::unix::process::ExitStatusExt;
+
+use rustix::process::{Pid, Signal, kill_process};
+
 use crate::support::*;
 
 #[test]
@@ -68,6 +72,34 @@ fn it_follows_a_process_through_forks_and_kills_of_its_own_to_the_end() {
     service.go_on();
     assert!(last.unwrap().wait().unwrap().success());
     assert!(scene.calls_of("work") == 54123 && scene.status()["runs"] == 2);
+}
+
+#[test]
+fn only_a_second_signal_cuts_the_last_upload_short() {
+    for is_insistent in [false, true] {
+        let scene = Scene::with_service("");
+        let mut service = scene.start_service("", "100 wait 20 kill");
+        let script = format!("exec arcsum attach app/v1 --pid {} --every 1h", service.pid);
+        let mut attach = scene.command(&script).spawn().unwrap();
+        let is_spooled = || scene.spooled().iter().any(|name| name.ends_with(".upload"));
+        eventually("the first upload", || scene.calls_of("work") == 100 && !is_spooled());
+        scene.daemon().signal(Signal::STOP);
+        service.go_on();
+        eventually("the last upload is spooled", is_spooled);
+
+        // As systemd does once the service has stopped.
+        kill_process(Pid::from_child(&attach), Signal::TERM).unwrap();
+        if is_insistent {
+            kill_process(Pid::from_child(&attach), Signal::INT).unwrap();
+            assert!(attach.wait().unwrap().signal().is_some());
+            scene.daemon().signal(Signal::CONT);
+            scene.sh("arcsum spool send");
+        } else {
+            scene.daemon().signal(Signal::CONT);
+            assert!(attach.wait().unwrap().success());
+        }
+        assert_eq!(scene.calls_of("work"), 120);
+    }
 }
 
 #[test]

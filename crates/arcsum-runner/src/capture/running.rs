@@ -1,5 +1,7 @@
 //! `attach`: captures processes that are running already.
 
+use std::thread;
+
 use arcsum_api::failed;
 use arcsum_live::helper::{Helper, Orders, Places, Running, Subjects};
 use nix::sys::signal::{SigSet, Signal, kill};
@@ -18,6 +20,7 @@ const HELPER_IS_DONE: Signal = Signal::SIGUSR1;
 
 struct Attached {
     awaited: SigSet,
+    was_told_to_stop: bool,
 }
 
 impl Subject for Attached {
@@ -26,11 +29,24 @@ impl Subject for Attached {
     }
 
     fn wait(&mut self) -> Result<Over> {
-        self.awaited.wait().map(|_| Over::default()).map_err(failed("wait for a signal"))
+        let signal = self.awaited.wait().map_err(failed("wait for a signal"))?;
+        self.was_told_to_stop = signal != HELPER_IS_DONE;
+        Ok(Over::default())
     }
 
+    /// The first signal only asks for the last upload, even if that has begun: a supervisor
+    /// stops `attach` just after the processes that it follows.
     fn release_signals(&self) {
-        let _ = SigSet::from_iter(STOP_SIGNALS).thread_unblock();
+        let (signals, was_told_to_stop) = (SigSet::from_iter(STOP_SIGNALS), self.was_told_to_stop);
+        let _ = thread::Builder::new().spawn(move || {
+            if !was_told_to_stop {
+                let _ = signals.wait();
+            }
+            let _ = signals.thread_unblock();
+            loop {
+                thread::park();
+            }
+        });
     }
 }
 
@@ -57,7 +73,11 @@ impl Capture {
         match prepared.and_then(|()| helper.order(&orders, hear)) {
             Ok(helper) => {
                 recover(spool);
-                session.follow(&mut Attached { awaited }, job, Some(helper))
+                session.follow(
+                    &mut Attached { awaited, was_told_to_stop: false },
+                    job,
+                    Some(helper),
+                )
             }
             // Ledgers that were abandoned may have given batches, which then wait in the spool.
             Err(problem) => {
