@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # The x86-64 binary in an empty root: the main job, host names, each distribution's certificates and a
-# live process. Then the wheel, and the manual. Needs dnsmasq, iproute2, jq, man and Python's venv.
+# live process. Then the wheel, and the manual. Needs curl, dnsmasq, iproute2, jq, man and Python's venv.
 [ -n "${HAS_OWN_NETWORK:-}" ] || HAS_OWN_NETWORK=1 exec unshare --net --mount "$0"
 . "$(dirname "$0")/lib.sh"
-needs dnsmasq ip jq man python3
+needs curl dnsmasq ip jq man python3
 ip link set lo up
 root=$work/empty set=$fixtures/sets/gcc-12
 trap 'kill $(jobs -p) 2>/dev/null || true; wait; umount -qR "$root"/{proc,dev/null} || true; [ -n "$WORK" ] || rm -rf --one-file-system "$work"' EXIT
@@ -40,6 +40,14 @@ for bundle in ssl/certs/ca-certificates.crt ssl/cert.pem pki/ca-trust/extracted/
   rm -r "${root:?}/etc/${bundle%%/*}"
   echo "it trusts /etc/$bundle"
 done
+
+# OpenSSL can be built without its locks.
+for _ in 1 2 3; do
+  curl --silent --show-error --fail --parallel --parallel-immediate --header 'Connection: close' \
+    --cacert "$fixtures/certificates/root.pem" --resolve profiles.test:7421:127.0.0.1 \
+    'https://profiles.test:7421/healthz?[1-1000]' >/dev/null
+done
+echo "it serves TLS to many clients at once"
 
 # What any container has.
 mkdir "$root"/{proc,dev,tmp}

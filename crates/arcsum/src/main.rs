@@ -17,6 +17,12 @@ use crate::ui::help;
 
 pub(crate) use crate::ui::console::Result;
 
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+const _: &str = env!(
+    "OPENSSL_SRC_PERL",
+    "link statically through deploy/static: otherwise OpenSSL is built without locks, and crashes"
+);
+
 fn main() -> ExitCode {
     name_service::load_no_modules();
     let mut matches = help::with_commands_by_task(cli::Cli::command()).get_matches();
