@@ -43,7 +43,7 @@ done
 
 # OpenSSL can be built without its locks.
 for _ in 1 2 3; do
-  curl --silent --show-error --fail --parallel --parallel-immediate --header 'Connection: close' \
+  curl --no-progress-meter --fail --parallel --parallel-immediate --header 'Connection: close' \
     --cacert "$fixtures/certificates/root.pem" --resolve profiles.test:7421:127.0.0.1 \
     'https://profiles.test:7421/healthz?[1-1000]' >/dev/null
 done

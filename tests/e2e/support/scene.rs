@@ -138,7 +138,9 @@ impl Scene {
 
     /// `$SRC` holds the fixtures' programs, and `$SET` the GCC 12 fixture.
     pub(crate) fn command(&self, script: &str) -> Command {
-        let bin = Path::new(env!("CARGO_BIN_EXE_arcsum")).parent().unwrap();
+        let binary =
+            std::env::var("ARCSUM_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_arcsum").into());
+        let bin = Path::new(&binary).parent().unwrap();
         let mut command = Command::new("bash");
         command.args(["-euo", "pipefail", "-c", script]).current_dir(self.path(""));
         for (name, _) in std::env::vars().filter(|(name, _)| {
