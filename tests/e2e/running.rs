@@ -108,6 +108,22 @@ fn each_signal_arrives_once_whether_sent_to_the_process_or_to_its_group() {
 }
 
 #[test]
+fn a_signal_to_the_group_arrives_once_in_the_commands_first_moment() {
+    let scene = Scene::new();
+    let signalling = COUNTER.replace(r#"fclose(fopen("ready", "w"));"#, "kill(0, SIGTERM);");
+    scene.write("counter.c", &signalling);
+    scene.sh("gcc counter.c -o counter");
+    let mut command = scene.command("exec arcsum run app/v1 -- ./counter >counts 2>/dev/null");
+    let mut run = command.process_group(0).spawn().unwrap();
+    eventually("the signal has arrived", || scene.path("got").exists());
+    // A copy that should not come needs the time to.
+    std::thread::sleep(Duration::from_millis(300));
+    scene.write("end", "");
+    assert!(run.wait().unwrap().success());
+    assert_eq!(scene.sh("cat counts").out, "1 0 0");
+}
+
+#[test]
 fn the_command_inherits_what_it_would_without_run() {
     let scene = Scene::new();
     // The C library keeps signals 32 and 33 for itself, so only the first 28 are compared.

@@ -65,6 +65,8 @@ pub(super) struct Supervisor {
     original_mask: SigSet,
     /// Children that this process had before, such as a shell's `>(tee log)`.
     strangers: Vec<ProcessId>,
+    /// From just before the command starts until it ends.
+    witness: Option<Witness>,
 }
 
 fn has_children() -> bool {
@@ -112,6 +114,7 @@ impl Supervisor {
             signals: SignalFd::with_flags(&awaited, SfdFlags::SFD_CLOEXEC)?,
             original_mask,
             strangers: strangers.iter().map(|child| child.id).collect(),
+            witness: None,
         })
     }
 
@@ -122,7 +125,7 @@ impl Supervisor {
 
     /// Starts `command` with `variables` added to the environment.
     pub(super) fn spawn(
-        &self,
+        &mut self,
         command: &[OsString],
         variables: &[(&str, &OsStr)],
     ) -> io::Result<Pid> {
@@ -147,6 +150,7 @@ impl Supervisor {
             posix_spawnp(program, &actions, &attributes, arguments, &environment)
         };
         let arguments = command.iter().map(c_string).collect::<io::Result<Vec<_>>>()?;
+        self.witness = Some(Witness::start_clean());
         Ok(match spawn(&arguments) {
             // A shell runs a script that has no #! line.
             Err(Errno::ENOEXEC) => {
@@ -158,8 +162,8 @@ impl Supervisor {
     }
 
     /// Passes signals on until the command ends.
-    pub(super) fn wait(&self, command: Pid) -> io::Result<Ending> {
-        let mut witness = Witness::start();
+    pub(super) fn wait(&mut self, command: Pid) -> io::Result<Ending> {
+        let mut witness = self.witness.take();
         loop {
             let info = match self.signals.read_signal() {
                 Ok(Some(info)) => info,
@@ -177,7 +181,8 @@ impl Supervisor {
             let is_our_own = info.ssi_pid == std::process::id();
             let is_from_terminal = info.ssi_code == SI_KERNEL
                 && FROM_TERMINAL.iter().any(|&signal| signal as i32 == number);
-            let went_to_group = witness.has_seen(number) || is_from_terminal;
+            let went_to_group = witness.as_mut().is_some_and(|witness| witness.has_seen(number))
+                || is_from_terminal;
             let has_it_already = went_to_group && getpgid(Some(command)) == Ok(getpgrp());
             if !is_our_own && !has_it_already {
                 pass_on(number, command);

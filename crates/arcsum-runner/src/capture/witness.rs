@@ -16,8 +16,14 @@ pub(crate) struct Witness {
 }
 
 impl Witness {
+    /// One that has seen no signal yet, since a command that starts next has not had those.
+    pub(crate) fn start_clean() -> Self {
+        let witness = Self::start();
+        if witness.pending() == 0 { witness } else { Self::start() }
+    }
+
     /// It ends with its input, so also when this process is killed.
-    pub(crate) fn start() -> Self {
+    fn start() -> Self {
         let spawn = |cat| {
             Command::new(cat)
                 .stdin(Stdio::piped())
@@ -28,12 +34,16 @@ impl Witness {
         Self { process: spawn("/bin/cat").or_else(|_| spawn("cat")).ok(), seen: 0 }
     }
 
-    pub(crate) fn has_seen(&mut self, signal: i32) -> bool {
-        std::thread::sleep(SIGNAL_SPREAD);
-        let pending = |process: &Child| {
+    fn pending(&self) -> u64 {
+        let status = |process: &Child| {
             procfs::process::Process::new(process.id().cast_signed()).ok()?.status().ok()
         };
-        let pending = self.process.as_ref().and_then(pending).map_or(0, |status| status.shdpnd);
+        self.process.as_ref().and_then(status).map_or(0, |status| status.shdpnd)
+    }
+
+    pub(crate) fn has_seen(&mut self, signal: i32) -> bool {
+        std::thread::sleep(SIGNAL_SPREAD);
+        let pending = self.pending();
         let (seen, bit) = (self.seen | pending, 1 << (signal - 1));
         if pending != 0 {
             // A pending signal cannot be cleared, so the next needs a fresh witness.
