@@ -11,6 +11,8 @@ pub(crate) struct Cursor<'a> {
     rest: &'a [u8],
     end: usize,
     pub(crate) dialect: Dialect,
+    /// The dialect's, which is needed for every record.
+    pub(crate) length_unit: u8,
 }
 
 fn decode(order: ByteOrder, word: [u8; 4]) -> u32 {
@@ -44,7 +46,7 @@ impl<'a> Cursor<'a> {
                 .at(4));
         };
         let dialect = Dialect { version, order, producer: Producer::Gcc };
-        Ok(Self { rest, end: bytes.len(), dialect })
+        Ok(Self { rest, end: bytes.len(), dialect, length_unit: dialect.length_unit() as u8 })
     }
 
     pub(crate) fn offset(&self) -> usize {
@@ -60,7 +62,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[cold]
-    fn truncated(&self, what: &'static str, needed: u64) -> FormatError {
+    fn truncated(self, what: &'static str, needed: u64) -> FormatError {
         Cause::Truncated { what, needed, left: self.rest.len() }.at(self.offset())
     }
 
@@ -69,6 +71,14 @@ impl<'a> Cursor<'a> {
         let (word, rest) = self.rest.split_first_chunk().ok_or_else(|| self.truncated(what, 4))?;
         self.rest = rest;
         Ok(decode(self.dialect.order, *word))
+    }
+
+    /// Passes over the next two words, if they are these.
+    #[inline]
+    pub(crate) fn skip_words(&mut self, first: u32, second: u32) -> bool {
+        let words = [first, second].map(|word| decode(self.dialect.order, word.to_le_bytes()));
+        let rest = self.rest.strip_prefix(words.map(u32::to_le_bytes).as_flattened());
+        rest.map(|rest| self.rest = rest).is_some()
     }
 
     /// The low word comes first in either byte order.
@@ -83,14 +93,14 @@ impl<'a> Cursor<'a> {
         let split = usize::try_from(needed).ok().and_then(|at| self.rest.split_at_checked(at));
         let (taken, rest) = split.ok_or_else(|| self.truncated(what, needed))?;
         self.rest = rest;
-        Ok(Self { rest: taken, end: self.offset(), dialect: self.dialect })
+        Ok(Self { rest: taken, end: self.offset(), ..*self })
     }
 
     /// Reads a length word and takes that much.
     #[inline]
     pub(crate) fn body(&mut self, what: &'static str) -> Result<Self> {
         let length = self.word(what)?;
-        self.take(u64::from(length) * self.dialect.length_unit() as u64, what)
+        self.take(u64::from(length) * u64::from(self.length_unit), what)
     }
 
     pub(crate) fn string(&mut self, what: &'static str) -> Result<&'a [u8]> {
@@ -110,7 +120,7 @@ impl<'a> Cursor<'a> {
 
     /// The error for a record body whose length cannot be right.
     #[cold]
-    pub(crate) fn bad_length(&self, what: &'static str) -> FormatError {
+    pub(crate) fn bad_length(self, what: &'static str) -> FormatError {
         Cause::BadLength { what, length: self.rest.len() as i64 }
             .at(self.offset().saturating_sub(4))
     }

@@ -1,12 +1,11 @@
 //! A parsed data file: an index over the bytes that it came in.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{ByteOrder, CounterKind, Dialect, SiteLayout, Summary};
+use crate::{CounterKind, DataLayout, Dialect, SiteLayout, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
@@ -71,32 +70,14 @@ pub(crate) struct ParsedFile {
     pub(crate) header: Header,
     pub(crate) site_layout: SiteLayout,
     pub(crate) summary: Summary,
-    pub(crate) layout: DataLayout,
-    pub(crate) functions: Vec<FunctionEntry>,
+    pub(crate) layout: Arc<DataLayout>,
     /// Where the records are that have any bytes. Most have none, being all zero or without sites.
     pub(crate) stored: Vec<StoredRecord>,
+    /// For each position, and one past the last, where its records start in `stored`.
+    pub(crate) first_stored: Vec<u32>,
     pub(crate) claimed_counters: u64,
     pub(crate) end: usize,
     pub(crate) terminated: bool,
-}
-
-/// The functions of a data file and the sizes of their records. The runs of one program have
-/// equal ones, so what was checked of one holds for the next.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DataLayout {
-    pub(crate) order: ByteOrder,
-    pub(crate) kinds: Vec<CounterKind>,
-    /// For a position without data a 0. For a function a 1, its id, and a size for each kind.
-    pub(crate) words: Vec<u32>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct FunctionEntry {
-    pub(crate) id: Option<FunctionId>,
-    pub(crate) extra: Range<u32>,
-    /// Its places in the layout's words, and among the stored records.
-    pub(crate) first_size: u32,
-    pub(crate) stored: Range<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -123,11 +104,6 @@ impl ParsedFile {
             bytes: &self.bytes[start as usize..end as usize],
         }
     }
-
-    pub(crate) fn push_absent_function(&mut self) {
-        self.layout.words.push(0);
-        self.functions.push(FunctionEntry { id: None, extra: 0..0, first_size: 0, stored: 0..0 });
-    }
 }
 
 impl DataFile {
@@ -150,6 +126,11 @@ impl DataFile {
 
     pub fn layout(&self) -> &DataLayout {
         &self.0.layout
+    }
+
+    /// The same, to keep once the file is gone.
+    pub fn shared_layout(&self) -> Arc<DataLayout> {
+        self.0.layout.clone()
     }
 
     /// The counters that the file stands for, counting those of folded all-zero records.
@@ -185,10 +166,8 @@ impl DataFile {
 
     /// The functions in file order; `None` is a record that says "no data for this position".
     pub fn functions(&self) -> impl ExactSizeIterator<Item = Option<FunctionData<'_>>> + Clone {
-        self.0
-            .functions
-            .iter()
-            .map(|entry| entry.id.map(|id| FunctionData { file: &self.0, entry, id }))
+        let (file, ids) = (&*self.0, self.0.layout.ids.iter().enumerate());
+        ids.map(move |(position, id)| id.map(|id| FunctionData { file, position, id }))
     }
 }
 
@@ -196,7 +175,7 @@ impl DataFile {
 #[derive(Clone, Copy)]
 pub struct FunctionData<'a> {
     file: &'a ParsedFile,
-    entry: &'a FunctionEntry,
+    position: usize,
     id: FunctionId,
 }
 
@@ -208,14 +187,14 @@ impl<'a> FunctionData<'a> {
 
     /// The rest of the function record: old clang puts the name there.
     pub fn extra(self) -> &'a [u8] {
-        &self.file.bytes[self.entry.extra.start as usize..self.entry.extra.end as usize]
+        self.file.layout.extra(self.position)
     }
 
     /// One record for each of the file's kinds.
     #[inline]
     pub fn records(self) -> impl Iterator<Item = Counters<'a>> + Clone {
         let (layout, mut stored) = (self.file.site_layout, self.stored_records().peekable());
-        let sizes = &self.file.layout.words[self.entry.first_size as usize..];
+        let sizes = self.file.layout.sizes(self.position);
         self.file.layout.kinds.iter().zip(sizes).map(move |(&kind, &len)| {
             match stored.next_if(|record| record.kind == kind) {
                 Some(record) => record,
@@ -227,8 +206,8 @@ impl<'a> FunctionData<'a> {
     /// Only the records that [store](Counters::stored) anything.
     #[inline]
     pub fn stored_records(self) -> impl Iterator<Item = Counters<'a>> + Clone {
-        let records =
-            &self.file.stored[self.entry.stored.start as usize..self.entry.stored.end as usize];
+        let [start, end] = [0, 1].map(|step| self.file.first_stored[self.position + step] as usize);
+        let records = &self.file.stored[start..end];
         records.iter().map(move |record| self.file.counters(record))
     }
 

@@ -20,25 +20,24 @@ mod data;
 mod dialect;
 mod error;
 mod kind;
+mod layout;
 mod lines;
 mod notes;
-mod packed;
 mod read_data;
-mod read_usual;
+mod released;
 mod stream;
 mod summary;
 mod tag;
 mod write;
 
-pub use data::{
-    Counters, DataFile, DataLayout, FunctionData, FunctionId, Header, PlacedRecord, SiteView,
-};
+pub use data::{Counters, DataFile, FunctionData, FunctionId, Header, PlacedRecord, SiteView};
 pub use dialect::{ByteOrder, Dialect, Producer, SiteLayout, Version};
 pub use error::{Cause, FileKind, FormatError};
 pub use kind::CounterKind;
+pub use layout::{DataLayout, FunctionLayout};
 pub use lines::{Condition, FunctionLines, LineRun, read_function_lines};
 pub use notes::{FlowArc, FunctionNotes, Notes};
-pub use packed::{PackedFile, PackedRecords};
+pub use released::{PackedFile, PackedRecords};
 pub use stream::{StreamEntry, is_stream, split_stream};
 pub use summary::{Bucket, ClangForm, Histogram, ProgramSummary, Summary};
 pub use write::DataWriter;

@@ -5,19 +5,23 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::cursor::{Cursor, Result};
-use crate::data::{DataLayout, FunctionEntry, ParsedFile, StoredRecord};
-use crate::read_usual::{MOST_FUNCTIONS, MOST_PAIRS, read_usual_functions};
+use crate::data::{ParsedFile, StoredRecord};
 use crate::{
-    ByteOrder, Cause, CounterKind, DataFile, FileKind, Header, Producer, SiteLayout, Summary, tag,
+    ByteOrder, Cause, CounterKind, DataFile, DataLayout, Dialect, FileKind, FormatError, Header,
+    Producer, SiteLayout, Summary, tag,
 };
+
+/// The runtime keeps 32 for a site, but racing threads can each append to a list that is nearly
+/// full. A bound keeps the quadratic merge cheap.
+const MOST_PAIRS: usize = 32 * 32;
+
+/// Far beyond any real object. A position takes more memory than the record that it stands for.
+const MOST_FUNCTIONS: usize = 1 << 20;
 
 const USUAL_FUNCTION_BYTES: usize = 90;
 
 /// The length of a program summary up to GCC 4.7.
 const OLD_SUMMARY_BYTES: usize = 36;
-
-/// See [`read_usual_functions`].
-type Shortcut = fn(&mut ParsedFile, &[u8], usize) -> usize;
 
 impl DataFile {
     /// Whether this is what clang writes for an object with no functions: its summary, and its ending.
@@ -37,55 +41,95 @@ impl DataFile {
     /// Checks all that a file can show by itself about its structure. Whether its list of
     /// functions is complete is for the header checksum and the notes to say.
     pub fn parse(bytes: Bytes) -> Result<Self> {
-        Self::parse_with(bytes, read_usual_functions)
-    }
-
-    fn parse_with(bytes: Bytes, shortcut: Shortcut) -> Result<Self> {
         let mut cursor = Cursor::open(&bytes, FileKind::Data)?;
-        // Growing from nothing shows in the profile.
-        let functions = (bytes.len() / USUAL_FUNCTION_BYTES + 2).min(1 << 14);
-        let mut file = ParsedFile {
-            bytes: Bytes::new(),
-            header: read_header(&mut cursor)?,
-            summary: Summary::Absent,
-            site_layout: cursor.dialect.site_layout(),
-            layout: DataLayout {
-                order: cursor.dialect.order,
-                kinds: Vec::new(),
-                words: Vec::with_capacity(10 * functions),
-            },
-            functions: Vec::with_capacity(functions),
-            stored: Vec::with_capacity(2 * functions),
-            claimed_counters: 0,
-            end: 0,
-            terminated: false,
-        };
-        file.read_records(&mut cursor, shortcut)?;
-        file.end = cursor.offset();
-        file.bytes = match file.header.dialect.order {
-            ByteOrder::Little => bytes,
-            ByteOrder::Big => file.with_little_endian_counters(&bytes),
-        };
-        // An upload may hold hundreds of files at once, so what has grown gives back its slack.
-        file.functions.shrink_to(functions);
-        file.layout.words.shrink_to(10 * functions);
-        file.stored.shrink_to(2 * functions);
-        Ok(Self(Arc::new(file)))
+        let mut reader = Reader::new(read_header(&mut cursor)?, bytes.len());
+        reader.read_records(&mut cursor)?;
+        let end = cursor.offset();
+        Ok(Self(Arc::new(reader.finish(bytes, end))))
     }
 }
 
-impl ParsedFile {
-    fn read_records(&mut self, cursor: &mut Cursor<'_>, shortcut: Shortcut) -> Result<()> {
+/// What every function's record of one kind must be like.
+#[derive(Clone, Copy)]
+struct Expected {
+    tag: u32,
+    kind: CounterKind,
+    /// The bits that its length in bytes must not have. Every site's width is a power of two.
+    ragged_bits: u64,
+    /// Whether a negative length may stand for that many zeros.
+    may_fold: bool,
+}
+
+impl Expected {
+    fn of(kind: CounterKind, dialect: Dialect) -> Self {
+        Self {
+            tag: tag::of_counter(kind as u32),
+            kind,
+            ragged_bits: 8 * u64::from(kind.site_width()) - 1,
+            may_fold: dialect.folds_zero_records() && !kind.tracks_values(),
+        }
+    }
+}
+
+struct Reader {
+    header: Header,
+    summary: Summary,
+    /// One for each kind that the first function has.
+    expected: Vec<Expected>,
+    layout: DataLayout,
+    stored: Vec<StoredRecord>,
+    first_stored: Vec<u32>,
+    claimed_counters: u64,
+    terminated: bool,
+}
+
+impl Reader {
+    fn new(header: Header, length: usize) -> Self {
+        // Growing from nothing shows in the profile.
+        let functions = (length / USUAL_FUNCTION_BYTES + 2).min(1 << 14);
+        Self {
+            header,
+            summary: Summary::Absent,
+            expected: Vec::with_capacity(CounterKind::ALL.len()),
+            layout: DataLayout {
+                ids: Vec::with_capacity(functions),
+                sizes: Vec::with_capacity(6 * functions),
+                ..DataLayout::default()
+            },
+            stored: Vec::with_capacity(2 * functions),
+            first_stored: Vec::with_capacity(functions),
+            claimed_counters: 0,
+            terminated: false,
+        }
+    }
+
+    fn finish(mut self, bytes: Bytes, end: usize) -> ParsedFile {
+        self.first_stored.push(self.stored.len() as u32);
+        self.layout.kinds = self.expected.iter().map(|expected| expected.kind).collect();
+        ParsedFile {
+            bytes: match self.header.dialect.order {
+                ByteOrder::Little => bytes,
+                ByteOrder::Big => with_little_endian_counters(&bytes, &self.stored),
+            },
+            header: self.header,
+            site_layout: self.header.dialect.site_layout(),
+            summary: self.summary,
+            layout: Arc::new(self.layout),
+            stored: self.stored,
+            first_stored: self.first_stored,
+            claimed_counters: self.claimed_counters,
+            end,
+            terminated: self.terminated,
+        }
+    }
+
+    fn read_records(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         while !cursor.is_empty() {
             let offset = cursor.offset();
             let after_clang_summary = matches!(self.summary, Summary::Clang { .. });
             match cursor.word("a record tag")? {
                 tag::END => return self.read_ending(cursor),
-                tag::FUNCTION if !after_clang_summary => {
-                    self.read_function(cursor)?;
-                    let read = shortcut(self, cursor.rest(), cursor.offset());
-                    cursor.take(read as u64, "functions")?;
-                }
+                tag::FUNCTION if !after_clang_summary => *cursor = self.read_function(*cursor)?,
                 record @ (tag::OBJECT_SUMMARY | tag::PROGRAM_SUMMARY) => {
                     let body = cursor.body("a summary")?;
                     // Of the files that claim such a version, only clang's have a shorter one.
@@ -95,7 +139,7 @@ impl ParsedFile {
                     {
                         return Err(Cause::TooOld(cursor.dialect.version).at(offset));
                     }
-                    if self.functions.is_empty() {
+                    if self.layout.ids.is_empty() {
                         self.summary.read_leading(record, body)?;
                     } else {
                         self.summary.read_trailing(record, body)?;
@@ -125,116 +169,127 @@ impl ParsedFile {
         Ok(())
     }
 
-    fn read_function(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
-        let whole = cursor.body("a function record")?;
-        if self.functions.len() == MOST_FUNCTIONS {
+    /// Returns the cursor after it. Taking that by value lets it stay in registers.
+    #[inline]
+    fn read_function<'a>(&mut self, mut cursor: Cursor<'a>) -> Result<Cursor<'a>> {
+        let (whole, position) = (cursor.body("a function record")?, self.layout.ids.len());
+        if position == MOST_FUNCTIONS {
             return Err(Cause::TooMany("functions").at(whole.offset()));
         }
+        self.first_stored.push(self.stored.len() as u32);
         if whole.is_empty() {
-            self.push_absent_function();
-            return Ok(());
+            self.layout.ids.push(None);
+            self.layout.sizes.resize((position + 1) * self.expected.len(), 0);
+            return Ok(cursor);
         }
         let mut body = whole;
         let id = body.function_id()?;
-        if !body.is_empty() && cursor.dialect.notes_have_flags() {
-            return Err(whole.bad_length("a function record"));
+        if !body.is_empty() {
+            if cursor.dialect.notes_have_flags() {
+                return Err(whole.bad_length("a function record"));
+            }
+            self.layout.extras.insert(position, body.rest().into());
         }
-        let extra = body.offset() as u32..cursor.offset() as u32;
-        let (first_size, first_stored) =
-            (self.layout.words.len() as u32 + 4, self.stored.len() as u32);
-        self.layout.words.extend([1, id.ident, id.lineno_checksum, id.cfg_checksum]);
-        self.read_counter_records(cursor).map_err(|error| error.inside(Some(id.ident)))?;
-        let stored = first_stored..self.stored.len() as u32;
-        self.functions.push(FunctionEntry { id: Some(id), extra, first_size, stored });
-        Ok(())
+        let after = self.read_counter_records(cursor);
+        self.layout.ids.push(Some(id));
+        after.map_err(|error| error.inside(Some(id.ident)))
     }
 
-    fn read_counter_records(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
-        let is_first = self.layout.kinds.is_empty();
-        if is_first {
-            while let Some(kind) = peek_kind(cursor)? {
-                if self.layout.kinds.last().is_some_and(|last| *last >= kind) {
-                    return Err(Cause::Misplaced("a counter record").at(cursor.offset()));
-                }
-                self.read_counters(cursor, kind, self.layout.kinds.len())?;
-                self.layout.kinds.push(kind);
-            }
-            if self.layout.kinds.is_empty() {
-                return Err(Cause::Incomplete("counters").at(cursor.offset()));
-            }
-            return Ok(());
+    #[inline(always)]
+    fn read_counter_records<'a>(&mut self, mut cursor: Cursor<'a>) -> Result<Cursor<'a>> {
+        if self.expected.is_empty() {
+            self.learn_kinds(cursor)?;
         }
-        for index in 0..self.layout.kinds.len() {
-            let kind = self.layout.kinds[index];
-            if cursor.clone().word("a counter record")? != tag::of_counter(kind as u32) {
-                return Err(self.uneven_kinds(cursor, index)?);
+        let (function, first_size) = (self.layout.ids.len() as u32, self.layout.sizes.len());
+        self.layout.sizes.resize(first_size + self.expected.len(), 0);
+        let sizes = &mut self.layout.sizes[first_size..];
+        for (place, (expected, size)) in self.expected.iter().zip(sizes).enumerate() {
+            // Most functions have no sites of most kinds.
+            if cursor.skip_words(expected.tag, 0) {
+                continue;
             }
-            self.read_counters(cursor, kind, index)?;
+            let before = cursor;
+            if cursor.word("a counter record")? != expected.tag {
+                return Err(uneven_kinds(before, &self.expected, place)?);
+            }
+            let CounterRecord { counters, body } = read_counters(&mut cursor, expected)?;
+            let kind = expected.kind;
+            *size = if kind.tracks_values() { count_sites(body, kind)? } else { counters as u32 };
+            self.claimed_counters += counters;
+            if !body.is_empty() {
+                let (start, end) = (body.offset() as u32, cursor.offset() as u32);
+                let (size, place) = (*size, place as u8);
+                self.stored.push(StoredRecord { start, end, size, kind, function, place });
+            }
         }
         match peek_kind(cursor)? {
-            Some(_) => Err(self.uneven_kinds(cursor, self.layout.kinds.len())?),
-            None => Ok(()),
+            Some(_) => Err(uneven_kinds(cursor, &self.expected, self.expected.len())?),
+            None => Ok(cursor),
         }
     }
 
+    /// Looks ahead over the records of the first function.
     #[cold]
-    fn uneven_kinds(&self, cursor: &Cursor<'_>, agreed: usize) -> Result<crate::FormatError> {
-        let next = peek_kind(cursor)?;
-        let word = cursor.clone().word("a record tag")?;
-        if next.is_none() && word != tag::END && word != tag::FUNCTION {
-            return Ok(Cause::UnknownTag(word).at(cursor.offset()));
+    fn learn_kinds(&mut self, mut cursor: Cursor<'_>) -> Result<()> {
+        while let Some(kind) = peek_kind(cursor)? {
+            if self.expected.last().is_some_and(|last| last.kind >= kind) {
+                return Err(Cause::Misplaced("a counter record").at(cursor.offset()));
+            }
+            let expected = Expected::of(kind, cursor.dialect);
+            cursor.word("a counter record")?;
+            read_counters(&mut cursor, &expected)?;
+            self.expected.push(expected);
         }
-        let found = self.layout.kinds[..agreed].iter().chain(&next).map(|kind| kind.name());
-        let expected = self.layout.kinds.iter().map(|kind| kind.name());
-        let (expected, found) = (expected.collect::<Vec<_>>(), found.collect::<Vec<_>>());
-        let cause = Cause::UnevenKinds { expected: expected.join(", "), found: found.join(", ") };
-        Ok(cause.at(cursor.offset()))
-    }
-
-    fn read_counters(
-        &mut self,
-        cursor: &mut Cursor<'_>,
-        kind: CounterKind,
-        place: usize,
-    ) -> Result<()> {
-        let what = "a counter record";
-        cursor.word(what)?;
-        let dialect = cursor.dialect;
-        let length = i64::from(cursor.word(what)?.cast_signed()) * dialect.length_unit() as i64;
-        let start = cursor.offset();
-        let counters = length.unsigned_abs() / 8;
-        let may_fold = dialect.folds_zero_records() && !kind.tracks_values();
-        // Every width is a power of two.
-        let ragged = length.unsigned_abs() & (8 * u64::from(kind.site_width()) - 1) != 0;
-        if ragged || (length < 0 && !may_fold) {
-            return Err(Cause::BadLength { what, length }.at(start - 4));
+        if self.expected.is_empty() {
+            return Err(Cause::Incomplete("counters").at(cursor.offset()));
         }
-        let body = cursor.take(length.max(0).cast_unsigned(), what)?;
-        let len = if kind.tracks_values() { count_sites(body, kind)? } else { counters as u32 };
-        self.claimed_counters += counters;
-        self.layout.words.push(len);
-        if !body.is_empty() {
-            self.stored.push(StoredRecord {
-                start: start as u32,
-                end: cursor.offset() as u32,
-                size: len,
-                kind,
-                function: self.functions.len() as u32,
-                place: place as u8,
-            });
-        }
+        self.layout.sizes.resize(self.layout.ids.len() * self.expected.len(), 0);
         Ok(())
     }
+}
 
-    /// Swapping each word makes a counter, whose low word is first, a plain little-endian number.
-    fn with_little_endian_counters(&self, bytes: &[u8]) -> Bytes {
-        let mut copy = bytes.to_vec();
-        for record in &self.stored {
-            let words = copy[record.start as usize..record.end as usize].as_chunks_mut::<4>().0;
-            words.iter_mut().for_each(|word| word.reverse());
-        }
-        copy.into()
+struct CounterRecord<'a> {
+    /// As many as it stands for.
+    counters: u64,
+    /// Empty if they are all zero and were left out.
+    body: Cursor<'a>,
+}
+
+/// Reads what follows a counter record's tag.
+#[inline(always)]
+fn read_counters<'a>(cursor: &mut Cursor<'a>, expected: &Expected) -> Result<CounterRecord<'a>> {
+    let what = "a counter record";
+    let length = i64::from(cursor.word(what)?.cast_signed()) * i64::from(cursor.length_unit);
+    if length.unsigned_abs() & expected.ragged_bits != 0 || (length < 0 && !expected.may_fold) {
+        return Err(Cause::BadLength { what, length }.at(cursor.offset() - 4));
     }
+    let body = cursor.take(length.max(0).cast_unsigned(), what)?;
+    Ok(CounterRecord { counters: length.unsigned_abs() / 8, body })
+}
+
+/// The error for a function that has the first `agreed` of the expected kinds, and then differs.
+#[cold]
+fn uneven_kinds(cursor: Cursor<'_>, expected: &[Expected], agreed: usize) -> Result<FormatError> {
+    let next = peek_kind(cursor)?;
+    let word = cursor.clone().word("a record tag")?;
+    if next.is_none() && word != tag::END && word != tag::FUNCTION {
+        return Ok(Cause::UnknownTag(word).at(cursor.offset()));
+    }
+    let expected: Vec<_> = expected.iter().map(|expected| expected.kind.name()).collect();
+    let found: Vec<_> =
+        expected[..agreed].iter().copied().chain(next.map(CounterKind::name)).collect();
+    let cause = Cause::UnevenKinds { expected: expected.join(", "), found: found.join(", ") };
+    Ok(cause.at(cursor.offset()))
+}
+
+/// Swapping each word makes a counter, whose low word is first, a plain little-endian number.
+fn with_little_endian_counters(bytes: &[u8], records: &[StoredRecord]) -> Bytes {
+    let mut copy = bytes.to_vec();
+    for record in records {
+        let words = copy[record.start as usize..record.end as usize].as_chunks_mut::<4>().0;
+        words.iter_mut().for_each(|word| word.reverse());
+    }
+    copy.into()
 }
 
 fn read_header(cursor: &mut Cursor<'_>) -> Result<Header> {
@@ -251,7 +306,7 @@ fn read_header(cursor: &mut Cursor<'_>) -> Result<Header> {
 
 /// The kind of the next record, if it holds counters.
 #[inline]
-fn peek_kind(cursor: &Cursor<'_>) -> Result<Option<CounterKind>> {
+fn peek_kind(cursor: Cursor<'_>) -> Result<Option<CounterKind>> {
     let Ok(tag) = cursor.clone().word("a record tag") else { return Ok(None) };
     let Some(number) = tag::counter_number(tag) else { return Ok(None) };
     let dialect = cursor.dialect;
@@ -289,39 +344,4 @@ fn count_sites(mut body: Cursor<'_>, kind: CounterKind) -> Result<u32> {
         sites += 1;
     }
     Ok(sites)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_shortcut_changes_no_result_and_no_error() {
-        let shown = |parsed: Result<DataFile>| {
-            parsed.map(|DataFile(file)| {
-                format!(
-                    "{:?}",
-                    (&file.layout, &file.functions, &file.stored, file.claimed_counters, file.end)
-                )
-            })
-        };
-        for set in ["gcc-9", "gcc-10", "gcc-11", "gcc-12"] {
-            let whole =
-                std::fs::read(format!("../../tests/fixtures/sets/{set}/runs/1/common.gcda"))
-                    .unwrap();
-            for place in 0..whole.len() {
-                let changed = [1, 4, 8, 0xff].map(|bits| {
-                    [&whole[..place], &[whole[place] ^ bits], &whole[place + 1..]].concat()
-                });
-                for bytes in changed.into_iter().chain([whole[..place].to_vec()]).map(Bytes::from) {
-                    let careful = DataFile::parse_with(bytes.clone(), |_, _, _| 0);
-                    assert_eq!(
-                        shown(DataFile::parse(bytes)),
-                        shown(careful),
-                        "{set}, offset {place}"
-                    );
-                }
-            }
-        }
-    }
 }

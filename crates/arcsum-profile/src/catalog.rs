@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use arcsum_format::{DataLayout, FlowArc, FunctionId, FunctionNotes, Notes};
+use arcsum_format::{DataFile, DataLayout, FlowArc, FunctionId, FunctionNotes, Notes};
 use arcsum_model::ObjectPath;
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +47,12 @@ pub(crate) struct Fit {
     pub(crate) layout: DataLayout,
     pub(crate) list_checksum: u32,
     pub(crate) shape: Arc<Shape>,
+}
+
+impl Fit {
+    pub(crate) fn holds_for(&self, data: &DataFile) -> bool {
+        self.shape.order == data.header().dialect.order && self.layout == *data.layout()
+    }
 }
 
 impl Object {

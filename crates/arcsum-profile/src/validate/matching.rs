@@ -44,9 +44,8 @@ pub(super) fn find_object(
 ) -> Result<(ObjectId, Arc<Shape>), Mismatch> {
     let mut ids = data.functions().flatten().map(|function| function.id());
     let stamped = catalog.resolve(catalog.with_stamp(data.header().stamp)).next();
-    let known = stamped
-        .and_then(|(_, _, object)| object.first_fit.get())
-        .filter(|fit| fit.layout == *data.layout());
+    let known =
+        stamped.and_then(|(_, _, object)| object.first_fit.get()).filter(|fit| fit.holds_for(data));
     let list_checksum =
         known.map_or_else(|| FunctionId::header_checksum(ids.clone()), |fit| fit.list_checksum);
     let search = Search { name, data, catalog, list_checksum };
@@ -128,7 +127,7 @@ impl Search<'_> {
             let found = data.header().stamp;
             return Err(Mismatch::stamp(notes.stamp, found, path, owner_of_stamp(found)));
         }
-        let shape = match object.first_fit.get().filter(|fit| fit.layout == *data.layout()) {
+        let shape = match object.first_fit.get().filter(|fit| fit.holds_for(data)) {
             Some(fit) => fit.shape.clone(),
             None => Arc::new(check_functions(data, notes, path).map_err(|mismatch| {
                 if self.continues(object) { mismatch.blaming_notes(path) } else { mismatch }
