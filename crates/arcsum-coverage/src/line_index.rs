@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use arcsum_format::DataFile;
 use arcsum_model::{Code, File, Problem, Warning};
-use arcsum_profile::{Catalog, Object, ObjectId, Profile};
+use arcsum_profile::{Catalog, Counts, Object, ObjectId, Profile};
 use roaring::RoaringBitmap;
 
 use crate::file_names::{FileId, FileNames, each_object};
@@ -69,28 +69,32 @@ impl LineIndex {
 
     /// The lines that these files of `catalog`'s objects show to have run.
     pub fn lines_run(&self, files: &[(ObjectId, DataFile)], catalog: &Catalog) -> RoaringBitmap {
+        self.lines_of_counts(&Counts::new(files.iter().cloned()), catalog)
+    }
+
+    /// The same, for an upload's counts.
+    pub fn lines_of_counts(&self, counts: &Counts, catalog: &Catalog) -> RoaringBitmap {
         let mut run = vec![0_u8; self.lines.len().div_ceil(8)];
-        for (id, file) in files {
-            let Some(((_, object), functions)) = catalog.get(*id).zip(self.blocks.get(id.index()))
+        for file in counts.files() {
+            let id = file.object();
+            let Some(((_, object), functions)) = catalog.get(id).zip(self.blocks.get(id.index()))
             else {
                 continue;
             };
-            let mut data = file.functions().flatten().peekable();
-            for (number, (notes, blocks)) in
-                object.notes().functions.iter().zip(functions).enumerate()
-            {
-                let Some(arcs) = data
-                    .next_if(|data| data.id() == notes.id)
-                    .and_then(|data| data.arcs())
-                    .filter(|arcs| !arcs.is_zero())
-                else {
-                    continue;
-                };
-                let has_run = blocks_run(object, number, &arcs.stored().collect::<Vec<_>>());
-                for &(_, line) in blocks.iter().filter(|(block, _)| has_run[*block as usize]) {
+            // A file has some of its notes' functions, in their order.
+            let mut in_notes = object.notes().functions.iter().enumerate();
+            let numbers: Vec<_> = file
+                .functions()
+                .map(|found| found.and_then(|found| in_notes.find(|(_, it)| it.id == found.id)))
+                .collect();
+            file.each_arcs(|position, arcs| {
+                let Some(&Some((number, _))) = numbers.get(position) else { return };
+                let has_run = blocks_run(object, number, arcs);
+                let blocks = functions.get(number).into_iter().flatten();
+                for &(_, line) in blocks.filter(|(block, _)| has_run[*block as usize]) {
                     run[line as usize / 8] |= 1 << (line % 8);
                 }
-            }
+            });
         }
         let mut run = RoaringBitmap::from_lsb0_bytes(0, &run);
         run.optimize();

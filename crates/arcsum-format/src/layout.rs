@@ -53,13 +53,12 @@ impl DataLayout {
 
     /// In file order. `None` is a position without data.
     pub fn functions(&self) -> impl ExactSizeIterator<Item = Option<FunctionLayout<'_>>> + Clone {
-        self.ids.iter().enumerate().map(|(position, id)| {
-            id.map(|id| FunctionLayout {
-                id,
-                extra: self.extra(position),
-                sizes: self.sizes(position),
-            })
-        })
+        (0..self.ids.len()).map(|position| self.function(position))
+    }
+
+    pub fn function(&self, position: usize) -> Option<FunctionLayout<'_>> {
+        let id = (*self.ids.get(position)?)?;
+        Some(FunctionLayout { id, extra: self.extra(position), sizes: self.sizes(position) })
     }
 
     /// Those of the function at `position`. Empty beyond the last.

@@ -38,20 +38,20 @@ pub struct Object {
     /// Each function's solving order, worked out when the function first has counts.
     flows: Vec<OnceLock<Option<Flow>>>,
     pub(crate) outlines: Vec<Box<[BlockOutline]>>,
-    pub(crate) first_fit: OnceLock<Fit>,
+    pub(crate) first_fit: OnceLock<Arc<Fit>>,
 }
 
 /// A data file's layout that agrees with the notes, so that the next one like it needs no check.
 #[derive(Debug)]
 pub(crate) struct Fit {
-    pub(crate) layout: DataLayout,
+    pub(crate) layout: Arc<DataLayout>,
     pub(crate) list_checksum: u32,
-    pub(crate) shape: Arc<Shape>,
+    pub(crate) shape: Shape,
 }
 
 impl Fit {
     pub(crate) fn holds_for(&self, data: &DataFile) -> bool {
-        self.shape.order == data.header().dialect.order && self.layout == *data.layout()
+        self.shape.order == data.header().dialect.order && *self.layout == *data.layout()
     }
 }
 

@@ -14,11 +14,6 @@ pub(crate) trait CounterRecord: Copy {
 
     /// Each value site's total and highest count; may yield nothing if all are empty.
     fn site_peaks(self) -> impl Iterator<Item = (i64, i64)>;
-
-    /// The sum of the counters, as a measure of heat.
-    fn counts(self) -> u64 {
-        self.counters().fold(0, |sum: u64, count| sum.saturating_add(count.max(0).cast_unsigned()))
-    }
 }
 
 impl CounterRecord for Counters<'_> {

@@ -1,7 +1,7 @@
 //! Validates GCC profile data against its notes, and merges it exactly as libgcov does.
 //!
 //! The crate does no I/O. Notes go into a [`Catalog`]; [`validate`] matches data files to its
-//! objects; a [`Batch`] of accepted files is added to a [`Profile`]; [`render`] writes the files
+//! objects; the [`Counts`] of the accepted files are added to a [`Profile`]; [`render`] writes the files
 //! and chooses the compiler flags. Order matters: top-N counters and GCC 7's histograms depend on
 //! it, as they do in the runtime.
 //!
@@ -23,9 +23,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod batch;
 mod carry;
 mod catalog;
+mod counts;
 mod diff;
 mod dump;
 mod estimate;
@@ -39,28 +39,32 @@ mod offline;
 mod outline;
 mod pull_guard;
 mod register;
+mod released;
 mod render;
 mod shape;
 mod training;
 pub mod v1;
+pub mod v3;
 mod validate;
 mod value_sites;
 
-pub use batch::Batch;
 pub use carry::{CarryOptions, Pool, Retargeted, check, retarget, share_out};
 pub use catalog::{Catalog, Object, ObjectId};
+pub use counts::{Counts, FileCounts};
 pub use diff::diff;
 pub use dump::{CountsUsed, DumpReader, DumpedFunction};
 pub use estimate::{mark_as_estimate, refuse_estimate, with_estimates};
 pub use functions::{demangle, functions};
-pub use merge::{Entry, Increment, Milestone, ObjectTotal, Profile, Stack, StackBuilder};
+pub use merge::{Entry, Milestone, ObjectTotal, Profile, Stack, StackBuilder};
 pub use offline::{LocalMerge, LocalUpload};
 pub use pull_guard::{Provenance, PullManifest};
 pub use register::{NewNotes, NotesChange, is_link_leftover, parse_notes, plan_registration};
+pub use released::{Batch, Increment};
 pub use render::{RenderOptions, Rendered, render, render_carried};
 pub use shape::Shape;
 pub use training::thin_training;
 pub use validate::{
-    Accepted, ShapeClaims, Verdict, flow_warning, refuse_upload, validate, validate_partial,
+    Accepted, Claimed, ShapeClaims, ValidUpload, Verdict, flow_warning, refuse_upload, validate,
+    validate_partial,
 };
 pub use value_sites::ValueSites;

@@ -1,23 +1,35 @@
 //! Merging without a server: against notes if there are any, otherwise by relative path.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use arcsum_format::{
     CounterKind, DataFile, DataLayout, FunctionId, Header, StreamEntry, is_stream, split_stream,
 };
 use arcsum_model::{Code, File, FilePath, FileProblem, Limits, ObjectPath, Problem, Warning};
 
-use crate::shape::SiteRecord;
-use crate::validate::{Mismatch, check_header_checksum, newer_compiler_warning, unreadable};
-use crate::{Batch, Catalog, Entry, ObjectId, ObjectTotal, Profile, Shape, ShapeClaims, Verdict};
-use crate::{flow_warning, parse_notes, plan_registration, refuse_upload, validate};
+use crate::catalog::{Catalog, ObjectId};
+use crate::counts::{Counts, FileCounts};
+use crate::merge::{Entry, ObjectTotal, Profile};
+use crate::register::{parse_notes, plan_registration};
+use crate::shape::{Shape, SiteRecord};
+use crate::validate::{
+    Mismatch, ValidUpload, Verdict, check_header_checksum, newer_compiler_warning, refuse_upload,
+    unreadable, validate,
+};
 
 /// One input, checked as far as it can be on its own. Many can be read at once.
 pub struct LocalUpload(Checked);
 
 enum Checked {
-    AgainstNotes(Verdict),
-    ByPath(Vec<Result<(ObjectPath, DataFile), FileProblem>>),
+    AgainstNotes { valid: ValidUpload, refused: Vec<FileProblem>, warnings: Vec<Warning> },
+    ByPath(Vec<Result<NamedFile, FileProblem>>),
+}
+
+/// A file whose object is not yet known.
+struct NamedFile {
+    path: ObjectPath,
+    counts: FileCounts,
 }
 
 impl Catalog {
@@ -39,14 +51,16 @@ impl LocalUpload {
     pub fn read(files: &[File], catalog: Option<&Catalog>) -> Result<Self, Problem> {
         Ok(Self(match catalog {
             Some(catalog) => {
-                Checked::AgainstNotes(validate(files, catalog, &Limits::NONE, &mut |_| None)?)
+                let Verdict { accepted, refused, warnings } =
+                    validate(files, catalog, &Limits::NONE, &mut |_| None)?;
+                Checked::AgainstNotes { valid: ValidUpload::new(accepted), refused, warnings }
             }
             None => Checked::ByPath(files.iter().flat_map(read_alone).collect()),
         }))
     }
 }
 
-fn read_alone(file: &File) -> Vec<Result<(ObjectPath, DataFile), FileProblem>> {
+fn read_alone(file: &File) -> Vec<Result<NamedFile, FileProblem>> {
     let read = |name: &FilePath, bytes| {
         let data = DataFile::parse(bytes).map_err(|error| unreadable(&error))?;
         check_header_checksum(
@@ -63,7 +77,8 @@ fn read_alone(file: &File) -> Vec<Result<(ObjectPath, DataFile), FileProblem>> {
             );
             return Err(Mismatch::new(Code::Malformed, detail));
         }
-        Ok((ObjectPath::of(name).map_err(|cause| Mismatch::new(Code::UnsafePath, cause))?, data))
+        let path = ObjectPath::of(name).map_err(|cause| Mismatch::new(Code::UnsafePath, cause))?;
+        Ok(NamedFile { path, counts: FileCounts::of(ObjectId::from_index(0), &data) })
     };
     let read_entry = |entry: Result<StreamEntry, _>| {
         entry
@@ -86,7 +101,7 @@ pub struct LocalMerge<'a> {
     shapes: HashMap<ObjectId, Shape>,
     paths: HashMap<ObjectPath, ObjectId>,
     /// Later files like these need no check.
-    first_files: HashMap<ObjectId, (Header, DataLayout)>,
+    first_files: HashMap<ObjectId, (Header, Arc<DataLayout>)>,
     profile: Profile,
     runs: u64,
 }
@@ -99,73 +114,65 @@ impl<'a> LocalMerge<'a> {
 
     /// Merges `upload` as the newest execution. After an error, the merge is not to be used.
     pub fn add(&mut self, upload: LocalUpload) -> Result<Vec<Warning>, Problem> {
-        let (mut files, mut refused, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-        match upload.0 {
-            Checked::AgainstNotes(verdict) => {
+        let (counts, refused, warnings) = match upload.0 {
+            Checked::AgainstNotes { mut valid, mut refused, mut warnings } => {
                 let empty = Catalog::default();
-                let (catalog, mut claims) =
-                    (self.catalog.unwrap_or(&empty), ShapeClaims::default());
-                (refused, warnings) = (verdict.refused, verdict.warnings);
-                warnings.extend(flow_warning(&verdict.accepted, catalog));
-                for file in verdict.accepted {
-                    refused
-                        .extend(claims.admit(&file, self.shapes.get(&file.object), catalog).err());
-                    files.push((file.object, file.data));
-                }
-                self.shapes.extend(claims.into_shapes());
+                let catalog = self.catalog.unwrap_or(&empty);
+                warnings.extend(valid.flow_warning(catalog));
+                let claimed = valid.claim_shapes(|object| self.shapes.get(&object), catalog);
+                self.shapes.extend(claimed.shapes);
+                refused.extend(claimed.refused);
+                (valid.into_counts(), refused, warnings)
             }
             Checked::ByPath(parts) => {
+                let (mut files, mut refused) = (Vec::new(), Vec::new());
                 for part in parts {
-                    match part.and_then(|(path, data)| Ok((self.place(path, &data)?, data))) {
+                    match part.and_then(|file| self.place(file)) {
                         Ok(file) => files.push(file),
                         Err(problem) => refused.push(problem),
                     }
                 }
-                warnings.extend(newer_compiler_warning(
-                    files.iter().map(|(_, data)| data.header().dialect),
-                ));
+                let newer = newer_compiler_warning(files.iter().map(|file| file.header.dialect));
+                (Counts::of_files(files), refused, newer.into_iter().collect())
             }
-        }
+        };
         if !refused.is_empty() {
             return Err(refuse_upload(refused, 0));
         }
-        let batch = Batch::new(files);
-        self.runs += batch.runs();
-        self.profile.add(&batch, 1).map(|()| warnings)
+        self.runs += counts.runs();
+        self.profile.add(&counts, 1).map(|()| warnings)
     }
 
-    /// The object for `path`, which the first file under that path defines.
-    fn place(&mut self, path: ObjectPath, data: &DataFile) -> Result<ObjectId, FileProblem> {
-        if let Some((id, (header, layout))) =
-            self.paths.get(&path).and_then(|id| self.first_files.get_key_value(id))
-            && (*header, layout) == (data.header(), data.layout())
-        {
-            return Ok(*id);
+    /// Gives a file its object, which the first file under its path defines.
+    fn place(
+        &mut self,
+        NamedFile { path, mut counts }: NamedFile,
+    ) -> Result<FileCounts, FileProblem> {
+        let next = ObjectId::from_index(self.paths.len());
+        counts.object = self.paths.get(&path).copied().unwrap_or(next);
+        let (id, file) = (counts.object, (counts.header, counts.layout.clone()));
+        if self.first_files.get(&id) == Some(&file) {
+            return Ok(counts);
         }
-        let shape = shape_by_position(data);
-        if let Some(&id) = self.paths.get(&path)
-            && let (Some(total), Some(known)) = (self.profile.get(id), self.shapes.get_mut(&id))
-        {
+        let shape = shape_by_position(&counts);
+        if let (Some(total), Some(known)) = (self.profile.get(id), self.shapes.get_mut(&id)) {
             let name = |position| {
-                let function = data.functions().nth(position as usize).flatten();
-                function.map(|function| by_ident(function.id())).unwrap_or_default()
+                let function = counts.layout.function(position as usize);
+                function.map(|function| by_ident(function.id)).unwrap_or_default()
             };
             let about = |mismatch: Mismatch| mismatch.about(path.data_file());
-            check_as_notes_would(total, data).map_err(about)?;
+            check_as_notes_would(total, &counts).map_err(about)?;
             *known = known.joined(&shape, name).map_err(|difference| {
-                about(Mismatch::other_build(
-                    Code::CounterMismatch,
-                    format!("{difference}, going by {SOURCE}"),
-                ))
+                let difference = format!("{difference}, going by {SOURCE}");
+                about(Mismatch::other_build(Code::CounterMismatch, difference))
             })?;
-            return Ok(id);
+        } else {
+            self.profile.set(id, ObjectTotal::like(&counts));
+            self.shapes.insert(id, shape);
+            self.first_files.insert(id, file);
+            self.paths.insert(path, id);
         }
-        let id = ObjectId::from_index(self.paths.len());
-        self.profile.set(id, ObjectTotal::like(data));
-        self.shapes.insert(id, shape);
-        self.first_files.insert(id, (data.header(), data.layout().clone()));
-        self.paths.insert(path, id);
-        Ok(id)
+        Ok(counts)
     }
 
     pub fn runs(&self) -> u64 {
@@ -197,23 +204,22 @@ fn by_ident(function: FunctionId) -> String {
 }
 
 /// Without notes, a function's position stands for its number.
-fn shape_by_position(data: &DataFile) -> Shape {
+fn shape_by_position(data: &FileCounts) -> Shape {
     let (mut functions, mut sites) = (Vec::new(), Vec::new());
     for (found, function) in data.functions().zip(0..) {
         functions.push(found.map(|_| function));
-        for record in found.into_iter().flat_map(|found| found.records()) {
-            let (kind, size) = (record.kind(), record.size());
+        for (&kind, &size) in data.kinds().iter().zip(found.map_or(&[][..], |it| it.sizes)) {
             if kind != CounterKind::Arcs && size > 0 {
                 sites.push(SiteRecord { function, kind, size });
             }
         }
     }
-    Shape { order: data.header().dialect.order, functions, kinds: data.kinds().to_vec(), sites }
+    Shape { order: data.header.dialect.order, functions, kinds: data.kinds().to_vec(), sites }
 }
 
 /// The earlier files, as `total` holds them, stand in for the notes.
-fn check_as_notes_would(total: &ObjectTotal, data: &DataFile) -> Result<(), Mismatch> {
-    let (expected, found) = (total.header, data.header());
+fn check_as_notes_would(total: &ObjectTotal, data: &FileCounts) -> Result<(), Mismatch> {
+    let (expected, found) = (total.header, data.header);
     if expected.dialect != found.dialect {
         return Err(Mismatch::dialect(expected.dialect, found.dialect, SOURCE));
     }
@@ -232,29 +238,25 @@ fn check_as_notes_would(total: &ObjectTotal, data: &DataFile) -> Result<(), Mism
     for (expected, found) in total.functions().zip(data.functions()) {
         let Some(found) = found else { continue };
         let Some(expected) = expected else {
-            if total.functions().flatten().any(|function| function.id == found.id()) {
+            if total.functions().flatten().any(|function| function.id == found.id) {
                 let difference =
-                    format!("the function {} is elsewhere in {SOURCE}", by_ident(found.id()));
+                    format!("the function {} is elsewhere in {SOURCE}", by_ident(found.id));
                 return Err(Mismatch::other_build(Code::CounterMismatch, difference));
             }
             continue;
         };
-        if expected.id != found.id() {
-            return Err(Mismatch::function(
-                &by_ident(expected.id),
-                expected.id,
-                found.id(),
-                SOURCE,
-            ));
+        if expected.id != found.id {
+            return Err(Mismatch::function(&by_ident(expected.id), expected.id, found.id, SOURCE));
         }
-        if let (Some(ours), Some(theirs)) = (expected.arcs(), found.arcs())
-            && ours.size != theirs.size()
+        if let (Some(ours), Some(&theirs)) = (expected.arcs(), found.sizes.first())
+            && data.kinds().first() == Some(&CounterKind::Arcs)
+            && ours.size != theirs
         {
             return Err(Mismatch::counters(
                 &by_ident(expected.id),
                 ours.kind,
                 ours.size,
-                theirs.size(),
+                theirs,
                 SOURCE,
             ));
         }

@@ -7,8 +7,8 @@ use arcsum_model::{Code, File, FilePath, FileProblem, PULL_MANIFEST};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::counts::add_arc;
 use crate::estimate::refuse_estimate;
-use crate::health::CounterRecord;
 
 /// What `pull` wrote in one directory, by relative path.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ impl Footprint {
         for (index, arcs) in
             data.functions().flatten().filter_map(|function| function.arcs()).enumerate()
         {
-            sums[index % 8] = sums[index % 8].saturating_add(arcs.counts());
+            sums[index % 8] = arcs.stored().fold(sums[index % 8], add_arc);
         }
         Some(Self {
             hash: blake3::hash(&bytes[..data.end()]).to_hex()[..32].into(),

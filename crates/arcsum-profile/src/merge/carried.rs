@@ -2,8 +2,8 @@
 
 use arcsum_format::{CounterKind, FunctionId, Header, SiteLayout};
 
-use super::arithmetic::Arithmetic;
-use super::object::{FunctionSlot, ObjectTotal, Span, merge_counters};
+use super::object::{FunctionSlot, ObjectTotal, Span};
+use super::rules::{Arithmetic, Rule};
 use super::site::Site;
 use super::summary::SummaryTotal;
 use super::view::FunctionTotal;
@@ -29,7 +29,7 @@ struct RecordSum {
 
 fn add_counters(sum: &mut Vec<i64>, kind: CounterKind, counters: &[i64], math: &mut Arithmetic) {
     sum.resize(sum.len().max(counters.len()), 0);
-    merge_counters(sum, kind, counters.iter().copied(), math);
+    Rule::of(kind).merge_all(sum, counters, math);
 }
 
 impl FunctionSum {
@@ -53,22 +53,16 @@ impl FunctionSum {
         layout: SiteLayout,
         callee: impl Fn(i64) -> i64,
     ) {
-        let (mut math, mut scratch) = (Arithmetic::new(1), Vec::new());
+        let mut math = Arithmetic::new(1);
         for (sum, kind) in self.values.iter_mut().zip(SITE_KINDS) {
             let Some(record) = total.records().find(|record| record.kind == kind) else { continue };
             add_counters(&mut sum.counters, kind, record.counters, &mut math);
             for (number, site) in record.sites.iter().enumerate() {
-                let newer = site.with_values(|value| {
+                let mut newer = site.with_values(|value| {
                     if kind == CounterKind::IndirectCall { callee(value) } else { value }
                 });
                 match sum.sites.get_mut(number) {
-                    Some(stored) => stored.merge(
-                        newer.total,
-                        newer.pairs.into_iter(),
-                        layout,
-                        &mut math,
-                        &mut scratch,
-                    ),
+                    Some(stored) => stored.merge(newer.total, &mut newer.pairs, layout, &mut math),
                     None => sum.sites.push(newer),
                 }
             }
@@ -89,7 +83,7 @@ impl FunctionSum {
         let (mut of_arcs, mut of_values) = (Arithmetic::new(arcs_by), Arithmetic::new(values_by));
         self.arcs.iter_mut().for_each(|count| *count = of_arcs.weigh(*count));
         for (sum, _) in
-            self.values.iter_mut().zip(SITE_KINDS).filter(|(_, kind)| *kind != CounterKind::Ior)
+            self.values.iter_mut().zip(SITE_KINDS).filter(|(_, kind)| Rule::of(*kind) == Rule::Sum)
         {
             let of_sites = sum.sites.iter_mut().flat_map(|site| {
                 site.pairs.iter_mut().map(|(_, count)| count).chain([&mut site.total])

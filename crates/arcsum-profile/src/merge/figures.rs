@@ -1,6 +1,6 @@
 //! What reads want to know of a whole object. It is worked out once, and kept until the object changes.
 
-use super::known::{Figures, Health};
+use super::cached::{Figures, Health};
 use super::object::ObjectTotal;
 use crate::Object;
 use crate::flow::Solution;
@@ -8,7 +8,7 @@ use crate::health::is_consistent;
 
 impl ObjectTotal {
     pub(crate) fn figures(&self) -> &Figures {
-        self.known.figures.get_or_init(|| {
+        self.cached.figures.get_or_init(|| {
             let mut figures = Figures::default();
             for function in self.functions().flatten() {
                 let (counts, arcs) = (
@@ -29,7 +29,7 @@ impl ObjectTotal {
     }
 
     pub(crate) fn health(&self, object: &Object, solution: &mut Solution) -> Health {
-        match self.known.health.get_or_init(|| (object.digest, self.examine(object, solution))) {
+        match self.cached.health.get_or_init(|| (object.digest, self.examine(object, solution))) {
             (digest, health) if digest.as_bytes() == object.digest.as_bytes() => *health,
             _ => self.examine(object, solution),
         }

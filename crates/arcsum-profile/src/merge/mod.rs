@@ -1,22 +1,20 @@
 //! The merge of many uploads.
 
-mod arithmetic;
+mod cached;
 mod carried;
 mod figures;
 mod histogram;
-mod increment;
-mod known;
 mod milestone;
 mod object;
 mod profile;
+mod rules;
 mod site;
 mod stack;
-mod stored;
+pub(crate) mod stored;
 mod summary;
 mod view;
 
 pub(crate) use self::carried::{CarriedFunction, FunctionSum};
-pub use self::increment::Increment;
 pub use self::milestone::Milestone;
 pub use self::object::ObjectTotal;
 pub use self::profile::{Entry, Profile};

@@ -1,17 +1,16 @@
-//! The running total of one object, and the rule for each kind of plain counter.
+//! The running total of one object.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arcsum_format::{
-    CounterKind, DataFile, FunctionData, FunctionId, Header, PlacedRecord, Summary,
-};
+use arcsum_format::{CounterKind, FunctionId, FunctionLayout, Header};
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::Arithmetic;
-use super::known::Known;
-use super::site::{MOST_PAIRS, Site};
+use super::cached::Cached;
+use super::rules::{Arithmetic, Rule};
+use super::site::Site;
 use super::summary::SummaryTotal;
+use crate::counts::{FileCounts, Numbers, Record};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ObjectTotal {
@@ -25,7 +24,7 @@ pub struct ObjectTotal {
     pub(super) sites: Vec<Site>,
     pub(crate) saturated: bool,
     #[serde(skip)]
-    pub(super) known: Known,
+    pub(super) cached: Cached,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,10 +35,10 @@ pub(super) struct FunctionSlot {
 }
 
 impl FunctionSlot {
-    fn new(function: FunctionData<'_>, spans: &mut Vec<Span>) -> Self {
+    fn new(function: FunctionLayout<'_>, spans: &mut Vec<Span>) -> Self {
         let first_span = spans.len() as u32;
-        spans.extend(function.records().map(|record| Span { size: record.size(), start: None }));
-        Self { id: function.id(), extra: function.extra().to_vec(), first_span }
+        spans.extend(function.sizes.iter().map(|&size| Span { size, start: None }));
+        Self { id: function.id, extra: function.extra.to_vec(), first_span }
     }
 }
 
@@ -55,10 +54,9 @@ impl Span {
         self.start.map_or(0..0, |start| start as usize..start as usize + self.size as usize)
     }
 
-    pub(super) fn place<'a, T: Clone + Default>(
-        &mut self,
-        store: &'a mut Vec<T>,
-    ) -> Option<&'a mut [T]> {
+    /// Its items, for which it first takes room in `store` if it has none.
+    #[inline]
+    fn place<'a, T: Clone + Default>(&mut self, store: &'a mut Vec<T>) -> Option<&'a mut [T]> {
         if self.start.is_none() {
             self.start = Some(u32::try_from(store.len()).ok()?);
             store.resize(store.len() + self.size as usize, T::default());
@@ -78,97 +76,127 @@ impl ObjectTotal {
             counters: Vec::new(),
             sites: Vec::new(),
             saturated: false,
-            known: Known::default(),
+            cached: Cached::default(),
         }
     }
 
     /// The one way to change a total that may have been read.
     pub(super) fn change(total: &mut Arc<Self>) -> &mut Self {
         let total = Arc::make_mut(total);
-        total.known = Known::default();
+        total.cached = Cached::default();
         total
     }
 
-    /// An empty total with the shape of `data`.
-    pub(crate) fn like(data: &DataFile) -> Self {
-        let mut total = Self::empty(data.header());
-        total.kinds = data.kinds().to_vec();
-        total.functions = data
-            .functions()
-            .map(|function| Some(FunctionSlot::new(function?, &mut total.spans)))
-            .collect();
+    /// An empty total with the shape of `file`.
+    pub(crate) fn like(file: &FileCounts) -> Self {
+        let mut total = Self::empty(file.header);
+        total.functions = vec![None; file.functions().len()];
+        total.make_room_for(file);
         total
     }
 
-    fn has_every_function(&self) -> bool {
-        !self.kinds.is_empty() && self.spans.len() == self.functions.len() * self.kinds.len()
-    }
-
-    /// Whether it has every function but perhaps those at `absent`, which is sorted.
-    pub(super) fn has_all_but(&self, absent: &[usize]) -> bool {
-        let mut slots = self.functions.iter().enumerate();
-        self.has_every_function()
-            || slots
-                .all(|(position, slot)| slot.is_some() || absent.binary_search(&position).is_ok())
-    }
-
-    /// Takes in the functions of `data`, without their counts.
-    pub(super) fn make_room_for(&mut self, data: &DataFile) {
+    /// Takes in the functions of `file`, without their counts.
+    pub(super) fn make_room_for(&mut self, file: &FileCounts) {
         if self.kinds.is_empty() {
-            self.kinds = data.kinds().to_vec();
-        } else if self.has_every_function() {
+            self.kinds = file.kinds().to_vec();
+        } else if self.spans.len() == self.functions.len() * self.kinds.len() {
             return;
         }
-        for (slot, function) in self.functions.iter_mut().zip(data.functions()) {
-            if let (None, Some(function)) = (&slot, function) {
+        for (slot, function) in self.functions.iter_mut().zip(file.functions()) {
+            if let (None, Some(function), true) = (&slot, function, self.kinds == file.kinds()) {
                 *slot = Some(FunctionSlot::new(function, &mut self.spans));
             }
         }
     }
 
-    /// Merges `data` as the newer execution. `None`, part way, if it has another shape.
-    pub(crate) fn add(&mut self, data: &DataFile, summary: &Summary, weight: u64) -> Option<()> {
-        self.make_room_for(data);
-        let same_kinds = self.kinds == data.kinds() || data.kinds().is_empty();
-        (same_kinds && self.functions.len() == data.functions().len()).then_some(())?;
-        self.add_records(data.stored_records(), summary, weight)
+    /// Merges `file` as the newer execution. `None`, part way, if it has another shape or is damaged.
+    pub(crate) fn add(&mut self, file: &FileCounts, weight: u64) -> Option<()> {
+        let mut math = Arithmetic::new(weight);
+        self.make_room_for(file);
+        self.add_counters(file, &mut math)?;
+        self.add_sites(file, &mut math)?;
+        self.summary.add(&file.summary, weight, &mut math);
+        self.saturated |= math.saturated;
+        Some(())
     }
 
-    /// As [`Self::add`], for a file of its kinds, for all of whose functions it has room.
-    pub(super) fn add_records<'a>(
-        &mut self,
-        records: impl Iterator<Item = PlacedRecord<'a>>,
-        summary: &Summary,
-        weight: u64,
-    ) -> Option<()> {
-        let (mut math, layout) = (Arithmetic::new(weight), self.header.dialect.site_layout());
-        let (mut scratch, mut all_fit) = (Vec::new(), true);
-        for PlacedRecord { function, place, counters: record, .. } in records {
-            let slot = self.functions.get(function)?.as_ref()?;
-            let span = self.spans.get_mut(slot.first_span as usize + place)?;
-            if span.size != record.size() {
-                all_fit = false;
-            } else if span.start.is_none() && record.is_zero() {
-                continue;
-            } else if record.kind().tracks_values() {
-                scratch.reserve(MOST_PAIRS.saturating_sub(scratch.len()));
-                for (site, newer) in span.place(&mut self.sites)?.iter_mut().zip(record.sites()) {
-                    site.merge(newer.total(), newer.pairs(), layout, &mut math, &mut scratch);
-                }
+    /// The number of the span that a record goes to.
+    #[inline]
+    fn span_of(&self, record: Record) -> Option<usize> {
+        Some(self.functions.get(record.function)?.as_ref()?.first_span as usize + record.place)
+    }
+
+    /// The first release admitted files that put one function at two positions, with value sites
+    /// that differ. Their builds must still open, so those records are passed over, and a download
+    /// warns of it. Any other record of the wrong size is an error.
+    #[cold]
+    fn excuse_other_size(&self) -> Option<()> {
+        self.has_a_function_twice().then_some(())
+    }
+
+    /// The plain counters of `file`, for whose functions it has room.
+    pub(super) fn add_counters(&mut self, file: &FileCounts, math: &mut Arithmetic) -> Option<()> {
+        let same_kinds = self.kinds == file.kinds() || file.kinds().is_empty();
+        (same_kinds && self.functions.len() == file.functions().len()).then_some(())?;
+        let mut numbers = Numbers::new(&file.counters, &file.layout);
+        while let Some(record) = numbers.next_record() {
+            let (span, rule) = (self.span_of(record)?, Rule::of(record.kind));
+            let span = self.spans.get_mut(span).filter(|_| !record.kind.tracks_values())?;
+            if span.size as usize == record.size {
+                let totals = span.place(&mut self.counters)?;
+                numbers.merge_counters(totals, |total, newer| rule.merge(total, newer, math));
             } else {
-                merge_counters(
-                    span.place(&mut self.counters)?,
-                    record.kind(),
-                    record.stored(),
-                    &mut math,
-                );
+                self.excuse_other_size()?;
+                numbers.merge_counters(&mut vec![0; record.size], |_, _| {});
             }
         }
-        self.summary.add(summary, weight, &mut math);
+        numbers.finish()
+    }
+
+    /// The top-N sites of `file`, whose plain counters it has taken.
+    pub(super) fn add_sites(&mut self, file: &FileCounts, math: &mut Arithmetic) -> Option<()> {
+        let (layout, mut pairs) = (self.header.dialect.site_layout(), Vec::new());
+        let mut numbers = Numbers::new(&file.sites, &file.layout);
+        while let Some(record) = numbers.next_record() {
+            let span = self.span_of(record)?;
+            let span = self.spans.get_mut(span).filter(|_| record.kind.tracks_values())?;
+            if span.size as usize != record.size {
+                self.excuse_other_size()?;
+                for _ in 0..if record.is_zero { 0 } else { record.size } {
+                    numbers.site(record, layout, &mut pairs);
+                }
+            } else if span.start.is_some() || !record.is_zero {
+                for site in span.place(&mut self.sites)? {
+                    let total = numbers.site(record, layout, &mut pairs);
+                    site.merge(total, &mut pairs, layout, math);
+                }
+            }
+        }
+        numbers.finish()
+    }
+
+    /// The plain counters of `sum`, for whose functions it has room.
+    pub(super) fn add_counters_of(&mut self, sum: &Self) -> Option<()> {
+        let mut math = Arithmetic::new(1);
+        (self.kinds == sum.kinds || sum.kinds.is_empty()).then_some(())?;
+        for (position, function) in sum.functions().enumerate() {
+            let Some(function) = function else { continue };
+            let first_span = self.functions.get(position)?.as_ref()?.first_span as usize;
+            for (record, span) in function.records().zip(first_span..) {
+                if record.counters.is_empty() {
+                    continue;
+                }
+                let span = self.spans.get_mut(span)?;
+                if span.size == record.size {
+                    let totals = span.place(&mut self.counters)?;
+                    Rule::of(record.kind).merge_all(totals, record.counters, &mut math);
+                } else {
+                    self.excuse_other_size()?;
+                }
+            }
+        }
         self.saturated |= math.saturated;
-        // The first release admitted files that put one function at two positions, with value
-        // sites that differ. Their builds must still open, and a download warns of them.
-        (all_fit || self.has_a_function_twice()).then_some(())
+        Some(())
     }
 
     pub(super) fn memory(&self) -> usize {
@@ -203,30 +231,5 @@ impl ObjectTotal {
                 })
             })
         })
-    }
-}
-
-#[inline]
-pub(super) fn merge_counters(
-    totals: &mut [i64],
-    kind: CounterKind,
-    counters: impl Iterator<Item = i64>,
-    math: &mut Arithmetic,
-) {
-    let pairs = totals.iter_mut().zip(counters);
-    match kind {
-        CounterKind::Ior | CounterKind::Conditions | CounterKind::PrimePaths => {
-            pairs.for_each(|(total, mask)| *total |= mask);
-        }
-        // The rank of the first call, where 0 means never called.
-        CounterKind::TimeProfiler => pairs.for_each(|(total, rank)| {
-            if rank != 0 && (*total == 0 || rank < *total) {
-                *total = rank;
-            }
-        }),
-        _ => pairs.for_each(|(total, count)| {
-            let count = math.weigh(count);
-            *total = math.add(*total, count);
-        }),
     }
 }

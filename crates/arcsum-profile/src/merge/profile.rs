@@ -5,8 +5,9 @@ use arcsum_model::{Code, ObjectPath, Problem};
 use serde::{Deserialize, Serialize};
 
 use super::object::ObjectTotal;
+use crate::catalog::{Catalog, Object, ObjectId};
+use crate::counts::{Counts, FileCounts};
 use crate::value_sites::site_sizes;
-use crate::{Batch, Catalog, Object, ObjectId};
 
 /// One total for each object that has data. A clone shares the totals until either side changes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -54,28 +55,25 @@ pub(super) fn other_shape() -> Problem {
 }
 
 impl Profile {
-    /// Merges `batch` as the newest execution, `weight` times over. It fails, part way, only if
-    /// the batch's shapes were not checked first.
-    pub fn add(&mut self, batch: &Batch, weight: u64) -> Result<(), Problem> {
-        for file in &batch.files {
-            let total = self
-                .slot(file.object)
-                .get_or_insert_with(|| Arc::new(ObjectTotal::like(&file.data)));
-            ObjectTotal::change(total)
-                .add(&file.data, &file.summary, weight)
-                .ok_or_else(other_shape)?;
+    /// Merges `counts` as the newest execution, `weight` times over. It fails, part way, only if
+    /// their shapes were not checked first, or they were damaged in storage.
+    pub fn add(&mut self, counts: &Counts, weight: u64) -> Result<(), Problem> {
+        for file in &counts.files {
+            self.total_for(file).add(file, weight).ok_or_else(other_shape)?;
         }
         Ok(())
     }
 
-    /// Takes in the objects and functions of `batch`, without their counts.
-    pub fn make_room_for(&mut self, batch: &Batch) {
-        for file in &batch.files {
-            let total = self
-                .slot(file.object)
-                .get_or_insert_with(|| Arc::new(ObjectTotal::like(&file.data)));
-            ObjectTotal::change(total).make_room_for(&file.data);
-        }
+    fn total_for(&mut self, file: &FileCounts) -> &mut ObjectTotal {
+        let slot = self.slot(file.object);
+        ObjectTotal::change(slot.get_or_insert_with(|| Arc::new(ObjectTotal::like(file))))
+    }
+
+    /// The total of the file's object, with room for all its functions.
+    pub(crate) fn room_for(&mut self, file: &FileCounts) -> &mut ObjectTotal {
+        let total = self.total_for(file);
+        total.make_room_for(file);
+        total
     }
 
     fn slot(&mut self, object: ObjectId) -> &mut Option<Arc<ObjectTotal>> {

@@ -4,12 +4,12 @@
 use arcsum_format::SiteLayout;
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::Arithmetic;
+use super::rules::Arithmetic;
 
 /// A value and its count.
 type Pair = (i64, i64);
 
-pub(super) const MOST_PAIRS: usize = 32;
+const MOST_PAIRS: usize = 32;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Site {
@@ -26,20 +26,19 @@ impl Site {
         Self { total, pairs, settled: false }
     }
 
+    /// Takes in the site of a newer execution. Its pairs are in `result`, which is used up.
     pub(super) fn merge(
         &mut self,
         total: i64,
-        pairs: impl ExactSizeIterator<Item = Pair>,
+        result: &mut Vec<Pair>,
         layout: SiteLayout,
         math: &mut Arithmetic,
-        result: &mut Vec<Pair>,
     ) {
-        let newer_is_empty = total == 0 && pairs.len() == 0;
+        let newer_is_empty = total == 0 && result.is_empty();
         if newer_is_empty && self.settled {
             return;
         }
-        result.clear();
-        result.extend(pairs.map(|(value, count)| (value, math.weigh(count))));
+        result.iter_mut().for_each(|(_, count)| *count = math.weigh(*count));
         let mut lossy = false;
         for &stored in &self.pairs {
             lossy |= match layout {

@@ -72,7 +72,7 @@ impl Shape {
     }
 }
 
-fn write_order(order: ByteOrder) -> v1::ByteOrder {
+pub(crate) fn write_order(order: ByteOrder) -> v1::ByteOrder {
     match order {
         ByteOrder::Little => v1::ByteOrder::Little,
         ByteOrder::Big => v1::ByteOrder::Big,
@@ -86,11 +86,46 @@ fn read_order(stored: v1::ByteOrder) -> ByteOrder {
     }
 }
 
-fn write_kinds(kinds: &[CounterKind]) -> Vec<u32> {
+pub(crate) fn write_producer(producer: Producer) -> v1::Producer {
+    match producer {
+        Producer::Gcc => v1::Producer::Gcc,
+        Producer::Clang => v1::Producer::Clang,
+    }
+}
+
+pub(crate) fn read_dialect(
+    version: u32,
+    order: v1::ByteOrder,
+    producer: v1::Producer,
+) -> Option<Dialect> {
+    let producer = match producer {
+        v1::Producer::Gcc => Producer::Gcc,
+        v1::Producer::Clang => Producer::Clang,
+    };
+    Some(Dialect { version: Version::from_word(version)?, order: read_order(order), producer })
+}
+
+pub(crate) fn write_clang_form(form: ClangForm) -> v1::ClangForm {
+    match form {
+        ClangForm::ObjectAndProgram => v1::ClangForm::ObjectAndProgram,
+        ClangForm::Program => v1::ClangForm::Program,
+        ClangForm::Object => v1::ClangForm::Object,
+    }
+}
+
+pub(crate) fn read_clang_form(stored: v1::ClangForm) -> ClangForm {
+    match stored {
+        v1::ClangForm::ObjectAndProgram => ClangForm::ObjectAndProgram,
+        v1::ClangForm::Program => ClangForm::Program,
+        v1::ClangForm::Object => ClangForm::Object,
+    }
+}
+
+pub(crate) fn write_kinds(kinds: &[CounterKind]) -> Vec<u32> {
     kinds.iter().map(|&kind| kind as u32).collect()
 }
 
-fn read_kind(number: u32) -> Option<CounterKind> {
+pub(crate) fn read_kind(number: u32) -> Option<CounterKind> {
     CounterKind::ALL.get(number as usize).copied()
 }
 
@@ -110,10 +145,7 @@ fn write_object(total: &ObjectTotal) -> v1::Object {
     v1::Object {
         version: dialect.version.word(),
         order: write_order(dialect.order),
-        producer: match dialect.producer {
-            Producer::Gcc => v1::Producer::Gcc,
-            Producer::Clang => v1::Producer::Clang,
-        },
+        producer: write_producer(dialect.producer),
         stamp,
         checksum,
         summary: write_summary(&total.summary),
@@ -127,14 +159,7 @@ fn write_object(total: &ObjectTotal) -> v1::Object {
 }
 
 fn read_object(stored: v1::Object) -> Option<ObjectTotal> {
-    let dialect = Dialect {
-        version: Version::from_word(stored.version)?,
-        order: read_order(stored.order),
-        producer: match stored.producer {
-            v1::Producer::Gcc => Producer::Gcc,
-            v1::Producer::Clang => Producer::Clang,
-        },
-    };
+    let dialect = read_dialect(stored.version, stored.order, stored.producer)?;
     let slot = |v1::Function { ident, lineno_checksum, cfg_checksum, extra, first_span }| {
         FunctionSlot { id: FunctionId { ident, lineno_checksum, cfg_checksum }, extra, first_span }
     };
@@ -151,7 +176,7 @@ fn read_object(stored: v1::Object) -> Option<ObjectTotal> {
         counters: stored.counters,
         sites: stored.sites.into_iter().map(|site| Site::new(site.total, site.pairs)).collect(),
         saturated: stored.saturated,
-        known: Default::default(),
+        cached: Default::default(),
     })
 }
 
@@ -161,11 +186,7 @@ fn write_summary(summary: &SummaryTotal) -> v1::Summary {
         sum_max: summary.sum_max,
         run_max: summary.run_max,
         programs: summary.programs.iter().map(write_program).collect(),
-        clang: summary.clang.map(|form| match form {
-            ClangForm::ObjectAndProgram => v1::ClangForm::ObjectAndProgram,
-            ClangForm::Program => v1::ClangForm::Program,
-            ClangForm::Object => v1::ClangForm::Object,
-        }),
+        clang: summary.clang.map(write_clang_form),
     }
 }
 
@@ -175,15 +196,11 @@ fn read_summary(stored: v1::Summary) -> SummaryTotal {
         sum_max: stored.sum_max,
         run_max: stored.run_max,
         programs: stored.programs.into_iter().map(read_program).collect(),
-        clang: stored.clang.map(|form| match form {
-            v1::ClangForm::ObjectAndProgram => ClangForm::ObjectAndProgram,
-            v1::ClangForm::Program => ClangForm::Program,
-            v1::ClangForm::Object => ClangForm::Object,
-        }),
+        clang: stored.clang.map(read_clang_form),
     }
 }
 
-fn write_program(program: &ProgramSummary) -> v1::Program {
+pub(crate) fn write_program(program: &ProgramSummary) -> v1::Program {
     let ProgramSummary { checksum, counters, runs, sum_all, run_max, sum_max, ref histogram } =
         *program;
     let bucket = |(&number, &Bucket { population, minimum, total })| {
@@ -193,7 +210,7 @@ fn write_program(program: &ProgramSummary) -> v1::Program {
     v1::Program { checksum, counters, runs, sum_all, run_max, sum_max, histogram }
 }
 
-fn read_program(stored: v1::Program) -> ProgramSummary {
+pub(crate) fn read_program(stored: v1::Program) -> ProgramSummary {
     let v1::Program { checksum, counters, runs, sum_all, run_max, sum_max, histogram } = stored;
     let bucket = |(number, v1::Bucket { population, minimum, total })| {
         (number, Bucket { population, minimum, total })

@@ -1,10 +1,11 @@
 //! Summaries: runs and `sum_max` add, `run_max` takes the maximum, and nothing wraps.
 
-use arcsum_format::{Bucket, ClangForm, Counters, Dialect, Producer, ProgramSummary, Summary};
+use arcsum_format::{Bucket, ClangForm, CounterKind, Dialect, Producer, ProgramSummary, Summary};
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::Arithmetic;
 use super::histogram;
+use super::rules::Arithmetic;
+use crate::counts::FileCounts;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SummaryTotal {
@@ -102,24 +103,32 @@ fn add_program(
     stored.run_max = stored.run_max.max(newer.run_max);
 }
 
-/// The summary that the runtime would have written for one run with these arc records.
+/// The summary that the runtime would have written for one run that gave these files.
 pub(crate) fn summary_for_bare_files<'a>(
-    arcs: impl Iterator<Item = Counters<'a>>,
+    files: impl Iterator<Item = &'a FileCounts>,
     per_object: bool,
 ) -> Summary {
-    let counters = arcs.flat_map(Counters::stored).map(|count| count.max(0));
-    if per_object {
-        return Summary::Object { runs: 1, sum_max: word(counters.max().unwrap_or(0)) };
-    }
     let mut program = ProgramSummary { runs: 1, ..ProgramSummary::default() };
-    for count in counters {
-        program.counters = program.counters.saturating_add(1);
+    let mut count = |count: i64, population: u32| {
+        program.counters = program.counters.saturating_add(population);
         program.sum_all = program.sum_all.saturating_add(count);
         program.run_max = program.run_max.max(count);
-        histogram::insert(
-            &mut program.histogram,
-            Bucket { population: 1, minimum: count, total: count },
-        );
+        if !per_object && population > 0 {
+            let bucket = Bucket { population, minimum: count, total: count };
+            histogram::insert(&mut program.histogram, bucket);
+        }
+    };
+    for file in files.filter(|file| file.kinds().first() == Some(&CounterKind::Arcs)) {
+        let sizes = file.functions().flatten().filter_map(|function| function.sizes.first());
+        let mut never_run = sizes.fold(0_u32, |sum, &size| sum.saturating_add(size));
+        file.each_arcs(|_, arcs| {
+            never_run = never_run.saturating_sub(word(arcs.len()));
+            arcs.iter().for_each(|&arc| count(arc.max(0), 1));
+        });
+        count(0, never_run);
+    }
+    if per_object {
+        return Summary::Object { runs: 1, sum_max: word(program.run_max) };
     }
     program.sum_max = program.run_max;
     Summary::Programs(vec![program])

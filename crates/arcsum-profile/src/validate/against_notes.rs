@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use arcsum_format::{
-    ByteOrder, DataFile, Dialect, FunctionId, FunctionNotes, Notes, Producer, Summary,
+    ByteOrder, DataFile, DataLayout, Dialect, FunctionId, FunctionNotes, Notes, Producer, Summary,
 };
 use arcsum_model::{Code, ObjectPath};
 
@@ -32,17 +32,13 @@ pub(super) fn check_dialect(
 
 /// The data's functions must be among the notes', in order, with the counters that the notes imply.
 pub(super) fn check_functions(
-    data: &DataFile,
+    data: &DataLayout,
+    order: ByteOrder,
     notes: &Notes,
     path: &ObjectPath,
 ) -> Result<Shape, Mismatch> {
     let functions = Vec::with_capacity(data.functions().len());
-    let mut shape = Shape {
-        order: data.header().dialect.order,
-        functions,
-        kinds: data.kinds().to_vec(),
-        sites: Vec::new(),
-    };
+    let mut shape = Shape { order, functions, kinds: data.kinds().to_vec(), sites: Vec::new() };
     let mut remaining = notes.functions.iter().zip(0..);
     for function in data.functions() {
         let Some(function) = function else {
@@ -51,10 +47,9 @@ pub(super) fn check_functions(
         };
         let position = shape.functions.len();
         let (expected, number) = remaining
-            .find(|(expected, _)| expected.id == function.id())
-            .ok_or_else(|| unknown_function(function.id(), position, notes, path))?;
-        for record in function.records() {
-            let (kind, size) = (record.kind(), record.size());
+            .find(|(expected, _)| expected.id == function.id)
+            .ok_or_else(|| unknown_function(function.id, position, notes, path))?;
+        for (&kind, &size) in data.kinds().iter().zip(function.sizes) {
             match expected.implied_counters(kind) {
                 Some(implied) if implied != size => {
                     return Err(Mismatch::counters(

@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 
-use arcsum_format::{DataFile, Dialect};
+use arcsum_format::Dialect;
 use arcsum_model::{Code, FileProblem};
 
 use super::against_notes::check_functions;
 use super::{Accepted, Mismatch};
+use crate::counts::FileCounts;
 use crate::functions::demangle;
 use crate::{Catalog, ObjectId, Shape};
 
@@ -20,27 +21,27 @@ impl ShapeClaims {
         fixed: Option<&Shape>,
         catalog: &Catalog,
     ) -> Result<(), FileProblem> {
-        self.claim(file.object, &file.shape, fixed, catalog)
+        self.claim(file.object, &file.check.fit.shape, fixed, catalog)
             .map_err(|mismatch| mismatch.about(&file.path))
     }
 
     /// As [`Self::admit`], for a file that was accepted before. `None` if it cannot have been.
-    pub fn readmit(
+    pub fn admit_again(
         &mut self,
-        id: ObjectId,
-        data: &DataFile,
+        file: &FileCounts,
         fixed: Option<&Shape>,
         catalog: &Catalog,
     ) -> Option<Result<(), FileProblem>> {
+        let (id, order) = (file.object, file.header.dialect.order);
         let (path, object) = catalog.get(id)?;
-        let shape = check_functions(data, object.notes(), path).ok()?;
+        let shape = check_functions(&file.layout(), order, object.notes(), path).ok()?;
         Some(
             self.claim(id, &shape, fixed, catalog)
                 .map_err(|mismatch| mismatch.about(path.data_file())),
         )
     }
 
-    fn claim(
+    pub(super) fn claim(
         &mut self,
         id: ObjectId,
         shape: &Shape,

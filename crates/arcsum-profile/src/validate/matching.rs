@@ -8,7 +8,7 @@ use arcsum_model::{BuildName, Code, FilePath, ObjectPath};
 use super::Mismatch;
 use super::against_notes::{check_dialect, check_functions, check_whole};
 use crate::catalog::{Fit, name_key};
-use crate::{Catalog, Object, ObjectId, Shape};
+use crate::{Catalog, Object, ObjectId};
 
 /// What any `-frandom-seed` makes of the stamp, so it identifies nothing.
 pub(crate) const SEEDED_STAMP: u32 = u32::MAX;
@@ -34,6 +34,8 @@ struct Search<'a> {
     data: &'a DataFile,
     catalog: &'a Catalog,
     list_checksum: u32,
+    /// An object's first fit that is known to hold for the file.
+    first_fit: Option<&'a Arc<Fit>>,
 }
 
 pub(super) fn find_object(
@@ -41,14 +43,14 @@ pub(super) fn find_object(
     data: &DataFile,
     catalog: &Catalog,
     owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
-) -> Result<(ObjectId, Arc<Shape>), Mismatch> {
+) -> Result<(ObjectId, Arc<Fit>), Mismatch> {
     let mut ids = data.functions().flatten().map(|function| function.id());
     let stamped = catalog.resolve(catalog.with_stamp(data.header().stamp)).next();
     let known =
         stamped.and_then(|(_, _, object)| object.first_fit.get()).filter(|fit| fit.holds_for(data));
     let list_checksum =
         known.map_or_else(|| FunctionId::header_checksum(ids.clone()), |fit| fit.list_checksum);
-    let search = Search { name, data, catalog, list_checksum };
+    let search = Search { name, data, catalog, list_checksum, first_fit: known };
     let mut fitting = search.fitting(catalog.with_list(search.list_checksum));
     if fitting.is_empty() {
         let candidates = match ids.next() {
@@ -83,7 +85,7 @@ impl Search<'_> {
 
     /// Those of `candidates` that the file fits, or at least the best of them. Going by stamp and
     /// then by path keeps this quick where thousands of objects have the same functions.
-    fn fitting(&self, candidates: &[ObjectId]) -> Vec<(ObjectId, Arc<Shape>)> {
+    fn fitting(&self, candidates: &[ObjectId]) -> Vec<(ObjectId, Arc<Fit>)> {
         let stamped = self.catalog.with_stamp(self.data.header().stamp);
         let mut fitting = self.nearest_fitting(candidates, stamped);
         if fitting.is_empty() && self.catalog.ignores_stamps() {
@@ -93,11 +95,7 @@ impl Search<'_> {
     }
 
     /// Among the objects that are in both sorted lists.
-    fn nearest_fitting(
-        &self,
-        some: &[ObjectId],
-        others: &[ObjectId],
-    ) -> Vec<(ObjectId, Arc<Shape>)> {
+    fn nearest_fitting(&self, some: &[ObjectId], others: &[ObjectId]) -> Vec<(ObjectId, Arc<Fit>)> {
         let fit = |id: &ObjectId| {
             some.binary_search(id).and(others.binary_search(id)).ok()?;
             let (path, object) = self.catalog.get(*id)?;
@@ -120,26 +118,31 @@ impl Search<'_> {
         path: &ObjectPath,
         object: &Object,
         owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
-    ) -> Result<Arc<Shape>, Mismatch> {
+    ) -> Result<Arc<Fit>, Mismatch> {
         let (data, notes) = (self.data, object.notes());
         check_dialect(data, notes, path)?;
         if !self.passes_stamp_check(object) {
             let found = data.header().stamp;
             return Err(Mismatch::stamp(notes.stamp, found, path, owner_of_stamp(found)));
         }
-        let shape = match object.first_fit.get().filter(|fit| fit.holds_for(data)) {
-            Some(fit) => fit.shape.clone(),
-            None => Arc::new(check_functions(data, notes, path).map_err(|mismatch| {
-                if self.continues(object) { mismatch.blaming_notes(path) } else { mismatch }
-            })?),
-        };
-        check_whole(data, &shape, notes, self.list_checksum)?;
-        object.first_fit.get_or_init(|| Fit {
-            layout: data.layout().clone(),
-            list_checksum: self.list_checksum,
-            shape: shape.clone(),
+        let known = object.first_fit.get().filter(|fit| {
+            self.first_fit.is_some_and(|held| Arc::ptr_eq(held, fit)) || fit.holds_for(data)
         });
-        Ok(shape)
+        let fit = match known {
+            Some(fit) => fit.clone(),
+            None => {
+                let order = data.header().dialect.order;
+                let shape =
+                    check_functions(data.layout(), order, notes, path).map_err(|mismatch| {
+                        if self.continues(object) { mismatch.blaming_notes(path) } else { mismatch }
+                    })?;
+                let list_checksum = self.list_checksum;
+                Arc::new(Fit { layout: data.shared_layout(), list_checksum, shape })
+            }
+        };
+        check_whole(data, &fit.shape, notes, self.list_checksum)?;
+        object.first_fit.get_or_init(|| fit.clone());
+        Ok(fit)
     }
 
     /// Whether the file is of the same compilation as `object`, and holds more than its notes do.
@@ -205,7 +208,7 @@ impl Search<'_> {
     }
 
     #[cold]
-    fn ambiguity(&self, tied: &[(ObjectId, Arc<Shape>)]) -> Mismatch {
+    fn ambiguity(&self, tied: &[(ObjectId, Arc<Fit>)]) -> Mismatch {
         let paths =
             tied.iter().take(FEW).filter_map(|(id, _)| Some(self.catalog.get(*id)?.0.to_string()));
         let detail = format!(

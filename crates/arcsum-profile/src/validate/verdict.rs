@@ -9,6 +9,7 @@ use bytes::Bytes;
 
 use super::matching;
 use super::messages::{Mismatch, newer_compiler_warning, unreadable};
+use crate::catalog::Fit;
 use crate::flow::Solution;
 use crate::functions::demangle;
 use crate::health::is_consistent;
@@ -22,8 +23,14 @@ pub struct Accepted {
     /// The file as it came: a slice of the upload.
     pub bytes: Bytes,
     pub data: DataFile,
-    pub(crate) shape: Arc<Shape>,
-    /// Function numbers.
+    pub(super) check: FileCheck,
+}
+
+/// What validation learned of a file.
+#[derive(Clone, Debug)]
+pub(super) struct FileCheck {
+    pub(super) fit: Arc<Fit>,
+    /// The numbers of the functions whose counts do not add up.
     inconsistent: Vec<u32>,
 }
 
@@ -120,8 +127,7 @@ impl Judge<'_> {
     fn part(&mut self, file: &File, name: &FilePath, bytes: Bytes) -> Result<Accepted, Mismatch> {
         self.parts_seen += 1;
         let data = DataFile::parse(bytes.clone()).map_err(|error| unreadable(&error))?;
-        let (object, shape) =
-            matching::find_object(name, &data, self.catalog, self.owner_of_stamp)?;
+        let (object, fit) = matching::find_object(name, &data, self.catalog, self.owner_of_stamp)?;
         if data.claimed_counters() > self.limits.counters {
             let detail = format!(
                 "a file of {} claims {}, over the limit of {}, so a record's length is probably damaged",
@@ -132,8 +138,14 @@ impl Judge<'_> {
             return Err(Mismatch::new(Code::LimitExceeded, detail));
         }
         let inconsistent =
-            inconsistent_functions(&data, &shape, self.catalog, object, &mut self.solution);
-        Ok(Accepted { path: file.path.clone(), object, bytes, data, shape, inconsistent })
+            inconsistent_functions(&data, &fit.shape, self.catalog, object, &mut self.solution);
+        Ok(Accepted {
+            path: file.path.clone(),
+            object,
+            bytes,
+            data,
+            check: FileCheck { fit, inconsistent },
+        })
     }
 }
 
@@ -163,10 +175,17 @@ pub fn flow_warning<'a>(
     files: impl IntoIterator<Item = &'a Accepted>,
     catalog: &Catalog,
 ) -> Option<Warning> {
+    warn_of_flows(files.into_iter().map(|file| (file.object, &file.check)), catalog)
+}
+
+pub(super) fn warn_of_flows<'a>(
+    files: impl Iterator<Item = (ObjectId, &'a FileCheck)>,
+    catalog: &Catalog,
+) -> Option<Warning> {
     const NAMED: usize = 20;
     let mut functions = Vec::new();
-    for file in files {
-        let (_, object) = catalog.get(file.object)?;
+    for (object, file) in files {
+        let (_, object) = catalog.get(object)?;
         functions.extend(
             file.inconsistent.iter().filter_map(|&n| object.notes().functions.get(n as usize)),
         );

@@ -22,7 +22,7 @@ fn data(runs: u32, sum_max: u32, write: impl FnOnce(&mut DataWriter)) -> File {
     file("a.gcda", writer.finish())
 }
 
-fn plain(kind: CounterKind, runs: u32, values: [i64; 4]) -> File {
+pub(crate) fn plain(kind: CounterKind, runs: u32, values: [i64; 4]) -> File {
     data(runs, 0, |writer| writer.counters(kind, 4, values.into_iter()))
 }
 

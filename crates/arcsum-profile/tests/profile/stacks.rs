@@ -1,50 +1,70 @@
 //! Stacks give the bytes of the plain merge, which `exact.rs` compares with the runtime's.
 
-use arcsum_profile::{Batch, Profile, RenderOptions, Stack, StackBuilder, render};
+use arcsum_format::{CounterKind, DataFile};
+use arcsum_profile::{Batch, Counts, Increment, ObjectId, Profile, Stack, StackBuilder};
 
+use crate::laws::plain;
 use crate::support::Set;
 
-/// `None` if the stacks do not vouch for the result.
-fn stacked(before: &Profile, batches: &[Batch], length: usize, weight: u64) -> Option<Profile> {
-    let stack = |batches: &[Batch]| {
-        let mut builder = StackBuilder::default();
-        batches.iter().for_each(|batch| builder.add(batch, weight).unwrap());
-        builder.finish()
-    };
-    let (mut profile, stacks) =
-        (before.clone(), batches.chunks(length).map(stack).collect::<Vec<_>>());
-    for (pair, batches) in stacks.chunks(2).zip(batches.chunks(2 * length)) {
-        let counts = Stack::counts_of(pair.iter());
-        for batch in batches {
-            if !profile.has_room_for(&counts) {
-                profile.make_room_for(batch);
-            }
-        }
-        profile.add_counts(&counts).unwrap();
-    }
-    profile.add_values(stacks.iter());
-    profile.is_exact_sum_of(before, stacks.iter()).then_some(profile)
+fn stack(runs: &[Counts], weight: u64) -> Stack {
+    let mut builder = StackBuilder::default();
+    runs.iter().for_each(|run| builder.add(run, weight).unwrap());
+    builder.finish()
+}
+
+fn one_by_one(runs: &[Counts], weight: u64) -> Profile {
+    let mut profile = Profile::default();
+    runs.iter().for_each(|run| profile.add(run, weight).unwrap());
+    profile
+}
+
+/// The first `plain` runs are added by themselves, and the rest in stacks of `length`.
+fn stacked(runs: &[Counts], plain: usize, length: usize, weight: u64) -> Profile {
+    let mut profile = one_by_one(&runs[..plain], weight);
+    let stacks: Vec<_> = runs[plain..].chunks(length).map(|runs| stack(runs, weight)).collect();
+    stacks.iter().for_each(|stack| profile.add_counts(stack).unwrap());
+    profile.try_add_values(stacks.iter()).unwrap();
+    profile
+}
+
+fn stored(profile: &Profile) -> String {
+    serde_json::to_string(&profile.canonical().to_v1()).unwrap()
 }
 
 #[test]
 fn stacks_of_any_length_equal_adding_each_run_for_every_compiler() {
     for set in Set::all() {
-        let files = |profile: &Profile| {
-            render(&profile.entries(&set.catalog), &RenderOptions::default()).files
-        };
-        let batches = set.batches();
-        for (plain, length, weight) in [(0, 1, 1), (0, 3, 1), (1, 2, 1), (0, 9, 1), (1, 3, 5)] {
-            let (mut before, mut expected) = (Profile::default(), Profile::default());
-            batches[..plain].iter().for_each(|batch| before.add(batch, weight).unwrap());
-            batches.iter().for_each(|batch| expected.add(batch, weight).unwrap());
-            let found = stacked(&before, &batches[plain..], length, weight).unwrap();
-            assert!(files(&found) == files(&expected), "{}, in stacks of {length}", set.name);
+        let runs = set.batches();
+        for (plain, length, weight) in
+            [(0, 1, 1), (0, 3, 1), (1, 2, 1), (0, 9, 1), (1, 3, 5), (1, 2, 1 << 60)]
+        {
+            let (found, expected) =
+                (stacked(&runs, plain, length, weight), one_by_one(&runs, weight));
+            assert!(stored(&found) == stored(&expected), "{}, in stacks of {length}", set.name);
         }
     }
 }
 
 #[test]
-fn stacks_do_not_vouch_for_sums_that_may_have_stopped() {
-    let batches = Set::named("gcc-12").batches();
-    assert!(stacked(&Profile::default(), &batches, 2, 1 << 60).is_none());
+fn a_sum_that_stops_and_comes_down_again_is_the_same_in_a_stack() {
+    let run = |value| {
+        let data = DataFile::parse(plain(CounterKind::Average, 1, [value, 1, 0, 0]).bytes);
+        Counts::new([(ObjectId::from_index(0), data.unwrap())])
+    };
+    let runs = [i64::MAX - 1, 5, -10].map(run);
+    assert_eq!(stored(&stacked(&runs, 1, 2, 1)), stored(&one_by_one(&runs, 1)));
+}
+
+#[test]
+fn the_ways_of_earlier_releases_give_the_same_profile() {
+    let runs: Vec<Batch> = Set::named("gcc-12").batches();
+    let (mut profile, stacks) = (Profile::default(), [stack(&runs[1..3], 1), stack(&runs[3..], 1)]);
+    profile.make_room_for(&runs[0]);
+    assert!(profile.add_increment(&Increment::of(&runs[0]), 1).unwrap());
+    let (before, counts) = (profile.clone(), Stack::counts_of(stacks.iter()));
+    assert!(profile.has_room_for(&counts));
+    profile.add_counts(&counts).unwrap();
+    profile.add_values(stacks.iter());
+    assert!(profile.is_exact_sum_of(&before, stacks.iter()));
+    assert!(stored(&profile) == stored(&one_by_one(&runs, 1)));
 }

@@ -1,5 +1,6 @@
 //! Adding records to a build: first to its journal, then to its index, then to its totals.
 
+use arcsum_profile::Counts;
 use bytes::Bytes;
 use parking_lot::RwLockReadGuard;
 
@@ -7,7 +8,7 @@ use super::loaded::Build;
 use crate::budget::Account;
 use crate::cache::LargeValues;
 use crate::error::Result;
-use crate::fold::{Addend, Filter};
+use crate::fold::Filter;
 use crate::index::{Index, ParsedRecord};
 use crate::journal::Writer;
 use crate::schema::{Event, Meta, RawRecord};
@@ -19,17 +20,17 @@ const MOST_LAG: u64 = 256;
 pub(crate) struct NewRecord {
     meta: Meta,
     payload: Bytes,
-    addend: Addend,
+    counts: Option<Counts>,
 }
 
 impl NewRecord {
     pub(crate) fn new(event: Event, payload: Bytes) -> Self {
-        Self { meta: Meta::now(event), payload, addend: Addend::Stored }
+        Self { meta: Meta::now(event), payload, counts: None }
     }
 
-    /// With an upload's counts, so that folding need not parse them again.
-    pub(crate) fn with(self, addend: Addend) -> Self {
-        Self { addend, ..self }
+    /// With an upload's counts, so that folding need not read them back.
+    pub(crate) fn with(self, counts: Counts) -> Self {
+        Self { counts: Some(counts), ..self }
     }
 
     pub(crate) fn to_raw(&self) -> Result<RawRecord> {
@@ -109,8 +110,8 @@ impl Build {
             return Ok(());
         };
         let filter = Filter::default();
-        for NewRecord { meta, payload, addend } in records {
-            self.replay(&filter).step(&mut running.totals, &meta, addend, &payload)?;
+        for NewRecord { meta, payload, counts } in records {
+            self.replay(&filter).step(&mut running.totals, &meta, counts, &payload)?;
         }
         self.footprint.lock().follow_totals(&running.totals);
         *slot = Some(running);

@@ -23,7 +23,7 @@ pub(crate) struct Fold {
 
 impl Build {
     pub(crate) fn replay<'a>(&'a self, filter: &'a Filter) -> Replay<'a> {
-        Replay { records: &*self.journal, filter, account: &self.account }
+        Replay { records: &*self.journal, index: &self.index, filter, account: &self.account }
     }
 
     /// Brings the totals in `slot` towards the index, by at most `most_records`. After a drop or a

@@ -23,7 +23,7 @@ pub use self::files::Download;
 pub(crate) use self::files::ProfileFiles;
 pub(crate) use self::loaded::Build;
 pub use self::pending::Stored;
-pub(crate) use self::pending::{Measured, Outcome, PreparedUpload, QueuedUpload, Routine};
+pub(crate) use self::pending::{Digests, Outcome, PreparedUpload, QueuedUpload};
 pub(crate) use self::run_lines::UploadLines;
 pub(crate) use self::set::LoadedBuilds;
 pub(crate) use self::siblings::{Sibling, current_stamps, siblings};

@@ -2,60 +2,39 @@
 
 use std::sync::Arc;
 
-use arcsum_api::{Receipt, UploadId, UploadParams, Warning};
-use arcsum_profile::{Accepted, Batch, Catalog, Verdict, flow_warning};
-use bytes::Bytes;
+use arcsum_api::{FileProblem, Receipt, UploadId, UploadParams, Warning};
+use arcsum_profile::{Catalog, ValidUpload};
 
 use crate::error::Result;
-use crate::fold::Addend;
-use crate::schema::FileSpan;
+use crate::schema::Payload;
 
 /// An upload that has passed every check that needs no lock.
 pub(crate) struct PreparedUpload {
     pub(crate) id: UploadId,
-    pub(crate) digest: [u8; 16],
+    pub(crate) digests: Digests,
     pub(crate) params: UploadParams,
     pub(crate) origin: Option<u64>,
     pub(crate) catalog: Arc<Catalog>,
-    pub(crate) verdict: Verdict,
-    /// If it is there, the verdict has given up its accepted files.
-    pub(crate) routine: Option<Routine>,
-    /// One for each accepted file.
-    pub(crate) spans: Vec<FileSpan>,
-    pub(crate) payload: Bytes,
-    pub(crate) content_length: u64,
+    pub(crate) valid: ValidUpload,
+    /// Of the valid files.
+    pub(crate) payload: Payload,
+    pub(crate) refused: Vec<FileProblem>,
+    pub(crate) warnings: Vec<Warning>,
 }
 
-/// An upload that has no bad file and fixes no shape, as most are.
-pub(crate) struct Routine {
-    /// The index's, when that was so.
-    pub(crate) shape_changes: u64,
-    pub(crate) measured: Measured,
-}
-
-/// What an upload's accepted files come to.
-pub(crate) struct Measured {
-    pub(crate) runs: u64,
-    pub(crate) counts: u64,
-    pub(crate) flow_warning: Option<Warning>,
-    pub(crate) addend: Addend,
-}
-
-impl Measured {
-    pub(crate) fn of(
-        accepted: Vec<Accepted>,
-        catalog: &Catalog,
-        into_addend: impl FnOnce(Batch) -> Addend,
-    ) -> Self {
-        let flow_warning = flow_warning(&accepted, catalog);
-        let batch = Batch::new(accepted.into_iter().map(|file| (file.object, file.data)));
-        Self {
-            runs: batch.runs(),
-            counts: batch.counts(),
-            flow_warning,
-            addend: into_addend(batch),
-        }
+impl PreparedUpload {
+    /// About how many bytes it takes.
+    pub(crate) fn memory(&self) -> u64 {
+        self.valid.memory() + self.payload.bytes.len() as u64
     }
+}
+
+/// Of the paths and bytes of all files sent.
+#[derive(Clone, Copy)]
+pub(crate) struct Digests {
+    pub(crate) current: [u8; 16],
+    /// As the records that hold data files have it.
+    pub(crate) of_version_1: Option<[u8; 16]>,
 }
 
 /// The answer to a write.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::budget::{Account, Reservation};
 use crate::cache::LargeValues;
 use crate::error::Result;
-use crate::index::{read_notes_files, read_sources};
+use crate::index::{Layouts, read_notes_files, read_sources};
 use crate::journal::{Parts, Placed, Records};
 use crate::schema::Meta;
 
@@ -95,6 +95,7 @@ impl RunLines {
         records: &dyn Records,
         head: u64,
         catalog: &Catalog,
+        layouts: &Layouts,
         files: &LargeValues,
     ) -> Result<()> {
         while self.position < head {
@@ -111,7 +112,7 @@ impl RunLines {
                     page.uploads.into_iter().try_for_each(|upload| self.push(upload))?;
                 }
                 _ => {
-                    self.read(records, head.min(end), catalog)?;
+                    self.read(records, head.min(end), catalog, layouts)?;
                     if end <= head {
                         let uploads = self.uploads
                             [self.uploads.partition_point(|upload| upload.position <= start)..]
@@ -132,17 +133,23 @@ impl RunLines {
         Ok(())
     }
 
-    fn read(&mut self, records: &dyn Records, through: u64, catalog: &Catalog) -> Result<()> {
+    fn read(
+        &mut self,
+        records: &dyn Records,
+        through: u64,
+        catalog: &Catalog,
+        layouts: &Layouts,
+    ) -> Result<()> {
         let account = self.memory.account().clone();
         records.read(self.position + 1..=through, Parts::All, &mut |position, record| {
             let meta = Meta::decode(&record.meta)?;
-            let Some(Placed { time, upload, .. }) = Placed::of(position, &meta) else {
+            let Some(placed @ Placed { time, upload, .. }) = Placed::of(position, &meta) else {
                 return Ok(());
             };
-            let files = (!record.payload.is_empty())
-                .then(|| upload.data_files(&record.payload, &account))
+            let counts = (!record.payload.is_empty())
+                .then(|| layouts.counts(placed, &record.payload, &account))
                 .transpose()?;
-            let lines = files.map(|files| self.index.lines_run(&files, catalog));
+            let lines = counts.map(|counts| self.index.lines_of_counts(&counts, catalog));
             self.push(UploadLines {
                 position,
                 time,

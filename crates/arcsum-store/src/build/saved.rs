@@ -131,7 +131,6 @@ fn restore_shared(journal: &dyn Journal, memory: &mut Reservation) -> Result<Opt
         catalog,
         ids: IdIndex::lacking(Unread::Journal),
         fingerprint: last_record,
-        shape_changes: 0,
     };
     Ok(Some(Restored { index, running: None, saved }))
 }
@@ -173,7 +172,6 @@ fn restore_own(
         catalog,
         ids: IdIndex::lacking(Unread::Pages(id_pages)),
         fingerprint: checkpoint.last_record,
-        shape_changes: 0,
     };
     Ok(Some(Restored { index, running, saved }))
 }

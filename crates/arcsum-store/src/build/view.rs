@@ -26,7 +26,7 @@ pub(crate) struct View {
     pub(crate) downloads: KeptDownloads,
     pub(crate) account: Account,
     finished: Finished,
-    whole_profile: OnceLock<Profile>,
+    whole_profile: OnceLock<Result<Profile>>,
     lists: Lists,
     memory: Mutex<Reservation>,
 }
@@ -73,8 +73,11 @@ impl View {
         self.totals().profile.entries(&self.catalog)
     }
 
-    pub(crate) fn whole_profile(&self) -> &Profile {
-        self.whole_profile.get_or_init(|| self.finished.whole_profile())
+    pub(crate) fn whole_profile(&self) -> Result<&Profile> {
+        self.whole_profile
+            .get_or_init(|| self.finished.whole_profile())
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     /// For a list and its JSON. A row for each function takes about as much as their notes.

@@ -221,6 +221,7 @@ impl Build {
         let index = self.index.read();
         let (head, notes_records, catalog) =
             (index.history.position, index.history.notes_records.clone(), index.catalog.clone());
+        let layouts = index.history.layouts.clone();
         drop(index);
         let earlier =
             kept.take().filter(|earlier| Some(&earlier.notes_position) == notes_records.last());
@@ -228,7 +229,13 @@ impl Build {
             || RunLines::new(&*self.journal, &notes_records, &catalog, &self.account),
             Ok,
         )?;
-        lines.advance(&*self.journal, head, &catalog, &self.cache.files(self.journal.id()))?;
+        lines.advance(
+            &*self.journal,
+            head,
+            &catalog,
+            &layouts,
+            &self.cache.files(self.journal.id()),
+        )?;
         Ok(MutexGuard::map(kept, |kept| kept.insert(lines)))
     }
 

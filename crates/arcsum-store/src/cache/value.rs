@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::schema::{compress_quickly, decode, decompress_whole, encode};
 
 /// Raise this whenever a stored type changes: values of another version read as missing.
-const CACHE_VERSION: u8 = 6;
+const CACHE_VERSION: u8 = 7;
 
 /// Covers the key, so that a value under the wrong key is a miss too.
 fn checksum(key: &[u8], packed: &[u8]) -> [u8; 4] {
@@ -17,7 +17,7 @@ fn checksum(key: &[u8], packed: &[u8]) -> [u8; 4] {
 }
 
 pub(super) fn seal(key: &[u8], value: &impl Serialize) -> Result<Vec<u8>> {
-    let packed = compress_quickly(&[&encode(CACHE_VERSION, value)?])?;
+    let packed = compress_quickly(&encode(CACHE_VERSION, value)?)?;
     Ok([&checksum(key, &packed)[..], &packed].concat())
 }
 

@@ -1,6 +1,5 @@
 //! The fold of a journal. Ingest, recovery, undo, selection and compaction all go through [`Replay`].
 
-mod addend;
 mod concerns;
 mod filter;
 mod live;
@@ -12,7 +11,6 @@ mod statistics;
 mod survey;
 mod totals;
 
-pub(crate) use self::addend::{Addend, MOST_INCREMENT_BYTES};
 pub(crate) use self::concerns::ENOUGH_CONTENTS;
 pub(crate) use self::filter::Filter;
 pub(crate) use self::live::{Finished, LiveSums};

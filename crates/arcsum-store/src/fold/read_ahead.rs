@@ -6,13 +6,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver};
 
-use arcsum_profile::Increment;
+use arcsum_profile::Counts;
 use bytes::Bytes;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::addend::Addend;
 use crate::budget::Account;
 use crate::error::Result;
+use crate::index::Layouts;
 use crate::journal::{Parts, Placed, Records};
 use crate::schema::Meta;
 
@@ -33,16 +33,13 @@ pub(super) struct ReadRecord {
     pub(super) meta: Meta,
     pub(super) payload: Bytes,
     bytes: u64,
-    increment: Option<Receiver<Increment>>,
+    counts: Option<Receiver<Counts>>,
 }
 
 impl ReadRecord {
     /// Whatever kept it from being made ahead shows when the payload is unpacked in its turn.
-    pub(super) fn addend(&self) -> Addend {
-        self.increment
-            .as_ref()
-            .and_then(|made| made.recv().ok())
-            .map_or(Addend::Stored, Addend::Increment)
+    pub(super) fn counts(&self) -> Option<Counts> {
+        self.counts.as_ref()?.recv().ok()
     }
 }
 
@@ -50,6 +47,7 @@ impl ReadRecord {
 pub(super) fn read_ahead(
     records: &dyn Records,
     positions: RangeInclusive<u64>,
+    layouts: &Layouts,
     account: &Account,
     is_wanted: impl Fn(Placed<'_>) -> bool,
     mut visit: impl FnMut(ReadRecord) -> Result<()>,
@@ -67,18 +65,20 @@ pub(super) fn read_ahead(
         let bytes = unpacked
             .saturating_add(record.payload.len() as u64)
             .clamp(LEAST_BYTES, u32::MAX.into());
-        let increment = wanted.filter(|_| bytes <= most / 2).zip(pool).map(|(upload, pool)| {
+        let counts = wanted.filter(|_| bytes <= most / 2).zip(pool).map(|(upload, pool)| {
             let (sender, receiver) = mpsc::sync_channel(1);
-            let (upload, payload, account) =
-                (upload.clone(), record.payload.clone(), account.clone());
+            let (upload, payload, layouts, account) =
+                (upload.clone(), record.payload.clone(), layouts.clone(), account.clone());
             // A panic in the pool would end the daemon. This leaves it to the fold's own thread.
             let make = AssertUnwindSafe(move || {
-                upload.batch(&payload, &account).map(|batch| sender.send(Increment::of(&batch)))
+                layouts
+                    .counts(Placed { position, time: 0, upload: &upload }, &payload, &account)
+                    .map(|counts| sender.send(counts))
             });
             pool.spawn_fifo(|| drop(catch_unwind(make)));
             receiver
         });
-        queue.push_back(ReadRecord { meta, payload: record.payload, bytes, increment });
+        queue.push_back(ReadRecord { meta, payload: record.payload, bytes, counts });
         queued += bytes;
         while let Some(first) = queue.pop_front_if(|_| queued > most) {
             queued -= first.bytes;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use arcsum_profile::Batch;
+use arcsum_profile::Counts;
+use bytes::Bytes;
+use parking_lot::RwLock;
 
-use super::addend::Addend;
 use super::concerns::Marks;
 use super::filter::Filter;
 use super::read_ahead::read_ahead;
@@ -12,7 +13,7 @@ use super::statistics::{Counted, Sum};
 use super::totals::Totals;
 use crate::budget::Account;
 use crate::error::{Result, damaged};
-use crate::index::{Base, LiveSnapshots, LoadedPart};
+use crate::index::{Base, Index, Layouts, LiveSnapshots, LoadedPart};
 use crate::journal::{Parts, Placed, Records, each_meta, each_upload};
 use crate::schema::Meta;
 
@@ -24,11 +25,17 @@ const MOST_SINGLE_READS: usize = 32;
 #[derive(Clone, Copy)]
 pub(crate) struct Replay<'a> {
     pub(crate) records: &'a dyn Records,
+    /// It has taken in every record that is folded.
+    pub(crate) index: &'a RwLock<Index>,
     pub(crate) filter: &'a Filter,
     pub(crate) account: &'a Account,
 }
 
 impl Replay<'_> {
+    fn layouts(self) -> Layouts {
+        self.index.read().history.layouts.clone()
+    }
+
     /// Where a fold starts: from the compacted total if there is one.
     pub(crate) fn start(self, base: Option<Base>) -> Result<Totals> {
         match base {
@@ -76,9 +83,10 @@ impl Replay<'_> {
         read_ahead(
             self.records,
             totals.position + 1..=position,
+            &self.layouts(),
             self.account,
             is_wanted,
-            |record| self.step(totals, &record.meta, record.addend(), &record.payload),
+            |record| self.step(totals, &record.meta, record.counts(), &record.payload),
         )
     }
 
@@ -103,24 +111,19 @@ impl Replay<'_> {
         }
         for (position, meta) in admitted {
             totals.position = position - 1;
-            self.step(
-                totals,
-                &meta,
-                Addend::Stored,
-                &self.records.read_one(position, Parts::All)?.payload,
-            )?;
+            self.step(totals, &meta, None, &self.records.read_one(position, Parts::All)?.payload)?;
         }
         totals.position = position;
         Ok(())
     }
 
-    /// Folds the next record.
+    /// Folds the next record. An upload's `counts` are read from its payload unless they are given.
     pub(crate) fn step(
         self,
         totals: &mut Totals,
         meta: &Meta,
-        addend: Addend,
-        payload: &[u8],
+        counts: Option<Counts>,
+        payload: &Bytes,
     ) -> Result<()> {
         totals.position += 1;
         let position = totals.position;
@@ -131,16 +134,10 @@ impl Replay<'_> {
             totals.statistics.concerns.pass_over(placed);
             return Ok(());
         };
-        let batch = |addend| match addend {
-            Addend::Batch(batch) => Ok(batch),
-            _ => upload.batch(payload, self.account),
-        };
+        let read = || self.layouts().counts(placed, payload, self.account);
+        let counts = || counts.map_or_else(read, Ok);
         let Some(snapshot) = &upload.snapshot else {
-            match addend {
-                Addend::Increment(increment)
-                    if totals.profile.add_increment(&increment, weight).map_err(damaged)? => {}
-                addend => totals.profile.add(&batch(addend)?, weight).map_err(damaged)?,
-            }
+            totals.profile.add(&counts()?, weight).map_err(damaged)?;
             let sum = Sum { uploads: 1, runs: upload.runs, counts: upload.counts };
             Self::count(totals, &Counted::of(placed, sum));
             return Ok(());
@@ -150,7 +147,7 @@ impl Replay<'_> {
         let reset = if live.positions().eq(snapshot.after.iter().copied()) {
             snapshot.reset
         } else {
-            live.were_reset_before(&batch(addend)?, self.records, self.account)?
+            live.were_reset_before(&counts()?, self.records, &self.layouts(), self.account)?
         };
         match live.advance(position, reset, upload.objects()) {
             Some(before_reset) => self.fold_snapshots(totals, &before_reset),
@@ -166,7 +163,7 @@ impl Replay<'_> {
     }
 
     pub(super) fn fold_snapshots(self, totals: &mut Totals, live: &LiveSnapshots) -> Result<()> {
-        let add = |batch: &Batch, weight| totals.profile.add(batch, weight).map_err(damaged);
+        let add = |counts: &Counts, weight| totals.profile.add(counts, weight).map_err(damaged);
         if let Some(counted) = self.each_part(live, add)? {
             totals.folded_snapshots.extend(live.positions());
             Self::count(totals, &counted);
@@ -179,16 +176,16 @@ impl Replay<'_> {
     pub(super) fn each_part(
         self,
         live: &LiveSnapshots,
-        mut visit: impl FnMut(&Batch, u64) -> Result<()>,
+        mut visit: impl FnMut(&Counts, u64) -> Result<()>,
     ) -> Result<Option<Counted<'static>>> {
         let (mut sum, mut counted) = (Sum { uploads: 1, runs: 0, counts: 0 }, None);
         for part in live.parts.iter() {
-            let LoadedPart { upload, batch } = part.load(self.records, self.account)?;
-            let placed =
-                Placed { position: part.position, time: upload.time, upload: &upload.meta };
-            visit(&batch, self.filter.weight(placed).unwrap_or(1))?;
-            sum.runs = sum.runs.max(batch.runs());
-            sum.counts = sum.counts.saturating_add(batch.counts());
+            let LoadedPart { upload, counts } =
+                part.load(self.records, &self.layouts(), self.account)?;
+            let placed = upload.placed();
+            visit(&counts, self.filter.weight(placed).unwrap_or(1))?;
+            sum.runs = sum.runs.max(counts.runs());
+            sum.counts = sum.counts.saturating_add(counts.counts());
             counted = Some(Counted::of(placed, sum).into_owned());
         }
         Ok(counted)

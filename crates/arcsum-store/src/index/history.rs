@@ -7,9 +7,10 @@ use arcsum_api::{Labels, SourceName, WarningCode};
 use arcsum_profile::{ObjectId, Shape};
 use serde::{Deserialize, Serialize};
 
+use super::layouts::Layouts;
 use super::snapshots::LiveSnapshots;
-use crate::error::{Result, damaged};
-use crate::schema::{Event, Meta, ToggleMeta, UploadMeta};
+use crate::error::{Error, Result, damaged};
+use crate::schema::{Content, Event, Meta, ToggleMeta, UploadMeta};
 
 /// Hosts and directories whose last push is remembered.
 const MOST_ORIGINS: usize = 1024;
@@ -24,6 +25,7 @@ pub(crate) struct History {
     pub(crate) labels: Labels,
     pub(crate) prefix_path: Option<String>,
     objects: Vec<ObjectUse>,
+    pub(crate) layouts: Layouts,
     toggles: Vec<Toggle>,
     pub(crate) dropped: BTreeSet<u64>,
     pub(crate) sources: BTreeMap<SourceName, SourceState>,
@@ -69,6 +71,10 @@ pub(crate) struct Base {
     pub(crate) through: u64,
 }
 
+fn unknown_object() -> Error {
+    damaged("a record names an object that was never registered")
+}
+
 impl History {
     /// Takes in the next record.
     pub(crate) fn apply(&mut self, meta: &Meta) -> Result<()> {
@@ -99,6 +105,12 @@ impl History {
 
     fn apply_upload(&mut self, position: u64, upload: &UploadMeta) -> Result<()> {
         self.count_files(upload.objects(), 1, &upload.shapes)?;
+        if let Content::Counts(layouts) = &upload.content {
+            for new in layouts {
+                self.objects.get(new.object.index()).ok_or_else(unknown_object)?;
+                self.layouts.take_in(position, new);
+            }
+        }
         self.uploads += 1;
         self.undropped_counts += u128::from(upload.counts);
         if let Some(snapshot) = &upload.snapshot {
@@ -119,7 +131,7 @@ impl History {
             }
             self.origins.insert(
                 origin,
-                LastPush { position, contained, runs: upload.runs, files: upload.files.len() },
+                LastPush { position, contained, runs: upload.runs, files: upload.objects.len() },
             );
             if self.origins.len() > MOST_ORIGINS {
                 let mut positions: Vec<_> =
@@ -155,13 +167,13 @@ impl History {
         change: i64,
         shapes: &[(ObjectId, Shape)],
     ) -> Result<()> {
-        let unknown = || damaged("a record names an object that was never registered");
         for object in objects {
-            let entry = self.objects.get_mut(object.index()).ok_or_else(unknown)?;
+            let entry = self.objects.get_mut(object.index()).ok_or_else(unknown_object)?;
             entry.files = entry.files.saturating_add_signed(change);
         }
         for (object, shape) in shapes {
-            self.objects.get_mut(object.index()).ok_or_else(unknown)?.shape = Some(shape.clone());
+            self.objects.get_mut(object.index()).ok_or_else(unknown_object)?.shape =
+                Some(shape.clone());
         }
         Ok(())
     }

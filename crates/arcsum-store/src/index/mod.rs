@@ -4,6 +4,7 @@ pub(crate) mod attempts;
 mod history;
 mod ids;
 mod labels;
+mod layouts;
 mod notes;
 mod snapshots;
 
@@ -15,6 +16,7 @@ use bytes::Bytes;
 
 pub(crate) use self::history::{Base, History, SourceState};
 pub(crate) use self::ids::{IdEntry, IdIndex, IdPage, Unread};
+pub(crate) use self::layouts::Layouts;
 use self::notes::{ParsedNotes, extend_catalog, parse_payload};
 pub(crate) use self::notes::{
     read_catalog, read_notes_files, read_sources, reserve_to_parse_notes,
@@ -32,8 +34,6 @@ pub(crate) struct Index {
     pub(crate) ids: IdIndex,
     /// The last record's.
     pub(crate) fingerprint: u32,
-    /// Goes up with each record that may fix or free a shape.
-    pub(crate) shape_changes: u64,
 }
 
 /// A record as the index needs it, so that no parsing is done under its lock.
@@ -69,9 +69,6 @@ impl Index {
         }
         self.history.apply(record.meta)?;
         self.fingerprint = record.fingerprint;
-        self.shape_changes += u64::from(
-            !matches!(&record.meta.event, Event::Upload(upload) if upload.shapes.is_empty()),
-        );
         match &record.meta.event {
             event @ (Event::Notes(_) | Event::WholeNotes(_)) => {
                 extend_catalog(Arc::make_mut(&mut self.catalog), event, record.notes)
@@ -87,7 +84,10 @@ impl Index {
     /// About how many bytes it takes.
     pub(crate) fn memory(&self) -> u64 {
         let of_sources = self.history.sources.len() * (200 + 16 * self.catalog.len());
-        self.catalog.memory() + 100 * self.history.uploads + of_sources as u64
+        self.catalog.memory()
+            + self.history.layouts.memory()
+            + 100 * self.history.uploads
+            + of_sources as u64
     }
 
     pub(crate) fn position_of(&self, id: &UploadId, build: &BuildName) -> Result<u64> {

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arcsum_profile::{Batch, ObjectId};
+use arcsum_profile::{Counts, ObjectId};
 use serde::{Deserialize, Serialize};
 
+use super::layouts::Layouts;
 use crate::budget::Account;
 use crate::error::Result;
 use crate::journal::{Parts, Records, StoredUpload};
@@ -66,12 +67,13 @@ impl LiveSnapshots {
     /// Counters only grow, so one that has fallen in `next` shows a reset.
     pub(crate) fn were_reset_before(
         &self,
-        next: &Batch,
+        next: &Counts,
         records: &dyn Records,
+        layouts: &Layouts,
         account: &Account,
     ) -> Result<bool> {
         for part in self.parts.iter() {
-            if next.has_grown_from(&part.load(records, account)?.batch) == Some(false) {
+            if next.has_grown_from(&part.load(records, layouts, account)?.counts) == Some(false) {
                 return Ok(true);
             }
         }
@@ -91,14 +93,19 @@ impl LiveSnapshots {
 pub(crate) struct LoadedPart {
     pub(crate) upload: StoredUpload,
     /// Those of its files that no later snapshot has replaced.
-    pub(crate) batch: Batch,
+    pub(crate) counts: Counts,
 }
 
 impl Part {
-    pub(crate) fn load(&self, records: &dyn Records, account: &Account) -> Result<LoadedPart> {
+    pub(crate) fn load(
+        &self,
+        records: &dyn Records,
+        layouts: &Layouts,
+        account: &Account,
+    ) -> Result<LoadedPart> {
         let upload = StoredUpload::read(records, self.position, Parts::All)?;
-        let mut batch = upload.meta.batch(&upload.payload, account)?;
-        batch.retain(|object| self.objects.contains(&object));
-        Ok(LoadedPart { upload, batch })
+        let mut counts = layouts.counts(upload.placed(), &upload.payload, account)?;
+        counts.retain(|object| self.objects.contains(&object));
+        Ok(LoadedPart { upload, counts })
     }
 }

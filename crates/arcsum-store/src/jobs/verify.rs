@@ -24,11 +24,11 @@ fn compare_with_fresh_fold(build: &Build) -> Result<Verification> {
     let position = running.position;
     let without_cache =
         Build::load(build.name.clone(), build.journal.clone(), None, build.account.clone())?;
-    let history = without_cache.index.into_inner().history;
+    let history = without_cache.index.read().history.clone();
     // A fold that starts from the compacted total would not read these.
     build.journal.read(1..=history.compacted_through(), Parts::All, &mut |_, _| Ok(()))?;
     let filter = Filter::all_but(history.dropped_at(position));
-    let fresh = build.replay(&filter).through(history.base, position)?.to_payload()?;
+    let fresh = without_cache.replay(&filter).through(history.base, position)?.to_payload()?;
     let ok = fresh == running.to_payload()?
         && fresh == build.fold_from_saved(&filter, history.base, position)?.to_payload()?;
     let detail = if ok {

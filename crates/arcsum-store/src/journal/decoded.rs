@@ -47,17 +47,22 @@ pub(crate) fn each_upload(
 
 /// An upload record, read back.
 pub(crate) struct StoredUpload {
+    position: u64,
     pub(crate) time: u64,
     pub(crate) meta: UploadMeta,
     pub(crate) payload: Bytes,
 }
 
 impl StoredUpload {
+    pub(crate) fn placed(&self) -> Placed<'_> {
+        Placed { position: self.position, time: self.time, upload: &self.meta }
+    }
+
     pub(crate) fn read(records: &dyn Records, position: u64, parts: Parts) -> Result<Self> {
         let record = records.read_one(position, parts)?;
         match Meta::decode(&record.meta)? {
             Meta { time, event: Event::Upload(meta) } => {
-                Ok(Self { time, meta, payload: record.payload })
+                Ok(Self { position, time, meta, payload: record.payload })
             }
             _ => Err(damaged(format!("record {position} should be an upload"))),
         }

@@ -34,7 +34,13 @@ pub(crate) fn bundle(
         let notes = builds.with(&donor.name, |build| build.notes_files(&view, |_| true))?;
         let length: u64 = notes.iter().map(|file| file.bytes.len() as u64).sum();
         let _encoding = account.reserve(3 * (length + view.totals().profile.memory()))?;
-        writer.add(donor.describe(&view), uploads, donor.has_races, notes, view.whole_profile())?;
+        writer.add(
+            donor.describe(&view),
+            uploads,
+            donor.has_races,
+            notes,
+            view.whole_profile()?,
+        )?;
         memory.set(BundleWriter::MEMORY + 2 * writer.written());
         counts.push((donor.describe(&view), view.totals().profile.exact_counts()));
         donor.add_to(&mut info, &view, donors.only_build().is_none());

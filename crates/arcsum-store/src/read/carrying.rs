@@ -121,7 +121,7 @@ impl<'a> Carrying<'a> {
             let view = donor.view(self.builds)?;
             unseen.look_in(self.builds, &donor.name, &view)?;
             let _matching = self.account.reserve(view.catalog.memory() / 2)?;
-            pool.add(&view.whole_profile().entries(&view.catalog), donor.describe(&view))?;
+            pool.add(&view.whole_profile()?.entries(&view.catalog), donor.describe(&view))?;
             donor.add_to(&mut info, &view, self.is_pool);
         }
         info.warnings.extend(unseen.into_warnings()?);

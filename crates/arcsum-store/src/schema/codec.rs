@@ -4,15 +4,15 @@ use std::cell::RefCell;
 use std::io::Write;
 
 use bincode::Options;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use zstd::zstd_safe::DCtx;
+use serde::{Deserialize, Serialize};
+use zstd::zstd_safe::{CCtx, DCtx};
 
 use crate::error::{Result, damaged, unavailable};
 
 thread_local! {
     /// Setting a context up costs more than using it on a small upload.
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
 }
 
 /// A version byte, then the value.
@@ -23,7 +23,7 @@ pub(crate) fn encode(version: u8, value: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 /// Decodes from a slice only, where a bogus length is an error instead of an allocation.
-pub(crate) fn decode<T: DeserializeOwned>(version: u8, bytes: &[u8]) -> Result<T> {
+pub(crate) fn decode<'a, T: Deserialize<'a>>(version: u8, bytes: &'a [u8]) -> Result<T> {
     let value =
         bytes.strip_prefix(&[version]).ok_or_else(|| damaged("a value has an unknown version"))?;
     let options = bincode::options().with_limit(value.len() as u64);
@@ -34,16 +34,8 @@ pub(crate) fn decode<T: DeserializeOwned>(version: u8, bytes: &[u8]) -> Result<T
 
 /// Compresses the parts end to end, without a joined copy of what may be a very large upload.
 pub(crate) fn compress(parts: &[&[u8]]) -> Result<Vec<u8>> {
-    compress_at(zstd::DEFAULT_COMPRESSION_LEVEL, parts)
-}
-
-/// For what a sender waits for.
-pub(crate) fn compress_quickly(parts: &[&[u8]]) -> Result<Vec<u8>> {
-    compress_at(1, parts)
-}
-
-fn compress_at(level: i32, parts: &[&[u8]]) -> Result<Vec<u8>> {
-    let mut encoder = zstd::Encoder::new(Vec::new(), level).map_err(unavailable)?;
+    let mut encoder =
+        zstd::Encoder::new(Vec::new(), zstd::DEFAULT_COMPRESSION_LEVEL).map_err(unavailable)?;
     encoder
         .set_pledged_src_size(Some(parts.iter().map(|part| part.len() as u64).sum()))
         .map_err(unavailable)?;
@@ -52,6 +44,15 @@ fn compress_at(level: i32, parts: &[&[u8]]) -> Result<Vec<u8>> {
         .try_for_each(|part| encoder.write_all(part))
         .and_then(|()| encoder.finish())
         .map_err(unavailable)
+}
+
+/// For what a sender waits for.
+pub(crate) fn compress_quickly(content: &[u8]) -> Result<Vec<u8>> {
+    let mut packed = Vec::with_capacity(zstd::zstd_safe::compress_bound(content.len()));
+    let result = COMPRESSOR.with_borrow_mut(|context| context.compress(&mut packed, content, 1));
+    result.map_err(|code| unavailable(zstd::zstd_safe::get_error_name(code)))?;
+    packed.shrink_to_fit();
+    Ok(packed)
 }
 
 pub(crate) fn decompress(packed: &[u8], length: u64) -> Result<Vec<u8>> {

@@ -1,30 +1,36 @@
 //! A record's meta to and from its bytes, by way of the frozen types.
 
+use std::sync::Arc;
+
+use arcsum_profile::v3::Layout;
 use arcsum_profile::{ObjectId, Shape};
 use bytes::Bytes;
 
 use super::codec::{decode, encode};
+use super::content::{Content, FileSpan, NewLayout};
 use super::record::{
-    AddedNotes, Event, FileSpan, Meta, NotesMeta, RawRecord, SnapshotMeta, ToggleMeta, UploadMeta,
+    AddedNotes, Event, Meta, NotesMeta, RawRecord, SnapshotMeta, ToggleMeta, UploadMeta,
 };
-use super::{v1, v2};
+use super::{v1, v2, v3};
 use crate::error::{Result, damaged, too_new};
 
 impl Meta {
     pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
-        let v2::Meta { time, event } = match bytes.first() {
-            Some(&version) if version > v2::VERSION => {
-                return Err(too_new("a record", version, v2::VERSION));
+        let v3::Meta { time, event } = match bytes.first() {
+            Some(&version) if version > v3::VERSION => {
+                return Err(too_new("a record", version, v3::VERSION));
             }
-            Some(&v2::VERSION) => decode(v2::VERSION, bytes)?,
-            _ => upgrade(decode(v1::VERSION, bytes)?),
+            Some(&v3::VERSION) => decode(v3::VERSION, bytes)?,
+            Some(&v2::VERSION) => from_v2(decode(v2::VERSION, bytes)?),
+            _ => from_v1(decode(v1::VERSION, bytes)?),
         };
         let event = match event {
-            v2::Event::Notes(notes) => Event::Notes(read_notes(notes)?),
-            v2::Event::Upload(upload) => Event::Upload(read_upload(upload)?),
-            v2::Event::Toggle(toggle) => Event::Toggle(read_toggle(toggle)?),
-            v2::Event::Base { through } => Event::Base { through },
-            v2::Event::WholeNotes(notes) => Event::WholeNotes(read_notes(notes)?),
+            v3::Event::Notes(notes) => Event::Notes(read_notes(notes)?),
+            v3::Event::Upload(upload) => Event::Upload(read_upload(upload)?),
+            v3::Event::Toggle(toggle) => Event::Toggle(read_toggle(toggle)?),
+            v3::Event::Base { through } => Event::Base { through },
+            v3::Event::WholeNotes(notes) => Event::WholeNotes(read_notes(notes)?),
+            v3::Event::Counts(counts) => Event::Upload(read_counts(counts)?),
         };
         Ok(Self { time, event })
     }
@@ -35,6 +41,10 @@ impl Meta {
         let in_v1 = |event| encode(v1::VERSION, &v1::Meta { time, event });
         let meta = match &self.event {
             Event::Notes(notes) => in_v1(v1::Event::Notes(write_notes(notes))),
+            Event::Upload(upload @ UploadMeta { content: Content::Counts(layouts), .. }) => {
+                let event = v3::Event::Counts(write_counts(upload, layouts));
+                encode(v3::VERSION, &v3::Meta { time, event })
+            }
             Event::Upload(upload) => in_v1(v1::Event::Upload(write_upload(upload))),
             Event::Toggle(toggle) => in_v1(v1::Event::Toggle(write_toggle(toggle))),
             &Event::Base { through } => in_v1(v1::Event::Base { through }),
@@ -47,14 +57,25 @@ impl Meta {
     }
 }
 
-fn upgrade(meta: v1::Meta) -> v2::Meta {
+fn from_v1(meta: v1::Meta) -> v3::Meta {
     let event = match meta.event {
-        v1::Event::Notes(notes) => v2::Event::Notes(notes),
-        v1::Event::Upload(upload) => v2::Event::Upload(upload),
-        v1::Event::Toggle(toggle) => v2::Event::Toggle(toggle),
-        v1::Event::Base { through } => v2::Event::Base { through },
+        v1::Event::Notes(notes) => v3::Event::Notes(notes),
+        v1::Event::Upload(upload) => v3::Event::Upload(upload),
+        v1::Event::Toggle(toggle) => v3::Event::Toggle(toggle),
+        v1::Event::Base { through } => v3::Event::Base { through },
     };
-    v2::Meta { time: meta.time, event }
+    v3::Meta { time: meta.time, event }
+}
+
+fn from_v2(meta: v2::Meta) -> v3::Meta {
+    let event = match meta.event {
+        v2::Event::Notes(notes) => v3::Event::Notes(notes),
+        v2::Event::Upload(upload) => v3::Event::Upload(upload),
+        v2::Event::Toggle(toggle) => v3::Event::Toggle(toggle),
+        v2::Event::Base { through } => v3::Event::Base { through },
+        v2::Event::WholeNotes(notes) => v3::Event::WholeNotes(notes),
+    };
+    v3::Meta { time: meta.time, event }
 }
 
 fn read_object(number: u32) -> ObjectId {
@@ -113,11 +134,7 @@ fn write_shapes(shapes: &[(ObjectId, Shape)]) -> Vec<v1::FixedShape> {
 }
 
 fn read_upload(stored: v1::Upload) -> Result<UploadMeta> {
-    let span = |v1::FileSpan { object, offset, length }| FileSpan {
-        object: read_object(object),
-        offset,
-        length,
-    };
+    let span = |file: &v1::FileSpan| FileSpan { offset: file.offset, length: file.length };
     let snapshot = |v1::Snapshot { source, read_at, after, reset }| {
         source.try_into().map(|source| SnapshotMeta { source, read_at, after, reset })
     };
@@ -129,7 +146,8 @@ fn read_upload(stored: v1::Upload) -> Result<UploadMeta> {
         counts: stored.counts,
         consistent: stored.consistent,
         content_length: stored.content_length,
-        files: stored.files.into_iter().map(span).collect(),
+        content: Content::Files(stored.files.iter().map(span).collect()),
+        objects: stored.files.iter().map(|file| read_object(file.object)).collect(),
         shapes: read_shapes(stored.shapes)?,
         snapshot: stored.snapshot.map(snapshot).transpose().map_err(damaged)?,
         origin: stored.origin,
@@ -138,7 +156,8 @@ fn read_upload(stored: v1::Upload) -> Result<UploadMeta> {
 }
 
 fn write_upload(upload: &UploadMeta) -> v1::Upload {
-    let span = |&FileSpan { object, offset, length }| v1::FileSpan {
+    let spans = if let Content::Files(spans) = &upload.content { &spans[..] } else { &[] };
+    let span = |(object, &FileSpan { offset, length })| v1::FileSpan {
         object: write_object(object),
         offset,
         length,
@@ -157,11 +176,36 @@ fn write_upload(upload: &UploadMeta) -> v1::Upload {
         counts: upload.counts,
         consistent: upload.consistent,
         content_length: upload.content_length,
-        files: upload.files.iter().map(span).collect(),
+        files: upload.objects().zip(spans).map(span).collect(),
         shapes: write_shapes(&upload.shapes),
         snapshot: upload.snapshot.clone().map(snapshot),
         origin: upload.origin,
         remarks: upload.remarks.clone(),
+    }
+}
+
+fn read_counts(stored: v3::Counts) -> Result<UploadMeta> {
+    let mut layouts = Vec::new();
+    for v3::NewLayout { object, layout } in stored.layouts {
+        let layout = layout.read().ok_or_else(|| damaged("a layout is not one of a data file"))?;
+        layouts.push(NewLayout { object: read_object(object), layout: Arc::new(layout) });
+    }
+    Ok(UploadMeta {
+        content: Content::Counts(layouts),
+        objects: stored.objects.into_iter().map(read_object).collect(),
+        ..read_upload(stored.upload)?
+    })
+}
+
+fn write_counts(upload: &UploadMeta, layouts: &[NewLayout]) -> v3::Counts {
+    let layout = |new: &NewLayout| v3::NewLayout {
+        object: write_object(new.object),
+        layout: Layout::of(&new.layout),
+    };
+    v3::Counts {
+        upload: write_upload(upload),
+        objects: upload.objects().map(write_object).collect(),
+        layouts: layouts.iter().map(layout).collect(),
     }
 }
 

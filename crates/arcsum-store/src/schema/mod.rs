@@ -2,6 +2,7 @@
 
 mod bundle;
 mod codec;
+mod content;
 mod convert;
 mod export;
 mod frame;
@@ -10,18 +11,20 @@ mod refusal;
 mod sources;
 pub(crate) mod v1;
 mod v2;
+mod v3;
 mod value_sites;
 
 pub(crate) use self::bundle::BundleWriter;
 pub use self::bundle::{BundledBuild, is_bundle, read_bundle};
 pub(crate) use self::codec::{
-    compress, compress_quickly, decode, decompress, decompress_whole, encode, short_hash,
+    compress, compress_quickly, decode, decompress_whole, encode, short_hash,
 };
+pub(crate) use self::content::{Content, NewLayout, Payload, memory_to_parse};
 pub(crate) use self::export::{ExportReader, ExportWriter, bad_export, not_received};
 pub(crate) use self::frame::Framed;
 pub(crate) use self::record::{
-    AddedNotes, Event, FORMAT_VERSION, FileSpan, Meta, NotesMeta, PartMeta, RawRecord, Remarks,
-    SnapshotMeta, ToggleMeta, UploadMeta, memory_to_parse,
+    AddedNotes, Event, FORMAT_VERSION, Meta, NotesMeta, PartMeta, RawRecord, Remarks, SnapshotMeta,
+    ToggleMeta, UploadMeta,
 };
 pub(crate) use self::refusal::{decode_refusal, encode_refusal};
 pub(crate) use self::sources::StoredSource;

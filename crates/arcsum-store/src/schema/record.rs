@@ -1,15 +1,18 @@
 //! What journal records say, in the form that the rest of the store works with.
 
+use std::sync::Arc;
+
 use arcsum_api::{
     FileProblem, Label, Labels, ObjectPath, Outcome, Receipt, SourceName, Timestamp, UploadId,
     Warning, WarningCode,
 };
-use arcsum_format::DataFile;
-use arcsum_profile::{Batch, ObjectId, Shape};
+use arcsum_format::DataLayout;
+use arcsum_profile::{Counts, ObjectId, Shape};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::codec::decompress;
+use super::content::{Content, Payload};
 use crate::budget::Account;
 use crate::error::{Result, damaged, unavailable};
 
@@ -77,8 +80,7 @@ pub(crate) struct AddedNotes {
     pub(crate) length: u32,
 }
 
-/// The verdict on an upload, so that a replay need not match or validate anything. The payload is
-/// zstd, and `files` point into its content.
+/// What was decided about an upload, so that a replay need not match or validate anything.
 #[derive(Clone, Debug)]
 pub(crate) struct UploadMeta {
     pub(crate) id: UploadId,
@@ -88,9 +90,11 @@ pub(crate) struct UploadMeta {
     pub(crate) runs: u64,
     pub(crate) counts: u64,
     pub(crate) consistent: bool,
+    /// Of the payload, once decompressed.
     pub(crate) content_length: u64,
-    /// In merge order.
-    pub(crate) files: Vec<FileSpan>,
+    pub(crate) content: Content,
+    /// Each accepted file's, in merge order.
+    pub(crate) objects: Vec<ObjectId>,
     /// The shapes that this upload fixed.
     pub(crate) shapes: Vec<(ObjectId, Shape)>,
     pub(crate) snapshot: Option<SnapshotMeta>,
@@ -98,13 +102,6 @@ pub(crate) struct UploadMeta {
     pub(crate) origin: Option<u64>,
     /// [`Remarks`] as JSON, so that codes are stored by name. Empty if there are none.
     pub(crate) remarks: String,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct FileSpan {
-    pub(crate) object: ObjectId,
-    pub(crate) offset: u64,
-    pub(crate) length: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -188,49 +185,33 @@ impl NotesMeta {
     }
 }
 
-/// What data files of these lengths take once parsed, beyond their bytes. The index of one is
-/// at most half as large again as the file, and takes twice that while it grows.
-pub(crate) fn memory_to_parse(lengths: impl Iterator<Item = u64>) -> u64 {
-    let (mut all, mut longest) = (0_u64, 0);
-    for length in lengths {
-        all = all.saturating_add(length.saturating_add(length / 2 + 600));
-        longest = longest.max(length);
-    }
-    all.saturating_add(longest.saturating_mul(2))
-}
-
 impl UploadMeta {
     pub(crate) fn objects(&self) -> impl Iterator<Item = ObjectId> {
-        self.files.iter().map(|file| file.object)
+        self.objects.iter().copied()
     }
 
-    /// Hard links share their content, and so can make the files longer than it is.
+    /// About how many bytes it takes to read its counts.
     pub(crate) fn unpacked_length(&self) -> u64 {
-        let files = self.files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.length));
+        // Hard links share their content, and so can make the files longer than it is.
+        let Content::Files(spans) = &self.content else { return self.content_length };
+        let files = spans.iter().fold(0, |sum: u64, span| sum.saturating_add(span.length));
         self.content_length.max(files)
     }
 
-    /// They count against `account` for as long as any is kept.
-    pub(crate) fn data_files(
+    pub(crate) fn read_counts(
         &self,
-        payload: &[u8],
+        payload: &Bytes,
+        layout_of: impl Fn(ObjectId) -> Option<Arc<DataLayout>>,
         account: &Account,
-    ) -> Result<Vec<(ObjectId, DataFile)>> {
-        let parsed = memory_to_parse(self.files.iter().map(|file| file.length));
-        let memory = account.reserve(self.content_length.saturating_add(parsed))?;
-        let content = memory.attach_to(decompress(payload, self.content_length)?.into());
-        let parse = |file: &FileSpan| {
-            let bytes = content
-                .get(file.offset as usize..)
-                .and_then(|rest| rest.get(..file.length as usize));
-            let bytes = bytes.ok_or_else(|| damaged("a file lies outside its upload"))?;
-            Ok((file.object, DataFile::parse(content.slice_ref(bytes)).map_err(damaged)?))
-        };
-        self.files.iter().map(parse).collect()
-    }
-
-    pub(crate) fn batch(&self, payload: &[u8], account: &Account) -> Result<Batch> {
-        self.data_files(payload, account).map(Batch::new)
+    ) -> Result<Counts> {
+        let payload = Payload { bytes: payload.clone(), content_length: self.content_length };
+        match &self.content {
+            Content::Files(spans) => payload.counts_of_files(&self.objects, spans, account),
+            Content::Counts(_) => {
+                let layouts = self.objects.iter().map(|&object| Some((object, layout_of(object)?)));
+                payload.counts(layouts, account)
+            }
+        }
     }
 
     pub(crate) fn remarks(&self) -> Result<Remarks> {
@@ -258,7 +239,7 @@ impl UploadMeta {
             id: self.id.clone(),
             position,
             runs: self.runs,
-            files: self.files.len() as u64,
+            files: self.objects.len() as u64,
             warnings,
             left_out,
         })

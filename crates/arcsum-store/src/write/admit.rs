@@ -3,20 +3,21 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use arcsum_api::{Code, Receipt, Timestamp, Warning, WarningCode};
-use arcsum_profile::{ObjectId, Shape, ShapeClaims, refuse_upload};
+use arcsum_profile::{ObjectId, Shape, refuse_upload};
 
 use super::arrival::admit_or_repeat;
 use super::completion::{check_completion, left_out_warning};
-use super::prepare::reopen;
 use super::undo::toggle_record;
 use crate::budget::Account;
-use crate::build::{Locked, Measured, NewRecord, Outcome, PreparedUpload, Stored};
+use crate::build::{Digests, Locked, NewRecord, Outcome, PreparedUpload, Stored};
 use crate::error::{Result, refused};
-use crate::fold::{Addend, dominance_warning, dominates};
+use crate::fold::{dominance_warning, dominates};
 use crate::index::attempts::test_of;
 use crate::index::{History, Index, SourceState};
 use crate::journal::{Parts, Records, StoredUpload};
-use crate::schema::{Event, PartMeta, Remarks, SnapshotMeta, ToggleMeta, UploadMeta};
+use crate::schema::{
+    Content, Event, PartMeta, Payload, Remarks, SnapshotMeta, ToggleMeta, UploadMeta,
+};
 
 const CLOCK_TOLERANCE: std::time::Duration = std::time::Duration::from_secs(3600);
 
@@ -28,7 +29,7 @@ pub(super) struct Group {
 }
 
 /// Each upload is judged by the index as it stands, so a group ends where one upload could change
-/// the verdict on the next: at a new shape, a drop or a completion, and at an id, a test or a source that comes twice.
+/// the verdict on the next: at a new shape or layout, a drop or a completion, and at an id, a test or a source that comes twice.
 pub(super) fn admit_group(locked: &Locked<'_>, waiting: &mut VecDeque<PreparedUpload>) -> Group {
     let index = &*locked.index();
     let (mut new_records, mut outcomes) = (Vec::new(), Vec::new());
@@ -75,24 +76,14 @@ pub(super) fn admit(
     position: u64,
 ) -> Result<Admission> {
     let history = &index.history;
-    if upload.routine.take_if(|routine| routine.shape_changes != index.shape_changes).is_some() {
-        upload.verdict.accepted = reopen(&upload)?;
-    }
-    let (shapes, measured) = match upload.routine.take() {
-        Some(routine) => (Vec::new(), routine.measured),
-        None => {
-            let shapes = check_shapes(history, &mut upload)?;
-            let counted_runs = check_completion(index, records, &upload)?;
-            let accepted = std::mem::take(&mut upload.verdict.accepted);
-            let mut measured = Measured::of(accepted, &upload.catalog, Addend::Batch);
-            measured.runs = measured.runs.saturating_sub(counted_runs);
-            (shapes, measured)
-        }
-    };
-    let Measured { runs, counts, flow_warning, addend } = measured;
+    let shapes = check_shapes(history, &mut upload)?;
+    let counted_runs = check_completion(index, records, &upload)?;
+    let flow_warning = upload.valid.flow_warning(&upload.catalog);
+    let counts = upload.valid.into_counts();
+    let (runs, arc_sum) = (counts.runs().saturating_sub(counted_runs), counts.counts());
     let mut remarks = Remarks {
-        warnings: std::mem::take(&mut upload.verdict.warnings),
-        left_out: std::mem::take(&mut upload.verdict.refused),
+        warnings: upload.warnings,
+        left_out: upload.refused,
         completes: upload.params.completed(),
         lost: upload.params.lost,
         doubled: upload.params.doubled,
@@ -104,7 +95,7 @@ pub(super) fn admit(
         remarks.warnings.push(Warning::new(WarningCode::UploadDropped, detail));
     }
     let mut snapshot = None;
-    if let (Some(source), Addend::Batch(batch)) = (upload.params.cumulative.clone(), &addend) {
+    if let Some(source) = upload.params.cumulative.clone() {
         let read_at = upload.params.read_at.unwrap_or_else(Timestamp::now).nanos();
         let last = history.sources.get(&source);
         if let Some(last) = last.filter(|last| supersedes(last, read_at, history)) {
@@ -124,7 +115,7 @@ pub(super) fn admit(
             return Ok(Stored { value, is_new: false }.into());
         }
         let live = last.map(|last| last.live.clone()).unwrap_or_default();
-        let reset = live.were_reset_before(batch, records, account)?;
+        let reset = live.were_reset_before(&counts, records, &history.layouts, account)?;
         if reset {
             let detail = format!(
                 "the counters of {source} were reset since its last snapshot, so that one is kept and this one adds to it. If only some of its files were cleared, the others now count twice: drop the last snapshot"
@@ -138,29 +129,32 @@ pub(super) fn admit(
     remarks.warnings.extend(flow_warning);
     if !stands_by
         && dominates(
-            counts,
+            arc_sum,
             snapshot.is_some(),
             history.uploads.saturating_sub(history.dropped.len() as u64),
             history.undropped_counts,
         )
     {
         remarks.warnings.push(dominance_warning(
-            counts as f64 / (history.undropped_counts + u128::from(counts)) as f64,
+            arc_sum as f64 / (history.undropped_counts + u128::from(arc_sum)) as f64,
         ));
     }
     if !remarks.left_out.is_empty() {
         remarks.warnings.push(left_out_warning(&upload.id, &upload.params, remarks.left_out.len()));
     }
-    let ends_group = !shapes.is_empty() || stands_by || remarks.completes.is_some();
+    let layouts = history.layouts.missing_for(&counts);
+    let ends_group =
+        !shapes.is_empty() || !layouts.is_empty() || stands_by || remarks.completes.is_some();
     let meta = UploadMeta {
         id: upload.id,
-        digest: upload.digest,
+        digest: upload.digests.current,
         labels: upload.params.labels,
         runs,
-        counts,
+        counts: arc_sum,
         consistent,
-        content_length: upload.content_length,
-        files: upload.spans,
+        content_length: upload.payload.content_length,
+        content: Content::Counts(layouts),
+        objects: counts.objects().collect(),
         shapes,
         snapshot,
         origin: upload.origin,
@@ -168,32 +162,22 @@ pub(super) fn admit(
     };
     let answer = Stored { value: meta.receipt(position)?, is_new: true };
     let drop = stands_by.then(|| toggle_record(ToggleMeta::of(position, &meta, true)));
-    let record = NewRecord::new(Event::Upload(meta), upload.payload).with(addend);
+    let record = NewRecord::new(Event::Upload(meta), upload.payload.bytes).with(counts);
     Ok(Admission { records: [record].into_iter().chain(drop).collect(), answer, ends_group })
 }
 
 /// Moves files of another shape to the refused, and returns the shapes that the rest would fix.
 fn check_shapes(history: &History, upload: &mut PreparedUpload) -> Result<Vec<(ObjectId, Shape)>> {
-    let PreparedUpload { verdict, spans, catalog, params, .. } = upload;
-    let (mut claims, mut bad_paths) = (ShapeClaims::default(), BTreeSet::new());
-    for file in &verdict.accepted {
-        if let Err(problem) = claims.admit(file, history.shape(file.object), catalog)
-            && bad_paths.insert(file.path.clone())
-        {
-            verdict.refused.push(problem);
-        }
+    let claimed = upload.valid.claim_shapes(|object| history.shape(object), &upload.catalog);
+    let (accepted, has_lost_files) = (upload.valid.paths().count(), !claimed.refused.is_empty());
+    upload.refused.extend(claimed.refused);
+    if !upload.refused.is_empty() && (accepted == 0 || !upload.params.partial) {
+        return Err(refuse_upload(std::mem::take(&mut upload.refused), accepted).into());
     }
-    if !bad_paths.is_empty() {
-        let files = std::mem::take(&mut verdict.accepted).into_iter().zip(std::mem::take(spans));
-        (verdict.accepted, *spans) =
-            files.filter(|(file, _)| !bad_paths.contains(&file.path)).unzip();
+    if has_lost_files {
+        upload.payload = Payload::of(upload.valid.counts())?;
     }
-    if !verdict.refused.is_empty() && (verdict.accepted.is_empty() || !params.partial) {
-        return Err(
-            refuse_upload(std::mem::take(&mut verdict.refused), verdict.accepted.len()).into()
-        );
-    }
-    Ok(claims.into_shapes())
+    Ok(claimed.shapes)
 }
 
 /// A snapshot that was dropped, or that came from a clock since put back, must not silence its source.
@@ -208,10 +192,17 @@ fn supersedes(last: &SourceState, read_at: u64, history: &History) -> bool {
 pub(super) fn repeat(
     records: &dyn Records,
     position: u64,
-    digest: [u8; 16],
+    digests: Digests,
     dropped: &BTreeSet<u64>,
 ) -> Outcome {
     let first = StoredUpload::read(records, position, Parts::Meta)?.meta;
+    let digest = match first.content {
+        Content::Counts(_) => digests.current,
+        // A daemon of an earlier release has stored it since this one was prepared.
+        Content::Files(_) => digests.of_version_1.ok_or_else(|| {
+            refused(Code::Busy, "the build changed while the upload was checked", "try again")
+        })?,
+    };
     if first.digest != digest {
         let detail =
             format!("the id {} was used at position {position} for other content", first.id);

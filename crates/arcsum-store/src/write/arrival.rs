@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::admit::{Admission, admit, repeat};
 use super::completion::completions_of;
 use super::undo::{Chosen, toggle_record, toggles};
-use crate::build::{Locked, PreparedUpload};
+use crate::build::{Digests, Locked, PreparedUpload};
 use crate::error::Result;
 use crate::index::Index;
 use crate::index::attempts::{Attempts, Ruling, another_counts, attempt_name, retry_id, test_of};
@@ -20,7 +20,7 @@ pub(super) fn admit_or_repeat(
 ) -> Result<Admission> {
     let (records, account) = (&*locked.writer, locked.account());
     if let Some(first) = earlier_arrival(index, records, &upload)? {
-        return repeat_part(index, locked, first, upload.digest);
+        return repeat_part(index, locked, first, upload.digests);
     }
     let Some(test) = test_of(&upload.id, &upload.params) else {
         return admit(index, records, account, upload, None, position);
@@ -36,7 +36,7 @@ pub(super) fn admit_or_repeat(
         Ruling::Loses => {
             let counted = namesake.filter(|first| !index.history.dropped.contains(first));
             let repeated = counted
-                .and_then(|first| repeat(records, first, upload.digest, &BTreeSet::new()).ok());
+                .and_then(|first| repeat(records, first, upload.digests, &BTreeSet::new()).ok());
             return repeated.map(Admission::from).ok_or_else(|| another_counts(&test));
         }
         // The drops come first, so that nothing counts twice if a crash keeps only some records.
@@ -85,14 +85,14 @@ fn repeat_part(
     index: &Index,
     locked: &Locked<'_>,
     first: u64,
-    digest: [u8; 16],
+    digests: Digests,
 ) -> Result<Admission> {
     let records = &*locked.writer;
     let stored = StoredUpload::read(records, first, Parts::Meta)?.meta;
     if Attempts::rival_of(&stored, index, records)?.is_none() {
-        return repeat(records, first, digest, &index.history.dropped).map(Admission::from);
+        return repeat(records, first, digests, &index.history.dropped).map(Admission::from);
     }
-    let answer = repeat(records, first, digest, &BTreeSet::new())?;
+    let answer = repeat(records, first, digests, &BTreeSet::new())?;
     let drops = toggles(index, locked, &[Chosen { id: stored.id, position: first }], true)?;
     Ok(Admission {
         records: drops.into_iter().map(toggle_record).collect(),

@@ -203,10 +203,10 @@ fn suspects(path: &str, namesakes: &[Named], taken: &HashSet<ObjectId>) -> Vec<O
 fn brings_just(left_out: &[String], partial: &UploadMeta, upload: &PreparedUpload) -> bool {
     let (objects, taken) = (objects_by_file_name(&upload.catalog), partial.objects().collect());
     let mut brought = HashMap::<_, Vec<_>>::new();
-    for file in &upload.verdict.accepted {
-        let path = file.path.to_string();
+    for (path, object) in upload.valid.paths() {
+        let path = path.to_string();
         let name = names_from_end(&path).next().unwrap_or_default().to_owned();
-        brought.entry(name).or_default().push(file.object);
+        brought.entry(name).or_default().push(object);
     }
     for path in left_out {
         let name = names_from_end(path).next().unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use arcsum_api::{UploadParams, Warning, WarningCode};
-use arcsum_profile::{Accepted, Batch};
+use arcsum_profile::Counts;
 
 use crate::build::Build;
 use crate::error::Result;
@@ -33,7 +33,7 @@ pub(super) fn cumulative_warning(
     build: &Build,
     origin: Origin,
     is_snapshot: bool,
-    files: &[Accepted],
+    counts: &Counts,
 ) -> Result<Option<Warning>> {
     let index = build.index.read();
     let last_push =
@@ -44,14 +44,15 @@ pub(super) fn cumulative_warning(
     // The last push may have been dropped while one that it contained still counts.
     let mut latest_first = last.contained.iter().copied().chain([last.position]).rev();
     let counting = latest_first.find(|position| !index.history.dropped.contains(position));
+    let layouts = index.history.layouts.clone();
     drop(index);
     let Some(position) = counting.filter(|&position| position >= first_comparable) else {
         return Ok(None);
     };
     // Files that were cleared have no more runs or objects than last time, as a rule, and that is quick to see.
-    let batch = Batch::new(files.iter().map(|file| (file.object, file.data.clone())));
-    let is_no_larger =
-        batch.runs() <= last.runs && files.len() <= last.files && !batch.has_bare_files();
+    let is_no_larger = counts.runs() <= last.runs
+        && counts.files().len() <= last.files
+        && !counts.has_bare_files();
     if is_no_larger && position == last.position && !is_snapshot {
         return Ok(None);
     }
@@ -62,9 +63,12 @@ pub(super) fn cumulative_warning(
          the last push; `arcsum drop {} {0}` undoes the double count",
         earlier.meta.id, build.name,
     );
-    let objects: HashSet<_> = batch.objects().collect();
+    let objects: HashSet<_> = counts.objects().collect();
     let has_grown = earlier.meta.objects().all(|object| objects.contains(&object))
-        && batch.has_grown_from(&earlier.meta.batch(&earlier.payload, &build.account)?)
-            == Some(true);
+        && counts.has_grown_from(&layouts.counts(
+            earlier.placed(),
+            &earlier.payload,
+            &build.account,
+        )?) == Some(true);
     Ok(has_grown.then(|| Warning::new(WarningCode::LooksCumulative, detail)))
 }

@@ -3,6 +3,7 @@
 mod admit;
 mod arrival;
 mod completion;
+mod digest;
 mod doubling;
 mod prepare;
 mod refusal;

@@ -197,11 +197,11 @@ fn reclaim_shapes(
     account: &Account,
 ) -> Result<()> {
     let mut conflicts = Vec::new();
-    for (object, data) in upload.meta.data_files(&upload.payload, account)? {
-        let verdict = claims.readmit(object, &data, index.history.shape(object), &index.catalog);
-        let verdict = verdict
+    for file in index.history.layouts.counts(upload.placed(), &upload.payload, account)?.files() {
+        let claimed = claims
+            .admit_again(file, index.history.shape(file.object()), &index.catalog)
             .ok_or_else(|| damaged("an upload does not fit the notes that it was accepted for"))?;
-        conflicts.extend(verdict.err());
+        conflicts.extend(claimed.err());
     }
     if conflicts.is_empty() {
         return Ok(());

@@ -5,15 +5,17 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 
 use arcsum_api::{
-    BuildName, Code, File, Limits, Problem, Receipt, Unpacked, UploadId, UploadParams, Wanted,
+    BuildName, Code, Limits, Problem, Receipt, Unpacked, UploadId, UploadParams, Wanted,
 };
 
 use super::admit::{admit_group, repeat};
+use super::digest::digests;
 use super::prepare::{Request, prepare};
 use crate::budget::Reservation;
 use crate::build::{Build, LoadedBuilds, Locked, Outcome, PreparedUpload, QueuedUpload, Stored};
 use crate::error::{Error, Result, refused, unavailable};
-use crate::schema::{memory_to_parse, short_hash};
+use crate::index::attempts::retry_id;
+use crate::schema::memory_to_parse;
 
 /// What became of an upload that was queued. `None` if its build's journal was replaced
 /// meanwhile: nothing was stored, and the upload is to be queued again.
@@ -86,11 +88,15 @@ fn enqueue(
     }
     let mut memory = reserve_to_prepare(body, build)?;
     let id = params.id.clone().map_or_else(random_id, Ok)?;
-    let request = Request { body, params, id: &id, digest: digest(&body.files) };
     build.read_ids()?;
-    let catalog = build.index.read().catalog.clone();
+    let index = build.index.read();
+    let retry = params.attempt.as_ref().map(|attempt| retry_id(&id, attempt.name.as_str()));
+    let may_be_a_repeat = retry.iter().chain([&id]).any(|id| index.ids.get(id).is_some());
+    let catalog = index.catalog.clone();
+    drop(index);
+    let request = Request { body, params, id: &id, digests: digests(&body.files, may_be_a_repeat) };
     let upload = match prepare(builds, build, request, limits) {
-        Ok(whole) if whole.verdict.refused.is_empty() => whole,
+        Ok(whole) if whole.refused.is_empty() => whole,
         // Another daemon may have taken the notes that are missing, or this very upload.
         lacking => {
             build.catch_up()?;
@@ -100,14 +106,15 @@ fn enqueue(
             drop(index);
             // An attempt's id may be another attempt's, which only its admission can tell.
             if let Some(position) = known.filter(|_| params.attempt.is_none()) {
-                answer(Ok(repeat(&*build.journal, position, request.digest, &dropped)?));
+                let digests = digests(&body.files, true);
+                answer(Ok(repeat(&*build.journal, position, digests, &dropped)?));
                 return Ok(());
             }
             if has_new_notes { prepare(builds, build, request, limits)? } else { lacking? }
         }
     };
-    // The payload is copied once more as it is written.
-    memory.charge(2 * upload.payload.len() as u64);
+    // The parsed files are gone, and the payload is copied once more as it is written.
+    memory.set(upload.memory() + upload.payload.bytes.len() as u64);
     let answer = Box::new(move |outcome| {
         drop(memory);
         answer(outcome);
@@ -179,15 +186,4 @@ fn random_id() -> Result<UploadId> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(unavailable)?;
     Ok(UploadId::from_bits(u128::from_le_bytes(bytes)))
-}
-
-/// The same for the same files in any archive format.
-fn digest(sorted_files: &[File]) -> [u8; 16] {
-    let mut hasher = blake3::Hasher::new();
-    for file in sorted_files {
-        hasher.update(&(file.path.as_bytes().len() as u64).to_le_bytes());
-        hasher.update(file.path.as_bytes());
-        hasher.update(blake3::hash(&file.bytes).as_bytes());
-    }
-    short_hash(hasher.finalize())
 }

@@ -22,7 +22,7 @@ pub(crate) struct Health {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Known {
+pub(super) struct Cached {
     pub(super) figures: OnceLock<Figures>,
     /// With the digest of the notes that it holds for.
     pub(super) health: OnceLock<(blake3::Hash, Health)>,

@@ -1,0 +1,94 @@
+//! The layouts that a journal's counts are written against. Each is stored once, in the meta of the
+//! first upload that needs it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arcsum_format::DataLayout;
+use arcsum_profile::{Counts, ObjectId};
+use serde::{Deserialize, Serialize};
+
+use crate::budget::Account;
+use crate::error::Result;
+use crate::journal::Placed;
+use crate::schema::NewLayout;
+
+/// For each object, its layouts in journal order. A clone shares them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Layouts {
+    by_object: Arc<Vec<Vec<DatedLayout>>>,
+    memory: u64,
+}
+
+/// It holds from a position until the object's next. An object has more than one only if its shape
+/// changed, after all its uploads had been dropped.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct DatedLayout {
+    since: u64,
+    /// It gains the functions that later uploads bring. Each file says which of them it has, so
+    /// earlier uploads still read the same.
+    layout: Arc<DataLayout>,
+}
+
+impl Layouts {
+    fn at(&self, position: u64, object: ObjectId) -> Option<&Arc<DataLayout>> {
+        let all = self.by_object.get(object.index())?;
+        let later = all.partition_point(|dated| dated.since <= position);
+        Some(&all.get(later.checked_sub(1)?)?.layout)
+    }
+
+    /// Those that the next record must hold, if it is to hold `counts`.
+    pub(crate) fn missing_for(&self, counts: &Counts) -> Vec<NewLayout> {
+        let is_known = |object, layout: &DataLayout| {
+            self.at(u64::MAX, object).is_some_and(|known| known.covers(layout))
+        };
+        let mut missing = BTreeMap::new();
+        for file in counts.files().iter().filter(|file| !is_known(file.object(), &file.layout())) {
+            missing.insert(file.object(), file.layout());
+        }
+        // One layout must do for all the files of an object, and the first file's extras are the ones merged.
+        for file in counts.files().iter().rev() {
+            if let Some(layout) = missing.get_mut(&file.object()) {
+                *layout = Arc::new(file.layout().filled_from(layout));
+            }
+        }
+        missing.into_iter().map(|(object, layout)| NewLayout { object, layout }).collect()
+    }
+
+    /// `new` is of the record at `position`, and of an object that has been registered.
+    pub(super) fn take_in(&mut self, position: u64, new: &NewLayout) {
+        let by_object = Arc::make_mut(&mut self.by_object);
+        by_object.resize(by_object.len().max(new.object.index() + 1), Vec::new());
+        let all = &mut by_object[new.object.index()];
+        let grown = all.last().map(|last| last.layout.filled_from(&new.layout));
+        match all.last_mut().zip(grown.filter(|grown| grown.covers(&new.layout))) {
+            Some((last, grown)) => {
+                self.memory = self.memory - last.layout.memory() + grown.memory();
+                last.layout = Arc::new(grown);
+            }
+            None => {
+                self.memory += new.layout.memory();
+                all.push(DatedLayout { since: position, layout: new.layout.clone() });
+            }
+        }
+    }
+
+    /// Those of an upload that the index has taken in.
+    pub(crate) fn counts(
+        &self,
+        placed: Placed<'_>,
+        payload: &bytes::Bytes,
+        account: &Account,
+    ) -> Result<Counts> {
+        placed.upload.read_counts(
+            payload,
+            |object| self.at(placed.position, object).cloned(),
+            account,
+        )
+    }
+
+    /// About how many bytes they take.
+    pub(super) fn memory(&self) -> u64 {
+        self.memory
+    }
+}
