@@ -112,6 +112,8 @@ pub enum Cause {
     TooOld(Version),
     #[error("cut short: the last function lacks {0}")]
     LastFunctionCut(&'static str),
+    #[error("the version word says {0}, but the layout is that of GCC 12 or newer")]
+    NewerLayout(Version),
 }
 
 impl Cause {

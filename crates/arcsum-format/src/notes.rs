@@ -2,7 +2,7 @@
 
 use crate::cursor::{Cursor, Result};
 use crate::data::name_checksum;
-use crate::{Cause, CounterKind, Dialect, FileKind, FunctionId, Producer, tag};
+use crate::{Cause, CounterKind, Dialect, FileKind, FormatError, FunctionId, Producer, tag};
 
 /// A `.gcno` file. Paths and names are bytes, because compilers do not promise UTF-8.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -136,9 +136,14 @@ impl FunctionNotes {
 impl Notes {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut cursor = Cursor::open(bytes, FileKind::Notes)?;
-        let mut notes = Self::read_header(&mut cursor)?;
+        let start = cursor;
+        Self::read(&mut cursor, bytes.len()).map_err(|error| newer_layout(start).unwrap_or(error))
+    }
+
+    fn read(cursor: &mut Cursor<'_>, length: usize) -> Result<Self> {
+        let mut notes = Self::read_header(cursor)?;
         // Every block but the exit has an arc, which takes more than four bytes.
-        let mut blocks_left = bytes.len() / 4;
+        let mut blocks_left = length / 4;
         while !cursor.is_empty() {
             let offset = cursor.offset();
             match cursor.word("a record tag")? {
@@ -160,7 +165,7 @@ impl Notes {
                 other => return Err(Cause::UnknownTag(other).at(offset)),
             }
         }
-        notes.check_last_function(bytes.len())?;
+        notes.check_last_function(length)?;
         Ok(notes)
     }
 
@@ -218,4 +223,15 @@ impl Notes {
             _ => Ok(()),
         }
     }
+}
+
+/// The true cause, if notes that cannot be read have the header of GCC 12 under an older version.
+fn newer_layout(mut cursor: Cursor<'_>) -> Option<FormatError> {
+    let (dialect, what) = (cursor.dialect, "the header");
+    let mut word = || cursor.word(what).ok();
+    let (_stamp, checksum, directory_bytes) = (word()?, word()?, word()?);
+    cursor.take(directory_bytes.into(), what).ok()?;
+    let (_flag, first_tag) = (cursor.word(what).ok()?, cursor.word(what).ok()?);
+    (checksum == 0 && first_tag == tag::FUNCTION && !dialect.has_header_checksum())
+        .then(|| Cause::NewerLayout(dialect.version).at(12))
 }

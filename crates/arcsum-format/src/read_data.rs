@@ -43,7 +43,8 @@ impl DataFile {
     pub fn parse(bytes: Bytes) -> Result<Self> {
         let mut cursor = Cursor::open(&bytes, FileKind::Data)?;
         let mut reader = Reader::new(read_header(&mut cursor)?, bytes.len());
-        reader.read_records(&mut cursor)?;
+        let after_header = cursor;
+        reader.read_records(&mut cursor).map_err(|error| newer_layout(after_header).unwrap_or(error))?;
         let end = cursor.offset();
         Ok(Self(Arc::new(reader.finish(bytes, end))))
     }
@@ -302,6 +303,17 @@ fn read_header(cursor: &mut Cursor<'_>) -> Result<Header> {
         return Err(Cause::OlderLayout(dialect.version).at(12));
     }
     Ok(Header { dialect, stamp, checksum })
+}
+
+/// The true cause, if a file that cannot be read goes on from its stamp as those of GCC 12 do.
+#[cold]
+fn newer_layout(mut cursor: Cursor<'_>) -> Option<FormatError> {
+    let (dialect, offset) = (cursor.dialect, cursor.offset());
+    let mut word = || cursor.word("a record").ok();
+    let (_checksum, first_tag, length) = (word()?, word()?, word()?);
+    let counts_bytes = matches!((first_tag, length), (tag::OBJECT_SUMMARY, 8) | (tag::FUNCTION, 12));
+    (counts_bytes && !dialect.has_header_checksum())
+        .then(|| Cause::NewerLayout(dialect.version).at(offset))
 }
 
 /// The kind of the next record, if it holds counters.

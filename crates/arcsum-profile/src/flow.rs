@@ -14,7 +14,7 @@ pub(crate) struct Flow {
     blocks: usize,
     /// The block that runs once for each call. The entry's own count also has the fake arcs to
     /// the targets of computed gotos and `longjmp`.
-    first_block: usize,
+    first_block: u32,
     counted: Vec<(u32, u32)>,
     steps: Vec<Step>,
 }
@@ -86,7 +86,7 @@ impl Flow {
             function.arcs.iter().find(|arc| arc.from == ENTRY && !arc.fake).map(|arc| arc.to);
         let has_one_way_in =
             |block: &u32| function.arcs.iter().filter(|arc| arc.to == *block).count() == 1;
-        let first_block = called.filter(has_one_way_in).unwrap_or(ENTRY) as usize;
+        let first_block = called.filter(has_one_way_in).unwrap_or(ENTRY);
         (steps.len() == tree.len()).then(|| Self {
             blocks,
             first_block,
@@ -95,13 +95,16 @@ impl Flow {
         })
     }
 
-    pub(crate) fn calls(
-        &self,
-        counters: impl Iterator<Item = i64>,
-        solution: &mut Solution,
-    ) -> i64 {
-        self.solve(counters, solution);
-        solution.block_counts()[self.first_block]
+    /// `arcs` are the counts of all the function's arcs.
+    pub(crate) fn calls(&self, function: &FunctionNotes, arcs: &[i64]) -> i64 {
+        let mut calls = 0_i64;
+        for (arc, &count) in function.arcs.iter().zip(arcs) {
+            let block = if self.first_block == ENTRY { arc.from } else { arc.to };
+            if block == self.first_block {
+                calls = calls.saturating_add(count);
+            }
+        }
+        calls
     }
 
     /// Returns whether the counts are consistent: no real arc comes out negative.
@@ -109,16 +112,6 @@ impl Flow {
         &self,
         counters: impl Iterator<Item = i64>,
         solution: &mut Solution,
-    ) -> bool {
-        self.solve_with(counters, solution, |_, _| {})
-    }
-
-    /// `on_solved` is given the number and the count of each arc that has no counter.
-    fn solve_with(
-        &self,
-        counters: impl Iterator<Item = i64>,
-        solution: &mut Solution,
-        mut on_solved: impl FnMut(u32, i64),
     ) -> bool {
         solution.flows.clear();
         solution.flows.resize(2 * self.blocks, 0);
@@ -142,7 +135,6 @@ impl Flow {
             );
             signs |= select_unpredictable(step.may_be_negative, 0, count);
             add(&mut inflow[to as usize], count);
-            on_solved(step.arc, count);
         }
         signs >= 0
     }
@@ -169,14 +161,24 @@ pub(crate) fn recount<'a>(
     Some(counted.map(|(_, count)| count.max(0)).collect())
 }
 
-/// The count of each of the function's arcs.
+/// The count of each of the function's arcs. One that is too large saturates, as counters do.
 pub(crate) fn all_arcs(flow: &Flow, function: &FunctionNotes, counters: &[i64]) -> Vec<i64> {
     let mut given = counters.iter().copied();
     let known = |arc: &FlowArc| if arc.on_tree { 0 } else { given.next().unwrap_or(0) };
     let mut counts: Vec<_> = function.arcs.iter().map(known).collect();
-    flow.solve_with(counters.iter().copied(), &mut Solution::default(), |arc, count| {
-        counts.get_mut(arc as usize).into_iter().for_each(|slot| *slot = count)
-    });
+    let mut excess = vec![0_i128; flow.blocks];
+    for (&(from, to), &count) in flow.counted.iter().zip(counters) {
+        excess[from as usize] -= i128::from(count);
+        excess[to as usize] += i128::from(count);
+    }
+    for step in &flow.steps {
+        let surplus = excess[step.leaf as usize];
+        excess[step.other_end as usize] += surplus;
+        if let Some(count) = counts.get_mut(step.arc as usize) {
+            let exact = if step.leaves_leaf { surplus } else { -surplus };
+            *count = exact.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+        }
+    }
     counts
 }
 

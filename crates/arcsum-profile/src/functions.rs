@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use arcsum_format::FunctionNotes;
 use arcsum_model::{FunctionInfo, FunctionName, ObjectPath, printable};
 
-use crate::flow::Solution;
+use crate::flow::all_arcs;
 use crate::health::CounterRecord;
 use crate::merge::FunctionTotal;
 use crate::{Entry, Object, ObjectTotal};
@@ -85,12 +85,11 @@ pub fn functions(entries: &[Entry<'_>], limit: usize) -> Vec<FunctionInfo> {
         }
     }
     ranked.sort_by_key(|function| Reverse(function.0));
-    let mut solution = Solution::default();
     let described =
         ranked.into_iter().take(limit).map(|(counts, path, object, number, total)| FunctionInfo {
             function: function_name(&object.notes().functions[number], path),
             entry_count: total
-                .and_then(|total| calls(object, number, total, &mut solution))
+                .and_then(|total| calls(object, number, total))
                 .unwrap_or(0),
             executed: counts.is_some(),
             counts: counts.unwrap_or(0).try_into().unwrap_or(u64::MAX),
@@ -113,20 +112,16 @@ fn hottest_objects<'a>(entries: &[Entry<'a>], limit: usize) -> Option<Vec<Entry<
     Some(places.into_iter().map(|place| entries[place]).collect())
 }
 
-fn calls(
-    object: &Object,
-    number: usize,
-    total: FunctionTotal<'_>,
-    solution: &mut Solution,
-) -> Option<u64> {
-    let (notes, mut counters) = (object.notes(), total.arcs()?.counters());
+fn calls(object: &Object, number: usize, total: FunctionTotal<'_>) -> Option<u64> {
+    let (notes, counters) = (object.notes(), Vec::from_iter(total.arcs()?.counters()));
+    let function = notes.functions.get(number)?;
     // Old clang counts every arc, the entry's first, and numbers its blocks otherwise.
-    let calls = if !notes.dialect.has_balanced_flow()
-        && !notes.functions.get(number)?.arcs.first()?.on_tree
-    {
-        counters.next()?
+    let calls = if !notes.dialect.has_balanced_flow() && !function.arcs.first()?.on_tree {
+        *counters.first()?
     } else {
-        object.flow(number)?.calls(counters, solution)
+        let flow = object.flow(number)?;
+        flow.calls(function, &all_arcs(flow, function, &counters))
     };
-    calls.try_into().ok()
+    // Saturated counters can cancel each other out, but the function did run.
+    calls.max(counters.contains(&i64::MAX).into()).try_into().ok()
 }

@@ -14,7 +14,7 @@ use crate::merge::{Entry, ObjectTotal, Profile};
 use crate::register::{parse_notes, plan_registration};
 use crate::shape::{Shape, SiteRecord};
 use crate::validate::{
-    Mismatch, ValidUpload, Verdict, check_header_checksum, newer_compiler_warning, refuse_upload,
+    Mismatch, ValidUpload, Verdict, check_header_checksum, newer_compiler_warning, parse_data, refuse_upload,
     unreadable, validate,
 };
 
@@ -62,7 +62,7 @@ impl LocalUpload {
 
 fn read_alone(file: &File) -> Vec<Result<NamedFile, FileProblem>> {
     let read = |name: &FilePath, bytes| {
-        let data = DataFile::parse(bytes).map_err(|error| unreadable(&error))?;
+        let data = parse_data(bytes)?;
         check_header_checksum(
             &data,
             FunctionId::header_checksum(data.functions().flatten().map(|f| f.id())),

@@ -12,6 +12,7 @@ pub use self::claims::ShapeClaims;
 pub(crate) use self::matching::{SEEDED_STAMP, suffix_score};
 pub(crate) use self::messages::{Mismatch, newer_compiler_warning, unreadable, unreadable_notes};
 pub use self::upload::{Claimed, ValidUpload};
+pub(crate) use self::verdict::parse_data;
 pub use self::verdict::{
     Accepted, Verdict, flow_warning, refuse_upload, validate, validate_partial,
 };

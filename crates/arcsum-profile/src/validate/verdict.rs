@@ -126,7 +126,7 @@ impl Judge<'_> {
 
     fn part(&mut self, file: &File, name: &FilePath, bytes: Bytes) -> Result<Accepted, Mismatch> {
         self.parts_seen += 1;
-        let data = DataFile::parse(bytes.clone()).map_err(|error| unreadable(&error))?;
+        let data = parse_data(bytes.clone())?;
         let (object, fit) = matching::find_object(name, &data, self.catalog, self.owner_of_stamp)?;
         if data.claimed_counters() > self.limits.counters {
             let detail = format!(
@@ -147,6 +147,19 @@ impl Judge<'_> {
             check: FileCheck { fit, inconsistent },
         })
     }
+}
+
+/// Checks what a data file can show without its notes.
+pub(crate) fn parse_data(bytes: Bytes) -> Result<DataFile, Mismatch> {
+    let data = DataFile::parse(bytes).map_err(|error| unreadable(&error))?;
+    // Bytes that are put into the last record push zeros of the terminator past it. What a
+    // runtime leaves of a longer file is whole words.
+    let leftovers = data.leftovers();
+    if leftovers.len() % 4 != 0 && leftovers.ends_with(&[0]) {
+        let cause = "the length of the file is no multiple of 4, so bytes were put into it";
+        return Err(Mismatch::damage(data.end(), cause));
+    }
+    Ok(data)
 }
 
 fn inconsistent_functions(

@@ -92,6 +92,20 @@ fn inserted_bytes_are_refused() {
 }
 
 #[test]
+fn bytes_inserted_into_the_last_record_are_refused_unless_they_are_whole_words() {
+    for set in Set::all() {
+        let (path, bytes) = (set.runs[1].last().unwrap().path.to_string(), common(&set));
+        for at in bytes.len() - 64..bytes.len() {
+            for extra in [&[0][..], b"\r", b"\r\n", &[7; 3]] {
+                let longer = [&bytes[..at], extra, &bytes[at..]].concat();
+                assert!(set.refusal(&path, &longer).is_some(), "{}: {extra:?} at {at}", set.name);
+            }
+        }
+        assert_eq!(set.refusal(&path, &[&bytes[..], b"\n"].concat()), None);
+    }
+}
+
+#[test]
 fn a_tail_of_zeros_is_not_a_terminator() {
     for name in ["gcc-9", "gcc-11", "gcc-12"] {
         let set = Set::named(name);
@@ -148,6 +162,19 @@ fn a_new_version_word_over_an_old_layout_is_named() {
         &["offset 12", "GCC 12.2", "GCC 11"],
     );
     assert!(Catalog::from_files(&[file("a.gcno", patched(&old.notes[0].bytes, 4, word))]).is_err());
+}
+
+#[test]
+fn an_old_version_word_over_a_new_layout_is_named() {
+    let set = Set::named("gcc-12");
+    for (word, version) in [(b"408*", "GCC 4.8"), (b"A93*", "GCC 9.3"), (b"B14*", "GCC 11.4")] {
+        let word = u32::from_be_bytes(*word);
+        let phrases = [version, "GCC 12 or newer"];
+        assert_refused(&set, &patched(&common(&set), 4, word), Code::Malformed, &phrases);
+        let notes = file("a.gcno", patched(&set.notes[0].bytes, 4, word));
+        let detail = &Catalog::from_files(&[notes]).unwrap_err().files[0].detail;
+        assert!(phrases.iter().all(|phrase| detail.contains(phrase)), "{detail}");
+    }
 }
 
 #[test]
