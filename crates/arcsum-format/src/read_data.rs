@@ -44,7 +44,9 @@ impl DataFile {
         let mut cursor = Cursor::open(&bytes, FileKind::Data)?;
         let mut reader = Reader::new(read_header(&mut cursor)?, bytes.len());
         let after_header = cursor;
-        reader.read_records(&mut cursor).map_err(|error| newer_layout(after_header).unwrap_or(error))?;
+        reader
+            .read_records(&mut cursor)
+            .map_err(|error| newer_layout(after_header).unwrap_or(error))?;
         let end = cursor.offset();
         Ok(Self(Arc::new(reader.finish(bytes, end))))
     }
@@ -311,7 +313,8 @@ fn newer_layout(mut cursor: Cursor<'_>) -> Option<FormatError> {
     let (dialect, offset) = (cursor.dialect, cursor.offset());
     let mut word = || cursor.word("a record").ok();
     let (_checksum, first_tag, length) = (word()?, word()?, word()?);
-    let counts_bytes = matches!((first_tag, length), (tag::OBJECT_SUMMARY, 8) | (tag::FUNCTION, 12));
+    let counts_bytes =
+        matches!((first_tag, length), (tag::OBJECT_SUMMARY, 8) | (tag::FUNCTION, 12));
     (counts_bytes && !dialect.has_header_checksum())
         .then(|| Cause::NewerLayout(dialect.version).at(offset))
 }

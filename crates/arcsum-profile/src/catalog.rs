@@ -9,6 +9,7 @@ use arcsum_model::ObjectPath;
 use serde::{Deserialize, Serialize};
 
 use crate::flow::{Flow, all_arcs};
+use crate::names::bytes_of_name;
 use crate::outline::{BlockOutline, outlines};
 use crate::{Shape, ValueSites};
 
@@ -39,6 +40,7 @@ pub struct Object {
     flows: Vec<OnceLock<Option<Flow>>>,
     pub(crate) outlines: Vec<Box<[BlockOutline]>>,
     pub(crate) first_fit: OnceLock<Arc<Fit>>,
+    bytes_of_names: OnceLock<usize>,
 }
 
 /// A data file's layout that agrees with the notes, so that the next one like it needs no check.
@@ -65,6 +67,7 @@ impl Object {
             flows: notes.functions.iter().map(|_| OnceLock::new()).collect(),
             outlines: outlines(bytes, &notes),
             first_fit: OnceLock::new(),
+            bytes_of_names: OnceLock::new(),
             notes,
         })
     }
@@ -214,6 +217,18 @@ impl Catalog {
     /// About how many bytes it takes.
     pub fn memory(&self) -> u64 {
         self.memory
+    }
+
+    /// The bytes of text in a list of all its functions. The first call demangles them.
+    pub fn bytes_of_names(&self) -> u64 {
+        let mut bytes = 0;
+        for (path, object) in &self.objects {
+            let functions = &object.notes.functions;
+            bytes +=
+                object.bytes_of_names.get_or_init(|| functions.iter().map(bytes_of_name).sum());
+            bytes += path.to_string().len() * functions.len();
+        }
+        bytes as u64
     }
 
     pub fn len(&self) -> usize {

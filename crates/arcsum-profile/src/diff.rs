@@ -7,8 +7,9 @@ use arcsum_model::{DiffReport, FunctionMove, FunctionName, ObjectPath};
 
 use crate::carry::pair_objects;
 use crate::flow::recount;
-use crate::functions::{counts_of, function_name, share};
+use crate::functions::{counts_of, share};
 use crate::merge::FunctionTotal;
+use crate::names::function_name;
 use crate::{Entry, ObjectTotal};
 
 #[derive(Clone, Copy)]

@@ -4,29 +4,13 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use arcsum_format::FunctionNotes;
-use arcsum_model::{FunctionInfo, FunctionName, ObjectPath, printable};
+use arcsum_model::FunctionInfo;
 
 use crate::flow::all_arcs;
 use crate::health::CounterRecord;
 use crate::merge::FunctionTotal;
+use crate::names::function_name;
 use crate::{Entry, Object, ObjectTotal};
-
-/// A symbol as people read it; one that is not C++ stays as it is.
-pub fn demangle(symbol: &[u8]) -> String {
-    let parsed =
-        symbol.starts_with(b"_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
-    parsed.and_then(|parsed| parsed.demangle().ok()).map_or_else(|| printable(symbol), printable)
-}
-
-pub(crate) fn function_name(function: &FunctionNotes, object: &ObjectPath) -> FunctionName {
-    FunctionName {
-        name: demangle(&function.name),
-        symbol: printable(&function.name),
-        object: object.to_string(),
-        source: printable(&function.source),
-        line: function.line,
-    }
-}
 
 pub(crate) fn share(counts: u128, whole: u128) -> f64 {
     counts as f64 / whole.max(1) as f64
@@ -88,9 +72,7 @@ pub fn functions(entries: &[Entry<'_>], limit: usize) -> Vec<FunctionInfo> {
     let described =
         ranked.into_iter().take(limit).map(|(counts, path, object, number, total)| FunctionInfo {
             function: function_name(&object.notes().functions[number], path),
-            entry_count: total
-                .and_then(|total| calls(object, number, total))
-                .unwrap_or(0),
+            entry_count: total.and_then(|total| calls(object, number, total)).unwrap_or(0),
             executed: counts.is_some(),
             counts: counts.unwrap_or(0).try_into().unwrap_or(u64::MAX),
             share: share(counts.unwrap_or(0), whole),

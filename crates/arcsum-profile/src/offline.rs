@@ -14,8 +14,8 @@ use crate::merge::{Entry, ObjectTotal, Profile};
 use crate::register::{parse_notes, plan_registration};
 use crate::shape::{Shape, SiteRecord};
 use crate::validate::{
-    Mismatch, ValidUpload, Verdict, check_header_checksum, newer_compiler_warning, parse_data, refuse_upload,
-    unreadable, validate,
+    Mismatch, ValidUpload, Verdict, check_header_checksum, newer_compiler_warning, parse_data,
+    refuse_upload, unreadable, validate,
 };
 
 /// One input, checked as far as it can be on its own. Many can be read at once.

@@ -5,8 +5,9 @@ use arcsum_model::{Carry, CheckReport, FunctionCheck, PooledBuild, Problem};
 use super::gathered::GatheredFunction;
 use super::options::CarryOptions;
 use super::pool::Pool;
-use crate::functions::{function_name, share};
+use crate::functions::share;
 use crate::merge::FunctionSum;
+use crate::names::function_name;
 use crate::training::Training;
 use crate::{Catalog, Entry, Profile};
 

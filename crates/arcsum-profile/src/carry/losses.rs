@@ -4,7 +4,8 @@ use arcsum_format::FunctionNotes;
 use arcsum_model::{Warning, WarningCode, percent, printable};
 
 use super::giving::Fate;
-use crate::functions::{demangle, share};
+use crate::functions::share;
+use crate::names::demangle;
 
 /// The old functions that met one fate.
 #[derive(Default)]

@@ -8,8 +8,8 @@ use arcsum_model::{PooledBuild, Problem, Warning, WarningCode, counted};
 use super::gathered::{GatheredCounts, GatheredFunction, GatheredObject};
 use super::options::CarryOptions;
 use super::pool::Pool;
-use crate::functions::demangle;
 use crate::merge::{CarriedFunction, SummaryTotal};
+use crate::names::demangle;
 use crate::{Catalog, Entry, Object, ObjectId, ObjectTotal, Profile, Shape, ValueSites};
 
 #[derive(Clone, Debug, Default)]
@@ -55,7 +55,8 @@ struct Findings {
     has_gaps: bool,
     has_unsure_sites: bool,
     has_unknown_sites: bool,
-    multiplied: Vec<String>,
+    /// The numbers of the functions whose counts were multiplied.
+    multiplied: Vec<usize>,
 }
 
 impl Pool<'_> {
@@ -88,9 +89,9 @@ impl Pool<'_> {
                 (found.is_estimated || found.has_gaps || found.has_unknown_sites).then_some(id),
             );
             unknown.extend(found.has_unknown_sites.then_some(path));
-            multiplied.append(&mut found.multiplied);
+            multiplied.extend(found.multiplied.iter().map(|&n| &object.notes().functions[n].name));
         }
-        if let Some(first) = multiplied.first() {
+        if let Some(first) = multiplied.first().map(|symbol| demangle(symbol)) {
             let detail = format!(
                 "only some of the builds have counts for {}, such as {first}, so those were multiplied to stand for all the training",
                 counted(multiplied.len(), "function")
@@ -152,7 +153,7 @@ impl Pool<'_> {
                 !own.has_other_sites && (self.is_same_source(counts) || !own.may_be_edited),
             );
             let lacks_values = has_sites && own.counts_with_values < own.counts;
-            found.multiplied.extend((times > 1).then(|| demangle(&function.name)));
+            found.multiplied.extend((times > 1).then_some(number));
             found.is_estimated |= own.is_inferred || times > 1 || lacks_values;
             found.has_unknown_sites |= known.is_none() && !is_trusted && counts.has_values;
             found.has_unsure_sites |= lacks_values || (has_sites && sum.ran() && !is_trusted);

@@ -8,7 +8,7 @@ use arcsum_format::{
 use arcsum_model::{Code, ObjectPath};
 
 use super::Mismatch;
-use crate::functions::demangle;
+use crate::names::demangle;
 use crate::shape::{Shape, SiteRecord};
 
 pub(super) fn check_dialect(

@@ -6,7 +6,7 @@ use arcsum_model::{Code, FileProblem};
 use super::against_notes::check_functions;
 use super::{Accepted, Mismatch};
 use crate::counts::FileCounts;
-use crate::functions::demangle;
+use crate::names::demangle;
 use crate::{Catalog, ObjectId, Shape};
 
 /// Checks one upload's files against the shapes that are fixed, and collects those that it fixes.

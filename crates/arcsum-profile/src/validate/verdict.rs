@@ -11,8 +11,8 @@ use super::matching;
 use super::messages::{Mismatch, newer_compiler_warning, unreadable};
 use crate::catalog::Fit;
 use crate::flow::Solution;
-use crate::functions::demangle;
 use crate::health::is_consistent;
+use crate::names::demangle;
 use crate::{Catalog, ObjectId, Shape};
 
 /// A file that agrees with the notes of its object.

@@ -1,0 +1,56 @@
+//! The names of functions, as people read them.
+
+use std::fmt;
+
+use arcsum_format::FunctionNotes;
+use arcsum_model::{FunctionName, ObjectPath, printable};
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// In bytes. A symbol can refer to its own parts, so a few hundred bytes can stand for gigabytes.
+const LONGEST_NAME: usize = 4096;
+
+/// Stops the demangler once it is full.
+#[derive(Default)]
+struct ShortName {
+    text: String,
+    is_cut: bool,
+}
+
+impl fmt::Write for ShortName {
+    fn write_str(&mut self, more: &str) -> fmt::Result {
+        let room = if self.is_cut { 0 } else { LONGEST_NAME - self.text.len() };
+        self.text.push_str(&more[..more.floor_char_boundary(room)]);
+        self.is_cut |= more.len() > room;
+        if self.is_cut { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// A symbol as people read it; one that is not C++ stays as it is. A name of more than 4,096 bytes
+/// is cut there, and ends in `…`.
+pub fn demangle(symbol: &[u8]) -> String {
+    let Some(parsed) = symbol.starts_with(b"_Z").then(|| Symbol::new(symbol).ok()).flatten() else {
+        return printable(symbol);
+    };
+    let mut name = ShortName::default();
+    match parsed.structured_demangle(&mut name, &DemangleOptions::default()) {
+        _ if name.is_cut => printable(name.text) + "…",
+        Ok(()) => printable(name.text),
+        Err(_) => printable(symbol),
+    }
+}
+
+pub(crate) fn function_name(function: &FunctionNotes, object: &ObjectPath) -> FunctionName {
+    FunctionName {
+        name: demangle(&function.name),
+        symbol: printable(&function.name),
+        object: object.to_string(),
+        source: printable(&function.source),
+        line: function.line,
+    }
+}
+
+/// The bytes of text in its [`function_name`], without the object's path.
+pub(crate) fn bytes_of_name(function: &FunctionNotes) -> usize {
+    let FunctionNotes { name, source, .. } = function;
+    demangle(name).len() + printable(name).len() + printable(source).len()
+}
