@@ -14,7 +14,7 @@ use crate::file_names::{FileId, FileNames, Tables, each_object};
 use crate::function::{Branch, ENTRY, Solved};
 use crate::object::{Mention, counting, mentions, shown_functions};
 use crate::solve::solve;
-use crate::sums::{LineSums, add_to_line, add_up};
+use crate::sums::{LineSums, add_up};
 
 /// One source file, as far as the objects so far go.
 #[derive(Default)]
@@ -91,7 +91,7 @@ impl<'a> Counter<'a> {
         if counted.has_negative {
             self.negative.add(|| format!("{}:{line}", self.names.paths[file as usize]));
         }
-        add_to_line(self.file(file).lines.at(line), &counted.line);
+        self.file(file).lines.add(&counted.line);
     }
 
     fn finish(self) -> CoverageReport {
@@ -142,6 +142,7 @@ struct CountedLine {
 impl CountedLine {
     fn count_anew(&mut self, mentions: &[Mention], solved: &[Solved<'_>], sorts_branches: bool) {
         let mut count = 0_i64;
+        self.line.line = mentions[0].line;
         self.branches.clear();
         self.line.conditions.clear();
         for mention in counting(mentions).filter(|mention| !mention.role.is_owned) {

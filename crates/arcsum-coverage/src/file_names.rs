@@ -58,7 +58,8 @@ fn joined(directory: &[u8], source: &[u8]) -> String {
 pub(crate) struct FileNames<'a> {
     pub(crate) paths: Vec<String>,
     by_path: HashMap<String, FileId>,
-    by_spelling: HashMap<(&'a [u8], &'a [u8]), FileId>,
+    /// For the object that was asked about last.
+    by_spelling: HashMap<&'a [u8], FileId>,
     /// Relative names that stand for different files in different objects.
     ambiguous: HashSet<&'a [u8]>,
     /// The spelling that was asked for last, which is mostly the next one too.
@@ -98,12 +99,15 @@ impl<'a> FileNames<'a> {
         {
             return id;
         }
+        if self.last.is_some_and(|(object, ..)| object != tables.number) {
+            self.by_spelling = HashMap::new();
+        }
         let mut directory = &tables.object.notes().cwd[..];
         if self.ambiguous.contains(source) && directory.is_empty() {
             let path = tables.entry.path.as_bytes();
             directory = &path[..memchr::memrchr(b'/', path).unwrap_or(0)];
         }
-        let id = *self.by_spelling.entry((directory, source)).or_insert_with(|| {
+        let id = *self.by_spelling.entry(source).or_insert_with(|| {
             *self.by_path.entry(joined(directory, source)).or_insert_with_key(|path| {
                 self.paths.push(path.clone());
                 self.paths.len() as FileId - 1

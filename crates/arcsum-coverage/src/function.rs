@@ -54,6 +54,8 @@ pub(crate) struct Solved<'a> {
     masks: &'a [i64],
     ins: ArcsByBlock,
     outs: ArcsByBlock,
+    /// The numbers of its conditions, in the order of their blocks.
+    conditions: Vec<usize>,
 }
 
 impl<'a> Solved<'a> {
@@ -65,7 +67,9 @@ impl<'a> Solved<'a> {
     ) -> Self {
         let ins = ArcsByBlock::new(notes.blocks, notes.arcs.iter().map(|arc| arc.to));
         let outs = ArcsByBlock::new(notes.blocks, notes.arcs.iter().map(|arc| arc.from));
-        Self { notes, lines, counts, masks, ins, outs }
+        let mut conditions: Vec<_> = (0..lines.conditions.len()).collect();
+        conditions.sort_by_key(|&number| lines.conditions[number].block);
+        Self { notes, lines, counts, masks, ins, outs, conditions }
     }
 
     fn count(&self, arc: usize) -> i64 {
@@ -90,19 +94,22 @@ impl<'a> Solved<'a> {
             return 0;
         }
         let (mut entered, mut inner) = (0_i64, Vec::new());
+        // A block that is there twice goes by its first place.
+        let place_of = |block: u32| blocks.partition_point(|&other| other < block);
         for same in blocks.chunk_by(|a, b| a == b) {
             let mut from_outside = if same[0] == ENTRY { self.block_count(ENTRY) } else { 0 };
             for arc in self.ins.at(same[0]) {
-                let (from, left) = (self.notes.arcs[arc].from, self.count(arc));
-                match blocks.binary_search(&from) {
-                    Ok(_) => inner.push(InnerArc { from, to: same[0], left }),
-                    Err(_) => from_outside = from_outside.saturating_add(left),
+                let (source, count) = (self.notes.arcs[arc].from, self.count(arc));
+                let from = place_of(source);
+                if blocks.get(from) == Some(&source) {
+                    inner.push(InnerArc { from, to: place_of(same[0]), count });
+                } else {
+                    from_outside = from_outside.saturating_add(count);
                 }
             }
             entered = entered.saturating_add(from_outside.saturating_mul(same.len() as i64));
         }
-        inner.sort_by_key(|arc| arc.from);
-        entered.saturating_add(cancel_cycles(&mut inner))
+        entered.saturating_add(cancel_cycles(blocks.len(), &inner))
     }
 
     /// None unless the block has a choice. `sorts` puts them in the order of their targets.
@@ -124,14 +131,10 @@ impl<'a> Solved<'a> {
     }
 
     pub(crate) fn add_conditions(&self, block: u32, conditions: &mut Vec<ConditionCoverage>) {
-        for (number, condition) in self
-            .lines
-            .conditions
-            .iter()
-            .enumerate()
-            .filter(|(_, condition)| condition.block == block)
-        {
-            let terms = condition.terms.min(64);
+        let block_of = |number: usize| self.lines.conditions[number].block;
+        let first = self.conditions.partition_point(|&number| block_of(number) < block);
+        for &number in self.conditions[first..].iter().take_while(|&&it| block_of(it) == block) {
+            let terms = self.lines.conditions[number].terms.min(64);
             let mask = |place: usize| {
                 self.masks
                     .get(2 * number + place)

@@ -1,6 +1,6 @@
 //! Gives each line of a build a number, so that the lines that an upload ran are a set of numbers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
 use arcsum_format::DataFile;
@@ -64,7 +64,8 @@ impl LineIndex {
     pub fn memory(&self) -> u64 {
         let of_blocks: usize =
             self.blocks.iter().flatten().map(|blocks| 24 + 8 * blocks.capacity()).sum();
-        (of_blocks + 8 * self.lines.len() + 200 * self.paths.len() + self.sources.memory()) as u64
+        let of_paths: usize = self.paths.iter().map(|path| 50 + path.len()).sum();
+        (of_blocks + 8 * self.lines.len() + of_paths + self.sources.memory()) as u64
     }
 
     /// The lines that these files of `catalog`'s objects show to have run.
@@ -164,9 +165,10 @@ impl LineIndex {
         warnings: &mut Vec<Warning>,
     ) -> Result<RoaringBitmap, Problem> {
         let paths: Vec<_> = self.paths.iter().map(String::as_str).collect();
+        let files: HashMap<_, _> = paths.iter().copied().zip(0..).collect();
         let mut numbers = RoaringBitmap::new();
         for placed in place(patch, &paths, &self.sources, warnings)? {
-            for file in (0..paths.len()).filter(|&file| placed.paths.contains(&self.paths[file])) {
+            for &file in placed.paths.iter().filter_map(|path| files.get(path.as_str())) {
                 let all = self.numbers(file, 0..=u32::MAX);
                 for change in &placed.changes.changes {
                     let from = |line| self.numbers(file, line..=u32::MAX).start;

@@ -1,24 +1,33 @@
 //! The comments with which lcov and gcovr are told to leave code out.
 
-use arcsum_model::{FileCoverage, Warning, WarningCode};
-use memchr::memmem;
+use std::collections::BTreeMap;
 
-/// What a marker leaves out.
-#[derive(Clone, Copy, Default)]
+use arcsum_model::{FileCoverage, FunctionCoverage, Warning, WarningCode};
+use memchr::memmem;
+use roaring::RoaringBitmap;
+
+/// What one kind of marker leaves out.
+#[derive(Default)]
 struct Excluded {
-    line: bool,
-    branches: bool,
-    throwing_branches: bool,
+    lines: RoaringBitmap,
+    /// The first line of a section that has not been stopped.
+    open_from: Option<u32>,
 }
 
 impl Excluded {
-    /// The flag that the start of a marker's name stands for, and the rest of the name.
-    fn flag<'a, 'b>(&'a mut self, name: &'b [u8]) -> (&'a mut bool, &'b [u8]) {
-        match (name.strip_prefix(b"BR_"), name.strip_prefix(b"EXCEPTION_BR_")) {
-            (Some(rest), _) => (&mut self.branches, rest),
-            (_, Some(rest)) => (&mut self.throwing_branches, rest),
-            _ => (&mut self.line, name),
+    /// As in both tools, a section has the line that starts it and not the one that stops it.
+    fn mark(&mut self, line: u32, word: &[u8]) {
+        if word.starts_with(b"LINE") {
+            self.lines.insert(line);
+        } else if word.starts_with(b"START") {
+            self.open_from.get_or_insert(line);
+        } else if let Some(first) = self.open_from.take_if(|_| word.starts_with(b"STOP")) {
+            self.lines.insert_range(first..line);
         }
+    }
+
+    fn has(&self, line: u32) -> bool {
+        self.lines.contains(line) || self.open_from.is_some_and(|first| first <= line)
     }
 }
 
@@ -30,43 +39,56 @@ fn marker_names(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     places.map(|at| &line[at + MIDDLE.len()..])
 }
 
-/// As in both tools, a section has the line that starts it and not the one that stops it.
+/// Excludes the functions that begin on a marked line, or else the innermost around it.
+fn exclude_functions(
+    functions: &[FunctionCoverage],
+    marked: &RoaringBitmap,
+    last_of_file: u32,
+    excluded: &mut RoaringBitmap,
+) {
+    let mut last_lines = BTreeMap::new();
+    for function in functions {
+        let last = last_lines.entry(function.line).or_insert(function.line);
+        *last = function.last_line.min(last_of_file).max(*last);
+    }
+    let mut ahead = last_lines.into_iter().map(|(first, last)| first..=last).peekable();
+    let mut begun = Vec::new();
+    for line in marked {
+        begun.extend(std::iter::from_fn(|| ahead.next_if(|lines| *lines.start() <= line)));
+        while begun.pop_if(|lines| *lines.end() < line).is_some() {}
+        if let Some(innermost) = begun.last() {
+            excluded.insert_range(innermost.clone());
+        }
+    }
+}
+
 pub(crate) fn apply_markers(file: &mut FileCoverage, text: &[u8]) -> Option<Warning> {
     memmem::find(text, b"_EXCL_")?;
-    let (mut open, mut by_line, mut functions) =
-        (Excluded::default(), vec![Excluded::default()], Vec::new());
-    for line in text.split(|&byte| byte == b'\n') {
+    let [mut lines, mut branches, mut throwing] = <[Excluded; 3]>::default();
+    let (mut in_functions, mut last_line) = (RoaringBitmap::new(), 0);
+    for (line, number) in text.split(|&byte| byte == b'\n').zip(1..u32::MAX) {
+        last_line = number;
         for name in marker_names(line) {
-            let (is_open, rest) = open.flag(name);
-            *is_open = rest.starts_with(b"START") || (*is_open && !rest.starts_with(b"STOP"));
-        }
-        let mut here = open;
-        for name in marker_names(line) {
-            let (flag, rest) = here.flag(name);
-            *flag |= rest.starts_with(b"LINE");
-            functions.extend(name.starts_with(b"FUNCTION").then_some(by_line.len() as u32));
-        }
-        by_line.push(here);
-    }
-    for marked in functions {
-        // Those that begin there, or else the innermost around it.
-        let around = file.functions.iter().filter(|function| {
-            (function.line..=function.last_line.max(function.line)).contains(&marked)
-        });
-        let start = around.clone().map(|function| function.line).max();
-        for function in around.filter(|function| Some(function.line) == start) {
-            let lines = by_line.iter_mut().take(function.last_line.max(function.line) as usize + 1);
-            lines.skip(function.line as usize).for_each(|excluded| excluded.line = true);
+            if let Some(word) = name.strip_prefix(b"BR_") {
+                branches.mark(number, word);
+            } else if let Some(word) = name.strip_prefix(b"EXCEPTION_BR_") {
+                throwing.mark(number, word);
+            } else if name.starts_with(b"FUNCTION") {
+                in_functions.insert(number);
+            } else {
+                lines.mark(number, name);
+            }
         }
     }
-    let excluded = |line: u32| by_line.get(line as usize).copied().unwrap_or_default();
-    file.functions.retain(|function| !excluded(function.line).line);
+    exclude_functions(&file.functions, &in_functions, last_line, &mut lines.lines);
+    file.functions.retain(|function| !lines.has(function.line));
     file.lines.retain_mut(|line| {
-        let excluded = excluded(line.line);
-        line.branches
-            .retain(|branch| !(excluded.branches || (excluded.throwing_branches && branch.throws)));
-        line.conditions.retain(|_| !excluded.branches);
-        !excluded.line
+        if branches.has(line.line) {
+            (line.branches, line.conditions) = Default::default();
+        } else if throwing.has(line.line) {
+            line.branches.retain(|branch| !branch.throws);
+        }
+        !lines.has(line.line)
     });
     let detail = || {
         format!(
@@ -74,6 +96,8 @@ pub(crate) fn apply_markers(file: &mut FileCoverage, text: &[u8]) -> Option<Warn
             file.name
         )
     };
-    (open.line || open.branches || open.throwing_branches)
+    [lines, branches, throwing]
+        .iter()
+        .any(|excluded| excluded.open_from.is_some())
         .then(|| Warning::new(WarningCode::UnclosedMarker, detail()))
 }

@@ -107,6 +107,11 @@ fn as_git_wrote_it(text: &[u8]) -> Cow<'_, [u8]> {
 }
 
 impl Patch {
+    /// About how many bytes it takes at most to parse `text`, and to hold the result.
+    pub fn memory_to_parse(text: &[u8]) -> u64 {
+        3 * text.len() as u64 + 128 * memchr::memchr_iter(b'\n', text).count() as u64
+    }
+
     /// As git or diff writes it. An empty one changes nothing.
     pub fn parse(text: &[u8]) -> Result<Self, Problem> {
         let text = as_git_wrote_it(text);

@@ -1,6 +1,6 @@
 //! Finds a patch's files among a build's. A patch does not say where its repository is.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use arcsum_model::{Code, Problem, Warning, WarningCode, counted};
 
@@ -28,12 +28,20 @@ pub(crate) struct Placed<'a> {
     pub(crate) changes: &'a FileChanges,
 }
 
-/// The build's paths, by their last names.
-struct Namesakes<'a>(HashMap<&'a str, Vec<&'a str>>);
+/// The build's paths, sorted by their ends.
+struct PathsByEnd<'a>(Vec<&'a str>);
 
-impl<'a> Namesakes<'a> {
-    fn of(&self, name: &str) -> impl Iterator<Item = &'a str> {
-        self.0.get(file_name(name)).into_iter().flatten().copied()
+impl<'a> PathsByEnd<'a> {
+    fn new(paths: &[&'a str]) -> Self {
+        let mut paths = paths.to_vec();
+        paths.sort_by(|a, b| a.rsplit('/').cmp(b.rsplit('/')));
+        Self(paths)
+    }
+
+    /// Those whose last names are those of `name`.
+    fn ending_in(&self, name: &str) -> impl Iterator<Item = &'a str> {
+        let first = self.0.partition_point(|path| path.rsplit('/').lt(name.rsplit('/')));
+        self.0[first..].iter().copied().take_while(move |path| root_of(path, name).is_some())
     }
 }
 
@@ -44,12 +52,11 @@ pub(crate) fn place<'a>(
     sources: &SourceIndex,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Placed<'a>>, Problem> {
-    let mut namesakes = Namesakes(HashMap::new());
-    paths.iter().for_each(|path| namesakes.0.entry(file_name(path)).or_default().push(path));
+    let by_end = PathsByEnd::new(paths);
     let placed = if sources.is_empty() {
-        by_paths(patch, &namesakes)
+        by_paths(patch, &by_end)
     } else {
-        by_text(patch, &namesakes, sources)?
+        by_text(patch, &by_end, sources)?
     };
 
     let warn = |detail| Warning::new(WarningCode::LinesWithoutCode, detail);
@@ -71,15 +78,14 @@ pub(crate) fn place<'a>(
 }
 
 /// The repository is taken to be where most of the files are found, and of such places the highest.
-fn by_paths<'a>(patch: &'a Patch, namesakes: &Namesakes<'_>) -> Vec<Placed<'a>> {
+fn by_paths<'a>(patch: &'a Patch, by_end: &PathsByEnd<'_>) -> Vec<Placed<'a>> {
     let (mut best, mut most) = (Vec::new(), 0);
     for read in patch.readings() {
         let mut by_root = BTreeMap::<_, HashMap<_, _>>::new();
         for name in patch.files.keys().map(|name| read(name)) {
-            for path in namesakes.of(name) {
-                if let Some(root) = root_of(path, name) {
-                    by_root.entry((root.len(), root)).or_default().insert(name, path);
-                }
+            for path in by_end.ending_in(name) {
+                let root = &path[..path.len() - name.len()];
+                by_root.entry((root.len(), root)).or_default().insert(name, path);
             }
         }
         let found = by_root.into_values().rev().max_by_key(HashMap::len).unwrap_or_default();
@@ -98,21 +104,23 @@ fn by_paths<'a>(patch: &'a Patch, namesakes: &Namesakes<'_>) -> Vec<Placed<'a>> 
 
 fn by_text<'a>(
     patch: &'a Patch,
-    namesakes: &Namesakes<'_>,
+    by_end: &PathsByEnd<'_>,
     sources: &SourceIndex,
 ) -> Result<Vec<Placed<'a>>, Problem> {
+    let mut by_name = HashMap::<_, Vec<_>>::new();
+    for &path in &by_end.0 {
+        if let Some(source) = sources.get(path) {
+            by_name.entry(source.name.as_str()).or_default().push(path);
+        }
+    }
     let mut placed = Vec::new();
     for (given, changes) in &patch.files {
         // Those that fit, by how much longer or shorter their names are than the patch's.
         let (mut fitting, mut misfit) = (BTreeMap::<_, Vec<String>>::new(), None);
         for name in patch.readings().map(|read| read(given)) {
-            for path in namesakes.of(name) {
-                let Some(source) = sources
-                    .get(path)
-                    .filter(|source| source.name == name || root_of(path, name).is_some())
-                else {
-                    continue;
-                };
+            let named = by_name.get(name).into_iter().flatten().copied();
+            for path in by_end.ending_in(name).chain(named).collect::<BTreeSet<_>>() {
+                let Some(source) = sources.get(path) else { continue };
                 match changes.first_difference(&source.lines) {
                     None => fitting
                         .entry((source.name.len().abs_diff(name.len()), name))

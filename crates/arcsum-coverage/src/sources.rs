@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use arcsum_model::{CoverageReport, FileCoverage, LineCoverage, WarningCode};
+use arcsum_model::{CoverageReport, FileCoverage, FunctionCoverage, WarningCode};
 
 use crate::cases::Cases;
 use crate::markers::apply_markers;
 use crate::patch::LineHash;
-use crate::sums::add_to_line;
+use crate::sums::LineSums;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFile {
@@ -22,6 +22,12 @@ impl SourceFile {
     /// The directory of the sources, as the notes spell it.
     pub fn root(&self) -> &str {
         self.path.strip_suffix(&self.name).unwrap_or_default()
+    }
+
+    /// About how many bytes it takes, with the index of its lines that placing a patch needs.
+    pub fn memory(&self) -> u64 {
+        let lines = memchr::memchr_iter(b'\n', &self.text).count();
+        (300 + 2 * (self.path.len() + self.name.len()) + self.text.len() + 8 * lines) as u64
     }
 
     fn lines(&self) -> impl Iterator<Item = &[u8]> {
@@ -65,7 +71,7 @@ pub(crate) fn keep_sources(report: &mut CoverageReport, sources: &[SourceFile]) 
     let by_path: HashMap<_, _> = sources.iter().map(|source| (&source.path, source)).collect();
     let roots: BTreeSet<_> = sources.iter().map(SourceFile::root).collect();
     let (mut by_name, mut missing, mut short) =
-        (BTreeMap::new(), Cases::default(), Cases::default());
+        (BTreeMap::<_, Vec<_>>::new(), Cases::default(), Cases::default());
     for mut file in std::mem::take(&mut report.files) {
         let Some(source) = by_path.get(&file.path) else {
             // An empty root stands for relative paths.
@@ -82,12 +88,9 @@ pub(crate) fn keep_sources(report: &mut CoverageReport, sources: &[SourceFile]) 
             short.add(|| file.name.clone());
         }
         report.warnings.extend(apply_markers(&mut file, &source.text));
-        match by_name.get_mut(&source.name) {
-            Some(first) => join(first, file),
-            None => drop(by_name.insert(&source.name, file)),
-        }
+        by_name.entry(&source.name).or_default().push(file);
     }
-    report.files.extend(by_name.into_values());
+    report.files.extend(by_name.into_values().filter_map(join));
     report.files.sort_by(|a, b| a.path.cmp(&b.path));
     let left_out = "had code under the directory of the sources but no text, and went unreported; give --sources again with all that was compiled";
     report.warnings.extend(missing.warning(WarningCode::SourcesMissing, "file", left_out));
@@ -95,23 +98,21 @@ pub(crate) fn keep_sources(report: &mut CoverageReport, sources: &[SourceFile]) 
     report.warnings.extend(short.warning(WarningCode::SourcesDiffer, "source file", other));
 }
 
-/// For one file that the notes have under two paths.
-fn join(file: &mut FileCoverage, other: FileCoverage) {
-    let mut lines: BTreeMap<_, _> = file.lines.drain(..).map(|line| (line.line, line)).collect();
-    for more in other.lines {
-        add_to_line(
-            lines
-                .entry(more.line)
-                .or_insert_with(|| LineCoverage { line: more.line, ..LineCoverage::default() }),
-            &more,
-        );
-    }
-    file.lines.extend(lines.into_values());
-    for more in other.functions {
-        match file.functions.iter_mut().find(|function| function.symbol == more.symbol) {
-            Some(function) => function.count = function.count.saturating_add(more.count),
-            None => file.functions.push(more),
+/// Adds up one file that the notes may have under several paths.
+fn join(mut files: Vec<FileCoverage>) -> Option<FileCoverage> {
+    if files.len() > 1 {
+        let (mut lines, mut functions) = (LineSums::default(), BTreeMap::new());
+        for file in &files {
+            file.lines.iter().for_each(|line| lines.add(line));
+            for more in &file.functions {
+                let new = || FunctionCoverage { count: 0, ..more.clone() };
+                let sum = functions.entry(&more.symbol).or_insert_with(new);
+                sum.count = sum.count.saturating_add(more.count);
+            }
         }
+        let mut functions: Vec<_> = functions.into_values().collect();
+        functions.sort_by_key(|function| function.line);
+        (files[0].lines, files[0].functions) = (lines.into_sorted(), functions);
     }
-    file.functions.sort_by_key(|function| function.line);
+    files.into_iter().next()
 }

@@ -1,6 +1,6 @@
 //! Adding up lines, and reports.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use arcsum_model::{BranchCoverage, CoverageReport, CoverageTotals, LineCoverage};
 
@@ -9,10 +9,23 @@ use arcsum_model::{BranchCoverage, CoverageReport, CoverageTotals, LineCoverage}
 pub(crate) struct LineSums {
     in_order: Vec<LineCoverage>,
     others: BTreeMap<u32, LineCoverage>,
+    /// Where each condition is among those of its line.
+    condition_places: HashMap<ConditionKey, usize>,
+}
+
+/// Instances of a template may have folded different terms away, and then have other conditions.
+/// So a condition is added to the one with as many terms and as many such before it.
+#[derive(PartialEq, Eq, Hash)]
+struct ConditionKey {
+    line: u32,
+    terms: u32,
+    earlier: usize,
 }
 
 impl LineSums {
-    pub(crate) fn at(&mut self, line: u32) -> &mut LineCoverage {
+    /// As in lcov, a line's first branch is added to its first branch in other objects, and so on.
+    pub(crate) fn add(&mut self, more: &LineCoverage) {
+        let line = more.line;
         let new = || LineCoverage { line, ..LineCoverage::default() };
         let found = if self.in_order.last().is_none_or(|last| last.line < line) {
             self.in_order.push(new());
@@ -20,9 +33,29 @@ impl LineSums {
         } else {
             self.in_order.binary_search_by_key(&line, |sum| sum.line)
         };
-        match found {
+        let sum = match found {
             Ok(place) => &mut self.in_order[place],
             Err(_) => self.others.entry(line).or_insert_with(new),
+        };
+        sum.count = sum.count.saturating_add(more.count);
+        let branches = sum.branches.len().max(more.branches.len());
+        sum.branches.reserve_exact(branches - sum.branches.len());
+        sum.branches.resize(branches, BranchCoverage::default());
+        for (sum, branch) in sum.branches.iter_mut().zip(&more.branches) {
+            sum.count = sum.count.saturating_add(branch.count);
+            sum.throws |= branch.throws;
+        }
+        let mut seen_by_terms = BTreeMap::new();
+        for condition in &more.conditions {
+            let seen = seen_by_terms.entry(condition.terms).or_insert(0);
+            let key = ConditionKey { line, terms: condition.terms, earlier: *seen };
+            *seen += 1;
+            let place = *self.condition_places.entry(key).or_insert_with(|| {
+                sum.conditions.push(*condition);
+                sum.conditions.len() - 1
+            });
+            sum.conditions[place].seen_true |= condition.seen_true;
+            sum.conditions[place].seen_false |= condition.seen_false;
         }
     }
 
@@ -30,31 +63,8 @@ impl LineSums {
         let mut lines = self.in_order;
         lines.extend(self.others.into_values());
         lines.sort_unstable_by_key(|sum| sum.line);
+        lines.shrink_to_fit();
         lines
-    }
-}
-
-/// As in lcov, a line's first branch is added to its first branch in other objects, and so on.
-pub(crate) fn add_to_line(sum: &mut LineCoverage, more: &LineCoverage) {
-    sum.count = sum.count.saturating_add(more.count);
-    let branches = sum.branches.len().max(more.branches.len());
-    sum.branches.reserve_exact(branches - sum.branches.len());
-    sum.branches.resize(branches, BranchCoverage::default());
-    for (sum, branch) in sum.branches.iter_mut().zip(&more.branches) {
-        sum.count = sum.count.saturating_add(branch.count);
-        sum.throws |= branch.throws;
-    }
-    // Instances of a template may have folded different terms away, and then have other conditions.
-    let mut taken = Vec::new();
-    for condition in &more.conditions {
-        let is_same = |place: &usize| {
-            sum.conditions[*place].terms == condition.terms && !taken.contains(place)
-        };
-        let place = (0..sum.conditions.len()).find(is_same).unwrap_or(sum.conditions.len());
-        sum.conditions.resize(sum.conditions.len().max(place + 1), *condition);
-        sum.conditions[place].seen_true |= condition.seen_true;
-        sum.conditions[place].seen_false |= condition.seen_false;
-        taken.push(place);
     }
 }
 
