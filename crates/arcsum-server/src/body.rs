@@ -14,6 +14,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::access::header;
 use crate::in_flight::{BodyMemory, busy};
+use crate::lanes::Lane;
 use crate::work::Work;
 
 /// A body that averages less than this, once its grace is used up, is too slow.
@@ -87,7 +88,7 @@ pub(crate) async fn receive(
             let more =
                 declared.map_or(size, |declared| declared.min(size + size / 4)).max(size) - room;
             let grow = || std::future::ready(memory.lock().grow(more));
-            work.until_there_is_room(Instant::now() + WAIT_FOR_ROOM, grow).await?;
+            work.until_there_is_room(Lane::Upload, Instant::now() + WAIT_FOR_ROOM, grow).await?;
             room += more;
             bytes.try_reserve_exact(room as usize - bytes.len()).map_err(|_| busy())?;
         }

@@ -19,6 +19,11 @@ pub(crate) fn build_in(path: &str) -> Result<BuildName, Problem> {
     decoded(&within_builds(path).split('/').take(2).collect::<Vec<_>>().join("/"))
 }
 
+/// The `{project}` of `/v1/projects/{project}`, of `/v1/builds/{project}`, or of a page.
+pub(crate) fn project_in(path: &str) -> Result<ProjectName, Problem> {
+    decoded(path.trim_start_matches("/v1").split('/').nth(2).unwrap_or_default())
+}
+
 fn decoded<T: std::str::FromStr<Err = String>>(text: &str) -> Result<T, Problem> {
     percent_decode_str(text).decode_utf8_lossy().parse().map_err(Problem::bad_request)
 }
@@ -58,13 +63,11 @@ extractor!(ToRegister, |parts| authorize(parts, Scope::Register).map(ToRegister)
 extractor!(ToAdminister, |parts| authorize(parts, Scope::Admin).map(ToAdminister));
 extractor!(Caller, |parts| Ok(caller(parts)));
 
-/// The `{project}` of `/v1/projects/{project}`, or of a page's `/builds/{project}`.
 pub(crate) struct ProjectToRead(pub(crate) ProjectName);
 extractor!(ProjectToRead, |parts| {
     let caller = caller(parts);
     caller.require(Scope::Read, None)?;
-    let project: ProjectName =
-        decoded(parts.uri.path().trim_start_matches("/v1").split('/').nth(2).unwrap_or_default())?;
+    let project = project_in(parts.uri.path())?;
     caller.require_in(Scope::Read, Some(project.as_str())).map(|()| ProjectToRead(project))
 });
 

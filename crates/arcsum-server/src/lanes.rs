@@ -1,7 +1,9 @@
-//! Each build has its own few threads for each kind of work, so that one build, or one kind, that
-//! is slow or stuck holds up no other.
+//! Shares out requests and threads. Writes and reads have threads of their own, a project may take
+//! only a part of either, and a build only a few for each kind of work. So whatever is slow or
+//! stuck holds up little else.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::{Arc, Weak};
 
 use arcsum_api::{BuildName, Code, Problem, Selection};
@@ -32,19 +34,66 @@ pub(crate) fn too_busy(what: &str) -> Problem {
     )
 }
 
+/// What all requests, or those of one project, may have at once.
+struct Share {
+    requests: Arc<Semaphore>,
+    write_threads: Arc<Semaphore>,
+    read_threads: Arc<Semaphore>,
+}
+
+impl Share {
+    fn new(requests: usize, write_threads: usize, read_threads: usize) -> Self {
+        let [requests, write_threads, read_threads] =
+            [requests, write_threads, read_threads].map(|most| Arc::new(Semaphore::new(most)));
+        Self { requests, write_threads, read_threads }
+    }
+
+    fn threads(&self, lane: Lane) -> &Arc<Semaphore> {
+        match lane {
+            Lane::Upload | Lane::Change | Lane::Refusal => &self.write_threads,
+            Lane::Read | Lane::Fold | Lane::Job | Lane::Export => &self.read_threads,
+        }
+    }
+}
+
+/// A value for each key, for as long as some request has it.
+struct WhileInUse<K, V>(Mutex<HashMap<K, Weak<V>>>);
+
+impl<K: Eq + Hash, V> WhileInUse<K, V> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    fn get(&self, key: K, new: impl FnOnce() -> V) -> Arc<V> {
+        let mut values = self.0.lock();
+        values.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let value = Arc::new(new());
+            values.retain(|_, other| other.strong_count() > 0);
+            values.insert(key, Arc::downgrade(&value));
+            value
+        })
+    }
+}
+
 pub(crate) struct Lanes {
     cores: usize,
     most_requests: usize,
-    requests: Arc<Semaphore>,
-    threads: Arc<Semaphore>,
-    /// Of the builds that have requests. Routes that name no build share one.
-    by_build: Mutex<HashMap<Option<BuildName>, Weak<BuildLanes>>>,
+    all: Arc<Share>,
+    /// Routes that name no project count as one.
+    projects: WhileInUse<Option<String>, ProjectLanes>,
+}
+
+struct ProjectLanes {
+    share: Share,
+    /// The project's routes that name no build count as one.
+    builds: WhileInUse<Option<BuildName>, BuildLanes>,
 }
 
 struct BuildLanes {
     cores: usize,
+    all: Arc<Share>,
+    project: Arc<ProjectLanes>,
     requests: Arc<Semaphore>,
-    threads: Arc<Semaphore>,
     lanes: Mutex<HashMap<Lane, Arc<Semaphore>>>,
     folds: Mutex<Vec<(Selection, Weak<SharedFold>)>>,
 }
@@ -55,7 +104,7 @@ pub(crate) type SharedFold = OnceCell<(Folded, Turn)>;
 /// A request that has been let in.
 pub(crate) struct Admitted {
     build: Arc<BuildLanes>,
-    _permits: [OwnedSemaphorePermit; 2],
+    _permits: [OwnedSemaphorePermit; 3],
 }
 
 /// A place in a lane.
@@ -64,43 +113,53 @@ pub(crate) struct Turn {
     _permit: OwnedSemaphorePermit,
 }
 
+/// Leave to run on a thread.
+pub(crate) struct Thread {
+    _build: Arc<BuildLanes>,
+    _permits: [OwnedSemaphorePermit; 2],
+}
+
 impl Lanes {
     pub(crate) fn new(most_requests: usize) -> Self {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
-        Self {
-            cores,
-            most_requests,
-            requests: Arc::new(Semaphore::new(most_requests)),
-            threads: Arc::new(Semaphore::new(32 + 2 * cores)),
-            by_build: Mutex::default(),
-        }
+        let threads = 20 + 2 * cores;
+        let all = Arc::new(Share::new(most_requests, threads, threads));
+        Self { cores, most_requests, all, projects: WhileInUse::new() }
     }
 
     /// While none is in use.
     pub(crate) fn most_threads(&self) -> usize {
-        self.threads.available_permits()
+        self.all.write_threads.available_permits() + self.all.read_threads.available_permits()
     }
 
-    /// One build may have two thirds of all requests.
-    pub(crate) fn admit(&self, name: Option<&BuildName>) -> Result<Admitted, Problem> {
-        let mut by_build = self.by_build.lock();
-        let build = by_build.get(&name.cloned()).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let build = Arc::new(BuildLanes {
-                cores: self.cores,
-                requests: Arc::new(Semaphore::new(self.most_requests * 2 / 3)),
-                threads: self.threads.clone(),
-                lanes: Mutex::default(),
-                folds: Mutex::default(),
-            });
-            by_build.retain(|_, other| other.strong_count() > 0);
-            by_build.insert(name.cloned(), Arc::downgrade(&build));
-            build
+    /// One build may have two thirds of all requests, and one project five sixths.
+    pub(crate) fn admit(
+        &self,
+        project: Option<&str>,
+        build: Option<&BuildName>,
+    ) -> Result<Admitted, Problem> {
+        let Self { cores, most_requests, .. } = *self;
+        let project = self.projects.get(project.map(str::to_owned), || ProjectLanes {
+            share: Share::new(most_requests * 5 / 6, 12 + 2 * cores, 6 + cores),
+            builds: WhileInUse::new(),
         });
-        drop(by_build);
-        let own = build.requests.clone().try_acquire_owned().map_err(|_| too_busy("this build"))?;
-        let any =
-            self.requests.clone().try_acquire_owned().map_err(|_| too_busy("all its builds"))?;
-        Ok(Admitted { build, _permits: [own, any] })
+        let build = project.builds.get(build.cloned(), || BuildLanes {
+            cores,
+            all: self.all.clone(),
+            project: project.clone(),
+            requests: Arc::new(Semaphore::new(most_requests * 2 / 3)),
+            lanes: Mutex::default(),
+            folds: Mutex::default(),
+        });
+        let take = |requests: &Arc<Semaphore>, whose| {
+            requests.clone().try_acquire_owned().map_err(|_| too_busy(whose))
+        };
+        let permits = [
+            take(&build.requests, "this build")?,
+            take(&project.share.requests, "this project")?,
+            take(&self.all.requests, "all its builds")?,
+        ];
+        Ok(Admitted { build, _permits: permits })
     }
 }
 
@@ -118,9 +177,16 @@ impl Admitted {
         Ok(Turn { _build: self.build.clone(), _permit: permit })
     }
 
-    /// One of the threads that all builds share.
-    pub(crate) async fn thread(&self) -> Result<OwnedSemaphorePermit, Problem> {
-        self.build.threads.clone().acquire_owned().await.map_err(|_| too_busy("all its builds"))
+    /// It waits within its project first, so that the queue which all share stays short.
+    pub(crate) async fn thread(&self, lane: Lane) -> Result<Thread, Problem> {
+        let take = async |share: &Share, whose| {
+            share.threads(lane).clone().acquire_owned().await.map_err(|_| too_busy(whose))
+        };
+        let permits = [
+            take(&self.build.project.share, "this project").await?,
+            take(&self.build.all, "all its builds").await?,
+        ];
+        Ok(Thread { _build: self.build.clone(), _permits: permits })
     }
 
     /// The same for all who ask before it is done.
@@ -138,13 +204,32 @@ impl Admitted {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
 
+    fn admit(lanes: &Lanes, name: &str) -> Option<Admitted> {
+        let build: BuildName = name.parse().unwrap();
+        lanes.admit(Some(build.project()), Some(&build)).ok()
+    }
+
     #[test]
-    fn a_build_with_all_its_requests_leaves_room_for_another() {
-        let (lanes, [busy, other]) =
-            (Lanes::new(6), ["a/1", "b/1"].map(|name| name.parse().unwrap()));
-        let admitted: Vec<_> = std::iter::from_fn(|| lanes.admit(Some(&busy)).ok()).collect();
-        assert_eq!((admitted.len(), lanes.admit(Some(&other)).is_ok()), (4, true));
+    fn a_build_leaves_requests_for_its_project_and_that_for_others() {
+        let lanes = Lanes::new(12);
+        let all_of = |name| Vec::from_iter(std::iter::from_fn(|| admit(&lanes, name)));
+        let admitted = ["a/1", "a/2", "a/3", "b/1"].map(all_of);
+        assert_eq!(admitted.each_ref().map(Vec::len), [8, 2, 0, 2]);
+    }
+
+    #[test]
+    fn reads_leave_threads_for_other_projects_and_never_take_those_of_uploads() {
+        let lanes = Lanes::new(12);
+        let thread = |name: &str, lane| admit(&lanes, name)?.thread(lane).now_or_never()?.ok();
+        let all_of = |name: &str| Vec::from_iter(std::iter::from_fn(|| thread(name, Lane::Read)));
+        let of_first = all_of("a/1");
+        assert!(!of_first.is_empty() && thread("a/2", Lane::Fold).is_none());
+        assert!(thread("b/1", Lane::Fold).is_some());
+        let _of_others = ["b/1", "c/1", "d/1"].map(all_of);
+        assert!(thread("e/1", Lane::Read).is_none() && thread("a/1", Lane::Upload).is_some());
     }
 }

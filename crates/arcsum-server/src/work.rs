@@ -4,16 +4,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use arcsum_api::{BuildName, Code, Problem, Selection};
+use arcsum_api::{BuildName, Code, Problem, ProjectName, Selection};
 use arcsum_store::Store;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::app::{App, crashed};
-use crate::extract::build_in;
-use crate::lanes::{Admitted, Lane, Turn, too_busy};
+use crate::extract::{build_in, project_in};
+use crate::lanes::{Admitted, Lane, Thread, Turn, too_busy};
 use crate::reply::{Failure, Reply};
 use crate::socket::Socket;
 
@@ -34,7 +33,7 @@ pub(crate) struct Work {
 /// All that a request needs to run on a thread.
 pub(crate) struct Place {
     pub(crate) turn: Turn,
-    pub(crate) thread: OwnedSemaphorePermit,
+    pub(crate) thread: Thread,
 }
 
 impl FromRequestParts<Arc<App>> for Work {
@@ -43,7 +42,10 @@ impl FromRequestParts<Arc<App>> for Work {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Reply<Self> {
         let socket = parts.extensions.get().cloned().ok_or_else(crashed)?;
         let build = build_in(parts.uri.path()).ok();
-        Ok(Self { app: app.clone(), socket, admitted: app.lanes.admit(build.as_ref())?, build })
+        let project = project_in(parts.uri.path()).ok();
+        let admitted =
+            app.lanes.admit(project.as_ref().map(ProjectName::as_str), build.as_ref())?;
+        Ok(Self { app: app.clone(), socket, admitted, build })
     }
 }
 
@@ -68,7 +70,7 @@ impl Work {
     pub(crate) async fn place(&self, lane: Lane, deadline: Instant) -> Result<Place, Problem> {
         let place = async {
             let turn = self.admitted.turn(lane).await?;
-            Ok(Place { turn, thread: self.admitted.thread().await? })
+            Ok(Place { turn, thread: self.admitted.thread(lane).await? })
         };
         self.unless_gone(timeout_at(deadline, place)).await?.map_err(|_| too_busy("this build"))?
     }
@@ -76,6 +78,7 @@ impl Work {
     /// Repeats `attempt` until `deadline` for as long as it is refused as busy, which changes nothing.
     pub(crate) async fn until_there_is_room<T, F: Future<Output = Result<T, Problem>>>(
         &self,
+        lane: Lane,
         deadline: Instant,
         mut attempt: impl FnMut() -> F,
     ) -> Result<T, Problem> {
@@ -88,15 +91,15 @@ impl Work {
                         && !self.socket.is_gone() => {}
                 done => return done,
             }
-            self.free_memory(deadline).await;
+            self.free_memory(lane, deadline).await;
             // Requests that stood in each other's way must not all come back at once.
             sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
             pause = LONGEST_PAUSE.min(2 * pause);
         }
     }
 
-    async fn free_memory(&self, deadline: Instant) {
-        if let Ok(Ok(thread)) = timeout_at(deadline, self.admitted.thread()).await {
+    async fn free_memory(&self, lane: Lane, deadline: Instant) {
+        if let Ok(Ok(thread)) = timeout_at(deadline, self.admitted.thread(lane)).await {
             let build = self.build.clone();
             let freed = self.app.on_thread(move |store| {
                 let _thread = thread;
@@ -140,7 +143,7 @@ impl Work {
             let work = work.clone();
             self.in_place(lane, deadline, move |store, _turn| work(store))
         };
-        Ok(self.until_there_is_room(deadline, attempt).await?)
+        Ok(self.until_there_is_room(lane, deadline, attempt).await?)
     }
 
     /// Reads a selection of `build`, after one fold for all who ask for the same. `read` is to use
@@ -177,6 +180,6 @@ impl Work {
             })
             .await
         };
-        Ok(self.until_there_is_room(deadline, &attempt).await?)
+        Ok(self.until_there_is_room(Lane::Fold, deadline, &attempt).await?)
     }
 }

@@ -78,7 +78,7 @@ async fn take(
     let body = receive(work, headers, body).await?;
     let deadline = work.deadline();
     let attempt = || queue_and_wait(work, build.clone(), params.clone(), body.clone(), deadline);
-    work.until_there_is_room(deadline, attempt).await
+    work.until_there_is_room(Lane::Upload, deadline, attempt).await
 }
 
 async fn queue_and_wait(
