@@ -42,10 +42,10 @@ mod tests;
 mod write;
 
 pub use budget::Reservation;
-pub use build::{Download, Folded, Stored};
+pub use build::{Coverage, Download, Folded, Stored};
 pub use jobs::{Export, Horizon};
 pub use options::StoreOptions;
-pub use read::{Coverage, Donors, Target};
-pub use schema::{BundledBuild, is_bundle, read_bundle};
+pub use read::{Donors, Target};
+pub use schema::{BundleReader, BundledBuild, is_bundle, read_bundle};
 pub use store::{Gauges, Store};
 pub use write::{Appender, UploadOutcome};

@@ -2,6 +2,7 @@
 //! becomes a [`Problem`] here.
 
 use std::io::Read;
+use std::sync::Arc;
 
 use arcsum_api::{
     ArchiveFormat, BuildChange, BuildList, BuildName, BuildStatus, CheckReport, Compaction,
@@ -10,16 +11,17 @@ use arcsum_api::{
     ProjectName, Receipt, RegisterParams, Registration, Selection, Unpacked, UploadChange,
     UploadChanges, UploadId, UploadInfo, UploadList, UploadListParams, UploadParams, Verification,
 };
-use arcsum_coverage::Patch;
+use arcsum_coverage::{Format, Patch};
+use bytes::Bytes;
 
 use crate::budget::Reservation;
-use crate::build::{Download, Folded, LoadedBuilds, Stored};
+use crate::build::{Coverage, Download, Folded, LoadedBuilds, Stored};
 use crate::cache::Cache;
 use crate::directory;
 use crate::jobs::{self, Export, Horizon, Maintenance, Threshold};
 use crate::journal::Journals;
 use crate::options::StoreOptions;
-use crate::read::{self, Carrying, Coverage, Donors, ProfileRequest, Target};
+use crate::read::{self, Carrying, CoverageRequest, Donors, ProfileRequest, Target};
 use crate::write::{self, Appender, UploadOutcome};
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -371,7 +373,27 @@ impl Store {
         params: &CoverageParams,
         patch: Option<&Patch>,
     ) -> Result<Coverage> {
-        Ok(read::coverage(&self.builds, name, params, patch)?)
+        Ok(CoverageRequest { builds: &self.builds, name, params, patch }.owned()?)
+    }
+
+    /// The same, but counted only once for as long as the build and the parameters stay as they are.
+    pub fn shared_coverage(
+        &self,
+        name: &BuildName,
+        params: &CoverageParams,
+    ) -> Result<Arc<Coverage>> {
+        Ok(CoverageRequest { builds: &self.builds, name, params, patch: None }.shared()?)
+    }
+
+    /// The report as JSON, unless a format is given. Without a patch it is written only once.
+    pub fn coverage_file(
+        &self,
+        name: &BuildName,
+        params: &CoverageParams,
+        patch: Option<&Patch>,
+        format: Option<Format>,
+    ) -> Result<Bytes> {
+        Ok(CoverageRequest { builds: &self.builds, name, params, patch }.file(format)?)
     }
 
     pub fn covering(

@@ -30,7 +30,7 @@ pub(super) async fn page(work: Work, ToRead(build): ToRead, visit: Visit) -> Rep
     let rendered = work.read(build, visit.selection.clone(), move |store, build, selection| {
         let mut params = CoverageParams::default();
         params.selection = selection.clone();
-        let coverage = store.coverage(build, &params, None)?;
+        let coverage = store.shared_coverage(build, &params)?;
         let (report, page) = (&coverage.report, &paging.page);
         let top = directory.as_deref().unwrap_or_else(|| common_directory(report.files.iter().map(|file| file.name.as_str())));
         let files: Vec<_> = report.files.iter().filter(|file| file.name.starts_with(top) && page.keeps(&file.name)).collect();

@@ -75,7 +75,7 @@ fn unless_busy<T>(result: Result<T, Problem>) -> Result<Result<T, Problem>, Prob
 fn count(store: &Store, visit: &Visit, summary: BuildSummary) -> Result<Row, Problem> {
     let mut params = CoverageParams::default();
     params.selection = visit.selection.clone();
-    let coverage = unless_busy(store.coverage(&summary.build, &params, None))?;
+    let coverage = unless_busy(store.shared_coverage(&summary.build, &params))?;
     Ok(Row {
         summary,
         counted: coverage.map(|coverage| Counted {

@@ -19,6 +19,9 @@ use crate::reply::Reply;
 use crate::work::Work;
 
 const LINES_IN_A_PAGE: u32 = 2000;
+/// In bytes. Only generated code has longer lines.
+const LONGEST_LINE: usize = 1000;
+const MOST_BRANCHES: usize = 1000;
 const HOTTEST_LINES: usize = 5;
 const MOST_VALUES: usize = 200;
 
@@ -88,7 +91,7 @@ pub(super) async fn page(work: Work, ToRead(build): ToRead, visit: Visit) -> Rep
     let rendered = work.read(build, visit.selection.clone(), move |store, build, selection| {
         let mut params = CoverageParams::default();
         params.selection = selection.clone();
-        let coverage = store.coverage(build, &params, None)?;
+        let coverage = store.shared_coverage(build, &params)?;
         let Some(file) = wanted.find(&coverage.report.files) else {
             let content = html! {
                 (breadcrumbs(&visit, build, ""))
@@ -98,7 +101,7 @@ pub(super) async fn page(work: Work, ToRead(build): ToRead, visit: Visit) -> Rep
         };
         let text = coverage.sources.iter().find(|source| source.path == file.path).map(|source| &source.text[..]);
         let hottest = coverage.report.files.iter().flat_map(|file| &file.lines).map(|line| line.count).max().unwrap_or(0);
-        let listing = Listing { visit: &visit, build, file, lines: text.map(lines_of), hottest, wanted: &wanted };
+        let listing = Listing { visit: &visit, build, file, text: text.map(Text::new), hottest, wanted: &wanted };
         let tests = wanted.line.map(|line| listing.tests(store, selection, line)).transpose()?;
         let content = html! {
             (breadcrumbs(&visit, build, &file.name))
@@ -114,17 +117,41 @@ pub(super) async fn page(work: Work, ToRead(build): ToRead, visit: Visit) -> Rep
     rendered.await
 }
 
-fn lines_of(text: &[u8]) -> Vec<&[u8]> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    text.split_inclusive(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end).collect()
+/// A source file's.
+#[derive(Clone, Copy)]
+struct Text<'a> {
+    bytes: &'a [u8],
+    last_line: u32,
+}
+
+impl<'a> Text<'a> {
+    fn new(bytes: &'a [u8]) -> Self {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let mut text = Self { bytes, last_line: 0 };
+        text.last_line = text.lines().count().try_into().unwrap_or(u32::MAX);
+        text
+    }
+
+    fn lines(self) -> impl Iterator<Item = &'a [u8]> {
+        self.bytes.split_inclusive(|&byte| byte == b'\n')
+    }
+}
+
+fn shown_line(line: &[u8]) -> String {
+    let line = line.trim_ascii_end();
+    let is_within_character = |place: usize| line.get(place).is_some_and(|byte| byte >> 6 == 0b10);
+    let cut = (LONGEST_LINE - 3..=LONGEST_LINE).rfind(|&place| !is_within_character(place));
+    let shown = &line[..line.len().min(cut.unwrap_or(LONGEST_LINE))];
+    let text = shown.split(|&byte| byte == b'\t').map(printable).collect::<Vec<_>>().join("\t");
+    if shown.len() < line.len() { text + "…" } else { text }
 }
 
 struct Listing<'a> {
     visit: &'a Visit,
     build: &'a BuildName,
     file: &'a FileCoverage,
-    /// Its text, if that was registered.
-    lines: Option<Vec<&'a [u8]>>,
+    /// If it was registered.
+    text: Option<Text<'a>>,
     /// The highest count of the whole build.
     hottest: u64,
     wanted: &'a Wanted,
@@ -133,7 +160,7 @@ struct Listing<'a> {
 impl Listing<'_> {
     fn last_line(&self) -> u32 {
         let with_code = self.file.lines.last().map_or(1, |last| last.line);
-        self.lines.as_ref().map_or(0, Vec::len).try_into().unwrap_or(u32::MAX).max(with_code)
+        self.text.map_or(0, |text| text.last_line).max(with_code)
     }
 
     fn shown(&self) -> RangeInclusive<u32> {
@@ -192,10 +219,10 @@ impl Listing<'_> {
         };
         // Without its text, only the lines with code are worth a row.
         let numbers = self.shown().filter(|&number| {
-            self.lines.is_some()
-                || coverage_of(number).is_some()
-                || Some(number) == self.wanted.near
+            self.text.is_some() || coverage_of(number).is_some() || Some(number) == self.wanted.near
         });
+        let before = *self.shown().start() as usize - 1;
+        let mut lines = self.text.map(|text| text.lines().skip(before));
         html! {
             table.source {
                 tr { th.number { "Line" } th.number { "Count" } th.number { abbr title="Branches taken" { "Br." } } th {} }
@@ -205,7 +232,7 @@ impl Listing<'_> {
                         td.number { @if line.is_some() { a href=(self.link("line", number, self.wanted.by.as_deref())) { (number) } } @else { (number) } }
                         td.number.count { @if let Some(line) = line { (grouped(line.count)) } }
                         td.number { @if let Some(line) = line { (branches_taken(line)) } }
-                        td.text { (self.text(number)) }
+                        td.text { (lines.as_mut().map_or_else(|| self.symbol_at(number), |lines| shown_line(lines.next().unwrap_or_default()))) }
                     }
                     @if let Some((line, tests)) = line.zip(tests.as_ref()).filter(|_| Some(number) == self.wanted.line) {
                         tr.opened { td colspan="4" { (details(line)) (tests) } }
@@ -215,13 +242,12 @@ impl Listing<'_> {
         }
     }
 
-    fn text(&self, number: u32) -> String {
-        let Some(lines) = &self.lines else {
-            let beginning = self.file.functions.iter().find(|function| function.line == number);
-            return beginning.map(|function| function.symbol.clone()).unwrap_or_default();
-        };
-        let line = lines.get(number as usize - 1).copied().unwrap_or_default();
-        line.split(|&byte| byte == b'\t').map(printable).collect::<Vec<_>>().join("\t")
+    /// That of the function that begins on a line, which stands in for its text.
+    fn symbol_at(&self, number: u32) -> String {
+        let functions = &self.file.functions;
+        let first = functions.get(functions.partition_point(|function| function.line < number));
+        let beginning = first.filter(|function| function.line == number);
+        beginning.map(|function| shown_line(function.symbol.as_bytes())).unwrap_or_default()
     }
 
     fn pager(&self) -> Markup {
@@ -279,9 +305,10 @@ fn branches_taken(line: &LineCoverage) -> Markup {
 fn details(line: &LineCoverage) -> Markup {
     html! {
         @if !line.branches.is_empty() {
-            p { "Its branches were taken " @for branch in &line.branches { span.chip.warn[branch.count == 0] { (grouped(branch.count)) @if branch.throws { " (exception)" } } " " } "times." }
+            p { "Its branches were taken " @for branch in line.branches.iter().take(MOST_BRANCHES) { span.chip.warn[branch.count == 0] { (grouped(branch.count)) @if branch.throws { " (exception)" } } " " } "times." }
         }
-        @for condition in &line.conditions {
+        @if line.branches.len().max(line.conditions.len()) > MOST_BRANCHES { p.quiet { "The line has more branches or conditions than are shown here. The JSON report has them all." } }
+        @for condition in line.conditions.iter().take(MOST_BRANCHES) {
             p {
                 "A condition's terms decided it as "
                 @for term in 0..condition.terms.min(u64::BITS) {

@@ -7,7 +7,7 @@ use arcsum_api::{
     Registration, Selection, Wanted,
 };
 use arcsum_coverage::{Format, Patch};
-use arcsum_store::Coverage;
+use arcsum_store::Store;
 use axum::Json;
 use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
@@ -15,7 +15,6 @@ use axum::http::{HeaderMap, Uri};
 use axum::response::IntoResponse;
 
 use super::described::{Binary, BuildPath};
-use crate::app::crashed;
 use crate::body::{Received, receive};
 use crate::extract::{Params, ToRead, ToRegister};
 use crate::lanes::Lane;
@@ -43,8 +42,17 @@ pub(super) async fn register_sources(
     registered.await.map(stored)
 }
 
-fn parse_patch(body: Option<&Received>) -> Result<Option<Patch>, Problem> {
-    body.map(|body| Patch::parse(body.bytes())).transpose()
+/// Gives `read` the patch that a body holds, if there is a body.
+fn with_patch<T>(
+    store: &Store,
+    build: &BuildName,
+    body: Option<&Received>,
+    read: impl FnOnce(Option<&Patch>) -> Result<T, Problem>,
+) -> Result<T, Problem> {
+    let Some(text) = body.map(Received::bytes) else { return read(None) };
+    let mut memory = store.reservation(Some(build));
+    memory.grow(Patch::memory_to_parse(text))?;
+    read(Some(&Patch::parse(text)?))
 }
 
 async fn send_report(
@@ -70,11 +78,9 @@ async fn send_report(
     let bytes = work.read(build, params.selection.clone(), move |store, build, selection| {
         let mut params = params.clone();
         params.selection = selection.clone();
-        let Coverage { report, memory, .. } =
-            store.coverage(build, &params, parse_patch(patch.as_deref())?.as_ref())?;
-        let text = format
-            .map_or_else(|| serde_json::to_string(&report), |format| Ok(format.write(&report)));
-        Ok(memory.hold(text.map_err(|_| crashed())?.into()))
+        with_patch(store, build, patch.as_deref(), |patch| {
+            store.coverage_file(build, &params, patch, format)
+        })
     });
     Ok(([(CONTENT_TYPE, format.map_or("application/json", Format::media_type))], bytes.await?)
         .into_response())
@@ -112,7 +118,7 @@ async fn send_covering(
     patch: Option<Arc<Received>>,
 ) -> Reply<Json<Covering>> {
     work.run(Lane::Fold, move |store| {
-        store.covering(&build, &params, parse_patch(patch.as_deref())?.as_ref())
+        with_patch(store, &build, patch.as_deref(), |patch| store.covering(&build, &params, patch))
     })
     .await
     .map(Json)

@@ -1,8 +1,9 @@
-//! A view rendered as files.
+//! What readers make of a view: files and reports.
 
 use std::sync::Arc;
 
-use arcsum_api::{ArchiveFormat, File, ProfileInfo, ProfileParams};
+use arcsum_api::{ArchiveFormat, CoverageParams, CoverageReport, File, ProfileInfo, ProfileParams};
+use arcsum_coverage::{Format, SourceFile};
 use bytes::Bytes;
 use parking_lot::Mutex;
 
@@ -36,6 +37,17 @@ pub(crate) struct ProfileFiles {
     pub(crate) _memory: Reservation,
 }
 
+/// A report, and what it was made with.
+#[non_exhaustive]
+pub struct Coverage {
+    pub report: CoverageReport,
+    /// Those that were registered, sorted by path.
+    pub sources: Vec<SourceFile>,
+    /// For both. From [`crate::Store::coverage`], it has room for one copy of the report in
+    /// another form too.
+    pub memory: Reservation,
+}
+
 /// The last value that was made, and what for.
 pub(crate) struct Last<K, V>(Mutex<Option<(K, V)>>);
 
@@ -66,4 +78,6 @@ pub(crate) struct KeptDownloads {
     /// For clients that fetch one file after another.
     pub(crate) files: Last<ProfileParams, Arc<ProfileFiles>>,
     pub(crate) archive: Last<(ProfileParams, ArchiveFormat), Download>,
+    pub(crate) coverage: Last<CoverageParams, Arc<Coverage>>,
+    pub(crate) report: Last<(CoverageParams, Option<Format>), Bytes>,
 }

@@ -14,6 +14,7 @@ use super::pending::QueuedUpload;
 use super::queue::Queue;
 use super::run_lines::RunLines;
 use super::saved::{Restored, Running, Saved, restore};
+use super::source_records::SourceRecords;
 use crate::budget::Account;
 use crate::cache::{Cache, Key, Update};
 use crate::error::{Error, Result};
@@ -38,6 +39,7 @@ pub(crate) struct Build {
     pub(super) live_sums: Mutex<LiveSums>,
     pub(super) selections: Mutex<Selections>,
     pub(super) run_lines: Mutex<Option<RunLines>>,
+    pub(super) source_records: SourceRecords,
     pub(super) saved: Mutex<Saved>,
     pub(super) duty: Mutex<Duty>,
     damage: OnceLock<Error>,
@@ -75,6 +77,7 @@ impl Build {
             selections: Mutex::default(),
             live_sums: Mutex::default(),
             run_lines: Mutex::default(),
+            source_records: SourceRecords::default(),
             duty: Mutex::default(),
             damage: OnceLock::new(),
             is_gone: AtomicBool::new(false),

@@ -2,15 +2,16 @@
 //! more for it, and then carried on. Whole pages of it are saved, to outlast the build's unloading.
 
 use arcsum_api::{Labels, Selection, Timestamp};
-use arcsum_coverage::LineIndex;
-use arcsum_profile::Catalog;
+use arcsum_coverage::{LineIndex, memory_to_count};
+use arcsum_profile::{Catalog, Profile};
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
-use crate::budget::{Account, Reservation};
+use super::loaded::Build;
+use crate::budget::Reservation;
 use crate::cache::LargeValues;
 use crate::error::Result;
-use crate::index::{Layouts, read_notes_files, read_sources};
+use crate::index::{Layouts, read_notes_files};
 use crate::journal::{Parts, Placed, Records};
 use crate::schema::Meta;
 
@@ -59,16 +60,13 @@ pub(crate) struct RunLines {
 
 impl RunLines {
     /// With no uploads yet. The records at `notes_records` gave `catalog`.
-    pub(super) fn new(
-        records: &dyn Records,
-        notes_records: &[u64],
-        catalog: &Catalog,
-        account: &Account,
-    ) -> Result<Self> {
-        let mut memory = account.reserve(3 * catalog.memory())?;
+    pub(super) fn new(build: &Build, notes_records: &[u64], catalog: &Catalog) -> Result<Self> {
+        let (records, account) = (&*build.journal, &build.account);
         let notes = read_notes_files(records, notes_records, catalog, |_| true, account)?;
-        let index =
-            LineIndex::new(catalog, &notes, &read_sources(records, notes_records, &mut memory)?);
+        let mut memory =
+            account.reserve(memory_to_count(&Profile::default().entries(catalog), &notes))?;
+        let sources = build.source_records.read(records, notes_records, &mut memory)?;
+        let index = LineIndex::new(catalog, &notes, &sources);
         memory.set(index.memory());
         Ok(Self {
             index,

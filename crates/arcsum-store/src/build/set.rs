@@ -8,6 +8,7 @@ use arcsum_api::{BuildName, BuildSummary};
 use parking_lot::Mutex;
 
 use super::loaded::Build;
+use super::room::{is_in_use, least_needed_first};
 use super::saved::SavedSummary;
 use crate::budget::{Account, Budget};
 use crate::cache::{Cache, Key};
@@ -62,14 +63,14 @@ impl LoadedBuilds {
     ) -> Result<T> {
         const MOST_TRIES: usize = 3;
         let mut tries = 1;
-        loop {
-            match self.get(name).and_then(|build| build.watch(action(&build))) {
-                Err(Error::Gone) if tries < MOST_TRIES => {}
-                Err(Error::OutOfBudget) if tries < MOST_TRIES && self.free_memory(Some(name)) => {}
-                result => return result,
+        self.making_room(Some(name), || {
+            loop {
+                match self.get(name).and_then(|build| build.watch(action(&build))) {
+                    Err(Error::Gone) if tries < MOST_TRIES => tries += 1,
+                    result => return result,
+                }
             }
-            tries += 1;
-        }
+        })
     }
 
     fn get(&self, name: &BuildName) -> Result<Arc<Build>> {
@@ -186,15 +187,9 @@ impl LoadedBuilds {
             .collect()
     }
 
-    fn by_last_use(&self) -> Vec<Arc<Build>> {
-        let mut builds = self.loaded();
-        builds.sort_by_cached_key(|build| *build.last_used.lock());
-        builds
-    }
-
-    /// Saves and unloads the builds that are idle, and the least used if too many are loaded.
+    /// Saves and unloads the builds that are idle, and the least needed if too many are loaded.
     pub(crate) fn unload(&self, idle: Duration) {
-        for (rank, build) in self.by_last_use().into_iter().rev().enumerate() {
+        for (rank, build) in least_needed_first(self.loaded()).into_iter().rev().enumerate() {
             if rank >= self.most_loaded || build.last_used.lock().elapsed() >= idle {
                 self.unload_if_unused(build);
             }
@@ -204,7 +199,7 @@ impl LoadedBuilds {
             .retain(|_, slot| Arc::strong_count(slot) > 1 || !matches!(*slot.lock(), Slot::Empty));
     }
 
-    fn unload_if_unused(&self, build: Arc<Build>) {
+    pub(super) fn unload_if_unused(&self, build: Arc<Build>) {
         if is_in_use(&build) {
             return;
         }
@@ -216,33 +211,4 @@ impl LoadedBuilds {
             *slot = Slot::Empty;
         }
     }
-
-    /// Makes room for what the budget has refused, which was work on `needy`. Returns whether it
-    /// freed anything.
-    pub(crate) fn free_memory(&self, needy: Option<&BuildName>) -> bool {
-        let (shortfall, before) = (self.budget.take_shortfall(), self.budget.free());
-        let (own, mut others): (Vec<_>, Vec<_>) =
-            self.by_last_use().into_iter().partition(|build| Some(&build.name) == needy);
-        own.iter().filter(|_| shortfall > 0).for_each(|build| build.forget_reads());
-        // What the refused work held, and its build's caches, may all be taken again when it is repeated.
-        let wanted = self.budget.free().saturating_add(shortfall);
-        let is_short = || self.budget.free() < wanted;
-        others.iter().take_while(|_| is_short()).for_each(|build| build.forget_reads());
-        // Loading is dear, so no build is unloaded for work that would still not fit.
-        others.retain(|build| !is_in_use(build));
-        if self.budget.free() + others.iter().map(|build| build.account.held()).sum::<u64>()
-            >= wanted
-        {
-            others
-                .into_iter()
-                .take_while(|_| is_short())
-                .for_each(|build| self.unload_if_unused(build));
-        }
-        self.budget.free() > before
-    }
-}
-
-/// Two references are the slot's and the caller's: any more, and a request has one.
-fn is_in_use(build: &Arc<Build>) -> bool {
-    Arc::strong_count(build) > 2
 }

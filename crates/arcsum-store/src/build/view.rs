@@ -10,12 +10,11 @@ use arcsum_profile::{Catalog, Entry, Profile, RenderOptions, render, thin_traini
 use parking_lot::Mutex;
 
 use super::files::KeptDownloads;
+use super::rows::{FEW_ROWS, Row, memory_for_names};
 use crate::budget::{Account, Reservation};
 use crate::error::Result;
 use crate::fold::{Filter, Finished, Totals};
 use crate::index::History;
-
-const ROW_BYTES: u64 = 400;
 
 pub(crate) struct View {
     /// Without its position, which the totals have.
@@ -80,23 +79,27 @@ impl View {
             .map_err(Clone::clone)
     }
 
-    /// For a list and its JSON. A row for each function takes about as much as their notes.
-    pub(crate) fn reserve_for_rows(&self, most: usize) -> Result<Reservation> {
-        self.account.reserve(self.catalog.memory().min((most as u64).saturating_mul(2 * ROW_BYTES)))
+    /// For going over all functions. A row for each takes about as much as their notes.
+    pub(crate) fn reserve_for_rows(&self) -> Result<Reservation> {
+        self.account.reserve(self.catalog.memory())
+    }
+
+    /// For the names in at most so many rows of functions, and for their JSON.
+    pub(crate) fn reserve_for_names(&self, most: usize) -> Result<Reservation> {
+        self.account.reserve(memory_for_names(&self.catalog, most))
     }
 
     /// Makes `list` unless it is there, and counts it with the view from then on.
-    fn kept<'a, T>(
+    fn cached_list<'a, T: Row>(
         &self,
         list: &'a OnceLock<Vec<T>>,
         make: impl FnOnce() -> Vec<T>,
     ) -> Result<&'a [T]> {
-        let _making =
-            list.get().is_none().then(|| self.reserve_for_rows(usize::MAX)).transpose()?;
+        let _making = list.get().is_none().then(|| self.reserve_for_rows()).transpose()?;
         Ok(list.get_or_init(|| {
             let mut rows = make();
             rows.shrink_to_fit();
-            self.memory.lock().charge(ROW_BYTES * rows.len() as u64);
+            self.memory.lock().charge(rows.iter().map(Row::memory).sum());
             rows
         }))
     }
@@ -172,13 +175,13 @@ impl View {
 
     /// At least the `needed` hottest.
     pub(crate) fn functions(&self, needed: usize) -> Result<&[FunctionInfo]> {
-        const FEW: usize = 128;
-        let (list, limit) = if needed <= FEW {
-            (&self.lists.hottest_functions, FEW)
+        let (list, limit) = if needed <= FEW_ROWS {
+            (&self.lists.hottest_functions, FEW_ROWS)
         } else {
             (&self.lists.all_functions, usize::MAX)
         };
-        self.kept(list, || arcsum_profile::functions(&self.entries(), limit))
+        let _naming = list.get().is_none().then(|| self.reserve_for_names(limit)).transpose()?;
+        self.cached_list(list, || arcsum_profile::functions(&self.entries(), limit))
     }
 
     pub(crate) fn convergence(&self) -> &[ConvergencePoint] {
@@ -216,7 +219,7 @@ impl View {
         } else {
             &self.lists.all_objects
         };
-        self.kept(list, || {
+        self.cached_list(list, || {
             let wanted = self.catalog.iter().filter(|(id, path, object)| {
                 !only_without_data
                     || (self.totals().profile.get(*id).is_none() && object.needs_data(path))

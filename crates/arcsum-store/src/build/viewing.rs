@@ -16,7 +16,7 @@ use super::view::View;
 use crate::budget::Reservation;
 use crate::error::{Result, bad_request, refused};
 use crate::fold::{Filter, LiveSums, SavedTotals, SelectedFold};
-use crate::index::{Base, read_catalog, read_notes_files, read_sources};
+use crate::index::{Base, read_catalog, read_notes_files};
 use crate::journal::each_upload;
 
 /// A selection that has been folded. While this is kept, reads of [`Self::selection`] start from
@@ -200,7 +200,11 @@ impl Build {
 
     /// Those that were registered by then, sorted by path. `memory` grows by what they take.
     pub(crate) fn sources(&self, view: &View, memory: &mut Reservation) -> Result<Vec<SourceFile>> {
-        read_sources(&*self.journal, &self.notes_records(view.totals().position), memory)
+        self.source_records.read(
+            &*self.journal,
+            &self.notes_records(view.totals().position),
+            memory,
+        )
     }
 
     fn notes_records(&self, through: u64) -> Vec<u64> {
@@ -225,10 +229,8 @@ impl Build {
         drop(index);
         let earlier =
             kept.take().filter(|earlier| Some(&earlier.notes_position) == notes_records.last());
-        let mut lines = earlier.map_or_else(
-            || RunLines::new(&*self.journal, &notes_records, &catalog, &self.account),
-            Ok,
-        )?;
+        let mut lines =
+            earlier.map_or_else(|| RunLines::new(self, &notes_records, &catalog), Ok)?;
         lines.advance(
             &*self.journal,
             head,

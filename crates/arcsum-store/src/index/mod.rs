@@ -18,9 +18,7 @@ pub(crate) use self::history::{Base, History, SourceState};
 pub(crate) use self::ids::{IdEntry, IdIndex, IdPage, Unread};
 pub(crate) use self::layouts::Layouts;
 use self::notes::{ParsedNotes, extend_catalog, parse_payload};
-pub(crate) use self::notes::{
-    read_catalog, read_notes_files, read_sources, reserve_to_parse_notes,
-};
+pub(crate) use self::notes::{read_catalog, read_notes_files, reserve_to_parse_notes};
 pub(crate) use self::snapshots::{LiveSnapshots, LoadedPart};
 use crate::budget::{Account, Reservation};
 use crate::error::{Result, refused};

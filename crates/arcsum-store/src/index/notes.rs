@@ -4,16 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arcsum_api::{File, ObjectPath};
-use arcsum_coverage::SourceFile;
 use arcsum_profile::{Catalog, Object, ValueSites};
 use bytes::Bytes;
 
 use crate::budget::{Account, Reservation};
 use crate::error::{Result, damaged};
 use crate::journal::{Parts, Records};
-use crate::schema::{
-    AddedNotes, Event, Framed, Meta, NotesMeta, RawRecord, StoredSites, StoredSource,
-};
+use crate::schema::{AddedNotes, Event, Framed, Meta, NotesMeta, RawRecord, StoredSites};
 
 /// For files that came in a request, and are held already.
 pub(crate) fn reserve_to_parse_notes(files: &[File], account: &Account) -> Result<Reservation> {
@@ -134,25 +131,4 @@ pub(crate) fn read_notes_files(
     }
     let current = catalog.iter().filter_map(|(_, path, _)| files.remove_entry(path));
     Ok(current.map(|(path, bytes)| File { path: path.notes_file(), bytes }).collect())
-}
-
-/// The source files in the records at `positions`, by path. `memory` grows by what they take.
-pub(crate) fn read_sources(
-    records: &dyn Records,
-    positions: &[u64],
-    memory: &mut Reservation,
-) -> Result<Vec<SourceFile>> {
-    let mut sources = BTreeMap::new();
-    for &position in positions {
-        if NotesRecord::read(records, position, Parts::Meta)?.meta()?.added.is_empty() {
-            let payload = records.read_one(position, Parts::All)?.payload;
-            // Text is seldom packed to less than a tenth, and is there twice while it is decoded.
-            let _decoding = memory.account().reserve(20 * payload.len() as u64)?;
-            for source in StoredSource::in_payload(&payload)?.into_iter().map(SourceFile::from) {
-                memory.add(source.text.len() as u64)?;
-                sources.insert(source.path.clone(), source);
-            }
-        }
-    }
-    Ok(sources.into_values().collect())
 }

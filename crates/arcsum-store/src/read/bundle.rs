@@ -15,35 +15,39 @@ pub(crate) fn bundle(
 ) -> Result<Download> {
     let chosen = choose(builds, donors, &params.pool, &params.selection, None)?;
     let account = builds.budget.account(donors.only_build());
-    let mut memory = account.reserve(BundleWriter::MEMORY)?;
+    let mut memory = builds.reserve(&account, BundleWriter::MEMORY)?;
     let mut writer = BundleWriter::begin()?;
     let mut info = ProfileInfo { warnings: chosen.warnings, ..ProfileInfo::default() };
     let mut counts = Vec::new();
     for donor in &chosen.donors {
-        let view = donor.view(builds)?;
-        let uploads = view.totals().statistics.all.uploads;
-        if uploads == 0 {
-            let hint =
-                format!("`arcsum status {}` shows its uploads, labels and refusals", donor.name);
-            return Err(refused(
-                Code::NoData,
-                "there is nothing to bundle: no upload counts, or none is selected",
-                hint,
-            ));
-        }
-        let notes = builds.with(&donor.name, |build| build.notes_files(&view, |_| true))?;
-        let length: u64 = notes.iter().map(|file| file.bytes.len() as u64).sum();
-        let _encoding = account.reserve(3 * (length + view.totals().profile.memory()))?;
-        writer.add(
-            donor.describe(&view),
-            uploads,
-            donor.has_races,
-            notes,
-            view.whole_profile()?,
-        )?;
-        memory.set(BundleWriter::MEMORY + 2 * writer.written());
-        counts.push((donor.describe(&view), view.totals().profile.exact_counts()));
-        donor.add_to(&mut info, &view, donors.only_build().is_none());
+        donor.with_view(builds, |build, view| {
+            let uploads = view.totals().statistics.all.uploads;
+            if uploads == 0 {
+                let hint = format!(
+                    "`arcsum status {}` shows its uploads, labels and refusals",
+                    donor.name
+                );
+                return Err(refused(
+                    Code::NoData,
+                    "there is nothing to bundle: no upload counts, or none is selected",
+                    hint,
+                ));
+            }
+            let notes = build.notes_files(view, |_| true)?;
+            let length: u64 = notes.iter().map(|file| file.bytes.len() as u64).sum();
+            let _encoding = account.reserve(3 * (length + view.totals().profile.memory()))?;
+            writer.add(
+                donor.describe(view),
+                uploads,
+                donor.has_races,
+                &notes,
+                view.whole_profile()?,
+            )?;
+            memory.set(BundleWriter::MEMORY + 2 * writer.written());
+            counts.push((donor.describe(view), view.totals().profile.exact_counts()));
+            donor.add_to(&mut info, view, donors.only_build().is_none());
+            Ok(())
+        })?;
     }
     info.builds = share_out(&counts);
     let mut bytes = writer.finish()?;

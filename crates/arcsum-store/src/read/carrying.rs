@@ -10,7 +10,7 @@ use arcsum_profile::{CarryOptions, Catalog, Pool, Profile};
 use super::donors::{Chosen, Donors, choose};
 use super::labels::Unseen;
 use crate::budget::{Account, Reservation};
-use crate::build::{Build, LoadedBuilds, View};
+use crate::build::{Build, LoadedBuilds, View, memory_for_names};
 use crate::error::{Result, bad_request};
 use crate::index::reserve_to_parse_notes;
 
@@ -106,7 +106,7 @@ impl<'a> Carrying<'a> {
 
     pub(super) fn pool(&self) -> Result<Pooled<'_>> {
         // Where functions are smallest, a pool takes three quarters as much as their notes.
-        let memory = self.account.reserve(self.catalog.memory())?;
+        let memory = self.builds.reserve(&self.account, self.catalog.memory())?;
         let mut options = CarryOptions::default();
         options.is_for_gcov = self.params.with_notes;
         options.infers = !self.params.no_infer && !options.is_for_gcov;
@@ -118,11 +118,13 @@ impl<'a> Carrying<'a> {
             ProfileInfo { warnings: self.chosen.warnings.clone(), ..ProfileInfo::default() };
         let mut unseen = Unseen::new(&self.params.selection, &self.params.expect);
         for donor in &self.chosen.donors {
-            let view = donor.view(self.builds)?;
-            unseen.look_in(self.builds, &donor.name, &view)?;
-            let _matching = self.account.reserve(view.catalog.memory() / 2)?;
-            pool.add(&view.whole_profile()?.entries(&view.catalog), donor.describe(&view))?;
-            donor.add_to(&mut info, &view, self.is_pool);
+            donor.with_view(self.builds, |_, view| {
+                unseen.look_in(self.builds, &donor.name, view)?;
+                let _matching = self.account.reserve(view.catalog.memory() / 2)?;
+                pool.add(&view.whole_profile()?.entries(&view.catalog), donor.describe(view))?;
+                donor.add_to(&mut info, view, self.is_pool);
+                Ok(())
+            })?;
         }
         info.warnings.extend(unseen.into_warnings()?);
         info.builds = pool.builds();
@@ -152,7 +154,8 @@ impl<'a> Carrying<'a> {
 
     pub(crate) fn check(&self) -> Result<CheckReport> {
         let Pooled { pool, info, _memory } = self.pool()?;
-        let _reporting = self.account.reserve(self.catalog.memory() / 2)?;
+        let needed = self.catalog.memory() / 2 + memory_for_names(&self.catalog, usize::MAX);
+        let _reporting = self.builds.reserve(&self.account, needed)?;
         let mut report = pool.report();
         report.warnings.splice(..0, info.warnings);
         Ok(report)

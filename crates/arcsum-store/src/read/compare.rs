@@ -12,6 +12,7 @@ pub(crate) fn diff(
 ) -> Result<DiffReport> {
     let a = builds.with(name, |build| build.view(&params.a_selection))?;
     let b = builds.with(&params.b, |build| build.view(&params.b_selection))?;
-    let _comparing = [a.reserve_for_rows(usize::MAX)?, b.reserve_for_rows(usize::MAX)?];
+    let _comparing = [a.reserve_for_rows()?, b.reserve_for_rows()?];
+    let _naming = [a.reserve_for_names(params.limit)?, b.reserve_for_names(params.limit)?];
     Ok(arcsum_profile::diff(&a.entries(), &b.entries(), params.limit))
 }

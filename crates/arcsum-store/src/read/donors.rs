@@ -9,7 +9,7 @@ use arcsum_api::{
 use arcsum_profile::Catalog;
 
 use super::builds::{newest_first, project_builds, summary};
-use crate::build::{LoadedBuilds, View};
+use crate::build::{Build, LoadedBuilds, View};
 use crate::error::{Result, bad_request, refused};
 
 const POOLED_BY_DEFAULT: usize = 16;
@@ -43,9 +43,14 @@ impl Donor {
         Self { name, selection, has_races: view.totals().statistics.inconsistent > 0 }
     }
 
-    /// Views are not kept meanwhile, so that a pool needs the memory of only one.
-    pub(super) fn view(&self, builds: &LoadedBuilds) -> Result<Arc<View>> {
-        builds.with(&self.name, |build| build.view(&self.selection))
+    /// Views are not kept meanwhile, so that a pool needs the memory of only one. `action` is
+    /// repeated if it lacks memory, so it must reserve before it changes anything.
+    pub(super) fn with_view(
+        &self,
+        builds: &LoadedBuilds,
+        mut action: impl FnMut(&Build, &View) -> Result<()>,
+    ) -> Result<()> {
+        builds.with(&self.name, |build| action(build, &*build.view(&self.selection)?))
     }
 
     pub(super) fn describe(&self, view: &View) -> PooledBuild {

@@ -121,8 +121,9 @@ impl<'a> ProfileRequest<'a> {
         }
         // A compressor has the whole tar and its own output at once.
         let copies = if format == ArchiveFormat::Tar { 1 } else { 2 };
-        let memory =
-            self.account().reserve(copies * (bytes_of(&files) + 1024 * files.len() as u64))?;
+        let memory = self
+            .builds
+            .reserve(self.account(), copies * (bytes_of(&files) + 1024 * files.len() as u64))?;
         Ok(Download::new(pack(&files, format).map_err(unavailable)?, &info, memory))
     }
 
@@ -163,7 +164,7 @@ impl<'a> ProfileRequest<'a> {
                 let Pooled { pool, mut info, _memory } = carrying.pool()?;
                 options.has_no_races = !carrying.has_races();
                 let carried = pool.retargeted();
-                memory.add(2 * carried.profile.memory())?;
+                memory = self.builds.reserve(self.account(), 2 * carried.profile.memory())?;
                 info.files = carried.profile.objects_with_data() as u64;
                 (render_carried(&carried, &carrying.catalog, &options), info)
             }

@@ -7,7 +7,7 @@ use arcsum_api::{
     UploadId, UploadInfo, UploadList, UploadListParams, UploadStatus, WarningCode,
 };
 
-use crate::build::{Build, LoadedBuilds, View};
+use crate::build::{Build, LoadedBuilds, View, memory_to_copy};
 use crate::error::Result;
 use crate::index::attempts::Attempts;
 use crate::journal::{Parts, StoredUpload, each_meta};
@@ -71,8 +71,8 @@ pub(crate) fn objects(
 ) -> Result<ObjectList> {
     let (view, limit) =
         (builds.with(name, |build| build.view(selection))?, page.limit.unwrap_or(usize::MAX));
-    let _copying = view.reserve_for_rows(limit)?;
     let all = view.objects(has_data == Some(false))?;
+    let _copying = view.account.reserve(memory_to_copy(all, limit))?;
     let keeps = |object: &ObjectInfo| {
         has_data.is_none_or(|wanted| object.has_data == wanted) && page.keeps(&object.path)
     };
@@ -92,13 +92,13 @@ pub(crate) fn functions(
 ) -> Result<FunctionList> {
     let view = builds.with(name, |build| build.view(selection))?;
     let limit = page.limit.unwrap_or(page.rows());
-    let _copying = view.reserve_for_rows(limit)?;
     let needed = if page.cursor.is_none() && page.filter.is_none() {
         limit.saturating_add(1)
     } else {
         usize::MAX
     };
     let all = view.functions(needed)?;
+    let _copying = view.account.reserve(memory_to_copy(all, limit))?;
     let keeps = |info: &FunctionInfo| {
         [&info.function.name, &info.function.source, &info.function.object]
             .iter()

@@ -18,21 +18,23 @@ const LEVEL: i32 = 6;
 
 /// Nothing here may change, nor in the next.
 #[derive(Serialize, Deserialize)]
-struct StoredBuild {
+struct StoredBuild<'a> {
     name: String,
     position: u64,
     uploads: u64,
     runs: u64,
     has_races: bool,
     /// In the order of the profile's objects.
-    notes: Vec<StoredNotes>,
+    #[serde(borrow)]
+    notes: Vec<StoredNotes<'a>>,
     profile: v1::Profile,
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredNotes {
-    path: Vec<u8>,
-    bytes: Vec<u8>,
+struct StoredNotes<'a> {
+    path: &'a [u8],
+    #[serde(with = "serde_bytes")]
+    bytes: &'a [u8],
 }
 
 pub(crate) struct BundleWriter(zstd::Encoder<'static, Vec<u8>>);
@@ -57,15 +59,12 @@ impl BundleWriter {
         build: PooledBuild,
         uploads: u64,
         has_races: bool,
-        notes: Vec<File>,
+        notes: &[File],
         profile: &Profile,
     ) -> Result<()> {
-        let stored = |File { path, bytes }| StoredNotes {
-            path: path.as_bytes().into(),
-            bytes: bytes.into(),
-        };
-        let (notes, profile) =
-            (notes.into_iter().map(stored).collect(), profile.canonical().to_v1());
+        let notes =
+            notes.iter().map(|file| StoredNotes { path: file.path.as_bytes(), bytes: &file.bytes });
+        let (notes, profile) = (notes.collect(), profile.canonical().to_v1());
         let PooledBuild { build: name, position, runs, .. } = build;
         let part = encode(
             VERSION,
@@ -113,41 +112,70 @@ fn bad_bundle(cause: impl std::fmt::Display) -> Problem {
     Problem::new(Code::BadArchive, format!("the bundle cannot be read: {cause}"), hint)
 }
 
-/// Its builds, oldest first.
+/// Its builds, oldest first. [`BundleReader`] needs the memory of only one.
 pub fn read_bundle(bytes: &[u8]) -> std::result::Result<Vec<BundledBuild>, Problem> {
-    let packed = match bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first) {
-        Some((&VERSION, packed)) => packed,
-        Some((&newer, _)) if newer > VERSION => {
-            return Err(too_new("the bundle", newer, VERSION).into());
+    let mut reader = BundleReader::new(bytes)?;
+    std::iter::from_fn(|| reader.next_build().transpose()).collect()
+}
+
+/// Reads a bundle's builds one at a time, oldest first.
+pub struct BundleReader<'a> {
+    input: zstd::Decoder<'static, &'a [u8]>,
+    builds_read: usize,
+}
+
+impl<'a> BundleReader<'a> {
+    pub fn new(bytes: &'a [u8]) -> std::result::Result<Self, Problem> {
+        match bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first) {
+            Some((&VERSION, packed)) => {
+                let input = zstd::Decoder::with_buffer(packed).map_err(bad_bundle)?;
+                Ok(Self { input, builds_read: 0 })
+            }
+            Some((&newer, _)) if newer > VERSION => {
+                Err(too_new("the bundle", newer, VERSION).into())
+            }
+            _ => Err(bad_bundle("it does not start as a bundle does")),
         }
-        _ => return Err(bad_bundle("it does not start as a bundle does")),
-    };
-    let (mut input, mut builds) =
-        (zstd::Decoder::with_buffer(packed).map_err(bad_bundle)?, Vec::new());
-    let mut read = |length: u64| {
-        let mut bytes = Vec::new();
-        let done = input.by_ref().take(length).read_to_end(&mut bytes);
-        done.map(|_| bytes)
-            .map_err(|error| bad_bundle(format_args!("it is damaged or cut short ({error})")))
-    };
-    loop {
-        let length = read(8)?;
-        if length.is_empty() && !builds.is_empty() {
-            return Ok(builds);
+    }
+
+    pub fn next_build(&mut self) -> std::result::Result<Option<BundledBuild>, Problem> {
+        self.next_with(read_build)
+    }
+
+    /// Passes over a build, and only says which it is. That is much quicker.
+    pub fn next_name(&mut self) -> std::result::Result<Option<PooledBuild>, Problem> {
+        self.next_with(|stored| Some(PooledBuild::new(stored.name, stored.position, stored.runs)))
+    }
+
+    fn next_with<T>(
+        &mut self,
+        convert: fn(StoredBuild<'_>) -> Option<T>,
+    ) -> std::result::Result<Option<T>, Problem> {
+        let length = self.read(8)?;
+        if length.is_empty() && self.builds_read > 0 {
+            return Ok(None);
         }
         let length =
             length.try_into().map(u64::from_le_bytes).map_err(|_| bad_bundle("it is cut short"))?;
-        let build = decode(VERSION, &read(length)?).ok().and_then(read_build);
-        builds.push(build.ok_or_else(|| {
-            bad_bundle(format_args!("its build number {} is damaged", builds.len() + 1))
-        })?);
+        self.builds_read += 1;
+        let build = decode(VERSION, &self.read(length)?).ok().and_then(convert);
+        build.map(Some).ok_or_else(|| {
+            bad_bundle(format_args!("its build number {} is damaged", self.builds_read))
+        })
+    }
+
+    fn read(&mut self, length: u64) -> std::result::Result<Vec<u8>, Problem> {
+        let mut bytes = Vec::new();
+        let done = self.input.by_ref().take(length).read_to_end(&mut bytes);
+        done.map(|_| bytes)
+            .map_err(|error| bad_bundle(format_args!("it is damaged or cut short ({error})")))
     }
 }
 
-fn read_build(stored: StoredBuild) -> Option<BundledBuild> {
+fn read_build(stored: StoredBuild<'_>) -> Option<BundledBuild> {
     let mut catalog = Catalog::default();
     for StoredNotes { path, bytes } in stored.notes {
-        catalog.add(ObjectPath::of(&FilePath::new(path)).ok()?, Object::parse(&bytes).ok()?.into());
+        catalog.add(ObjectPath::of(&FilePath::new(path)).ok()?, Object::parse(bytes).ok()?.into());
     }
     let profile = Profile::from_v1(stored.profile).filter(|profile| profile.fits(&catalog))?;
     let build = PooledBuild::new(stored.name, stored.position, stored.runs);

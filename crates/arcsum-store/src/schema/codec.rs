@@ -68,8 +68,11 @@ pub(crate) fn decompress(packed: &[u8], length: u64) -> Result<Vec<u8>> {
 
 /// For what [`compress`] wrote, which states its own length.
 pub(crate) fn decompress_whole(packed: &[u8]) -> Result<Vec<u8>> {
-    let length = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten();
-    decompress(packed, length.ok_or_else(|| damaged("a payload has no length"))?)
+    decompress(packed, stated_length(packed).ok_or_else(|| damaged("a payload has no length"))?)
+}
+
+pub(super) fn stated_length(packed: &[u8]) -> Option<u64> {
+    zstd::zstd_safe::get_frame_content_size(packed).ok().flatten()
 }
 
 /// The first 128 bits, which are all that is stored of a hash.

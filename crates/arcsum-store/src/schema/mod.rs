@@ -15,7 +15,7 @@ mod v3;
 mod value_sites;
 
 pub(crate) use self::bundle::BundleWriter;
-pub use self::bundle::{BundledBuild, is_bundle, read_bundle};
+pub use self::bundle::{BundleReader, BundledBuild, is_bundle, read_bundle};
 pub(crate) use self::codec::{
     compress, compress_quickly, decode, decompress_whole, encode, short_hash,
 };

@@ -10,6 +10,7 @@ use super::frame::Framed;
 pub(crate) struct StoredSource {
     path: String,
     name: String,
+    #[serde(with = "serde_bytes")]
     text: Vec<u8>,
 }
 

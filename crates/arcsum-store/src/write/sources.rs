@@ -1,9 +1,9 @@
 //! Stores a build's source files.
 
 use arcsum_api::{BuildName, Code, File, Registration, Selection, printable};
-use arcsum_coverage::{SourceFile, named_sources};
+use arcsum_coverage::{SourceFile, memory_to_count, named_sources};
 
-use crate::build::{LoadedBuilds, NewRecord, Stored};
+use crate::build::{Build, LoadedBuilds, NewRecord, Stored, View};
 use crate::error::{Result, refused};
 use crate::schema::{Event, Framed, NotesMeta, StoredSource, compress};
 
@@ -19,27 +19,67 @@ pub(crate) fn register_sources(
         if root.is_empty() || root.ends_with('/') { root.into() } else { format!("{root}/") };
     builds.with(name, |build| {
         let view = build.view(&Selection::default())?;
-        let named = named_sources(&view.entries(), &build.notes_files(&view, |_| true)?);
-        let mut memory = build.account.reserve(3 * files.iter().map(|file| file.bytes.len() as u64).sum::<u64>())?;
-        let mut sources = Vec::new();
-        for file in files {
-            let name = printable(file.path.as_bytes()).trim_start_matches("./").to_owned();
-            let path = format!("{root}{name}");
-            sources.extend(named.binary_search(&path).is_ok().then(|| SourceFile { path, name, text: file.bytes.to_vec() }));
-        }
-        if sources.is_empty() {
-            let hint = format!("give `root`, the directory that the files are relative to, as the notes spell it in {}", named.first().map_or("", String::as_str));
-            return Err(refused(Code::BadArchive, format!("the notes of {name} name none of these files"), hint));
-        }
-        let (given, known) = (sources.len() as u64, build.sources(&view, &mut memory)?);
-        sources.retain(|source| !known.binary_search_by(|known| known.path.cmp(&source.path)).is_ok_and(|place| known[place] == *source));
+        // Their text is copied, encoded and compressed.
+        let bytes: u64 = files.iter().map(|file| file.bytes.len() as u64).sum();
+        let _storing = build.account.reserve(3 * bytes)?;
+        let mut sources = compiled_sources(build, &view, &root, files)?;
+        let given = sources.len() as u64;
+        keep_changed(build, &view, &mut sources)?;
         let is_new = !sources.is_empty();
         if is_new {
-            let frame = StoredSource::frame(&sources.into_iter().map(StoredSource::from).collect::<Vec<_>>())?;
-            let record = NewRecord::new(Event::Notes(NotesMeta::default()), [frame, compress(&[])?].concat().into());
-            build.lock()?.append(vec![record])?;
+            let frame = StoredSource::frame(&Vec::from_iter(sources.into_iter().map(Into::into)))?;
+            let payload = [frame, compress(&[])?].concat().into();
+            build
+                .lock()?
+                .append(vec![NewRecord::new(Event::Notes(NotesMeta::default()), payload)])?;
         }
-        let value = Registration { build: name.clone(), position: build.position(), objects: view.catalog.len() as u64, added: 0, sources: given, warnings: Vec::new() };
+        let value = Registration {
+            build: name.clone(),
+            position: build.position(),
+            objects: view.catalog.len() as u64,
+            added: 0,
+            sources: given,
+            warnings: Vec::new(),
+        };
         Ok(Stored { value, is_new })
     })
+}
+
+/// Those of `files` that the notes name. It is an error if there are none.
+fn compiled_sources(
+    build: &Build,
+    view: &View,
+    root: &str,
+    files: &[File],
+) -> Result<Vec<SourceFile>> {
+    let (entries, notes) = (view.entries(), build.notes_files(view, |_| true)?);
+    let _naming = build.account.reserve(memory_to_count(&entries, &notes))?;
+    let named = named_sources(&entries, &notes);
+    let mut sources = Vec::new();
+    for file in files {
+        let name = printable(file.path.as_bytes()).trim_start_matches("./").to_owned();
+        let path = format!("{root}{name}");
+        if named.binary_search(&path).is_ok() {
+            sources.push(SourceFile { path, name, text: file.bytes.to_vec() });
+        }
+    }
+    if sources.is_empty() {
+        let hint = format!(
+            "give `root`, the directory that the files are relative to, as the notes spell it in {}",
+            named.first().map_or("", String::as_str)
+        );
+        let detail = format!("the notes of {} name none of these files", build.name);
+        return Err(refused(Code::BadArchive, detail, hint));
+    }
+    Ok(sources)
+}
+
+fn keep_changed(build: &Build, view: &View, sources: &mut Vec<SourceFile>) -> Result<()> {
+    let mut memory = build.account.empty();
+    let stored = build.sources(view, &mut memory)?;
+    sources.retain(|source| {
+        let place = stored.binary_search_by(|stored| stored.path.cmp(&source.path));
+        !place.is_ok_and(|place| stored[place] == *source)
+    });
+    Ok(())
 }
