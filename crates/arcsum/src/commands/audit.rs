@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -21,6 +21,10 @@ use crate::input::build_tree::objects_under;
 use crate::ui::console::{Console, table};
 
 const MOST_ROWS: usize = 20;
+
+/// Of a longer line, only so many bytes at each end are read. A C++ name in its middle can take
+/// gigabytes.
+const END_OF_LINE: usize = 1 << 20;
 
 #[derive(Args)]
 #[command(after_help = "Compile with the pulled flags and -fdump-ipa-profile first.")]
@@ -68,10 +72,15 @@ fn unit_of(dump: &Path) -> Option<PathBuf> {
 fn read_dump(path: &Path) -> io::Result<Vec<DumpedFunction>> {
     let (mut file, mut line, mut reader) =
         (BufReader::new(File::open(path)?), Vec::new(), DumpReader::default());
-    while file.read_until(b'\n', &mut line)? > 0 {
-        reader.read_line(&line);
-        line.clear();
+    while file.by_ref().take(END_OF_LINE as u64).read_until(b'\n', &mut line)? > 0 {
+        if line.ends_with(b"\n") {
+            reader.read_line(&line);
+            line.clear();
+        } else if line.len() > 2 * END_OF_LINE {
+            line.drain(END_OF_LINE..line.len() - END_OF_LINE);
+        }
     }
+    reader.read_line(&line);
     Ok(reader.finish())
 }
 

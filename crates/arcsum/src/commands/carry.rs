@@ -1,20 +1,13 @@
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use arcsum_api::{
-    Code, PooledBuild, Problem, ProfileInfo, Wanted, Warning, WarningCode, failed_at,
-};
-use arcsum_profile::{
-    CarryOptions, Catalog, LocalMerge, LocalUpload, Pool, Profile, Provenance, RenderOptions,
-    render_carried,
-};
-use arcsum_runner::files::{Listing, pulled_files};
-use arcsum_store::{BundledBuild, is_bundle, read_bundle};
+use arcsum_api::{ProfileInfo, Warning, WarningCode};
+use arcsum_profile::{CarryOptions, Catalog, Pool, Profile, RenderOptions, render_carried};
 use clap::Args;
 
 use crate::Result;
 use crate::args::pooling::Carrying;
 use crate::input::build_tree::NotesTree;
+use crate::input::old_builds::each_build;
 use crate::output::profile::{Delivery, FlatPaths};
 use crate::ui::console::Console;
 
@@ -43,18 +36,18 @@ impl Carry {
             (!self.carrying.no_infer, self.carrying.same_source);
         let (mut pool, mut misfit) = (Pool::new(&catalog, &Profile::default(), options), None);
         let mut has_races = false;
-        for old in self.read_builds(&mut info.warnings, console)? {
+        each_build(&self.paths, console, &mut info.warnings, |old, warnings| {
             if let Err(problem) = pool.add(&old.profile.entries(&old.catalog), old.build.clone()) {
                 let detail = format!("passed over {}: {problem}", old.build.build);
-                info.warnings.push(Warning::new(WarningCode::BuildsPassedOver, detail));
+                warnings.push(Warning::new(WarningCode::BuildsPassedOver, detail));
                 misfit = Some(problem);
-                continue;
+                return;
             }
             has_races |= old.has_races;
             info.position = old.build.position;
             info.uploads = info.uploads.saturating_add(old.uploads);
             info.runs = info.runs.saturating_add(old.build.runs);
-        }
+        })?;
         info.builds = pool.builds();
         if let Some(problem) = misfit.filter(|_| info.builds.is_empty()) {
             return Err(problem);
@@ -74,81 +67,4 @@ impl Carry {
         console.hint(format_args!("carry: {}.", self.delivery.summary(&info)));
         self.delivery.print_flags(&info, console)
     }
-
-    /// A build that is given twice counts once, at its later position.
-    fn read_builds(
-        &self,
-        warnings: &mut Vec<Warning>,
-        console: Console,
-    ) -> Result<Vec<BundledBuild>> {
-        let mut builds = Vec::<BundledBuild>::new();
-        for path in &self.paths {
-            for old in
-                read_path(path, warnings, console).map_err(|problem| within(path, problem))?
-            {
-                let Some(known) =
-                    builds.iter_mut().find(|known| known.build.build == old.build.build)
-                else {
-                    builds.push(old);
-                    continue;
-                };
-                let detail = format!(
-                    "{} is in {} too, and counts only once. To add up two selections of a build, bundle them as one",
-                    old.build.build,
-                    path.display()
-                );
-                warnings.push(Warning::new(WarningCode::BuildsPassedOver, detail));
-                if old.build.position > known.build.position {
-                    *known = old;
-                }
-            }
-        }
-        Ok(builds)
-    }
-}
-
-fn within(path: &Path, mut problem: Problem) -> Problem {
-    let name = path.display().to_string();
-    if !problem.detail.contains(&name) {
-        problem.detail = format!("{name}: {problem}");
-    }
-    problem
-}
-
-fn read_path(
-    path: &Path,
-    warnings: &mut Vec<Warning>,
-    console: Console,
-) -> Result<Vec<BundledBuild>> {
-    let resolved = path.canonicalize().map_err(failed_at("read", path))?;
-    if path.is_file() {
-        let bytes = fs::read(path).map_err(failed_at("read", path))?;
-        if is_bundle(&bytes) || bytes.is_empty() {
-            return read_bundle(&bytes);
-        }
-    }
-    let (catalog, _) = Catalog::from_files(&NotesTree::read(path, console)?.all_files(console)?)?;
-    let inputs = Listing::of(path, Path::new(""), Wanted::Data)?.read(Wanted::Data)?;
-    inputs.found.require_files(Wanted::Data, &path.display().to_string())?;
-    if let Some(first) = pulled_files(&inputs, Provenance::Carried).first() {
-        let detail = format!(
-            "{} was itself carried from other builds, whose runs would count again",
-            first.path
-        );
-        return Err(Problem::new(
-            Code::PulledProfile,
-            detail,
-            "give the trees or bundles that it was made from, and write --into another directory",
-        ));
-    }
-    let data = inputs.found.files;
-    let mut merge = LocalMerge::new(Some(&catalog));
-    let found = merge.add(LocalUpload::read(&data, Some(&catalog))?)?;
-    let has_races = found.iter().any(|warning| warning.code == WarningCode::InconsistentFlow);
-    warnings.extend(found);
-    let build = PooledBuild::new(resolved.to_string_lossy().into_owned(), 0, merge.runs());
-    let profile = merge.into_profile();
-    let mut tree = BundledBuild::new(build, 1, catalog, profile);
-    tree.has_races = has_races;
-    Ok(vec![tree])
 }

@@ -3,4 +3,5 @@
 pub(crate) mod build_tree;
 pub(crate) mod named;
 pub(crate) mod object_file;
+pub(crate) mod old_builds;
 pub(crate) mod source_tree;

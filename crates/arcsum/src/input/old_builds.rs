@@ -1,0 +1,119 @@
+//! The builds that `carry` takes its counts from: bundles, and trees of notes and data.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use arcsum_api::{Code, PooledBuild, Problem, Wanted, Warning, WarningCode, failed_at};
+use arcsum_profile::{Catalog, LocalMerge, LocalUpload, Provenance};
+use arcsum_runner::files::{Listing, pulled_files};
+use arcsum_store::{BundleReader, BundledBuild, is_bundle};
+
+use crate::Result;
+use crate::input::build_tree::NotesTree;
+use crate::ui::console::Console;
+
+/// A path from the command line.
+struct Given<'a> {
+    path: &'a Path,
+    /// Its bytes, unless it is a tree.
+    bundle: Option<Vec<u8>>,
+    builds: Vec<PooledBuild>,
+}
+
+/// Reads one build at a time, so that any number of them take the memory of one. A build that is
+/// given twice counts once, at its later position.
+pub(crate) fn each_build(
+    paths: &[PathBuf],
+    console: Console,
+    warnings: &mut Vec<Warning>,
+    mut visit: impl FnMut(BundledBuild, &mut Vec<Warning>),
+) -> Result<()> {
+    let (mut all, mut latest_positions) = (Vec::new(), HashMap::new());
+    for path in paths {
+        let given = Given::list(path).map_err(|problem| within(path, problem))?;
+        for PooledBuild { build, position, .. } in &given.builds {
+            if latest_positions.contains_key(build) {
+                let detail = format!(
+                    "{build} is in {} too, and counts only once. To add up two selections of a build, bundle them as one",
+                    path.display()
+                );
+                warnings.push(Warning::new(WarningCode::BuildsPassedOver, detail));
+            }
+            let latest = latest_positions.entry(build.clone()).or_insert(0);
+            *latest = *position.max(latest);
+        }
+        all.push(given);
+    }
+    for Given { path, bundle, builds } in all {
+        let mut reader = bundle.as_deref().map(BundleReader::new).transpose()?;
+        for PooledBuild { build, position, .. } in builds {
+            let counts = latest_positions.get(&build) == Some(&position);
+            let read = match &mut reader {
+                Some(reader) if counts => reader.next_build(),
+                Some(reader) => reader.next_name().map(|_| None),
+                None => counts.then(|| read_tree(path, warnings, console)).transpose(),
+            };
+            if let Some(old) = read.map_err(|problem| within(path, problem))? {
+                latest_positions.remove(&build);
+                visit(old, warnings);
+            }
+        }
+    }
+    Ok(())
+}
+
+impl<'a> Given<'a> {
+    fn list(path: &'a Path) -> Result<Self> {
+        let bytes = path.is_file().then(|| fs::read(path)).transpose();
+        let bundle = bytes
+            .map_err(failed_at("read", path))?
+            .filter(|bytes| is_bundle(bytes) || bytes.is_empty());
+        let builds = match bundle.as_deref().map(BundleReader::new).transpose()? {
+            Some(mut reader) => {
+                std::iter::from_fn(|| reader.next_name().transpose()).collect::<Result<_>>()?
+            }
+            None => vec![PooledBuild::new(name_of_tree(path)?, 0, 0)],
+        };
+        Ok(Self { path, bundle, builds })
+    }
+}
+
+fn name_of_tree(path: &Path) -> Result<String> {
+    Ok(path.canonicalize().map_err(failed_at("read", path))?.to_string_lossy().into_owned())
+}
+
+fn within(path: &Path, mut problem: Problem) -> Problem {
+    let name = path.display().to_string();
+    if !problem.detail.contains(&name) {
+        problem.detail = format!("{name}: {problem}");
+    }
+    problem
+}
+
+fn read_tree(path: &Path, warnings: &mut Vec<Warning>, console: Console) -> Result<BundledBuild> {
+    let (catalog, _) = Catalog::from_files(&NotesTree::read(path, console)?.all_files(console)?)?;
+    let inputs = Listing::of(path, Path::new(""), Wanted::Data)?.read(Wanted::Data)?;
+    inputs.found.require_files(Wanted::Data, &path.display().to_string())?;
+    if let Some(first) = pulled_files(&inputs, Provenance::Carried).first() {
+        let detail = format!(
+            "{} was itself carried from other builds, whose runs would count again",
+            first.path
+        );
+        return Err(Problem::new(
+            Code::PulledProfile,
+            detail,
+            "give the trees or bundles that it was made from, and write --into another directory",
+        ));
+    }
+    let data = inputs.found.files;
+    let mut merge = LocalMerge::new(Some(&catalog));
+    let found = merge.add(LocalUpload::read(&data, Some(&catalog))?)?;
+    let has_races = found.iter().any(|warning| warning.code == WarningCode::InconsistentFlow);
+    warnings.extend(found);
+    let build = PooledBuild::new(name_of_tree(path)?, 0, merge.runs());
+    let profile = merge.into_profile();
+    let mut tree = BundledBuild::new(build, 1, catalog, profile);
+    tree.has_races = has_races;
+    Ok(tree)
+}
