@@ -4,11 +4,14 @@
 
 mod baseline;
 mod coverage;
+#[path = "../e2e/support/crafted.rs"]
+mod crafted;
 mod history;
 mod live;
 mod load;
 mod overload;
 mod postgres;
+mod reads;
 mod report;
 mod rig;
 mod sources;
@@ -27,6 +30,7 @@ const PARTS: &[Part] = &[
     ("sources", sources::measure),
     ("width", width::measure),
     ("overload", overload::measure),
+    ("reads", reads::measure),
     ("coverage", coverage::measure),
     ("live", live::measure),
     ("daemons", postgres::more_daemons),

@@ -9,7 +9,7 @@ use crate::rig::{Connection, Daemon, Rig, copied};
 const WIDE: &str = "/v1/builds/bench/wide";
 
 /// Each client asks until it is served. Returns the number of 503s.
-fn all_at_once(
+pub(crate) fn all_at_once(
     daemon: &Daemon,
     method: &str,
     routes: impl Iterator<Item = String>,
@@ -42,7 +42,7 @@ fn stalled(daemon: &Daemon, routes: impl Iterator<Item = String>) -> Vec<Connect
 }
 
 /// Runs `case` beside health checks, and uploads and pulls of another build, which must all succeed.
-fn watched(daemon: &Daemon, body: &[u8], name: &str, case: impl FnOnce() -> String) {
+pub(crate) fn watched(daemon: &Daemon, body: &[u8], name: &str, case: impl FnOnce() -> String) {
     let is_over = AtomicBool::new(false);
     let watch = || {
         let (mut slowest, mut data) = (0.0_f64, 0.0_f64);

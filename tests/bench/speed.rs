@@ -40,6 +40,9 @@ pub(crate) fn ingest_and_merge(rig: &Rig) {
         };
         let daemon = Daemon::start(rig.fresh_path(), &[]);
         rig.register(&daemon, "bench/ingest", program);
+        let journal = daemon.data.join("journal/bench@ingest.journal");
+        let journal_bytes = || journal.metadata().unwrap().len();
+        let registered = journal_bytes();
         let [peer, cat, plain, validated, upload] = in_turns(3, |side| match side {
             0 => gcov_tool(rig, &runs),
             1 => per_run(Command::new("cat").args(&files)),
@@ -61,6 +64,15 @@ pub(crate) fn ingest_and_merge(rig: &Rig) {
             "{:.0} a second, with {:.2} ms of CPU time each",
             1000.0 / upload.median(),
             daemon.cpu_time() / (3 * uploads) as f64
+        );
+        let stored = (journal_bytes() - registered) as f64 / (3 * uploads) as f64;
+        let sent = bodies.iter().map(Vec::len).sum::<usize>() as f64 / bodies.len() as f64;
+        let sizes = format!("{stored:.0} against {sent:.0} bytes");
+        report(
+            &format!("{name}: disk for an upload, against its tar.zst"),
+            stored / sent,
+            "×",
+            &sizes,
         );
         peer.over(&upload).report(&format!("{name}: durable uploads, against gcov-tool"), &rate);
         for (how, time) in [("merge", plain), ("merge --notes", validated)] {

@@ -175,7 +175,7 @@ fn a_journal_that_cannot_grow_gives_507_and_then_resumes() {
     let mut scene = Scene::registered();
     scene.stop();
     let size = scene.path("data/journal/app@v1.journal").metadata().unwrap().len();
-    scene.start_after(&format!("ulimit -S -f {}", size / 1024 + 3), "--quiet");
+    scene.start_after(&format!("ulimit -S -f {}", size / 1024 + 2), "--quiet");
     let refused = (1..=7)
         .find(|&number| scene.post(&format!("/uploads?id={number}"), &run(number)).status != 201)
         .unwrap();
@@ -216,36 +216,4 @@ fn verify_reports_damage_with_or_without_a_daemon() {
     assert_mentions(&scene.daemon().get("/metrics").text(), &["arcsum_builds_out_of_service 1"]);
     scene.stop();
     assert_mentions(&scene.exits(1, "arcsum verify --data data").out, &["FAILED"]);
-}
-
-#[test]
-fn a_data_directory_of_format_1_opens_whole() {
-    let mut scene = Scene::without_daemon();
-    let stored = fixtures().join("data-v1");
-    scene.lay("data/journal", &read_tree(&stored.join("journal"), ""));
-    scene.start("");
-    scene.sh(&format!(
-        "arcsum import {}/plain.arcsum --as app/imported; arcsum verify",
-        stored.display()
-    ));
-    for build in ["v1", "compacted", "imported"] {
-        let route = format!("/v1/builds/app/{build}");
-        assert_eq!(
-            untar(&scene.daemon().get(&format!("{route}/profile.tar")).body),
-            fixture("expected"),
-            "{build}"
-        );
-        assert_eq!(
-            scene.daemon().post(&format!("{route}/uploads?id=2"), &tar(&run(2))).is(200)["position"],
-            3
-        );
-        let status = scene.daemon().get(&route).is(200);
-        assert!(
-            status["labels"]["commit"] == "4f2a9c1"
-                && status["runs"] == 7
-                && status["dropped_uploads"] == 1,
-            "{status}"
-        );
-    }
-    assert_eq!(untar(&scene.daemon().get("/v1/builds/app/gcc-8/profile.tar").body).len(), 3);
 }

@@ -94,7 +94,8 @@ fn a_sum_max_past_32_bits_gets_its_parameter_and_a_saturated_counter_a_warning()
             .contains(&"counter_saturated")
     );
     let listed = scene.get(&format!("/functions?{weights}")).is(200);
-    let with_a_share = listed["functions"].as_array().unwrap().iter().filter(|it| it["share"] != 0.0);
+    let with_a_share =
+        listed["functions"].as_array().unwrap().iter().filter(|it| it["share"] != 0.0);
     let calls: Vec<_> = with_a_share.map(|function| function["entry_count"].as_u64()).collect();
     assert!(calls.len() > 2 && calls.iter().all(|&calls| calls > Some(0)), "{listed}");
 }

@@ -167,7 +167,7 @@ fn killing_arcsum_neither_stops_the_program_nor_counts_anything_twice() {
         ));
         service.go_on();
         service.wait();
-        eventually("all is counted", || {
+        eventually(&format!("all is counted after killing {victims}"), || {
             scene.sh("arcsum spool send || true");
             scene.calls_of("work") >= 123
         });

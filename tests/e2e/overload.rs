@@ -9,7 +9,7 @@ use crate::support::*;
 const WIDE: &str = "/v1/builds/app/wide";
 
 /// With a build whose profile, as a tar, is more than a socket's buffers take.
-fn with_wide_build(options: &str) -> Scene {
+pub(crate) fn with_wide_build(options: &str) -> Scene {
     let scene = Scene::serving(options).register();
     let copies = |files: Files| -> Files {
         let copy = |number| renamed(files.clone(), |name| format!("{number}/{name}"));
@@ -105,16 +105,10 @@ fn clients_that_stop_reading_hold_no_threads_and_are_let_go() {
 #[test]
 fn exports_of_a_large_record_stay_within_the_budget() {
     let scene = Scene::serving("--max-memory 96MiB --body-timeout 3s").register();
-    // A payload is stored as it came, and what follows a file's end does not compress.
-    let mut files = run(1);
-    files
-        .get_mut("alpha.gcda")
-        .unwrap()
-        .extend(std::iter::repeat_with(|| fastrand::u8(..)).take(8 << 20));
-    scene
-        .daemon()
-        .post(&format!("{B}/uploads"), &zstd::encode_all(&tar(&files)[..], 1).unwrap())
-        .is(201);
+    // Notes are stored as they came, and a random name does not compress.
+    let name = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(1..)).take(8 << 20));
+    let notes = CraftedNotes { function: &name, ..CraftedNotes::default() }.bytes();
+    scene.daemon().post(&format!("{B}/notes?path=large.gcno"), &notes).is(201);
     let stalled: Vec<_> =
         (0..30).map(|_| scene.daemon().begin("GET", &format!("{B}/export"), 0)).collect();
     for stream in &stalled {

@@ -1,6 +1,7 @@
 mod browser;
 mod cluster;
 mod commits;
+mod crafted;
 mod daemon;
 mod files;
 mod hostile;
@@ -11,6 +12,7 @@ mod service;
 pub(crate) use self::browser::Browser;
 pub(crate) use self::cluster::{Cluster, free_port};
 pub(crate) use self::commits::*;
+pub(crate) use self::crafted::{CraftedNotes, program_with_a_huge_name};
 pub(crate) use self::daemon::{Answer, Daemon, eventually, status_line};
 pub(crate) use self::files::*;
 pub(crate) use self::hostile::PAGES;

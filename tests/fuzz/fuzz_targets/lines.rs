@@ -2,7 +2,7 @@
 
 use arcsum_api::{File, FilePath, Limits};
 use arcsum_coverage::*;
-use arcsum_profile::{Batch, Catalog, Profile, validate};
+use arcsum_profile::{Catalog, Counts, Profile, validate};
 
 mod parts;
 
@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     limits.counters = 1 << 16;
     let Ok(verdict) = validate(&data, &catalog, &limits, &mut |_| None) else { return };
     let files: Vec<_> = verdict.accepted.into_iter().take(1).map(|file| (file.object, file.data)).collect();
-    profile.add(&Batch::new(files.clone()), 1).unwrap();
+    profile.add(&Counts::new(files.clone()), 1).unwrap();
 
     let (entries, patch) = (profile.entries(&catalog), Patch::parse(part(3)).ok());
     let source = |path: String| SourceFile { name: path.rsplit('/').next().unwrap().into(), path, text: part(2).into() };
@@ -25,6 +25,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     index.lines_run(&files, &catalog);
     let _ = patch.as_ref().map(|patch| index.lines_of(patch, &mut Vec::new()));
     let mut report = count(&entries, &notes);
+    assert!(memory_of_report(&report) <= memory_to_count(&entries, &notes));
     if narrow(&mut report, &sources, &Globs::new(&[], &[]).unwrap(), patch.as_ref()).is_ok() {
         assert_eq!(Format::Lcov.write(&report).lines().filter(|line| *line == "end_of_record").count(), report.files.len());
         Format::Cobertura.write(&report);

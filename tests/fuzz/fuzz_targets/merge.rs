@@ -18,15 +18,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let Ok(verdict) = validate(&upload, &catalog, &limits, &mut |_| None) else { return };
         let _ = by_path.add(LocalUpload::read(&upload, None).unwrap());
         let admitted = verdict.accepted.into_iter().filter(|file| claims.admit(file, None, &catalog).is_ok());
-        let batch = Batch::new(admitted.map(|file| (file.object, file.data)));
+        let counts = Counts::new(admitted.map(|file| (file.object, file.data)));
         // What was admitted always merges, or a journal could not be replayed.
-        let mut by_increment = profile.clone();
-        profile.add(&batch, weight).unwrap();
-        if by_increment.add_increment(&Increment::of(&batch), weight).unwrap() {
-            let files = |profile: &Profile| render(&profile.entries(&catalog), &RenderOptions::default()).files;
-            assert!(files(&by_increment) == files(&profile));
-        }
-        assert_ne!(batch.has_grown_from(&batch), Some(false));
+        profile.add(&counts, weight).unwrap();
+        assert_ne!(counts.has_grown_from(&counts), Some(false));
         milestones.push(profile.milestone());
     }
     let entries = profile.entries(&catalog);

@@ -7,7 +7,7 @@ use crate::journal::Sharing;
 
 /// Once the daemon that folds has had nothing to do for this long, or has died, another takes over.
 const CLAIM_TIME: Duration = Duration::from_secs(10);
-const ASKING_INTERVAL: Duration = if cfg!(test) { Duration::ZERO } else { Duration::from_secs(2) };
+const ASKING_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Whether it is this daemon's to fold. It is until that has been asked.
 #[derive(Clone, Copy, Default)]

@@ -18,8 +18,8 @@ use crate::schema::short_hash;
 /// The journal is cut into so many stretches, or as few as half that, and each has its totals.
 const MOST_STRETCHES: u64 = 64;
 
-/// Fewer records than this fold about as fast as totals are saved. The tests have short journals.
-pub(crate) const SHORTEST_STRETCH: u64 = if cfg!(test) { 4 } else { 256 };
+/// Fewer records than this fold about as fast as totals are saved.
+pub(crate) const SHORTEST_STRETCH: u64 = 256;
 
 /// Totals hold for any fold that has the same uploads dropped up to their position.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

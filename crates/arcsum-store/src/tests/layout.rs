@@ -63,7 +63,7 @@ fn assert_written_as_released(record: &RawRecord) -> bool {
 }
 
 #[test]
-fn what_the_first_release_wrote_is_written_again_byte_for_byte() {
+fn what_releases_wrote_is_written_again_byte_for_byte() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures");
     let copy = tempfile::tempdir().unwrap();
     let mut journal_files = files_under(&fixtures);

@@ -11,9 +11,13 @@ use fastrand::Rng;
 
 use super::naive::{NaiveBuild, Toggle, Upload, batch_of, files_of};
 use super::{fixture, register};
+use crate::fold::SHORTEST_STRETCH;
 use crate::{Horizon, Store, StoreOptions};
 
 const STEPS: usize = 150;
+
+/// Of uploads at once, in the histories that are to pass the points where totals are saved.
+const BURST: u64 = SHORTEST_STRETCH * 3 / 4;
 
 struct World {
     store: Store,
@@ -24,11 +28,16 @@ struct World {
     catalog: Catalog,
     /// What each cumulative source has on its disk.
     sources: HashMap<SourceName, Profile>,
+    most_sources: u8,
     random: Rng,
 }
 
 fn id_at(position: u64) -> UploadId {
     position.to_string().parse().unwrap()
+}
+
+fn is_long(seed: u64) -> bool {
+    seed.is_multiple_of(3)
 }
 
 impl World {
@@ -40,6 +49,7 @@ impl World {
             builds: Default::default(),
             catalog: Catalog::from_files(&fixture("notes").files).unwrap().0,
             sources: HashMap::new(),
+            most_sources: if is_long(seed) { 40 } else { 5 },
             random: Rng::with_seed(seed),
         };
         (0..2).for_each(|which| world.create(which));
@@ -58,7 +68,8 @@ impl World {
         params.id = Some(id_at(build.position + 1));
         params.labels.insert("host".into(), self.random.u8(..3).to_string());
         if is_snapshot {
-            let source: SourceName = self.random.u8(..5).to_string().parse().unwrap();
+            let source: SourceName =
+                self.random.u8(..self.most_sources).to_string().parse().unwrap();
             if self.random.u8(..4) == 0 {
                 self.sources.remove(&source);
             }
@@ -159,6 +170,9 @@ fn live_through(seed: u64, postgres_url: Option<String>) {
     let mut world = World::new(options, seed);
     for step in 0..STEPS {
         let which = usize::from(world.random.u8(..12) == 0);
+        if is_long(seed) && step.is_multiple_of(STEPS / 4) {
+            (0..BURST).for_each(|number| world.upload(which, number.is_multiple_of(6)));
+        }
         match world.random.u8(..100) {
             0..40 => world.upload(which, false),
             40..62 => world.upload(which, true),

@@ -49,9 +49,9 @@ fn reads_do_not_touch_an_early_payload_and_give_the_bytes_of_a_whole_fold() {
     }
     let in_first_payload = journal_size(hurt.path()) - 60;
     for store in &stores {
-        upload(store, 1..20);
+        upload(store, 1..280);
         store.maintain();
-        upload(store, 20..40);
+        upload(store, 280..300);
     }
     pull(&stores[0], "weight=tens=0:2").unwrap();
     let path = hurt.path().join("journal/app@v1.journal");
@@ -63,13 +63,13 @@ fn reads_do_not_touch_an_early_payload_and_give_the_bytes_of_a_whole_fold() {
         let _ = fs::remove_dir_all(whole.path().join("state/totals"));
         assert!(pull(&stores[0], query).unwrap() == pull(&stores[1], query).unwrap(), "{query}");
     };
-    agree("at=30");
+    agree("at=290");
     agree("label=tens=2");
-    stores.iter().for_each(|store| upload(store, 40..41));
+    stores.iter().for_each(|store| upload(store, 300..301));
     agree("weight=tens=0:2");
     stores
         .iter()
-        .for_each(|store| drop(store.drop_upload(&build(), &"35".parse().unwrap()).unwrap()));
+        .for_each(|store| drop(store.drop_upload(&build(), &"295".parse().unwrap()).unwrap()));
     agree("");
     assert!(!stores[0].verify(&build()).unwrap().ok);
 }
