@@ -6,9 +6,9 @@ use std::time::Duration;
 use arcsum_api::{Code, Problem};
 use arcsum_store::Store;
 
-use crate::access::Access;
-use crate::in_flight::InFlight;
-use crate::lanes::Lanes;
+use crate::admission::in_flight::InFlight;
+use crate::admission::lanes::Lanes;
+use crate::auth::access::Access;
 use crate::metrics::Metrics;
 
 pub(crate) struct App {

@@ -5,9 +5,9 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use percent_encoding::percent_decode_str;
 
-use crate::access::Caller;
+use crate::auth::access::Caller;
+use crate::auth::tokens::Scope;
 use crate::reply::Failure;
-use crate::tokens::Scope;
 
 /// The path from `PROJECT` on. It is read raw, because a file's name need not be UTF-8.
 fn within_builds(path: &str) -> &str {

@@ -11,12 +11,12 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use tracing::Instrument;
 
-use crate::access::{Caller, header};
 use crate::app::{App, Shared, crashed};
+use crate::auth::access::{Caller, header};
 use crate::extract::build_in;
+use crate::net::socket::Socket;
+use crate::net::sockets::BUFFER_BYTES;
 use crate::reply::Failure;
-use crate::socket::Socket;
-use crate::sockets::BUFFER_BYTES;
 
 const REQUEST_ID: &str = "x-request-id";
 

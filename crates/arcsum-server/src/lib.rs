@@ -24,26 +24,17 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod access;
-mod allocator;
+mod admission;
 mod app;
-mod body;
-mod connection;
+mod auth;
 mod extract;
 mod gate;
-mod in_flight;
-mod lanes;
 mod metrics;
+mod net;
 mod pages;
 mod reply;
 mod routes;
 mod serve;
-mod socket;
-mod sockets;
-mod subject;
-mod tls;
-mod tokens;
-mod work;
 
+pub use auth::tokens::{NewToken, Scope, add_token};
 pub use serve::{Server, ServerOptions};
-pub use tokens::{NewToken, Scope, add_token};

@@ -15,15 +15,15 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{interval, sleep, timeout};
 
-use crate::access::Access;
+use crate::admission::in_flight::InFlight;
+use crate::admission::lanes::Lanes;
 use crate::app::App;
-use crate::connection::Connection;
-use crate::in_flight::InFlight;
-use crate::lanes::Lanes;
+use crate::auth::access::Access;
 use crate::metrics::Metrics;
-use crate::socket::Socket;
-use crate::sockets::{Sockets, most_connections};
-use crate::tls::Tls;
+use crate::net::connection::Connection;
+use crate::net::socket::Socket;
+use crate::net::sockets::{Sockets, most_connections};
+use crate::net::tls::Tls;
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(250);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
@@ -129,7 +129,7 @@ impl Server {
                 "check the process's limits",
             )
         };
-        crate::allocator::fit_arenas_to(store.max_memory);
+        crate::admission::allocator::fit_arenas_to(store.max_memory);
         // A quarter of the connections is never busy, and so can give way to a health check.
         let most_connections = most_connections(store.max_memory);
         let lanes = Lanes::new(most_connections / 4 * 3);

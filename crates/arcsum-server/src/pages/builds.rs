@@ -7,10 +7,10 @@ use super::layout::{self, Document};
 use super::paging::{Paging, Rows};
 use super::parts;
 use super::visit::Visit;
-use crate::lanes::Lane;
+use crate::admission::lanes::Lane;
+use crate::admission::work::Work;
+use crate::auth::tokens::Scope;
 use crate::reply::Reply;
-use crate::tokens::Scope;
-use crate::work::Work;
 
 pub(super) async fn page(work: Work, visit: Visit) -> Reply<Document> {
     visit.caller.require(Scope::Read, None)?;
@@ -21,13 +21,13 @@ pub(super) async fn page(work: Work, visit: Visit) -> Reply<Document> {
         if shown == 0 && paging.page == Page::default() {
             return Ok(layout::page("Get started", &visit, getting_started(&visit)));
         }
-        let kept = visit.query_elsewhere();
+        let page_query = visit.query_elsewhere();
         let content = html! {
             h1 { "Builds " small { "latest activity first" } }
-            (paging.filter_form("Project or build name", &kept, html! {}))
+            (paging.filter_form("Project or build name", &page_query, html! {}))
             (out_of_service(&list.out_of_service))
             section { (table(&visit, &list.builds)) }
-            (paging.pager(&kept, Rows { shown, total: list.total, next_cursor: list.next_cursor }))
+            (paging.pager(&page_query, Rows { shown, total: list.total, next_cursor: list.next_cursor }))
         };
         Ok(layout::page("Builds", &visit, content))
     });

@@ -12,10 +12,10 @@ use super::paging::{Paging, Rows};
 use super::parts;
 use super::selecting::{hidden_fields, with_query};
 use super::visit::Visit;
+use crate::admission::work::Work;
+use crate::auth::tokens::Scope;
 use crate::extract::ToRead;
 use crate::reply::Reply;
-use crate::tokens::Scope;
-use crate::work::Work;
 
 const MOVES: usize = 10;
 
@@ -125,7 +125,7 @@ impl Comparison<'_> {
             texts.iter().any(|text| page.keeps(text))
         };
         let (functions, next_cursor) = page.of(&check.functions, page.rows(), keeps)?;
-        let (kept, total) = (
+        let (page_query, total) = (
             visit.query().with("b", [self.other]),
             check.functions.iter().filter(|row| keeps(row)).count(),
         );
@@ -144,7 +144,7 @@ impl Comparison<'_> {
                 (visit.command_with(&["pull", self.this.as_str()], &visit.query().with("for", [self.other]).with("into", ["build/"])))
             }
             dl.figures { @for (status, count) in tally { (parts::figure(in_words(status), grouped(count))) } }
-            (paging.filter_form("Function, file or status", &kept, html! {}))
+            (paging.filter_form("Function, file or status", &page_query, html! {}))
             section { table {
                 tr { th { "Function" } th.number { "Status" } th.number { "Share of counts" } }
                 @for row in &functions {
@@ -155,7 +155,7 @@ impl Comparison<'_> {
                     }
                 }
             } }
-            (paging.pager(&kept, Rows { shown: functions.len(), total: Some(total as u64), next_cursor }))
+            (paging.pager(&page_query, Rows { shown: functions.len(), total: Some(total as u64), next_cursor }))
         })
     }
 }

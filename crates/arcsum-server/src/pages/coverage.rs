@@ -11,9 +11,9 @@ use super::layout::{Document, Tab, build_page};
 use super::paging::{Paging, Rows};
 use super::parts;
 use super::visit::Visit;
+use crate::admission::work::Work;
 use crate::extract::ToRead;
 use crate::reply::Reply;
-use crate::work::Work;
 
 /// A file or a directory.
 #[derive(Clone)]
@@ -40,14 +40,14 @@ pub(super) async fn page(work: Work, ToRead(build): ToRead, visit: Visit) -> Rep
         files.iter().for_each(|file| totals += file.totals);
 
         params.selection.at = Some(report.position);
-        let kept = visit.query().with("directory", &directory);
+        let page_query = visit.query().with("directory", &directory);
         let content = html! {
             (parts::warnings(&report.warnings))
             (breadcrumbs(&visit, build, top))
             (figures(totals))
-            (paging.filter_form("File", &kept, html! {}))
+            (paging.filter_form("File", &page_query, html! {}))
             section { (table(&visit, build, top, &shown)) }
-            (paging.pager(&kept, Rows { shown: shown.len(), total: Some(entries.len() as u64), next_cursor }))
+            (paging.pager(&page_query, Rows { shown: shown.len(), total: Some(entries.len() as u64), next_cursor }))
             (reports(&visit, build, &params.to_query(), !coverage.sources.is_empty()))
         };
         Ok(build_page(build, Tab::Coverage, &visit, &Query::default().with("directory", &directory), content))

@@ -15,7 +15,7 @@ use super::layout::document;
 use super::parts::sentence;
 use super::sign_in::{Destination, form};
 use super::visit::root_of;
-use crate::access::header;
+use crate::auth::access::header;
 use crate::reply::Failure;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";

@@ -61,12 +61,12 @@ const TABS: [(Tab, &str, &str); 6] = [
     (Tab::Compare, "Compare", "/compare"),
 ];
 
-/// `kept` are the page's own parameters that a new selection leaves as they are.
+/// `page_query` are the page's own parameters that a new selection leaves as they are.
 pub(super) fn build_page(
     build: &BuildName,
     current: Tab,
     visit: &Visit,
-    kept: &Query,
+    page_query: &Query,
     content: Markup,
 ) -> Document {
     let framed = html! {
@@ -76,7 +76,7 @@ pub(super) fn build_page(
                 a href=(visit.link(build, path, visit.query())) aria-current=[(tab == current).then_some("page")] { (name) }
             }
         }
-        (selection_form(&visit.selection, kept, true))
+        (selection_form(&visit.selection, page_query, true))
         (content)
     };
     page(build.as_str(), visit, framed)

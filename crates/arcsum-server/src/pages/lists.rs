@@ -9,10 +9,10 @@ use super::layout::{Document, Tab, build_page};
 use super::paging::{Paging, Rows};
 use super::parts;
 use super::visit::Visit;
+use crate::admission::lanes::Lane;
+use crate::admission::work::Work;
 use crate::extract::ToRead;
-use crate::lanes::Lane;
 use crate::reply::Reply;
-use crate::work::Work;
 
 const FLAGS: [WarningCode; 5] = [
     WarningCode::LooksCumulative,
@@ -52,8 +52,8 @@ pub(super) async fn objects(work: Work, ToRead(build): ToRead, visit: Visit) -> 
             section { (object_table(&visit, build, &list.objects)) }
             (paging.pager(&visit.query().with("has_data", has_data), Rows { shown: list.objects.len(), total: list.total, next_cursor: list.next_cursor }))
         };
-        let kept = Query::default().with("filter", &page.filter).with("has_data", has_data);
-        Ok(build_page(build, Tab::Objects, &visit, &kept, content))
+        let page_query = Query::default().with("filter", &page.filter).with("has_data", has_data);
+        Ok(build_page(build, Tab::Objects, &visit, &page_query, content))
     });
     rendered.await
 }
@@ -98,8 +98,8 @@ pub(super) async fn uploads(work: Work, ToRead(build): ToRead, visit: Visit) -> 
             section { (upload_table(&visit, &build, &list.uploads)) }
             (paging.pager(&visit.query().with("flag", flag), Rows { shown: list.uploads.len(), total: list.total, next_cursor: list.next_cursor }))
         };
-        let kept = Query::default().with("filter", &paging.page.filter).with("flag", flag);
-        Ok(build_page(&build, Tab::Uploads, &visit, &kept, content))
+        let page_query = Query::default().with("filter", &paging.page.filter).with("flag", flag);
+        Ok(build_page(&build, Tab::Uploads, &visit, &page_query, content))
     });
     rendered.await
 }

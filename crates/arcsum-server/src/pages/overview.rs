@@ -11,9 +11,9 @@ use super::layout::{Document, Tab, build_page};
 use super::verdict::verdict;
 use super::visit::Visit;
 use super::{charts, parts};
+use crate::admission::work::Work;
 use crate::extract::ToRead;
 use crate::reply::Reply;
-use crate::work::Work;
 
 const ROWS: usize = 8;
 

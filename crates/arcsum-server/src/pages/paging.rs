@@ -31,29 +31,34 @@ impl Paging {
         })
     }
 
-    /// `kept` are the page's other parameters, and `more` its other fields.
-    pub(super) fn filter_form(&self, placeholder: &str, kept: &Query, more: Markup) -> Markup {
+    /// `page_query` are the page's other parameters, and `more` its other fields.
+    pub(super) fn filter_form(
+        &self,
+        placeholder: &str,
+        page_query: &Query,
+        more: Markup,
+    ) -> Markup {
         html! {
             form.row role="search" {
                 input type="search" name="filter" value=[&self.page.filter] placeholder=(placeholder) aria-label=(placeholder);
-                (hidden_fields(kept)) (more)
+                (hidden_fields(page_query)) (more)
                 button { "Filter" }
             }
         }
     }
 
-    fn link(&self, kept: &Query, cursors: &[&String], skipped: u64) -> String {
+    fn link(&self, page_query: &Query, cursors: &[&String], skipped: u64) -> String {
         let (mut page, (cursor, earlier)) = (self.page.clone(), cursors.split_last().unzip());
         page.cursor = cursor.map(|&cursor| cursor.clone());
         with_query(
             &page
-                .add_to(kept.clone())
+                .add_to(page_query.clone())
                 .with("via", earlier.unwrap_or_default())
                 .with("skipped", cursor.map(|_| skipped)),
         )
     }
 
-    pub(super) fn pager(&self, kept: &Query, rows: Rows) -> Markup {
+    pub(super) fn pager(&self, page_query: &Query, rows: Rows) -> Markup {
         let Rows { shown, total, next_cursor } = rows;
         let so_far: Vec<_> = self.earlier.iter().chain(&self.page.cursor).collect();
         let last_row = self.skipped.saturating_add(shown as u64);
@@ -67,10 +72,10 @@ impl Paging {
                     } @else if next_cursor.is_some() { "No match in this stretch; there is more to search." } @else { "Nothing to show." }
                 }
                 @if let Some((_, before)) = so_far.split_last() {
-                    @if !before.is_empty() { a href=(self.link(kept, &[], 0)) { "First" } }
-                    a rel="prev" href=(self.link(kept, before, self.skipped.saturating_sub(self.page.rows() as u64))) { "← Previous" }
+                    @if !before.is_empty() { a href=(self.link(page_query, &[], 0)) { "First" } }
+                    a rel="prev" href=(self.link(page_query, before, self.skipped.saturating_sub(self.page.rows() as u64))) { "← Previous" }
                 }
-                @if let Some(next) = &next_cursor { a rel="next" href=(self.link(kept, &[&so_far[..], &[next]].concat(), last_row)) { "Next →" } }
+                @if let Some(next) = &next_cursor { a rel="next" href=(self.link(page_query, &[&so_far[..], &[next]].concat(), last_row)) { "Next →" } }
             }
         }
     }

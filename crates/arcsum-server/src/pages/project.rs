@@ -14,11 +14,11 @@ use super::paging::{Paging, Rows};
 use super::parts;
 use super::selecting::{hidden_fields, selection_form};
 use super::visit::Visit;
+use crate::admission::lanes::Lane;
+use crate::admission::work::Work;
+use crate::auth::tokens::Scope;
 use crate::extract::ProjectToRead;
-use crate::lanes::Lane;
 use crate::reply::Reply;
-use crate::tokens::Scope;
-use crate::work::Work;
 
 /// Each needs its coverage counted. It is also as many as a pool takes.
 const BUILDS_IN_A_PAGE: usize = 16;

@@ -26,7 +26,11 @@ fn field(name: &str, text: &str, example: &str, value: Option<impl ToString>) ->
     html! { label.field { (text) input name=(name) placeholder=(example) value=[value.map(|value| value.to_string())]; } }
 }
 
-pub(super) fn selection_form(selection: &Selection, kept: &Query, has_positions: bool) -> Markup {
+pub(super) fn selection_form(
+    selection: &Selection,
+    page_query: &Query,
+    has_positions: bool,
+) -> Markup {
     let (query, is_all) =
         (selection.add_to(Query::default(), ""), *selection == Selection::default());
     let has_box =
@@ -38,7 +42,7 @@ pub(super) fn selection_form(selection: &Selection, kept: &Query, has_positions:
                 @for (key, value) in query.pairs() { span.chip { (in_words(key, value)) } " " }
             }
             form {
-                (hidden_fields(kept))
+                (hidden_fields(page_query))
                 @for (key, value) in query.pairs().filter(has_box) {
                     label { input type="checkbox" name=(key) value=(value) checked; " " (in_words(key, value)) }
                 }
@@ -52,7 +56,7 @@ pub(super) fn selection_form(selection: &Selection, kept: &Query, has_positions:
                 p.row {
                     label { input type="checkbox" name="consistent" value="true" checked[selection.consistent]; " only those whose counts add up" }
                     button { "Select" }
-                    @if !is_all { a href=(with_query(kept)) { "Show all uploads" } }
+                    @if !is_all { a href=(with_query(page_query)) { "Show all uploads" } }
                 }
             }
         }

@@ -11,10 +11,10 @@ use axum::response::{IntoResponse, Redirect};
 use maud::{Markup, html};
 
 use super::layout::{Document, document};
-use crate::access::{COOKIE_NAME, Caller, header};
 use crate::app::Shared;
+use crate::auth::access::{COOKIE_NAME, Caller, header};
+use crate::auth::tokens::Scope;
 use crate::reply::{Failure, Reply};
-use crate::tokens::Scope;
 
 /// The page to go to after signing in. It is always one of ours, so a link to the form cannot lead elsewhere.
 #[derive(Clone)]

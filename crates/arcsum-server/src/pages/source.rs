@@ -14,9 +14,9 @@ use super::layout::{Document, Tab, build_page};
 use super::parts;
 use super::selecting::with_query;
 use super::visit::Visit;
+use crate::admission::work::Work;
 use crate::extract::ToRead;
 use crate::reply::Reply;
-use crate::work::Work;
 
 const LINES_IN_A_PAGE: u32 = 2000;
 /// In bytes. Only generated code has longer lines.
@@ -111,8 +111,8 @@ pub(super) async fn page(work: Work, ToRead(build): ToRead, visit: Visit) -> Rep
             (listing.pager())
             @if text.is_none() { section { (without_sources(&visit, build)) } }
         };
-        let kept = Query::default().with("file", [&file.name]).with("near", wanted.near).with("line", wanted.line).with("by", &wanted.by);
-        Ok(build_page(build, Tab::Coverage, &visit, &kept, content))
+        let page_query = Query::default().with("file", [&file.name]).with("near", wanted.near).with("line", wanted.line).with("by", &wanted.by);
+        Ok(build_page(build, Tab::Coverage, &visit, &page_query, content))
     });
     rendered.await
 }

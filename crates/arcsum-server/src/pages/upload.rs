@@ -6,10 +6,10 @@ use maud::html;
 use super::layout::{Document, Tab, build_page};
 use super::parts;
 use super::visit::Visit;
+use crate::admission::lanes::Lane;
+use crate::admission::work::Work;
 use crate::extract::{Id, ToRead};
-use crate::lanes::Lane;
 use crate::reply::Reply;
-use crate::work::Work;
 
 pub(super) async fn page(
     work: Work,

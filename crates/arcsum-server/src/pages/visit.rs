@@ -9,8 +9,8 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, Uri};
 use maud::{Markup, html};
 
-use crate::access::{Caller, header};
 use crate::app::App;
+use crate::auth::access::{Caller, header};
 use crate::reply::{Failure, Reply};
 
 /// The way from a page up to the daemon's root, wherever a proxy has put that.

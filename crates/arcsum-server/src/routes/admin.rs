@@ -16,13 +16,13 @@ use parking_lot::Mutex;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::described::{Binary, BuildPath};
-use crate::access::Caller;
-use crate::body::paced;
+use crate::admission::body::paced;
+use crate::admission::lanes::Lane;
+use crate::admission::work::Work;
+use crate::auth::access::Caller;
+use crate::auth::tokens::Scope;
 use crate::extract::{Params, ToAdminister};
-use crate::lanes::Lane;
 use crate::reply::Reply;
-use crate::tokens::Scope;
-use crate::work::Work;
 
 const CHUNK_BYTES: usize = 256 << 10;
 

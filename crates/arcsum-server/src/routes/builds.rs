@@ -9,14 +9,14 @@ use axum::body::Body;
 use axum::http::HeaderMap;
 
 use super::described::{Binary, BuildPath, CheckOptions, SelectionOfB};
-use crate::access::Caller;
-use crate::body::receive;
+use crate::admission::body::receive;
+use crate::admission::lanes::Lane;
+use crate::admission::work::Work;
+use crate::auth::access::Caller;
+use crate::auth::tokens::Scope;
 use crate::extract::{Params, ToRead, ToRegister};
-use crate::lanes::Lane;
 use crate::reply::{Reply, stored};
-use crate::subject::{Asked, Question, Subject};
-use crate::tokens::Scope;
-use crate::work::Work;
+use crate::routes::subject::{Asked, Question, Subject};
 
 /// Lists the builds that the token may read.
 #[utoipa::path(get, path = "/v1/builds", operation_id = "list_builds", params(Page), security(("token" = ["read"])),

@@ -15,11 +15,11 @@ use axum::http::{HeaderMap, Uri};
 use axum::response::IntoResponse;
 
 use super::described::{Binary, BuildPath};
-use crate::body::{Received, receive};
+use crate::admission::body::{Received, receive};
+use crate::admission::lanes::Lane;
+use crate::admission::work::Work;
 use crate::extract::{Params, ToRead, ToRegister};
-use crate::lanes::Lane;
 use crate::reply::{Reply, stored};
-use crate::work::Work;
 
 /// Stores those files of an archive that the build's notes name.
 #[utoipa::path(post, path = "/v1/builds/{project}/{name}/sources", security(("token" = ["register"])),

@@ -7,6 +7,7 @@ mod described;
 mod operations;
 mod profile;
 mod projects;
+mod subject;
 mod uploads;
 
 use std::sync::Arc;

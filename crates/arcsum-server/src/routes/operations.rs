@@ -8,10 +8,10 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use tokio::time::timeout;
 
-use crate::access::Caller;
 use crate::app::Shared;
+use crate::auth::access::Caller;
+use crate::auth::tokens::Scope;
 use crate::reply::Reply;
-use crate::tokens::Scope;
 
 /// So that the answer comes within a second.
 const PROBE_PATIENCE: Duration = Duration::from_millis(750);

@@ -9,12 +9,12 @@ use axum::http::{HeaderMap, Uri};
 use axum::response::IntoResponse;
 
 use super::described::{Binary, BuildPath};
-use crate::access::Caller;
-use crate::body::receive;
+use crate::admission::body::receive;
+use crate::admission::work::Work;
+use crate::auth::access::Caller;
 use crate::extract::{Params, ProfilePath, ToRead};
 use crate::reply::{Reply, download};
-use crate::subject::{Asked, Question, Subject};
-use crate::work::Work;
+use crate::routes::subject::{Asked, Question, Subject};
 
 #[derive(utoipa::OpenApi)]
 #[openapi(paths(file))]

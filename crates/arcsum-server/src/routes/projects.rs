@@ -8,13 +8,13 @@ use axum::http::{HeaderMap, Uri};
 use super::builds::send_check;
 use super::described::{Binary, CheckOptions};
 use super::profile::{send_bundle, send_profile};
-use crate::access::Caller;
-use crate::body::receive;
+use crate::admission::body::receive;
+use crate::admission::lanes::Lane;
+use crate::admission::work::Work;
+use crate::auth::access::Caller;
 use crate::extract::{Params, ProjectToRead};
-use crate::lanes::Lane;
 use crate::reply::Reply;
-use crate::subject::{Question, Subject};
-use crate::work::Work;
+use crate::routes::subject::{Question, Subject};
 
 /// Lists a project's builds, newest first.
 #[utoipa::path(get, path = "/v1/projects/{project}", params(("project" = String, Path)), security(("token" = ["read"])),

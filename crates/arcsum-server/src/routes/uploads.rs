@@ -15,12 +15,12 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
 use super::described::{Binary, BuildPath};
+use crate::admission::body::{Received, receive};
+use crate::admission::lanes::Lane;
+use crate::admission::work::{Place, Work};
 use crate::app::crashed;
-use crate::body::{Received, receive};
 use crate::extract::{Id, Params, ToAdminister, ToRead, ToUpload};
-use crate::lanes::Lane;
 use crate::reply::{Reply, stored};
-use crate::work::{Place, Work};
 
 const WAIT_FOR_RECORD: Duration = Duration::from_secs(1);
 

@@ -10,9 +10,9 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use crate::socket::{Socket, SocketIo};
-use crate::sockets::BUFFER_BYTES;
-use crate::tls::Tls;
+use crate::net::socket::{Socket, SocketIo};
+use crate::net::sockets::BUFFER_BYTES;
+use crate::net::tls::Tls;
 
 const LINGER: Duration = Duration::from_secs(2);
 

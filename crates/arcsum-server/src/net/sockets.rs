@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::socket::Socket;
+use crate::net::socket::Socket;
 
 /// For journals, the state and the database.
 const FILES_FOR_THE_STORE: u64 = 256;

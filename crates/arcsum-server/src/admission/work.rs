@@ -10,11 +10,11 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::admission::lanes::{Admitted, Lane, Thread, Turn, too_busy};
 use crate::app::{App, crashed};
 use crate::extract::{build_in, project_in};
-use crate::lanes::{Admitted, Lane, Thread, Turn, too_busy};
+use crate::net::socket::Socket;
 use crate::reply::{Failure, Reply};
-use crate::socket::Socket;
 
 /// Under the 30 seconds after which a client or a proxy may give up without being told why.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);

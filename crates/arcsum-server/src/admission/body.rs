@@ -12,10 +12,10 @@ use futures_util::{Stream, StreamExt};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
-use crate::access::header;
-use crate::in_flight::{BodyMemory, busy};
-use crate::lanes::Lane;
-use crate::work::Work;
+use crate::admission::in_flight::{BodyMemory, busy};
+use crate::admission::lanes::Lane;
+use crate::admission::work::Work;
+use crate::auth::access::header;
 
 /// A body that averages less than this, once its grace is used up, is too slow.
 const LEAST_BYTES_PER_SECOND: f64 = 16.0 * 1024.0;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arcsum_api::{BuildName, File, Problem, ProfileParams, ProjectName, Query, Wanted};
 use arcsum_store::{Donors, Store};
 
-use crate::access::Caller;
-use crate::body::Received;
+use crate::admission::body::Received;
+use crate::admission::lanes::Lane;
+use crate::admission::work::Work;
+use crate::auth::access::Caller;
+use crate::auth::tokens::Scope;
 use crate::extract::Params;
-use crate::lanes::Lane;
 use crate::reply::Reply;
-use crate::tokens::Scope;
-use crate::work::Work;
 
 pub(crate) enum Subject {
     Build(BuildName),

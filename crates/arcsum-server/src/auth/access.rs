@@ -9,7 +9,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method};
 use parking_lot::RwLock;
 
-use crate::tokens::{Scope, Token, Tokens};
+use crate::auth::tokens::{Scope, Token, Tokens};
 
 pub(crate) const COOKIE_NAME: &str = "arcsum_token";
 

@@ -11,7 +11,7 @@ use openssl::ssl::{self, Ssl, SslAcceptor, SslMethod, SslSessionCacheMode};
 use openssl::x509::X509;
 use tokio_openssl::SslStream;
 
-use crate::socket::SocketIo;
+use crate::net::socket::SocketIo;
 
 #[derive(Clone)]
 pub(crate) struct Tls(SslAcceptor);
