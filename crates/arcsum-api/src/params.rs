@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use arcsum_model::{
-    BuildAt, BuildName, FilePath, Label, Labels, Layout, Problem, Query, Selection, SourceName,
+    BuildAt, BuildName, FilePath, Label, Labels, Layout, Problem, Query, Selection, SenderName,
     Timestamp, UploadId, WarningCode,
 };
 
@@ -75,7 +75,7 @@ pub struct UploadParams {
     pub path: Option<FilePath>,
     /// Replaces this source's previous snapshot.
     #[param(value_type = Option<String>)]
-    pub cumulative: Option<SourceName>,
+    pub cumulative: Option<SenderName>,
     /// When a snapshot's files were read, in RFC 3339.
     #[param(value_type = Option<String>)]
     pub read_at: Option<Timestamp>,
@@ -114,8 +114,8 @@ impl UploadParams {
             path: query.take::<String>("path")?.map(FilePath::new),
             cumulative: match query.take_all("cumulative")?.as_slice() {
                 [] => None,
-                [source] => Some(SourceName::clone(source)),
-                _ => return Err(Problem::bad_request("an upload has one cumulative source")),
+                [sender] => Some(SenderName::clone(sender)),
+                _ => return Err(Problem::bad_request("an upload has one cumulative sender")),
             },
             read_at: query.take("read_at")?,
             origin: query.take("origin")?,

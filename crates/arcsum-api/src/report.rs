@@ -3,7 +3,7 @@
 use std::fmt;
 
 use arcsum_model::{
-    BuildName, Code, FileProblem, Labels, PooledBuild, SourceName, Timestamp, UploadId, Warning,
+    BuildName, Code, FileProblem, Labels, PooledBuild, SenderName, Timestamp, UploadId, Warning,
     WarningCode,
 };
 use serde::{Deserialize, Serialize};
@@ -287,8 +287,8 @@ pub struct UploadInfo {
     pub labels: Labels,
     pub status: UploadStatus,
     pub consistent: bool,
-    /// The source, if this is a cumulative snapshot.
-    pub cumulative: Option<SourceName>,
+    /// The sender, if this is a cumulative snapshot.
+    pub cumulative: Option<SenderName>,
     pub counts: u64,
     /// 0 unless the upload is counted.
     pub share: f64,

@@ -167,10 +167,10 @@ impl LineIndex {
         let paths: Vec<_> = self.paths.iter().map(String::as_str).collect();
         let files: HashMap<_, _> = paths.iter().copied().zip(0..).collect();
         let mut numbers = RoaringBitmap::new();
-        for placed in place(patch, &paths, &self.sources, warnings)? {
-            for &file in placed.paths.iter().filter_map(|path| files.get(path.as_str())) {
+        for located in place(patch, &paths, &self.sources, warnings)? {
+            for &file in located.paths.iter().filter_map(|path| files.get(path.as_str())) {
                 let all = self.numbers(file, 0..=u32::MAX);
-                for change in &placed.changes.changes {
+                for change in &located.changes.changes {
                     let from = |line| self.numbers(file, line..=u32::MAX).start;
                     let (start, end) = (from(change.added.start), from(change.added.end));
                     let margin = u32::from(start == end && change.removes);

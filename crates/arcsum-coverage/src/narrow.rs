@@ -6,7 +6,7 @@ use arcsum_model::{
 use globset::{Glob, GlobMatcher};
 
 use crate::patch::Patch;
-use crate::placing::{Placed, place};
+use crate::placing::{LocatedFile, place};
 use crate::sources::{SourceFile, SourceIndex, keep_sources};
 use crate::sums::add_up;
 
@@ -80,12 +80,12 @@ pub fn narrow(
     }
     // A patch is placed among all the files, since few give less to go by.
     let paths: Vec<_> = report.files.iter().map(|file| file.path.as_str()).collect();
-    let placed = patch
+    let located = patch
         .map(|patch| place(patch, &paths, &SourceIndex::new(sources), &mut report.warnings))
         .transpose()?;
     globs.apply(report);
     add_up(report);
-    report.patch = placed.map(|placed| coverage_of_patch(&placed, &report.files));
+    report.patch = located.map(|located| coverage_of_patch(&located, &report.files));
     if report.totals.lines.total == 0 {
         let hint = "see that --include and --exclude fit the names that are shown without them";
         return Err(Problem::new(Code::NoData, "no line with code is left to report", hint));
@@ -93,9 +93,9 @@ pub fn narrow(
     Ok(())
 }
 
-fn coverage_of_patch(placed: &[Placed<'_>], files: &[FileCoverage]) -> PatchCoverage {
+fn coverage_of_patch(located: &[LocatedFile<'_>], files: &[FileCoverage]) -> PatchCoverage {
     let mut coverage = PatchCoverage::default();
-    for Placed { name, paths, changes } in placed {
+    for LocatedFile { name, paths, changes } in located {
         let Some(place) =
             paths.iter().find_map(|path| files.binary_search_by(|file| file.path.cmp(path)).ok())
         else {

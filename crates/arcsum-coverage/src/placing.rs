@@ -21,7 +21,7 @@ fn extension(path: &str) -> Option<&str> {
 }
 
 /// A file of a patch.
-pub(crate) struct Placed<'a> {
+pub(crate) struct LocatedFile<'a> {
     pub(crate) name: &'a str,
     /// The paths under which the build has it.
     pub(crate) paths: Vec<String>,
@@ -51,9 +51,9 @@ pub(crate) fn place<'a>(
     paths: &[&str],
     sources: &SourceIndex,
     warnings: &mut Vec<Warning>,
-) -> Result<Vec<Placed<'a>>, Problem> {
+) -> Result<Vec<LocatedFile<'a>>, Problem> {
     let by_end = PathsByEnd::new(paths);
-    let placed = if sources.is_empty() {
+    let located = if sources.is_empty() {
         by_paths(patch, &by_end)
     } else {
         by_text(patch, &by_end, sources)?
@@ -62,11 +62,11 @@ pub(crate) fn place<'a>(
     let warn = |detail| Warning::new(WarningCode::LinesWithoutCode, detail);
     warnings.extend(patch.is_empty.then(|| warn("the patch is empty".into())));
     let extensions: HashSet<_> = paths.iter().filter_map(|path| extension(path)).collect();
-    let is_code = |file: &&Placed<'_>| {
+    let is_code = |file: &&LocatedFile<'_>| {
         extension(file.name).is_some_and(|extension| extensions.contains(extension))
     };
     let lacking: Vec<_> =
-        placed.iter().filter(|file| file.paths.is_empty()).filter(is_code).collect();
+        located.iter().filter(|file| file.paths.is_empty()).filter(is_code).collect();
     if let Some(first) = lacking.first() {
         let files = counted(lacking.len(), "source file");
         warnings.push(warn(format!(
@@ -74,11 +74,11 @@ pub(crate) fn place<'a>(
             first.name
         )));
     }
-    Ok(placed)
+    Ok(located)
 }
 
 /// The repository is taken to be where most of the files are found, and of such places the highest.
-fn by_paths<'a>(patch: &'a Patch, by_end: &PathsByEnd<'_>) -> Vec<Placed<'a>> {
+fn by_paths<'a>(patch: &'a Patch, by_end: &PathsByEnd<'_>) -> Vec<LocatedFile<'a>> {
     let (mut best, mut most) = (Vec::new(), 0);
     for read in patch.readings() {
         let mut by_root = BTreeMap::<_, HashMap<_, _>>::new();
@@ -95,7 +95,7 @@ fn by_paths<'a>(patch: &'a Patch, by_end: &PathsByEnd<'_>) -> Vec<Placed<'a>> {
             for (name, changes) in &patch.files {
                 let paths =
                     found.get(read(name)).map(|&path| path.to_owned()).into_iter().collect();
-                best.push(Placed { name: read(name), paths, changes });
+                best.push(LocatedFile { name: read(name), paths, changes });
             }
         }
     }
@@ -106,14 +106,14 @@ fn by_text<'a>(
     patch: &'a Patch,
     by_end: &PathsByEnd<'_>,
     sources: &SourceIndex,
-) -> Result<Vec<Placed<'a>>, Problem> {
+) -> Result<Vec<LocatedFile<'a>>, Problem> {
     let mut by_name = HashMap::<_, Vec<_>>::new();
     for &path in &by_end.0 {
         if let Some(source) = sources.get(path) {
             by_name.entry(source.name.as_str()).or_default().push(path);
         }
     }
-    let mut placed = Vec::new();
+    let mut located = Vec::new();
     for (given, changes) in &patch.files {
         // Those that fit, by how much longer or shorter their names are than the patch's.
         let (mut fitting, mut misfit) = (BTreeMap::<_, Vec<String>>::new(), None);
@@ -134,9 +134,9 @@ fn by_text<'a>(
                 }
             }
         }
-        placed.push(match (fitting.pop_first(), misfit) {
-            (Some(((_, name), paths)), _) => Placed { name, paths, changes },
-            (None, None) => Placed {
+        located.push(match (fitting.pop_first(), misfit) {
+            (Some(((_, name), paths)), _) => LocatedFile { name, paths, changes },
+            (None, None) => LocatedFile {
                 name: patch.readings().next().map_or(given, |read| read(given)),
                 paths: Vec::new(),
                 changes,
@@ -153,5 +153,5 @@ fn by_text<'a>(
             }
         });
     }
-    Ok(placed)
+    Ok(located)
 }

@@ -155,9 +155,9 @@ impl DataFile {
 
     /// The records of all its functions that [store](Counters::stored) anything.
     #[inline]
-    pub fn stored_records(&self) -> impl Iterator<Item = PlacedRecord<'_>> {
+    pub fn stored_records(&self) -> impl Iterator<Item = FileRecord<'_>> {
         let file = &*self.0;
-        file.stored.iter().map(|record| PlacedRecord {
+        file.stored.iter().map(|record| FileRecord {
             function: record.function as usize,
             place: record.place.into(),
             counters: file.counters(record),
@@ -221,7 +221,7 @@ impl<'a> FunctionData<'a> {
 /// A record that stores anything, by its function's position and its own among that function's.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
-pub struct PlacedRecord<'a> {
+pub struct FileRecord<'a> {
     pub function: usize,
     pub place: usize,
     pub counters: Counters<'a>,

@@ -1,6 +1,6 @@
 //! Items of earlier releases that arcsum itself no longer uses.
 
-use crate::{DataFile, PlacedRecord};
+use crate::{DataFile, FileRecord};
 
 /// The counter records of any number of files.
 #[derive(Debug, Default)]
@@ -21,7 +21,7 @@ impl PackedRecords {
     }
 
     /// What [`DataFile::stored_records`] gave for that file.
-    pub fn get(&self, file: &PackedFile) -> impl Iterator<Item = PlacedRecord<'_>> {
+    pub fn get(&self, file: &PackedFile) -> impl Iterator<Item = FileRecord<'_>> {
         self.0.get(file.0).into_iter().flat_map(DataFile::stored_records)
     }
 }

@@ -3,7 +3,7 @@
 use crate::descriptors::Layout;
 use crate::memory::{Memory, Source};
 use crate::modules::{Module, private_mappings};
-use crate::snapshot::{Content, ModuleCounts, ObjectCounts, Snapshot};
+use crate::reading::{Content, ModuleCounts, ObjectCounts, Reading};
 
 /// Two pages, at an address that a fuzzer easily finds.
 const MAPS: &[u8] = b"10000-12000 rw-p 0 0:0 1 /program";
@@ -25,7 +25,7 @@ impl Source for Padded<'_> {
 }
 
 /// They are read as an ELF file if they start as one, and otherwise as variables.
-pub fn snapshot_of(bytes: &[u8]) -> Option<Snapshot> {
+pub fn snapshot_of(bytes: &[u8]) -> Option<Reading> {
     let mapping = private_mappings(MAPS).pop()?;
     let source = Padded { start: mapping.range.start, bytes };
     let memory = &mut Memory::new(&source, vec![mapping.range.clone()]);
@@ -40,5 +40,5 @@ pub fn snapshot_of(bytes: &[u8]) -> Option<Snapshot> {
         });
     }
     let module = ModuleCounts { is_dumped: layout.is_dumped(memory).ok()?, objects };
-    Some(Snapshot { modules: vec![module], ..Snapshot::default() })
+    Some(Reading { modules: vec![module], ..Reading::default() })
 }

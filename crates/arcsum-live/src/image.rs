@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::error::Result;
 use crate::reader::Reader;
-use crate::snapshot::Snapshot;
+use crate::reading::Reading;
 use crate::tracee::Thread;
 use crate::watch::{Moment, Watch};
 
@@ -29,9 +29,9 @@ struct State {
     borrowers: usize,
 }
 
-/// A snapshot from when the program seemed about to end. No other may come after it.
+/// A reading from when the program seemed about to end. No other may come after it.
 struct Last {
-    snapshot: Result<Snapshot>,
+    reading: Result<Reading>,
     /// `None` before an `exec`, whose failure the tracer sees.
     expires: Option<Instant>,
 }
@@ -54,42 +54,47 @@ impl Image {
         Ok(Self { is_collected, state: Mutex::new(state) })
     }
 
-    /// Whether a plain `arcsum run` will upload its profile. Its snapshots are then empty.
+    /// Whether a plain `arcsum run` will upload its profile. Its readings are then empty.
     pub fn is_collected(&self) -> bool {
         self.is_collected
     }
 
     /// The program runs on meanwhile. `None` if this is a bad moment.
-    pub fn snapshot(&self) -> Result<Option<Snapshot>> {
+    pub fn reading(&self) -> Result<Option<Reading>> {
         let mut state = self.state.lock();
         let has_expired = |last: &Last| last.expires.is_some_and(|time| time < Instant::now());
         let is_lent_unwatched = state.borrowers > 0 && !state.watch.is_watching();
         if is_lent_unwatched || !state.last.as_ref().is_none_or(has_expired) {
             return Ok(None);
         }
-        let snapshot = self.take(&mut state, Moment::Running)?;
-        state.last.take_if(|_| snapshot.is_some());
-        Ok(snapshot)
+        let reading = self.take(&mut state, Moment::Running)?;
+        state.last.take_if(|_| reading.is_some());
+        Ok(reading)
     }
 
-    fn take(&self, state: &mut State, moment: Moment) -> Result<Option<Snapshot>> {
+    /// The released name of [`Self::reading`].
+    pub fn snapshot(&self) -> Result<Option<Reading>> {
+        self.reading()
+    }
+
+    fn take(&self, state: &mut State, moment: Moment) -> Result<Option<Reading>> {
         if self.is_collected {
-            return Ok(Some(Snapshot::default()));
+            return Ok(Some(Reading::default()));
         }
-        let snapshot = state.watch.snapshot(moment)?;
-        state.is_instrumented |= snapshot.as_ref().is_some_and(|snapshot| snapshot.objects() > 0);
-        Ok(snapshot)
+        let reading = state.watch.reading(moment)?;
+        state.is_instrumented |= reading.as_ref().is_some_and(|reading| reading.objects() > 0);
+        Ok(reading)
     }
 
     fn take_as_last(&self, state: &mut State, expires: Option<Instant>) {
-        let snapshot = self.take(state, Moment::Held).map(Option::unwrap_or_default);
-        if snapshot.is_ok() || state.last.is_none() {
-            state.last = Some(Last { snapshot, expires });
+        let reading = self.take(state, Moment::Held).map(Option::unwrap_or_default);
+        if reading.is_ok() || state.last.is_none() {
+            state.last = Some(Last { reading, expires });
         }
     }
 
     /// For a thread that is held at its exit, and may be taking the others with it.
-    pub(crate) fn snapshot_at_exit(&self, is_last_thread: bool) {
+    pub(crate) fn read_at_exit(&self, is_last_thread: bool) {
         let mut state = self.state.lock();
         let is_fresh = |last: &Last| last.expires.is_some_and(|time| time > Instant::now());
         if is_last_thread || !state.last.as_ref().is_some_and(is_fresh) {
@@ -98,11 +103,11 @@ impl Image {
     }
 
     /// If there was one, the image can be read again after this.
-    pub(crate) fn take_last(&self) -> Option<Result<Snapshot>> {
-        self.state.lock().last.take().map(|last| last.snapshot)
+    pub(crate) fn take_last(&self) -> Option<Result<Reading>> {
+        self.state.lock().last.take().map(|last| last.reading)
     }
 
-    /// As far as any snapshot has shown.
+    /// As far as any reading has shown.
     pub(crate) fn is_instrumented(&self) -> bool {
         self.state.lock().is_instrumented
     }
@@ -132,7 +137,7 @@ impl Image {
         thread: Thread,
         parent: Option<&Self>,
         watches_resets: bool,
-    ) -> Option<Snapshot> {
+    ) -> Option<Reading> {
         if self.is_collected {
             return None;
         }

@@ -1,15 +1,15 @@
 //! Reads GCC's profile counters out of processes, on 64-bit Linux. It needs no symbols, and never
 //! writes to a process.
 //!
-//! An [`Image`] takes [`Snapshot`]s of one program's counters while it runs. A [`Tracer`] follows
-//! processes through forks, and holds each at its end for a last snapshot. A [`Ledger`] turns
-//! snapshots, and the files that the runtime wrote meanwhile, into data files of what is new.
+//! An [`Image`] takes [`Reading`]s of one program's counters while it runs. A [`Tracer`] follows
+//! processes through forks, and holds each at its end for a last reading. A [`Ledger`] turns
+//! readings, and the files that the runtime wrote meanwhile, into data files of what is new.
 //!
 //! ```
 //! use arcsum_live::{Image, Ledger};
 //!
 //! let image = Image::open(std::process::id().cast_signed())?;
-//! let new = Ledger::default().close(image.snapshot()?, Vec::new());
+//! let new = Ledger::default().close(image.reading()?, Vec::new());
 //! // This program is not instrumented.
 //! assert!(new.files.is_empty());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -33,8 +33,8 @@ pub mod no_links;
 #[doc(hidden)]
 pub mod processes;
 mod reader;
+mod reading;
 mod runtime;
-mod snapshot;
 mod stored_path;
 mod totals;
 mod tracee;
@@ -47,8 +47,8 @@ pub use image::Image;
 pub use ledger::{Gap, Ledger, NewCounts, NewFile, StoredLedger, Written};
 /// The names that an earlier release had for these.
 pub use ledger::{Gap as Doubt, NewCounts as News};
+pub use reading::{Reading, Reading as Snapshot};
 pub use runtime::unreadable_runtime;
-pub use snapshot::Snapshot;
 pub use tracer::{End, Observer, Tracer};
 #[doc(hidden)]
 pub use {stored_path::StoredPath, walk::entries_under};

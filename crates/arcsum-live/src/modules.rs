@@ -7,7 +7,7 @@ use object::elf::{FileHeader64, PF_W, PT_DYNAMIC, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader};
 
 use crate::memory::Memory;
-use crate::snapshot::base_name;
+use crate::reading::base_name;
 
 /// A line of `/proc/PID/maps`, for a mapping that is private and can be read.
 pub(crate) struct Mapping<'a> {

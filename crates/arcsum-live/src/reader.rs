@@ -12,7 +12,7 @@ use crate::descriptors::{Layout, Root};
 use crate::error::{ReadError, Result};
 use crate::memory::Memory;
 use crate::modules::{Module, ModuleId, private_mappings};
-use crate::snapshot::{Content, ModuleCounts, ObjectCounts};
+use crate::reading::{Content, ModuleCounts, ObjectCounts};
 
 /// Its files stand for the address space that they were opened on. So they never show another
 /// program, and go on working if the process changes its user.
@@ -133,7 +133,7 @@ fn modules_in<'a>(maps: &[u8], source: &'a File) -> (Memory<'a>, Vec<Module>) {
 }
 
 /// A module's counters as they are in memory.
-pub(crate) struct Reading {
+pub(crate) struct ModuleReading {
     pub(crate) id: ModuleId,
     /// `None` while it is being loaded.
     pub(crate) root: Option<Root>,
@@ -141,7 +141,10 @@ pub(crate) struct Reading {
 }
 
 impl Survey<'_> {
-    pub(crate) fn read(&mut self, is_wanted: impl Fn(ModuleId) -> bool) -> Result<Vec<Reading>> {
+    pub(crate) fn read(
+        &mut self,
+        is_wanted: impl Fn(ModuleId) -> bool,
+    ) -> Result<Vec<ModuleReading>> {
         let mut readings = Vec::new();
         for Instrumented { module, layout } in
             self.modules.iter().filter(|it| is_wanted(it.module.id))
@@ -154,7 +157,7 @@ impl Survey<'_> {
             // A dump merges files into the counters before it sets its flag, so the flag is read last.
             self.memory.forget_pages();
             let counts = ModuleCounts { is_dumped: layout.is_dumped(&mut self.memory)?, objects };
-            readings.push(Reading { id: module.id, root: layout.root, counts });
+            readings.push(ModuleReading { id: module.id, root: layout.root, counts });
         }
         Ok(readings)
     }

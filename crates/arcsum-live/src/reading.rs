@@ -5,7 +5,7 @@ use crate::ledger::Gap;
 
 /// The counters of a process at one time.
 #[derive(Default)]
-pub struct Snapshot {
+pub struct Reading {
     pub(crate) modules: Vec<ModuleCounts>,
     pub(crate) unsupported: Option<Version>,
     /// All that the totals have missed so far, oldest first.
@@ -39,7 +39,7 @@ pub(crate) enum Content {
     Total { in_memory: Option<Counts> },
 }
 
-impl Snapshot {
+impl Reading {
     pub fn objects(&self) -> usize {
         self.modules.iter().map(|module| module.objects.len()).sum()
     }

@@ -7,7 +7,7 @@
 use crate::counts::{Counts, Movement};
 use crate::ledger::Gap;
 use crate::modules::ModuleId;
-use crate::snapshot::{Content, ModuleCounts, ObjectCounts};
+use crate::reading::{Content, ModuleCounts, ObjectCounts};
 
 #[derive(Default)]
 pub(crate) struct Totals {

@@ -13,7 +13,7 @@ use rustix::process::{WaitOptions, wait};
 
 use crate::reader::living_thread;
 use crate::tracee::{Resume, Stop, Thread};
-use crate::{Image, ReadError, Snapshot};
+use crate::{Image, ReadError, Reading};
 
 /// The kernel's flag for a thread that it runs for io_uring. Such a thread runs none of the program.
 const PF_IO_WORKER: u32 = 0x10;
@@ -26,7 +26,7 @@ const LONGEST_UNCLAIMED: Duration = Duration::from_millis(500);
 
 /// What was seen of a program at its end.
 pub enum End {
-    Read(Snapshot),
+    Read(Reading),
     /// It had counters, and was replaced by `exec` or killed without a stop.
     Missed,
     Unreadable(ReadError),
@@ -37,7 +37,7 @@ pub enum End {
 /// The process is held during each call, so they should be quick.
 pub trait Observer {
     /// `inherited` are the counters of a forked child. `image` is an error if it may not be read.
-    fn began(&mut self, process: i32, image: io::Result<Arc<Image>>, inherited: Option<Snapshot>);
+    fn began(&mut self, process: i32, image: io::Result<Arc<Image>>, inherited: Option<Reading>);
 
     /// A child that shared the memory of `owner` has stopped doing so, perhaps after writing its counters.
     fn returned(&mut self, child: i32, owner: i32);
@@ -274,7 +274,7 @@ impl<O: Observer> Tracer<O> {
         traced.threads.remove(&thread);
         let Some(image) = &traced.image else { return };
         if traced.threads.is_empty() || !thread.is_ending_alone() {
-            image.snapshot_at_exit(traced.threads.is_empty());
+            image.read_at_exit(traced.threads.is_empty());
         }
     }
 
@@ -315,7 +315,7 @@ impl<O: Observer> Tracer<O> {
         }
         traced.image.iter().for_each(|image| image.remove_breakpoints());
         let end = traced.image.map_or(End::Nothing, |image| match image.take_last() {
-            Some(Ok(snapshot)) => End::Read(snapshot),
+            Some(Ok(reading)) => End::Read(reading),
             Some(Err(error)) => End::Unreadable(error),
             None if image.is_instrumented() => End::Missed,
             None => End::Nothing,

@@ -37,6 +37,8 @@ pub use layout::{Layout, PROFILE_INFO_ENTRY, PULL_MANIFEST, VALUE_SITES_EXTENSIO
 pub use limits::Limits;
 pub use moment::{Moment, parse_duration};
 pub use names::{BuildAt, BuildName, Label, Labels, ProjectName, SourceName, UploadId};
+
+pub use names::SourceName as SenderName;
 pub use path::{File, FilePath, ObjectPath};
 pub use problem::{Code, FileProblem, Problem, Warning, WarningCode, failed, failed_at};
 pub use query::Query;

@@ -70,9 +70,10 @@ checked_name!(
 );
 
 checked_name!(
-    /// A runner that never clears its files.
+    /// A runner that never clears its files. The code calls it a sender, since a source is a file of
+    /// code. This is its released name, which the OpenAPI document has too.
     SourceName,
-    "a source name: use 1 to 200 bytes of text without control characters",
+    "a sender's name: use 1 to 200 bytes of text without control characters",
     is_short_text
 );
 

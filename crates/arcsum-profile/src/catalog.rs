@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::flow::{Flow, all_arcs};
 use crate::names::bytes_of_name;
 use crate::outline::{BlockOutline, outlines};
-use crate::{Shape, ValueSites};
+use crate::shape::Shape;
+use crate::value_sites::ValueSites;
 
 /// An object's number in its catalog, in order of registration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -8,9 +8,8 @@ use arcsum_model::{DiffReport, FunctionMove, FunctionName, ObjectPath};
 use crate::carry::pair_objects;
 use crate::flow::recount;
 use crate::functions::{counts_of, share};
-use crate::merge::FunctionTotal;
+use crate::merge::{Entry, FunctionTotal, ObjectTotal};
 use crate::names::function_name;
-use crate::{Entry, ObjectTotal};
 
 #[derive(Clone, Copy)]
 struct Function<'a> {

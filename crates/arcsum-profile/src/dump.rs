@@ -1,6 +1,6 @@
 //! Reads what `-fdump-ipa-profile` says of each function.
 
-use crate::demangle;
+use crate::names::demangle;
 
 /// A function that the compiler's profile pass went over.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,11 +6,11 @@ use std::collections::HashSet;
 use arcsum_format::FunctionNotes;
 use arcsum_model::FunctionInfo;
 
+use crate::catalog::Object;
 use crate::flow::all_arcs;
 use crate::health::CounterRecord;
-use crate::merge::FunctionTotal;
+use crate::merge::{Entry, FunctionTotal, ObjectTotal};
 use crate::names::function_name;
-use crate::{Entry, Object, ObjectTotal};
 
 pub(crate) fn share(counts: u128, whole: u128) -> f64 {
     counts as f64 / whole.max(1) as f64

@@ -2,7 +2,7 @@
 
 use arcsum_format::{CounterKind, Counters, SiteLayout};
 
-use crate::Object;
+use crate::catalog::Object;
 use crate::flow::Solution;
 
 /// A counter record, of a file or of a merged total.

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use arcsum_format::Producer;
 use arcsum_model::{Warning, WarningCode, grouped};
 
-use crate::{Entry, ObjectTotal};
+use crate::merge::{Entry, ObjectTotal};
 
 /// The default of `--param=hot-bb-count-fraction`.
 const DEFAULT_FRACTION: u64 = 10_000;

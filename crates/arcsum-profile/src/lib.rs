@@ -65,8 +65,9 @@ pub use released::{Batch, Increment};
 pub use render::{RenderOptions, Rendered, render, render_carried};
 pub use shape::Shape;
 pub use training::thin_training;
+pub use validate::Validation as Verdict;
 pub use validate::{
-    Accepted, Claimed, ShapeClaims, ValidUpload, Verdict, flow_warning, refuse_upload, validate,
+    Accepted, Claimed, ShapeClaims, ValidUpload, Validation, flow_warning, refuse_upload, validate,
     validate_partial,
 };
 pub use value_sites::ValueSites;

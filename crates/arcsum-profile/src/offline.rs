@@ -14,7 +14,7 @@ use crate::merge::{Entry, ObjectTotal, Profile};
 use crate::register::{parse_notes, plan_registration};
 use crate::shape::{Shape, SiteRecord};
 use crate::validate::{
-    Mismatch, ValidUpload, Verdict, check_header_checksum, newer_compiler_warning, parse_data,
+    Mismatch, ValidUpload, Validation, check_header_checksum, newer_compiler_warning, parse_data,
     refuse_upload, unreadable, validate,
 };
 
@@ -51,7 +51,7 @@ impl LocalUpload {
     pub fn read(files: &[File], catalog: Option<&Catalog>) -> Result<Self, Problem> {
         Ok(Self(match catalog {
             Some(catalog) => {
-                let Verdict { accepted, refused, warnings } =
+                let Validation { accepted, refused, warnings } =
                     validate(files, catalog, &Limits::NONE, &mut |_| None)?;
                 Checked::AgainstNotes { valid: ValidUpload::new(accepted), refused, warnings }
             }

@@ -10,9 +10,9 @@ use arcsum_model::{
 };
 use bytes::Bytes;
 
-use crate::catalog::name_key;
+use crate::catalog::{Catalog, Object, ObjectId, name_key};
 use crate::validate::{Mismatch, SEEDED_STAMP, newer_compiler_warning, unreadable_notes};
-use crate::{Catalog, Object, ObjectId, ValueSites};
+use crate::value_sites::ValueSites;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -3,10 +3,12 @@
 use arcsum_format::{CounterKind, Dialect, Producer};
 use arcsum_model::{File, FilePath, Layout, ObjectPath, Warning, WarningCode, counted, printable};
 
+use crate::carry::Retargeted;
+use crate::catalog::{Catalog, Object};
 use crate::estimate::mark_as_estimate;
 use crate::flow::Solution;
 use crate::hot_threshold::HotThreshold;
-use crate::{Catalog, Entry, Object, Retargeted};
+use crate::merge::Entry;
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

@@ -2,8 +2,8 @@
 
 use arcsum_model::{Warning, WarningCode, counted, grouped};
 
-use crate::Entry;
 use crate::functions::counts_of;
+use crate::merge::Entry;
 
 const FEW_COUNTS: u64 = 1000;
 const FEW_FUNCTIONS_ONE_IN: u64 = 20;

@@ -6,8 +6,9 @@ use std::collections::HashMap;
 use arcsum_format::{CounterKind, Notes, SiteLayout};
 use serde::{Deserialize, Serialize};
 
-use crate::merge::FunctionTotal;
-use crate::{Object, ObjectTotal, Shape};
+use crate::catalog::Object;
+use crate::merge::{FunctionTotal, ObjectTotal};
+use crate::shape::Shape;
 
 /// The kinds that belong to sites.
 pub(crate) const SITE_KINDS: [CounterKind; 6] = [

@@ -59,23 +59,23 @@ impl Budget {
         std::mem::take(&mut self.usage.lock().shortfall)
     }
 
-    pub(crate) fn account(self: &Arc<Self>, build: Option<&BuildName>) -> Account {
-        Account { budget: self.clone(), build: build.cloned(), resident: Arc::default() }
+    pub(crate) fn of_build(self: &Arc<Self>, build: Option<&BuildName>) -> BuildBudget {
+        BuildBudget { budget: self.clone(), build: build.cloned(), resident: Arc::default() }
     }
 }
 
 /// One build's use of the budget.
 #[derive(Clone)]
-pub(crate) struct Account {
+pub(crate) struct BuildBudget {
     budget: Arc<Budget>,
     build: Option<BuildName>,
     /// What the build takes just by being loaded, if this is a loaded build's account.
     resident: Arc<AtomicU64>,
 }
 
-impl Account {
+impl BuildBudget {
     pub(crate) fn empty(&self) -> Reservation {
-        Reservation { account: self.clone(), bytes: 0 }
+        Reservation { owner: self.clone(), bytes: 0 }
     }
 
     pub(crate) fn reserve(&self, bytes: u64) -> Result<Reservation> {
@@ -109,7 +109,7 @@ impl Account {
 
 /// A part of the store's memory budget, which is given back when it is dropped.
 pub struct Reservation {
-    account: Account,
+    owner: BuildBudget,
     bytes: u64,
 }
 
@@ -138,19 +138,19 @@ impl Reservation {
         self.bytes
     }
 
-    pub(crate) fn account(&self) -> &Account {
-        &self.account
+    pub(crate) fn budget(&self) -> &BuildBudget {
+        &self.owner
     }
 
     /// The larger it is, and the more its build has, the more it must leave free. So whoever has
     /// taken the memory is refused first, with no need to tell one client from another.
     pub(crate) fn add(&mut self, more: u64) -> Result<()> {
-        let (Account { budget, build, .. }, size) =
-            (&self.account, self.bytes.saturating_add(more));
+        let (BuildBudget { budget, build, .. }, size) =
+            (&self.owner, self.bytes.saturating_add(more));
         if more == 0 {
             return Ok(());
         }
-        self.account.check_possible(size)?;
+        self.owner.check_possible(size)?;
         let mut usage = budget.usage.lock();
         let of_build = usage.by_build.get(build).copied().unwrap_or(0);
         let left_for_others =
@@ -174,7 +174,7 @@ impl Reservation {
     /// For when the true size is known.
     pub(crate) fn set(&mut self, bytes: u64) {
         if bytes != self.bytes {
-            self.account.budget.usage.lock().change(&self.account.build, self.bytes, bytes);
+            self.owner.budget.usage.lock().change(&self.owner.build, self.bytes, bytes);
             self.bytes = bytes;
         }
     }

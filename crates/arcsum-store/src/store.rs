@@ -90,7 +90,7 @@ impl Store {
 
     /// An empty part of the memory budget, for what a caller holds on behalf of `build`.
     pub fn reservation(&self, build: Option<&BuildName>) -> Reservation {
-        self.builds.budget.account(build).empty()
+        self.builds.budget.of_build(build).empty()
     }
 
     /// Any call may fail with `busy` for lack of memory, having changed nothing. This then gives up

@@ -20,7 +20,7 @@ use super::refusals::{
 use crate::ledger::Relative;
 use crate::processes::{ProcessId, descendants};
 use crate::reader::living_thread;
-use crate::{Image, Ledger, Snapshot};
+use crate::{Image, Ledger, Reading};
 
 /// The helper of an `attach` that was killed takes a last reading before it lets go.
 const LONGEST_HANDOVER: Duration = Duration::from_secs(2);
@@ -44,7 +44,7 @@ pub(super) struct Attacher {
 struct Opened {
     name: String,
     image: Image,
-    snapshot: Snapshot,
+    reading: Reading,
 }
 
 impl Attacher {
@@ -93,7 +93,7 @@ impl Attacher {
                 }
             }
             let has_counters =
-                |pid: &i32| opened.get(pid).is_some_and(|it| it.snapshot.objects() > 0);
+                |pid: &i32| opened.get(pid).is_some_and(|it| it.reading.objects() > 0);
             if let Some(named) =
                 opened.get(&pid).filter(|_| !has_counters(&pid) && !family.iter().any(has_counters))
             {
@@ -111,15 +111,15 @@ impl Attacher {
     fn take(
         &mut self,
         pid: i32,
-        Opened { name, image, snapshot }: Opened,
+        Opened { name, image, reading }: Opened,
     ) -> Result<Option<Program>> {
         let Some(mut account) = self.places.account_of(pid) else { return Ok(None) };
         let (mut ledger, mut losses) = (Ledger::default(), Vec::new());
-        if snapshot.objects() > 0 {
+        if reading.objects() > 0 {
             self.locks.push(account.lock()?);
             ledger = account.open()?;
             if ledger.is_empty()
-                && let Some(inheriting) = self.less_inherited(pid, snapshot)
+                && let Some(inheriting) = self.less_inherited(pid, reading)
             {
                 (ledger, losses) = (inheriting, vec![Cause::ForkedEarlier]);
             }
@@ -136,7 +136,7 @@ impl Attacher {
     }
 
     /// `None` unless the process still has counts from before it was forked, that another has too.
-    fn less_inherited(&self, pid: i32, snapshot: Snapshot) -> Option<Ledger> {
+    fn less_inherited(&self, pid: i32, reading: Reading) -> Option<Ledger> {
         let own = stat_of(pid).filter(|stat| stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0)?;
         // Only an `exec` moves the stack.
         let is_related =
@@ -145,7 +145,7 @@ impl Attacher {
             true => (own.ppid, Relative::Parent),
             false => (self.taken.iter().copied().find(is_related)?, Relative::Sibling),
         };
-        Ledger::of_forked(snapshot, &read(&Image::open(other).ok()?, "").ok()?, relative)
+        Ledger::of_forked(reading, &read(&Image::open(other).ok()?, "").ok()?, relative)
     }
 }
 
@@ -153,11 +153,11 @@ fn stat_of(pid: i32) -> Option<Stat> {
     Process::new(living_thread(pid)).and_then(|thread| thread.stat()).ok()
 }
 
-fn read(image: &Image, name: &str) -> Result<Snapshot> {
+fn read(image: &Image, name: &str) -> Result<Reading> {
     let not_read = || failed(format!("read {name}"));
     for _ in 0..MOST_TRIES {
-        match image.snapshot().map_err(not_read())? {
-            Some(snapshot) => return Ok(snapshot),
+        match image.reading().map_err(not_read())? {
+            Some(reading) => return Ok(reading),
             None => std::thread::sleep(RETRY_AFTER),
         }
     }
@@ -190,7 +190,7 @@ fn open(pid: i32) -> Result<Opened> {
             "give that `run` the option --every instead",
         ));
     }
-    Ok(Opened { snapshot: read(&image, &name)?, name, image })
+    Ok(Opened { reading: read(&image, &name)?, name, image })
 }
 
 /// One that cannot be read is named in a warning, and keeps no other from counting.
@@ -211,8 +211,8 @@ fn open_descendant(pid: i32) -> Option<Opened> {
     }
 }
 
-fn why_no_counters(pid: i32, Opened { name, snapshot, .. }: &Opened) -> Problem {
-    match (check_runtime(pid), snapshot.unsupported()) {
+fn why_no_counters(pid: i32, Opened { name, reading, .. }: &Opened) -> Problem {
+    match (check_runtime(pid), reading.unsupported()) {
         (Err(problem), _) => problem,
         (_, Some(compiler)) => unsupported(pid, &format!("was compiled by {compiler}")),
         _ => Problem::new(

@@ -26,7 +26,7 @@ use super::recorder::{Event, Program, Recorder, tell};
 use super::refusals::{check_not_traced, check_runtime, name_of_process, not_permitted};
 use super::starter::WAITING;
 use crate::processes::{ProcessId, own_pid};
-use crate::{End, Image, Ledger, Observer, Snapshot, Tracer};
+use crate::{End, Image, Ledger, Observer, Reading, Tracer};
 
 /// Each may hold a copy of a program's counters.
 const MOST_EVENTS: usize = 64;
@@ -62,7 +62,7 @@ impl Relay {
 }
 
 impl Observer for Relay {
-    fn began(&mut self, pid: i32, image: io::Result<Arc<Image>>, inherited: Option<Snapshot>) {
+    fn began(&mut self, pid: i32, image: io::Result<Arc<Image>>, inherited: Option<Reading>) {
         if self.starter.take_if(|starter| *starter == pid).is_some() {
             let report = check_runtime(pid)
                 .map_or_else(|problem| Report::Refused(problem.into()), |()| Report::Started);

@@ -188,8 +188,8 @@ impl Recorder {
             program.account.take(&directory)?;
         }
         let (counted, written) = program.account.written()?;
-        let snapshot = match image.snapshot() {
-            Ok(Some(snapshot)) => snapshot,
+        let reading = match image.reading() {
+            Ok(Some(reading)) => reading,
             Ok(None) => return Ok(false),
             Err(ReadError::Ended) => return Ok(true),
             // Its end will show whether anything is lost.
@@ -205,7 +205,7 @@ impl Recorder {
             return Ok(false);
         }
         let before = program.ledger.clone();
-        let Some(new) = program.ledger.update(snapshot, written) else { return Ok(false) };
+        let Some(new) = program.ledger.update(reading, written) else { return Ok(false) };
         let (mut batch, mut causes) = self.look_over(new, &program.name);
         batch.note.lost |= !program.losses.is_empty();
         let account = &mut program.account;
@@ -235,14 +235,14 @@ impl Recorder {
 
     fn record_end(&mut self, mut program: Program, end: End) -> Result<Vec<Cause>> {
         let (counted, written) = program.account.written()?;
-        let (snapshot, unseen) = match end {
-            End::Read(snapshot) => (Some(snapshot), None),
+        let (reading, unseen) = match end {
+            End::Read(reading) => (Some(reading), None),
             End::Missed if written.is_empty() => (None, Some(Cause::MissedEnd)),
             End::Unreadable(error) if written.is_empty() => (None, Some(Cause::Unreadable(error))),
             _ => (None, None),
         };
         let (mut batch, mut causes) =
-            self.look_over(program.ledger.close(snapshot, written), &program.name);
+            self.look_over(program.ledger.close(reading, written), &program.name);
         causes.extend(unseen.into_iter().chain(program.losses));
         batch.note.lost = !causes.is_empty();
         program.account.record(None, counted, batch).map(|()| causes)

@@ -7,7 +7,7 @@ use arcsum_format::CounterKind;
 
 use super::Ledger;
 use crate::counts::{Counts, Function, Record};
-use crate::snapshot::Snapshot;
+use crate::reading::Reading;
 
 /// GCC derives a function's ident from its name.
 const MAIN: u32 = 108_032_747;
@@ -36,12 +36,12 @@ fn first_call(function: &Function) -> i64 {
     counters(function, CounterKind::TimeProfiler).first().copied().unwrap_or(0)
 }
 
-fn same_object<'a>(snapshot: &'a Snapshot, object: &Counts) -> Option<&'a Counts> {
-    let mut all = snapshot.modules.iter().flat_map(|module| module.counts());
+fn same_object<'a>(reading: &'a Reading, object: &Counts) -> Option<&'a Counts> {
+    let mut all = reading.modules.iter().flat_map(|module| module.counts());
     all.find(|other| other.header == object.header)
 }
 
-fn has_start_of(child: &Snapshot, other: &Snapshot, relative: Relative) -> bool {
+fn has_start_of(child: &Reading, other: &Reading, relative: Relative) -> bool {
     let mut twins = Vec::new();
     for own in child.modules.iter().flat_map(|module| module.counts()) {
         let others =
@@ -89,8 +89,8 @@ impl Ledger {
     /// `None` if the child's counters were cleared at the fork. Otherwise, what it shares with `other`
     /// is taken to be from before the fork. That counts nothing twice, and loses what both have done since.
     pub(crate) fn of_forked(
-        mut child: Snapshot,
-        other: &Snapshot,
+        mut child: Reading,
+        other: &Reading,
         relative: Relative,
     ) -> Option<Self> {
         if !has_start_of(&child, other, relative) {

@@ -2,7 +2,7 @@
 //!
 //! An object's counts are the files that the runtime has written, and then its memory unless that
 //! was written too. The first of these goes on from the counters as they were last seen. Where a
-//! snapshot has a running total, that alone counts.
+//! reading has a running total, that alone counts.
 
 mod forked;
 mod row;
@@ -18,7 +18,7 @@ pub(crate) use self::forked::Relative;
 use self::row::{Dump, Found, Row};
 pub use self::stored::StoredLedger;
 use crate::counts::{Counts, Movement};
-use crate::snapshot::{Snapshot, base_name};
+use crate::reading::{Reading, base_name};
 
 /// A file that the process's runtime wrote.
 pub struct Written {
@@ -60,7 +60,7 @@ pub struct NewCounts {
 #[derive(Clone, Default)]
 pub struct Ledger {
     rows: Vec<Row>,
-    /// How many of a snapshot's gaps have been passed on.
+    /// How many of a reading's gaps have been passed on.
     known_gaps: usize,
 }
 
@@ -71,9 +71,9 @@ fn key(stamp: u32, name: &[u8]) -> (u32, Vec<u8>) {
 
 impl Ledger {
     /// For a forked child, whose counters start as a copy of its parent's.
-    pub fn inheriting(snapshot: Snapshot) -> Self {
+    pub fn inheriting(reading: Reading) -> Self {
         let mut ledger = Self::default();
-        let found = ledger.sort_out(snapshot, Vec::new(), &mut NewCounts::default());
+        let found = ledger.sort_out(reading, Vec::new(), &mut NewCounts::default());
         ledger.rows.iter_mut().zip(found).for_each(|(row, found)| row.inherit(found));
         ledger
     }
@@ -84,9 +84,9 @@ impl Ledger {
 
     /// `written` is all since the last call that had a result, oldest first. It is `None` if the
     /// runtime is half way through writing them.
-    pub fn update(&mut self, snapshot: Snapshot, written: Vec<Written>) -> Option<NewCounts> {
-        let (mut new, gaps) = (NewCounts::default(), snapshot.gaps.len());
-        let found = self.sort_out(snapshot, written, &mut new);
+    pub fn update(&mut self, reading: Reading, written: Vec<Written>) -> Option<NewCounts> {
+        let (mut new, gaps) = (NewCounts::default(), reading.gaps.len());
+        let found = self.sort_out(reading, written, &mut new);
         let is_half_way = found.iter().any(|found| found.is_in_unfinished_dump)
             || new.doubts.contains(&Gap::CutFile);
         if is_half_way {
@@ -97,23 +97,23 @@ impl Ledger {
     }
 
     /// For the end of the program, whose memory may not have been seen then.
-    pub fn close(mut self, snapshot: Option<Snapshot>, written: Vec<Written>) -> NewCounts {
-        let (has_memory, mut new) = (snapshot.is_some(), NewCounts::default());
-        let found = self.sort_out(snapshot.unwrap_or_default(), written, &mut new);
+    pub fn close(mut self, reading: Option<Reading>, written: Vec<Written>) -> NewCounts {
+        let (has_memory, mut new) = (reading.is_some(), NewCounts::default());
+        let found = self.sort_out(reading.unwrap_or_default(), written, &mut new);
         self.take_new(found, has_memory, new)
     }
 
     /// What there is of each row. Files of objects that were never seen go straight into `new`.
     fn sort_out(
         &mut self,
-        snapshot: Snapshot,
+        reading: Reading,
         written: Vec<Written>,
         new: &mut NewCounts,
     ) -> Vec<Found> {
-        new.unsupported = snapshot.unsupported;
+        new.unsupported = reading.unsupported;
         // Until something has been counted, a reset discards what the program means it to.
         let has_counted = self.rows.iter().any(|row| row.is_counted);
-        let gaps = snapshot.gaps.into_iter().skip(self.known_gaps);
+        let gaps = reading.gaps.into_iter().skip(self.known_gaps);
         new.doubts.extend(gaps.filter(|&gap| has_counted || gap != Gap::Reset));
         let mut by_key = HashMap::<_, Vec<_>>::new();
         for (number, row) in self.rows.iter().enumerate() {
@@ -121,7 +121,7 @@ impl Ledger {
         }
         let mut found: Vec<_> = self.rows.iter().map(|_| Found::default()).collect();
         let mut dump_orders = Vec::new();
-        for module in snapshot.modules {
+        for module in reading.modules {
             let mut order = Vec::<usize>::new();
             for object in module.objects {
                 let stamp = object.counts.header.stamp;

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use bytes::Bytes;
 
 use crate::counts::{Counts, Movement};
-use crate::snapshot::Content;
+use crate::reading::Content;
 
 #[derive(Clone)]
 pub(super) struct Row {

@@ -8,7 +8,7 @@ use super::threads::Hit;
 use super::{Dump, Moment, Watch};
 use crate::error::{ReadError, Result};
 use crate::modules::ModuleId;
-use crate::reader::Reading;
+use crate::reader::ModuleReading;
 use crate::tracee::Thread;
 
 impl Watch {
@@ -44,14 +44,14 @@ impl Watch {
         Ok(())
     }
 
-    fn read_module(&mut self, module: ModuleId) -> Result<Reading> {
+    fn read_module(&mut self, module: ModuleId) -> Result<ModuleReading> {
         self.reader.survey(|survey| survey.read(|id| id == module)?.pop().ok_or(ReadError::Damaged))
     }
 
     /// A reset may follow, or a dump.
     fn chain_begun(&mut self, thread: Thread) -> Result<()> {
         self.dumps.remove(&thread);
-        self.snapshot(Moment::Held)?;
+        self.reading(Moment::Held)?;
         self.has_chain_begun = true;
         if self.functions.fdopen.is_none() {
             let first = self.reader.survey(|survey| {

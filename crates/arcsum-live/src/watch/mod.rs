@@ -20,8 +20,8 @@ use crate::descriptors::Root;
 use crate::error::Result;
 use crate::ledger::Gap;
 use crate::modules::ModuleId;
-use crate::reader::{Reader, Reading};
-use crate::snapshot::{ModuleCounts, Snapshot};
+use crate::reader::{ModuleReading, Reader};
+use crate::reading::{ModuleCounts, Reading};
 use crate::totals::Totals;
 use crate::tracee::Thread;
 
@@ -111,7 +111,7 @@ impl Watch {
         threads: &[Thread],
         parent: Option<&Self>,
         watches_resets: bool,
-    ) -> Option<Snapshot> {
+    ) -> Option<Reading> {
         self.watches_resets = watches_resets;
         threads.iter().for_each(|&thread| self.threads.expect(thread));
         self.functions = parent.map(|parent| parent.functions).unwrap_or_default();
@@ -119,12 +119,12 @@ impl Watch {
             self.fail(error);
         }
         self.aim_all();
-        let snapshot = self.snapshot(Moment::Held).ok().flatten();
+        let reading = self.reading(Moment::Held).ok().flatten();
         self.totals.begin();
         let has_missed_start =
             self.is_watching() && parent.is_none() && self.reader.has_data_file_open();
         self.totals.gaps.extend(has_missed_start.then_some(Gap::Merged));
-        snapshot
+        reading
     }
 
     fn wait_for_entry(&mut self) {
@@ -223,7 +223,7 @@ impl Watch {
     }
 
     /// `None` if it is running, and in the middle of a dump or a reset.
-    pub(crate) fn snapshot(&mut self, moment: Moment) -> Result<Option<Snapshot>> {
+    pub(crate) fn reading(&mut self, moment: Moment) -> Result<Option<Reading>> {
         let may_dump_unseen = moment == Moment::Running && !self.is_watching();
         let is_stale = |since: Instant| {
             since.elapsed() > LONGEST_START_OF_DUMP && !self.reader.has_data_file_open()
@@ -256,10 +256,10 @@ impl Watch {
             without_total.extend(self.take_in(reading));
         }
         let modules = self.totals.present().chain(without_total).collect();
-        Ok(Some(Snapshot { modules, unsupported, gaps: self.totals.gaps.clone() }))
+        Ok(Some(Reading { modules, unsupported, gaps: self.totals.gaps.clone() }))
     }
 
-    fn is_changing(&mut self, readings: &[Reading], may_dump_unseen: bool) -> bool {
+    fn is_changing(&mut self, readings: &[ModuleReading], may_dump_unseen: bool) -> bool {
         let mut in_chain =
             readings.iter().filter(|it| it.root.is_some_and(|root| self.chain.contains(&root)));
         let is_resetting =
@@ -270,7 +270,10 @@ impl Watch {
     }
 
     /// Gives the counters back if no total is kept of them.
-    fn take_in(&mut self, Reading { id, root, counts }: Reading) -> Option<ModuleCounts> {
+    fn take_in(
+        &mut self,
+        ModuleReading { id, root, counts }: ModuleReading,
+    ) -> Option<ModuleCounts> {
         match self.dumps.values().find(|dump| dump.module == id) {
             Some(Dump { has_merged: true, .. }) => self.totals.see_merged(id, counts),
             // Some of its files may be missing or cut short, so the total stands for them all.

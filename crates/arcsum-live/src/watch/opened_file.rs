@@ -10,7 +10,7 @@ use crate::descriptors::Root;
 use crate::error::Result;
 use crate::modules::ModuleId;
 use crate::reader::{Instrumented, Survey};
-use crate::snapshot::base_name;
+use crate::reading::base_name;
 use crate::tracee::Thread;
 
 /// A data file that the runtime has locked, and is about to read.

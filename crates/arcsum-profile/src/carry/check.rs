@@ -5,11 +5,11 @@ use arcsum_model::{Carry, CheckReport, FunctionCheck, PooledBuild, Problem};
 use super::gathered::GatheredFunction;
 use super::options::CarryOptions;
 use super::pool::Pool;
+use crate::catalog::Catalog;
 use crate::functions::share;
-use crate::merge::FunctionSum;
+use crate::merge::{Entry, FunctionSum, Profile};
 use crate::names::function_name;
 use crate::training::Training;
-use crate::{Catalog, Entry, Profile};
 
 /// Says, for each function of `new`, what becomes of its profile without inference.
 pub fn check(old: &[Entry<'_>], new: &Catalog) -> Result<CheckReport, Problem> {

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use arcsum_format::ByteOrder;
 
-use crate::ValueSites;
 use crate::merge::{FunctionSum, SummaryTotal};
-use crate::value_sites::SiteSizes;
+use crate::value_sites::{SiteSizes, ValueSites};
 
 #[derive(Clone, Default)]
 pub(super) struct GatheredFunction {

@@ -9,13 +9,13 @@ use super::gathered::{GatheredCounts, GatheredFunction};
 use super::matching::{Match, Place};
 use super::options::CarryOptions;
 use super::sources::functions_of;
+use crate::catalog::Object;
 use crate::flow::{has_same_tree, recount};
 use crate::functions::{RanElsewhere, counts_of};
 use crate::infer::{FunctionOf, infer};
-use crate::merge::FunctionTotal;
+use crate::merge::{Entry, FunctionTotal, ObjectTotal};
 use crate::validate::SEEDED_STAMP;
-use crate::value_sites::{SiteSizes, site_sizes};
-use crate::{Entry, Object, ObjectTotal, ValueSites};
+use crate::value_sites::{SiteSizes, ValueSites, site_sizes};
 
 /// What became of an old function's counts. If it has several successors, the best holds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +23,7 @@ pub(super) enum Fate {
     Gone,
     Changed,
     Inferred,
-    Kept,
+    Matched,
 }
 
 pub(super) struct Giver<'a> {
@@ -160,7 +160,7 @@ impl<'a> Giver<'a> {
         let counts = total.map_or(0, FunctionTotal::exact_counts);
         gathered.offered += counts;
         let (arcs, fate) = match recount(counters, old, new) {
-            Some(arcs) => (arcs, Fate::Kept),
+            Some(arcs) => (arcs, Fate::Matched),
             None => {
                 gathered.has_changed_version = true;
                 let may_infer = self.options.infers
@@ -176,7 +176,7 @@ impl<'a> Giver<'a> {
                 (Cow::Owned(arcs), Fate::Inferred)
             }
         };
-        gathered.has_unchanged_version |= fate == Fate::Kept;
+        gathered.has_unchanged_version |= fate == Fate::Matched;
         gathered.is_inferred |= fate == Fate::Inferred;
         let Some(total) = total else { return fate };
 
@@ -195,7 +195,7 @@ impl<'a> Giver<'a> {
         let has_values = total.records().any(|record| record.kind == CounterKind::TimeProfiler);
         let has_known_sites = known.is_none_or(|known| known == site_sizes(total));
         gathered.has_other_sites |= has_values && !has_known_sites;
-        if fate == Fate::Kept && has_values && has_known_sites {
+        if fate == Fate::Matched && has_values && has_known_sites {
             let callee =
                 |ident| *nearby.get(&ident).or_else(|| self.idents.get(&ident)).unwrap_or(&ident);
             sum.add_values(total, to.object.notes().dialect.site_layout(), callee);

@@ -23,7 +23,7 @@ pub(super) struct Losses {
     gone: Tally,
     changed: Tally,
     inferred: Tally,
-    kept: Tally,
+    matched: Tally,
 }
 
 impl Losses {
@@ -32,7 +32,7 @@ impl Losses {
             Fate::Gone => &mut self.gone,
             Fate::Changed => &mut self.changed,
             Fate::Inferred => &mut self.inferred,
-            Fate::Kept => &mut self.kept,
+            Fate::Matched => &mut self.matched,
         };
         tally.has_any = true;
         tally.counts += counts;
@@ -45,11 +45,11 @@ impl Losses {
     }
 
     pub(super) fn whole(&self) -> u128 {
-        self.gone.counts + self.changed.counts + self.inferred.counts + self.kept.counts
+        self.gone.counts + self.changed.counts + self.inferred.counts + self.matched.counts
     }
 
     pub(super) fn matched_share(&self) -> f64 {
-        share(self.kept.counts, self.whole())
+        share(self.matched.counts, self.whole())
     }
 
     pub(super) fn inferred_share(&self) -> f64 {
@@ -84,7 +84,7 @@ impl Losses {
         if !causes.is_empty() {
             let detail = format!(
                 "{} of the counts carry over as they are; {}.{} `arcsum check` lists the functions",
-                part(&self.kept),
+                part(&self.matched),
                 causes.join(", and "),
                 self.likely_cause()
             );
@@ -109,7 +109,7 @@ impl Losses {
         let changed = self.changed.functions + self.inferred.functions;
         if 2 * self.gone.counts > self.whole() {
             " Check that these are builds of the same program, and that the notes of all of it were given."
-        } else if changed >= TOO_MANY_FOR_EDITS && changed > self.kept.functions / 2 {
+        } else if changed >= TOO_MANY_FOR_EDITS && changed > self.matched.functions / 2 {
             " So many changes suggest other compiler options, such as -O, -D or -fPIC, or another compiler version."
         } else {
             ""

@@ -7,7 +7,7 @@ use arcsum_format::FunctionNotes;
 use super::pairing::pair_objects;
 use super::sources::{SourceId, Sources, functions_of, is_telling};
 use crate::flow::has_same_graph;
-use crate::{Entry, ObjectTotal};
+use crate::merge::{Entry, ObjectTotal};
 
 /// A function, by its object's number and its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

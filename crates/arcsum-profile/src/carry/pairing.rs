@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use arcsum_format::FunctionNotes;
 
 use super::sources::functions_of;
-use crate::Entry;
 use crate::catalog::name_key;
+use crate::merge::Entry;
 use crate::validate::suffix_score;
 
 /// A name in more objects than this, such as `main` or an inline function, says nothing.

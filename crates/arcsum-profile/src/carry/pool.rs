@@ -10,9 +10,10 @@ use super::giving::{Fate, Giver, Receiver};
 use super::losses::Losses;
 use super::matching::{Place, match_functions};
 use super::options::CarryOptions;
+use crate::catalog::{Catalog, ObjectId};
 use crate::functions::share;
-use crate::merge::FunctionTotal;
-use crate::{Catalog, Entry, ObjectId, Profile, ValueSites};
+use crate::merge::{Entry, FunctionTotal, Profile};
+use crate::value_sites::ValueSites;
 
 /// Old builds go in one at a time, oldest first, and none need be kept.
 pub struct Pool<'a> {

@@ -8,9 +8,11 @@ use arcsum_model::{PooledBuild, Problem, Warning, WarningCode, counted};
 use super::gathered::{GatheredCounts, GatheredFunction, GatheredObject};
 use super::options::CarryOptions;
 use super::pool::Pool;
-use crate::merge::{CarriedFunction, SummaryTotal};
+use crate::catalog::{Catalog, Object, ObjectId};
+use crate::merge::{CarriedFunction, Entry, ObjectTotal, Profile, SummaryTotal};
 use crate::names::demangle;
-use crate::{Catalog, Entry, Object, ObjectId, ObjectTotal, Profile, Shape, ValueSites};
+use crate::shape::Shape;
+use crate::value_sites::ValueSites;
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

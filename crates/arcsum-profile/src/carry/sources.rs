@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use arcsum_format::FunctionNotes;
 
-use crate::Entry;
+use crate::merge::Entry;
 
 /// A source file's number among those of its build.
 pub(super) type SourceId = usize;

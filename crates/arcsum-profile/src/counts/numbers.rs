@@ -1,7 +1,7 @@
 //! How a file's counters are written as bytes, in memory and in the journal alike. This is a stored
 //! format, which `migrations/README.md` describes, so nothing here may change its meaning.
 
-use arcsum_format::{CounterKind, Counters, DataFile, DataLayout, PlacedRecord, SiteLayout};
+use arcsum_format::{CounterKind, Counters, DataFile, DataLayout, FileRecord, SiteLayout};
 use bytes::Bytes;
 
 /// A record's head is one number: the step to its function, then its place, then a flag.
@@ -72,7 +72,7 @@ impl Writer {
         self.bytes.push(value as u8);
     }
 
-    fn head(&mut self, record: PlacedRecord<'_>, is_zero: bool) {
+    fn head(&mut self, record: FileRecord<'_>, is_zero: bool) {
         let step =
             (record.function - std::mem::replace(&mut self.function, record.function)) as u64;
         self.number(step << STEP_SHIFT | (record.place as u64) << PLACE_SHIFT | u64::from(is_zero));

@@ -2,7 +2,7 @@
 
 use arcsum_format::FunctionNotes;
 
-use crate::Object;
+use crate::catalog::Object;
 use crate::outline::{BlockOutline, mix, step};
 
 pub(super) const ENTRY: usize = 0;

@@ -9,7 +9,7 @@ mod targets;
 use self::align::{align, align_from_end};
 use self::graph::Graph;
 use self::targets::{LARGEST_COUNT, Targets};
-use crate::Object;
+use crate::catalog::Object;
 use crate::flow::all_arcs;
 
 /// A wrong profile is slower than none. These are parts of the function's old counts: the most that

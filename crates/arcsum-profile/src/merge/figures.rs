@@ -2,7 +2,7 @@
 
 use super::cached::{Figures, Health};
 use super::object::ObjectTotal;
-use crate::Object;
+use crate::catalog::Object;
 use crate::flow::Solution;
 use crate::health::is_consistent;
 

@@ -5,9 +5,10 @@ use arcsum_model::{Code, FileProblem};
 
 use super::against_notes::check_functions;
 use super::{Accepted, Mismatch};
+use crate::catalog::{Catalog, ObjectId};
 use crate::counts::FileCounts;
 use crate::names::demangle;
-use crate::{Catalog, ObjectId, Shape};
+use crate::shape::Shape;
 
 /// Checks one upload's files against the shapes that are fixed, and collects those that it fixes.
 #[derive(Debug, Default)]

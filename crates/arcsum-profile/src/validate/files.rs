@@ -9,11 +9,11 @@ use bytes::Bytes;
 
 use super::matching;
 use super::messages::{Mismatch, newer_compiler_warning, unreadable};
-use crate::catalog::Fit;
+use crate::catalog::{Catalog, Fit, ObjectId};
 use crate::flow::Solution;
 use crate::health::is_consistent;
 use crate::names::demangle;
-use crate::{Catalog, ObjectId, Shape};
+use crate::shape::Shape;
 
 /// A file that agrees with the notes of its object.
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ pub(super) struct FileCheck {
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Verdict {
+pub struct Validation {
     /// In the order in which they are to be merged.
     pub accepted: Vec<Accepted>,
     pub refused: Vec<FileProblem>,
@@ -49,16 +49,16 @@ pub fn validate(
     catalog: &Catalog,
     limits: &Limits,
     owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
-) -> Result<Verdict, Problem> {
-    let verdict = validate_partial(files, catalog, limits, owner_of_stamp)?;
-    match verdict.refused.iter().find(|file| file.code == Code::LimitExceeded) {
+) -> Result<Validation, Problem> {
+    let validation = validate_partial(files, catalog, limits, owner_of_stamp)?;
+    match validation.refused.iter().find(|file| file.code == Code::LimitExceeded) {
         Some(file) => Err(Problem::new(
             Code::LimitExceeded,
             format!("{}: {}", file.path, file.detail),
             "leave the file out with --partial (partial=true); if it is sound, raise the server's --max-counters",
         )
-        .with_files(verdict.refused)),
-        None => Ok(verdict),
+        .with_files(validation.refused)),
+        None => Ok(validation),
     }
 }
 
@@ -69,36 +69,36 @@ pub fn validate_partial(
     catalog: &Catalog,
     limits: &Limits,
     owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
-) -> Result<Verdict, Problem> {
-    let mut verdict = Verdict::default();
-    let mut judge =
-        Judge { catalog, limits, owner_of_stamp, parts_seen: 0, solution: Solution::default() };
+) -> Result<Validation, Problem> {
+    let mut validation = Validation::default();
+    let mut validator =
+        Validator { catalog, limits, owner_of_stamp, parts_seen: 0, solution: Solution::default() };
     let mut counters = 0_u64;
-    verdict.accepted.reserve(files.len());
+    validation.accepted.reserve(files.len());
     for file in files.iter().filter(|file| !DataFile::is_only_clangs_summary(&file.bytes)) {
-        let before = verdict.accepted.len();
-        if let Err(mismatch) = judge.file(file, &mut verdict.accepted) {
-            verdict.accepted.truncate(before);
-            verdict.refused.push(mismatch.about(&file.path));
+        let before = validation.accepted.len();
+        if let Err(mismatch) = validator.file(file, &mut validation.accepted) {
+            validation.accepted.truncate(before);
+            validation.refused.push(mismatch.about(&file.path));
         }
-        for part in &verdict.accepted[before..] {
+        for part in &validation.accepted[before..] {
             counters = counters.saturating_add(part.data.claimed_counters());
         }
         if counters > limits.counters {
             let what = format!("the number of counters claimed, up to {},", file.path);
             return Err(Problem::over_limit(what, limits.counters, "max-counters"));
         }
-        if judge.parts_seen > limits.files {
+        if validator.parts_seen > limits.files {
             return Err(Problem::over_limit("the number of files", limits.files, "max-files"));
         }
     }
-    verdict.warnings.extend(newer_compiler_warning(
-        verdict.accepted.iter().map(|file| file.data.header().dialect),
+    validation.warnings.extend(newer_compiler_warning(
+        validation.accepted.iter().map(|file| file.data.header().dialect),
     ));
-    Ok(verdict)
+    Ok(validation)
 }
 
-struct Judge<'a> {
+struct Validator<'a> {
     catalog: &'a Catalog,
     limits: &'a Limits,
     owner_of_stamp: &'a mut dyn FnMut(u32) -> Option<BuildName>,
@@ -107,7 +107,7 @@ struct Judge<'a> {
     solution: Solution,
 }
 
-impl Judge<'_> {
+impl Validator<'_> {
     /// A stream stands or falls as one file, so that `--remove` can treat it as one.
     fn file(&mut self, file: &File, parts: &mut Vec<Accepted>) -> Result<(), Mismatch> {
         if !is_stream(&file.bytes) {

@@ -7,8 +7,7 @@ use arcsum_model::{BuildName, Code, FilePath, ObjectPath};
 
 use super::Mismatch;
 use super::against_notes::{check_dialect, check_functions, check_whole};
-use crate::catalog::{Fit, name_key};
-use crate::{Catalog, Object, ObjectId};
+use crate::catalog::{Catalog, Fit, Object, ObjectId, name_key};
 
 /// What any `-frandom-seed` makes of the stamp, so it identifies nothing.
 pub(crate) const SEEDED_STAMP: u32 = u32::MAX;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arcsum_model::{FilePath, FileProblem, Warning};
 
 use super::claims::ShapeClaims;
-use super::verdict::{Accepted, FileCheck, warn_of_flows};
+use super::files::{Accepted, FileCheck, warn_of_flows};
 use crate::catalog::{Catalog, ObjectId};
 use crate::counts::{Counts, FileCounts};
 use crate::shape::Shape;

@@ -256,14 +256,14 @@ fn a_newer_gcc_is_read_with_a_warning() {
     let word = u32::from_be_bytes(*b"B81*");
     let (catalog, warnings) =
         Catalog::from_files(&[file("common.gcno", patched(&set.notes[2].bytes, 4, word))]).unwrap();
-    let verdict = validate(
+    let validation = validate(
         &[file("common.gcda", patched(&common(&set), 4, word))],
         &catalog,
         &Limits::NONE,
         &mut |_| None,
     )
     .unwrap();
-    assert_eq!((verdict.accepted.len(), &verdict.warnings), (1, &warnings));
+    assert_eq!((validation.accepted.len(), &validation.warnings), (1, &warnings));
     assert!(
         warnings[0].code == WarningCode::NewerCompiler && warnings[0].detail.contains("GCC 18.1")
     );
@@ -369,9 +369,9 @@ fn notes_cut_anywhere_are_refused_or_can_be_completed() {
             for (function, real) in cut.functions.iter().zip(&notes.functions) {
                 assert_eq!(function.arcs, real.arcs, "{name}: a cut graph was taken, at {length}");
             }
-            let verdict =
+            let validation =
                 validate(&[file("common.gcda", &data[..])], &catalog, &Limits::NONE, &mut |_| None);
-            for problem in verdict.unwrap().refused {
+            for problem in validation.unwrap().refused {
                 assert!(
                     problem.detail.contains("registered cut short"),
                     "{name} at {length}: {problem:?}"

@@ -119,10 +119,10 @@ fn a_weight_equals_repeating_the_upload() {
 }
 
 fn batch(files: &[File], catalog: &Catalog) -> Batch {
-    let verdict =
+    let validation =
         arcsum_profile::validate(files, catalog, &arcsum_model::Limits::NONE, &mut |_| None)
             .unwrap();
-    Batch::new(verdict.accepted.into_iter().map(|file| (file.object, file.data)))
+    Batch::new(validation.accepted.into_iter().map(|file| (file.object, file.data)))
 }
 
 #[test]

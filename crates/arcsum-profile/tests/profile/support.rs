@@ -56,8 +56,8 @@ impl Set {
 
     pub(crate) fn batches(&self) -> Vec<Batch> {
         let batch = |run: &Vec<File>| {
-            let verdict = validate(run, &self.catalog, &Limits::NONE, &mut |_| None).unwrap();
-            Batch::new(verdict.accepted.into_iter().map(|file| (file.object, file.data)))
+            let validation = validate(run, &self.catalog, &Limits::NONE, &mut |_| None).unwrap();
+            Batch::new(validation.accepted.into_iter().map(|file| (file.object, file.data)))
         };
         self.runs.iter().map(batch).collect()
     }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{
-    BuildName, Labels, Role, SourceName, Timestamp, UploadId, UploadParams, Wanted, failed,
+    BuildName, Labels, Role, SenderName, Timestamp, UploadId, UploadParams, Wanted, failed,
     failed_at, pack_data,
 };
 use arcsum_live::no_links;
@@ -29,7 +29,7 @@ pub struct Push {
     pub labels: Labels,
     pub partial: bool,
     pub remove: bool,
-    pub cumulative: Option<SourceName>,
+    pub cumulative: Option<SenderName>,
     pub allow_pulled: bool,
 }
 

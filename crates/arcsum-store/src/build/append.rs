@@ -5,7 +5,7 @@ use bytes::Bytes;
 use parking_lot::RwLockReadGuard;
 
 use super::loaded::Build;
-use crate::budget::Account;
+use crate::budget::BuildBudget;
 use crate::cache::LargeValues;
 use crate::error::Result;
 use crate::fold::Filter;
@@ -50,8 +50,8 @@ impl Locked<'_> {
         self.build.index.read()
     }
 
-    pub(crate) fn account(&self) -> &Account {
-        &self.build.account
+    pub(crate) fn budget(&self) -> &BuildBudget {
+        &self.build.budget
     }
 
     /// Returns once the records are durable.
@@ -68,7 +68,7 @@ impl Locked<'_> {
                 &record.meta,
                 bytes.fingerprint(),
                 payload,
-                &build.account,
+                &build.budget,
             )?);
             raw.push(bytes);
         }
@@ -96,7 +96,7 @@ impl Build {
             return Ok(());
         }
         if reached + 1 < first || reached == 0 {
-            if self.duty.lock().is_anothers {
+            if self.folding_claim.lock().is_anothers {
                 return Ok(());
             }
             // Another thread may have moved the index on, or a compacted total may end later.

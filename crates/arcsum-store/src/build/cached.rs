@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::view::View;
 use crate::budget::Reservation;
-use crate::fold::{LiveSums, SelectedFold};
+use crate::fold::{SelectedFold, SenderStacks};
 
 /// Each holds a whole profile.
 const MOST_SELECTIONS: usize = 4;
@@ -41,26 +41,26 @@ impl Views {
 
 /// The fold of a selection that has come furthest.
 #[derive(Default)]
-pub(super) struct KeptFold {
+pub(super) struct CachedFold {
     pub(super) fold: Option<SelectedFold>,
-    pub(super) live_sums: LiveSums,
+    pub(super) sender_stacks: SenderStacks,
     pub(super) memory: Option<Reservation>,
 }
 
-pub(super) type FoldSlot = Arc<Mutex<KeptFold>>;
+pub(super) type FoldSlot = Arc<Mutex<CachedFold>>;
 
 /// The latest first.
 #[derive(Default)]
-pub(super) struct Selections(VecDeque<KeptSelection>);
+pub(super) struct Selections(VecDeque<CachedSelection>);
 
-struct KeptSelection {
+struct CachedSelection {
     selection: Selection,
     slot: FoldSlot,
     /// An age means another time at each read, so its fold is of no use to the next.
     has_age: bool,
 }
 
-impl KeptSelection {
+impl CachedSelection {
     fn is_in_use(&self) -> bool {
         Arc::strong_count(&self.slot) > 1
     }
@@ -69,24 +69,22 @@ impl KeptSelection {
 impl Selections {
     /// `selection` has times in the place of any ages.
     pub(super) fn slot(&mut self, selection: &Selection, has_age: bool) -> FoldSlot {
-        let place = self.0.iter().position(|kept| kept.selection == *selection);
-        let kept = place.and_then(|place| self.0.remove(place)).unwrap_or_else(|| KeptSelection {
-            selection: selection.clone(),
-            slot: FoldSlot::default(),
-            has_age,
+        let place = self.0.iter().position(|cached| cached.selection == *selection);
+        let cached = place.and_then(|place| self.0.remove(place)).unwrap_or_else(|| {
+            CachedSelection { selection: selection.clone(), slot: FoldSlot::default(), has_age }
         });
-        let slot = kept.slot.clone();
-        self.0.push_front(kept);
+        let slot = cached.slot.clone();
+        self.0.push_front(cached);
         let mut room = MOST_SELECTIONS;
-        self.0.retain(|kept| {
-            let has_room = !kept.has_age && room > 0;
+        self.0.retain(|cached| {
+            let has_room = !cached.has_age && room > 0;
             room -= usize::from(has_room);
-            has_room || kept.is_in_use()
+            has_room || cached.is_in_use()
         });
         slot
     }
 
     pub(super) fn forget_unused(&mut self) {
-        self.0.retain(KeptSelection::is_in_use);
+        self.0.retain(CachedSelection::is_in_use);
     }
 }

@@ -32,9 +32,9 @@ impl Build {
         }
         drop(saved);
         let has_folded = self.takes_up_folding()
-            && self.fold_for(FOLD_TIME).inspect_err(|_| self.duty.lock().give_up())?;
+            && self.fold_for(FOLD_TIME).inspect_err(|_| self.folding_claim.lock().give_up())?;
         // A daemon that leaves the folding to another still saves its index now and then.
-        let has_long_index = self.duty.lock().is_anothers
+        let has_long_index = self.folding_claim.lock().is_anothers
             && self.index.read().ids.unsaved.len() as u64 >= BUSY_RECORDS;
         if has_folded || has_long_index {
             if self.index.read().ids.unread == Unread::Journal {
@@ -74,7 +74,7 @@ impl Build {
             return Ok(());
         }
         let (started, id) = (Instant::now(), self.journal.id());
-        let _saving = self.account.reserve(self.bytes_to_fold())?;
+        let _saving = self.budget.reserve(self.bytes_to_fold())?;
         let mut update = Update::of(id);
         let mut running = self.running.lock().clone();
         let index = self.index.read();
@@ -161,8 +161,8 @@ impl Build {
             return Ok(());
         }
         let mut entries = IdPage::new();
-        each_upload(&*self.journal, 1..=self.position(), |placed| {
-            entries.extend(IdEntry::of(placed.position, placed.upload))
+        each_upload(&*self.journal, 1..=self.position(), |recorded| {
+            entries.extend(IdEntry::of(recorded.position, recorded.upload))
         })?;
         let ids = &mut self.index.write().ids;
         ids.take_in(entries);

@@ -43,7 +43,7 @@ pub struct Coverage {
     pub report: CoverageReport,
     /// Those that were registered, sorted by path.
     pub sources: Vec<SourceFile>,
-    /// For both. From [`crate::Store::coverage`], it has room for one copy of the report in
+    /// For both. From `Store::coverage`, it has room for one copy of the report in
     /// another form too.
     pub memory: Reservation,
 }
@@ -65,15 +65,15 @@ impl<K: PartialEq, V: Clone> Last<K, V> {
         make: impl FnOnce() -> Result<V, E>,
     ) -> Result<V, E> {
         let mut last = self.0.lock();
-        let kept = last.take().filter(|(kept, _)| *kept == key);
-        let value = kept.map_or_else(make, |(_, value)| Ok(value))?;
+        let cached = last.take().filter(|(cached, _)| *cached == key);
+        let value = cached.map_or_else(make, |(_, value)| Ok(value))?;
         *last = Some((key, value.clone()));
         Ok(value)
     }
 }
 
 #[derive(Default)]
-pub(crate) struct KeptDownloads {
+pub(crate) struct CachedDownloads {
     pub(crate) info: Last<ProfileParams, ProfileInfo>,
     /// For clients that fetch one file after another.
     pub(crate) files: Last<ProfileParams, Arc<ProfileFiles>>,

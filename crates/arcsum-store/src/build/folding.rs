@@ -15,7 +15,7 @@ use crate::index::Base;
 /// On a full disk every try would take what room is left, for a moment.
 const PAUSE_AFTER_FAILED_SAVE: Duration = Duration::from_secs(60);
 
-/// Totals without the live snapshots on top, and the catalog of their position.
+/// Totals without the latest snapshots on top, and the catalog of their position.
 pub(crate) struct Fold {
     pub(crate) totals: Totals,
     pub(super) catalog: Arc<Catalog>,
@@ -23,7 +23,7 @@ pub(crate) struct Fold {
 
 impl Build {
     pub(crate) fn replay<'a>(&'a self, filter: &'a Filter) -> Replay<'a> {
-        Replay { records: &*self.journal, index: &self.index, filter, account: &self.account }
+        Replay { records: &*self.journal, index: &self.index, filter, budget: &self.budget }
     }
 
     /// Brings the totals in `slot` towards the index, by at most `most_records`. After a drop or a
@@ -41,7 +41,7 @@ impl Build {
         drop(index);
         slot.take_if(|running| running.last_toggle != last_toggle);
         let is_current = slot.as_ref().is_some_and(|running| running.totals.position == position);
-        let _folding = self.account.reserve(if is_current { 0 } else { self.bytes_to_fold() })?;
+        let _folding = self.budget.reserve(if is_current { 0 } else { self.bytes_to_fold() })?;
         let saved = SavedTotals::new(self.replay(&filter), values, position);
         let mut totals = match slot.take() {
             Some(Running { totals, .. }) => {
@@ -108,10 +108,10 @@ impl Build {
     /// Whether to fold what no read has asked for yet.
     pub(super) fn takes_up_folding(&self) -> bool {
         let Some(sharing) = self.journal.sharing() else { return true };
-        let before = *self.duty.lock();
-        let duty = before.renewed(sharing);
-        *self.duty.lock() = duty;
-        !duty.is_anothers
+        let before = *self.folding_claim.lock();
+        let folding_claim = before.renewed(sharing);
+        *self.folding_claim.lock() = folding_claim;
+        !folding_claim.is_anothers
     }
 
     /// Writers leave this to maintenance, so that no acknowledgement waits for it.
@@ -126,7 +126,7 @@ impl Build {
         if running.totals.position == saved.totals_considered {
             return Ok(());
         }
-        let _saving = self.account.reserve(self.bytes_to_fold())?;
+        let _saving = self.budget.reserve(self.bytes_to_fold())?;
         let filter = Filter::all_but(self.index.read().history.dropped_at(running.last_toggle));
         let values = SavedTotals::new(self.replay(&filter), self.saved_totals(), self.position());
         if values.save_if_due(&running.totals)? {
@@ -141,8 +141,8 @@ impl Build {
     pub(crate) fn discard_totals(&self) {
         // Under these locks, so that nothing saves them again or resumes from their files meanwhile.
         let mut saved = self.saved.lock();
-        let (mut live_sums, mut running) = (self.live_sums.lock(), self.running.lock());
-        (*running, *live_sums) = Default::default();
+        let (mut sender_stacks, mut running) = (self.sender_stacks.lock(), self.running.lock());
+        (*running, *sender_stacks) = Default::default();
         self.saved_totals().clear();
         let mut update = Update::of(self.journal.id());
         update.remove(Key::Checkpoint);

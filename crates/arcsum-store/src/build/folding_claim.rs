@@ -11,12 +11,12 @@ const ASKING_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Whether it is this daemon's to fold. It is until that has been asked.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Duty {
+pub(super) struct FoldingClaim {
     pub(super) is_anothers: bool,
     next_asking: Option<Instant>,
 }
 
-impl Duty {
+impl FoldingClaim {
     pub(super) fn renewed(self, sharing: &dyn Sharing) -> Self {
         if self.next_asking.is_some_and(|time| Instant::now() < time) {
             return self;

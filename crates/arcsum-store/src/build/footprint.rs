@@ -1,6 +1,6 @@
 //! The memory that a build takes for as long as it is loaded.
 
-use crate::budget::{Account, Reservation};
+use crate::budget::{BuildBudget, Reservation};
 use crate::fold::Totals;
 use crate::index::Index;
 
@@ -8,7 +8,7 @@ pub(super) struct Footprint {
     pub(super) index: Reservation,
     totals: Reservation,
     catalog_bytes: u64,
-    /// `None` while the totals say little of a profile's size, being empty or without the live snapshots.
+    /// `None` while the totals say little of a profile's size, being empty or without the latest snapshots.
     measured: Option<Measured>,
     measured_at: u64,
 }
@@ -19,10 +19,10 @@ struct Measured {
 }
 
 impl Footprint {
-    pub(super) fn new(account: &Account) -> Self {
+    pub(super) fn new(budget: &BuildBudget) -> Self {
         Self {
-            index: account.empty(),
-            totals: account.empty(),
+            index: budget.empty(),
+            totals: budget.empty(),
             catalog_bytes: 0,
             measured: None,
             measured_at: 0,
@@ -36,7 +36,7 @@ impl Footprint {
     }
 
     fn declare(&self) {
-        self.index.account().set_resident(self.index.bytes() + self.totals.bytes());
+        self.index.budget().set_resident(self.index.bytes() + self.totals.bytes());
     }
 
     /// It goes over every object.
@@ -45,7 +45,7 @@ impl Footprint {
         self.totals.set(totals_bytes);
         self.declare();
         self.measured_at = totals.position;
-        self.measured = (profile_bytes > 0 && !totals.has_live_snapshots())
+        self.measured = (profile_bytes > 0 && !totals.has_senders())
             .then_some(Measured { profile_bytes, totals_bytes });
     }
 

@@ -7,18 +7,18 @@ use std::time::Instant;
 use arcsum_api::BuildName;
 use parking_lot::{Mutex, RwLock};
 
-use super::duty::Duty;
+use super::cached::{Selections, Views};
+use super::folding_claim::FoldingClaim;
 use super::footprint::Footprint;
-use super::kept::{Selections, Views};
 use super::pending::QueuedUpload;
 use super::queue::Queue;
 use super::run_lines::RunLines;
 use super::saved::{Restored, Running, Saved, restore};
 use super::source_records::SourceRecords;
-use crate::budget::Account;
+use crate::budget::BuildBudget;
 use crate::cache::{Cache, Key, Update};
 use crate::error::{Error, Result};
-use crate::fold::LiveSums;
+use crate::fold::SenderStacks;
 use crate::index::{Index, ParsedRecord};
 use crate::journal::{Journal, Parts, Reached, Records};
 use crate::schema::Meta;
@@ -28,7 +28,7 @@ pub(crate) struct Build {
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) index: RwLock<Index>,
     pub(crate) uploads: Queue<QueuedUpload>,
-    pub(crate) account: Account,
+    pub(crate) budget: BuildBudget,
     pub(super) footprint: Mutex<Footprint>,
     pub(super) last_used: Mutex<Instant>,
     pub(super) cache: Arc<Cache>,
@@ -36,12 +36,12 @@ pub(crate) struct Build {
     pub(super) running: Mutex<Option<Running>>,
     pub(super) views: Mutex<Views>,
     /// For the view of all uploads, which is made under this lock.
-    pub(super) live_sums: Mutex<LiveSums>,
+    pub(super) sender_stacks: Mutex<SenderStacks>,
     pub(super) selections: Mutex<Selections>,
     pub(super) run_lines: Mutex<Option<RunLines>>,
     pub(super) source_records: SourceRecords,
     pub(super) saved: Mutex<Saved>,
-    pub(super) duty: Mutex<Duty>,
+    pub(super) folding_claim: Mutex<FoldingClaim>,
     damage: OnceLock<Error>,
     is_gone: AtomicBool,
 }
@@ -52,9 +52,9 @@ impl Build {
         name: BuildName,
         journal: Arc<dyn Journal>,
         cache: Option<Arc<Cache>>,
-        account: Account,
+        budget: BuildBudget,
     ) -> Result<Self> {
-        let mut footprint = Footprint::new(&account);
+        let mut footprint = Footprint::new(&budget);
         let restored = cache.as_ref().map(|cache| restore(&*journal, cache, &mut footprint.index));
         let Restored { index, running, saved } =
             restored.transpose()?.flatten().unwrap_or_default();
@@ -66,7 +66,7 @@ impl Build {
             name,
             journal,
             cache: cache.unwrap_or_default(),
-            account,
+            budget,
             footprint: Mutex::new(footprint),
             index: RwLock::new(index),
             running: Mutex::new(running),
@@ -75,10 +75,10 @@ impl Build {
             uploads: Queue::default(),
             views: Mutex::default(),
             selections: Mutex::default(),
-            live_sums: Mutex::default(),
+            sender_stacks: Mutex::default(),
             run_lines: Mutex::default(),
             source_records: SourceRecords::default(),
-            duty: Mutex::default(),
+            folding_claim: Mutex::default(),
             damage: OnceLock::new(),
             is_gone: AtomicBool::new(false),
         };
@@ -120,7 +120,7 @@ impl Build {
             }
             let (meta, payload) =
                 (Meta::decode(&record.meta)?, || Ok(records.read_one(at, Parts::All)?.payload));
-            let parsed = ParsedRecord::new(&meta, record.fingerprint(), payload, &self.account)?;
+            let parsed = ParsedRecord::new(&meta, record.fingerprint(), payload, &self.budget)?;
             self.take_in(at, [parsed])
         })
     }

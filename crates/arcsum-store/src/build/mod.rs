@@ -1,13 +1,13 @@
 //! A build in memory, and the set of them. Locks are taken in the order: journal, a selection's
-//! fold, checkpoint, live sums, totals, index, footprint.
+//! fold, checkpoint, stacks of senders, totals, index, footprint.
 
 mod append;
+mod cached;
 mod checkpoint;
-mod duty;
 mod files;
 mod folding;
+mod folding_claim;
 mod footprint;
-mod kept;
 mod loaded;
 mod pending;
 mod queue;

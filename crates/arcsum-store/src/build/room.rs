@@ -9,7 +9,7 @@ use arcsum_api::BuildName;
 
 use super::loaded::Build;
 use super::set::LoadedBuilds;
-use crate::budget::{Account, Reservation};
+use crate::budget::{BuildBudget, Reservation};
 use crate::error::{Error, Result};
 
 /// Work reserves in steps, and is refused only the one that it has come to. So one part in so
@@ -47,8 +47,8 @@ impl LoadedBuilds {
     }
 
     /// For work over several builds, which must not start again each time that they fill the budget.
-    pub(crate) fn reserve(&self, account: &Account, bytes: u64) -> Result<Reservation> {
-        self.making_room(None, || account.reserve(bytes))
+    pub(crate) fn reserve(&self, budget: &BuildBudget, bytes: u64) -> Result<Reservation> {
+        self.making_room(None, || budget.reserve(bytes))
     }
 
     /// Makes room for what the budget has refused, which was work on `needy`. Returns whether it
@@ -72,7 +72,7 @@ impl LoadedBuilds {
         others.iter().take_while(|_| is_short()).for_each(|build| build.forget_reads());
         // Loading is dear, so no build is unloaded for work that would still not fit.
         others.retain(|build| !is_in_use(build));
-        let held: u64 = others.iter().map(|build| build.account.held()).sum();
+        let held: u64 = others.iter().map(|build| build.budget.held()).sum();
         if self.budget.free() + held >= after_own.saturating_add(shortfall) {
             for build in others.into_iter().take_while(|_| is_short()) {
                 self.unload_if_unused(build);

@@ -12,7 +12,7 @@ use crate::budget::Reservation;
 use crate::cache::LargeValues;
 use crate::error::Result;
 use crate::index::{Layouts, read_notes_files};
-use crate::journal::{Parts, Placed, Records};
+use crate::journal::{Parts, RecordedUpload, Records};
 use crate::schema::Meta;
 
 /// In positions.
@@ -61,10 +61,10 @@ pub(crate) struct RunLines {
 impl RunLines {
     /// With no uploads yet. The records at `notes_records` gave `catalog`.
     pub(super) fn new(build: &Build, notes_records: &[u64], catalog: &Catalog) -> Result<Self> {
-        let (records, account) = (&*build.journal, &build.account);
-        let notes = read_notes_files(records, notes_records, catalog, |_| true, account)?;
+        let (records, budget) = (&*build.journal, &build.budget);
+        let notes = read_notes_files(records, notes_records, catalog, |_| true, budget)?;
         let mut memory =
-            account.reserve(memory_to_count(&Profile::default().entries(catalog), &notes))?;
+            budget.reserve(memory_to_count(&Profile::default().entries(catalog), &notes))?;
         let sources = build.source_records.read(records, notes_records, &mut memory)?;
         let index = LineIndex::new(catalog, &notes, &sources);
         memory.set(index.memory());
@@ -138,14 +138,16 @@ impl RunLines {
         catalog: &Catalog,
         layouts: &Layouts,
     ) -> Result<()> {
-        let account = self.memory.account().clone();
+        let budget = self.memory.budget().clone();
         records.read(self.position + 1..=through, Parts::All, &mut |position, record| {
             let meta = Meta::decode(&record.meta)?;
-            let Some(placed @ Placed { time, upload, .. }) = Placed::of(position, &meta) else {
+            let Some(recorded @ RecordedUpload { time, upload, .. }) =
+                RecordedUpload::of(position, &meta)
+            else {
                 return Ok(());
             };
             let counts = (!record.payload.is_empty())
-                .then(|| layouts.counts(placed, &record.payload, &account))
+                .then(|| layouts.counts(recorded, &record.payload, &budget))
                 .transpose()?;
             let lines = counts.map(|counts| self.index.lines_of_counts(&counts, catalog));
             self.push(UploadLines {

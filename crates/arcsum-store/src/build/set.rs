@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::loaded::Build;
 use super::room::{is_in_use, least_needed_first};
 use super::saved::SavedSummary;
-use crate::budget::{Account, Budget};
+use crate::budget::{Budget, BuildBudget};
 use crate::cache::{Cache, Key};
 use crate::error::{Error, Result};
 use crate::journal::{Journals, Listed, Revision};
@@ -46,8 +46,8 @@ impl LoadedBuilds {
         }
     }
 
-    pub(crate) fn account(&self, name: &BuildName) -> Account {
-        self.budget.account(Some(name))
+    pub(crate) fn budget_of(&self, name: &BuildName) -> BuildBudget {
+        self.budget.of_build(Some(name))
     }
 
     fn slot(&self, name: &BuildName) -> Arc<Mutex<Slot>> {
@@ -116,7 +116,7 @@ impl LoadedBuilds {
     fn load(&self, name: &BuildName) -> Result<Build> {
         let journal = self.journals.open(name, &|id| self.cache.get(id, Key::Bookmark))?;
         let journal = journal.ok_or_else(|| Error::NoBuild(name.clone()))?;
-        Build::load(name.clone(), journal, Some(self.cache.clone()), self.account(name))
+        Build::load(name.clone(), journal, Some(self.cache.clone()), self.budget_of(name))
     }
 
     fn close(&self, gone: &Build) {

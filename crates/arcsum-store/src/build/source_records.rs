@@ -33,7 +33,7 @@ impl SourceRecords {
             let mut paths = Vec::new();
             if meta.event.notes().is_some_and(|notes| notes.added.is_empty()) {
                 let payload = records.read_one(position, Parts::All)?.payload;
-                let _decoding = memory.account().reserve(StoredSource::memory_to_read(&payload))?;
+                let _decoding = memory.budget().reserve(StoredSource::memory_to_read(&payload))?;
                 for source in StoredSource::in_payload(&payload)?.into_iter().rev() {
                     let source = SourceFile::from(source);
                     paths.push(source.path.clone());

@@ -9,9 +9,9 @@ use arcsum_api::{
 use arcsum_profile::{Catalog, Entry, Profile, RenderOptions, render, thin_training};
 use parking_lot::Mutex;
 
-use super::files::KeptDownloads;
+use super::files::CachedDownloads;
 use super::rows::{FEW_ROWS, Row, memory_for_names};
-use crate::budget::{Account, Reservation};
+use crate::budget::{BuildBudget, Reservation};
 use crate::error::Result;
 use crate::fold::{Filter, Finished, Totals};
 use crate::index::History;
@@ -22,8 +22,8 @@ pub(crate) struct View {
     pub(crate) catalog: Arc<Catalog>,
     balance: Vec<BalanceWeight>,
     warnings: Vec<Warning>,
-    pub(crate) downloads: KeptDownloads,
-    pub(crate) account: Account,
+    pub(crate) downloads: CachedDownloads,
+    pub(crate) budget: BuildBudget,
     finished: Finished,
     whole_profile: OnceLock<Result<Profile>>,
     lists: Lists,
@@ -53,8 +53,8 @@ impl View {
             catalog,
             balance: filter.balance(),
             warnings: filter.warnings.clone(),
-            downloads: KeptDownloads::default(),
-            account: memory.account().clone(),
+            downloads: CachedDownloads::default(),
+            budget: memory.budget().clone(),
             finished,
             whole_profile: OnceLock::new(),
             lists: Lists::default(),
@@ -81,12 +81,12 @@ impl View {
 
     /// For going over all functions. A row for each takes about as much as their notes.
     pub(crate) fn reserve_for_rows(&self) -> Result<Reservation> {
-        self.account.reserve(self.catalog.memory())
+        self.budget.reserve(self.catalog.memory())
     }
 
     /// For the names in at most so many rows of functions, and for their JSON.
     pub(crate) fn reserve_for_names(&self, most: usize) -> Result<Reservation> {
-        self.account.reserve(memory_for_names(&self.catalog, most))
+        self.budget.reserve(memory_for_names(&self.catalog, most))
     }
 
     /// Makes `list` unless it is there, and counts it with the view from then on.

@@ -8,14 +8,14 @@ use arcsum_coverage::SourceFile;
 use arcsum_profile::Catalog;
 use parking_lot::{MappedMutexGuard, MutexGuard};
 
+use super::cached::{CachedFold, FoldSlot};
 use super::folding::Fold;
-use super::kept::{FoldSlot, KeptFold};
 use super::loaded::Build;
 use super::run_lines::RunLines;
 use super::view::View;
 use crate::budget::Reservation;
 use crate::error::{Result, bad_request, refused};
-use crate::fold::{Filter, LiveSums, SavedTotals, SelectedFold};
+use crate::fold::{Filter, SavedTotals, SelectedFold, SenderStacks};
 use crate::index::{Base, read_catalog, read_notes_files};
 use crate::journal::each_upload;
 
@@ -95,15 +95,15 @@ impl Build {
 
     fn view_of_all(&self) -> Result<Arc<View>> {
         // Equal reads wait here, and then find the work done.
-        let mut live_sums = self.live_sums.lock();
+        let mut sender_stacks = self.sender_stacks.lock();
         let position = self.position();
         if let Some(view) = self.views.lock().find(&Selection::default(), position) {
             return Ok(view);
         }
         self.views.lock().last(true).take();
         let fold = self.current_fold()?;
-        let memory = self.account.reserve(self.profile_bytes())?;
-        self.finish(fold, &Filter::default(), &mut live_sums, memory, true)
+        let memory = self.budget.reserve(self.profile_bytes())?;
+        self.finish(fold, &Filter::default(), &mut sender_stacks, memory, true)
     }
 
     /// Like the next, it holds up no upload and no other read.
@@ -114,14 +114,14 @@ impl Build {
         let saved = SavedTotals::new(self.replay(&filter), self.saved_totals(), self.position());
         let mut totals = saved.start(base, position)?;
         saved.advance(&mut totals, position)?;
-        self.finish(Fold { totals, catalog }, &filter, &mut LiveSums::default(), memory, false)
+        self.finish(Fold { totals, catalog }, &filter, &mut SenderStacks::default(), memory, false)
     }
 
     fn view_of_selection(
         &self,
         selection: &Selection,
         at: Option<u64>,
-        kept: &mut KeptFold,
+        cached: &mut CachedFold,
     ) -> Result<Arc<View>> {
         let position = at.unwrap_or_else(|| self.position());
         if let Some(view) = self.views.lock().find(selection, position) {
@@ -129,8 +129,8 @@ impl Build {
         }
         let AsOf { base, dropped, catalog, mut memory } = self.as_of(position)?;
         memory.add(self.profile_bytes())?;
-        if kept.memory.is_none() {
-            kept.memory = Some(self.account.reserve(self.profile_bytes())?);
+        if cached.memory.is_none() {
+            cached.memory = Some(self.budget.reserve(self.profile_bytes())?);
         }
         let mut candidates = None;
         if !selection.labels.is_empty() {
@@ -138,23 +138,23 @@ impl Build {
             candidates = Some(self.index.read().ids.maybe_labelled(&selection.labels));
         }
         let wanted = Filter::selecting(selection.clone(), dropped, candidates);
-        let earlier = kept.fold.take_if(|fold| fold.totals.position <= position);
+        let earlier = cached.fold.take_if(|fold| fold.totals.position <= position);
         let fold = SelectedFold::through(earlier, self.replay(&wanted), base, position)?;
         let (totals, filter) = (fold.totals.clone(), fold.filter.clone());
-        kept.memory.iter_mut().for_each(|memory| memory.set(totals.memory()));
-        kept.fold.get_or_insert(fold);
-        self.finish(Fold { totals, catalog }, &filter, &mut kept.live_sums, memory, false)
+        cached.memory.iter_mut().for_each(|memory| memory.set(totals.memory()));
+        cached.fold.get_or_insert(fold);
+        self.finish(Fold { totals, catalog }, &filter, &mut cached.sender_stacks, memory, false)
     }
 
     fn finish(
         &self,
         Fold { totals, catalog }: Fold,
         filter: &Filter,
-        live_sums: &mut LiveSums,
+        sender_stacks: &mut SenderStacks,
         memory: Reservation,
         is_plain: bool,
     ) -> Result<Arc<View>> {
-        let finished = live_sums.finish(self.replay(filter), totals)?;
+        let finished = sender_stacks.finish(self.replay(filter), totals)?;
         let view = Arc::new(View::new(finished, catalog, filter, memory));
         self.views.lock().keep(&view, is_plain);
         Ok(view)
@@ -181,7 +181,7 @@ impl Build {
                 "ask for a later position, or import a backup from before the compaction",
             ));
         }
-        let mut memory = self.account.empty();
+        let mut memory = self.budget.empty();
         let catalog =
             catalog.map_or_else(|| read_catalog(&*self.journal, &notes_then, &mut memory), Ok)?;
         Ok(AsOf { base, dropped, catalog, memory })
@@ -195,7 +195,7 @@ impl Build {
         is_wanted: impl Fn(&ObjectPath) -> bool,
     ) -> Result<Vec<File>> {
         let positions = self.notes_records(view.totals().position);
-        read_notes_files(&*self.journal, &positions, &view.catalog, is_wanted, &self.account)
+        read_notes_files(&*self.journal, &positions, &view.catalog, is_wanted, &self.budget)
     }
 
     /// Those that were registered by then, sorted by path. `memory` grows by what they take.
@@ -221,14 +221,14 @@ impl Build {
     /// Up to date. Equal questions wait here, and then find the work done.
     pub(crate) fn run_lines(&self) -> Result<MappedMutexGuard<'_, RunLines>> {
         self.catch_up()?;
-        let mut kept = self.run_lines.lock();
+        let mut cached = self.run_lines.lock();
         let index = self.index.read();
         let (head, notes_records, catalog) =
             (index.history.position, index.history.notes_records.clone(), index.catalog.clone());
         let layouts = index.history.layouts.clone();
         drop(index);
         let earlier =
-            kept.take().filter(|earlier| Some(&earlier.notes_position) == notes_records.last());
+            cached.take().filter(|earlier| Some(&earlier.notes_position) == notes_records.last());
         let mut lines =
             earlier.map_or_else(|| RunLines::new(self, &notes_records, &catalog), Ok)?;
         lines.advance(
@@ -238,7 +238,7 @@ impl Build {
             &layouts,
             &self.cache.files(self.journal.id()),
         )?;
-        Ok(MutexGuard::map(kept, |kept| kept.insert(lines)))
+        Ok(MutexGuard::map(cached, |cached| cached.insert(lines)))
     }
 
     /// Those of `labels` that no upload of `view` has.
@@ -257,9 +257,10 @@ impl Build {
                 self.index.read().history.dropped_at(position),
                 None,
             );
-            each_upload(&*self.journal, 1..=position, |placed| {
-                missing
-                    .retain(|label| !(label.is_in(&placed.upload.labels) && filter.admits(placed)));
+            each_upload(&*self.journal, 1..=position, |recorded| {
+                missing.retain(|label| {
+                    !(label.is_in(&recorded.upload.labels) && filter.admits(recorded))
+                });
             })?;
         }
         Ok(missing)
@@ -280,9 +281,9 @@ impl Build {
         drop(views);
         drop(forgotten);
         self.selections.lock().forget_unused();
-        self.run_lines.try_lock().map(|mut kept| kept.take());
-        if let Some(mut live_sums) = self.live_sums.try_lock() {
-            *live_sums = LiveSums::default();
+        self.run_lines.try_lock().map(|mut cached| cached.take());
+        if let Some(mut sender_stacks) = self.sender_stacks.try_lock() {
+            *sender_stacks = SenderStacks::default();
         }
     }
 }

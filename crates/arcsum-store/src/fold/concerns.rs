@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use arcsum_api::{Label, Warning, WarningCode, counted};
 use serde::{Deserialize, Serialize};
 
-use crate::journal::Placed;
+use crate::journal::RecordedUpload;
 use crate::schema::{Remarks, UploadMeta, short_hash};
 
 /// Fewer different uploads than this say nothing of what more would change.
@@ -62,7 +62,7 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    pub(super) fn of(Placed { position, upload, .. }: Placed<'_>) -> Self {
+    pub(super) fn of(RecordedUpload { position, upload, .. }: RecordedUpload<'_>) -> Self {
         let has = |code| upload.has_warning(code);
         Self {
             position,
@@ -146,8 +146,8 @@ impl Concerns {
     }
 
     /// For an upload that is dropped or not selected. If its files started afresh, later ones contain nothing from before it.
-    pub(super) fn pass_over(&mut self, placed: Placed<'_>) {
-        if let Some(origin) = placed.upload.origin.filter(|_| !Marks::of(placed).has_grown) {
+    pub(super) fn pass_over(&mut self, recorded: RecordedUpload<'_>) {
+        if let Some(origin) = recorded.upload.origin.filter(|_| !Marks::of(recorded).has_grown) {
             self.last_pushes.remove(&origin);
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arcsum_api::{BalanceWeight, Code, Selection, Timestamp, Warning};
 
 use crate::error::{Result, refused};
-use crate::journal::{Placed, Records, each_upload};
+use crate::journal::{RecordedUpload, Records, each_upload};
 
 /// A value of the label that is balanced. `None` is for the uploads without that label.
 pub(super) type Group = Option<String>;
@@ -40,8 +40,10 @@ impl Filter {
     /// Fails unless it takes the compacted uploads once each, or takes none of them.
     pub(super) fn judge_base(&mut self, records: &dyn Records, through: u64) -> Result<()> {
         let mut weights = BTreeSet::new();
-        each_upload(records, 1..=through, |placed| {
-            weights.extend((!self.dropped.contains(&placed.position)).then(|| self.weight(placed)));
+        each_upload(records, 1..=through, |recorded| {
+            weights.extend(
+                (!self.dropped.contains(&recorded.position)).then(|| self.weight(recorded)),
+            );
         })?;
         self.skips_base = weights == BTreeSet::from([None]);
         if self.skips_base || weights.iter().all(|&weight| weight == Some(1)) {
@@ -68,26 +70,26 @@ impl Filter {
         Some(&later[..later.partition_point(|position| position <= positions.end())])
     }
 
-    pub(super) fn group(&self, placed: Placed<'_>) -> Group {
-        placed.upload.labels.get(self.selection.balance.as_ref()?).cloned()
+    pub(super) fn group(&self, recorded: RecordedUpload<'_>) -> Group {
+        recorded.upload.labels.get(self.selection.balance.as_ref()?).cloned()
     }
 
-    pub(crate) fn admits(&self, placed: Placed<'_>) -> bool {
-        !self.dropped.contains(&placed.position)
-            && self.selection.admits(&placed.upload.labels)
-            && self.selection.admits_time(Timestamp::from_nanos(placed.time))
-            && (placed.upload.consistent || !self.selection.consistent)
+    pub(crate) fn admits(&self, recorded: RecordedUpload<'_>) -> bool {
+        !self.dropped.contains(&recorded.position)
+            && self.selection.admits(&recorded.upload.labels)
+            && self.selection.admits_time(Timestamp::from_nanos(recorded.time))
+            && (recorded.upload.consistent || !self.selection.consistent)
     }
 
     /// `None` leaves the upload out. Weights that all apply multiply.
-    pub(super) fn weight(&self, placed: Placed<'_>) -> Option<u64> {
-        self.admits(placed).then(|| {
-            let balance = self.balance.get(&self.group(placed)).copied().unwrap_or(1);
+    pub(super) fn weight(&self, recorded: RecordedUpload<'_>) -> Option<u64> {
+        self.admits(recorded).then(|| {
+            let balance = self.balance.get(&self.group(recorded)).copied().unwrap_or(1);
             let weights = self
                 .selection
                 .weights
                 .iter()
-                .filter(|weight| weight.label.is_in(&placed.upload.labels));
+                .filter(|weight| weight.label.is_in(&recorded.upload.labels));
             weights
                 .fold(balance, |product, weight| product.saturating_mul(weight.times.get().into()))
         })

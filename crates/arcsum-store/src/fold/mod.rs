@@ -2,20 +2,20 @@
 
 mod concerns;
 mod filter;
-mod live;
 mod read_ahead;
 mod replay;
 mod saved_totals;
 mod selected;
+mod senders;
 mod statistics;
 mod survey;
 mod totals;
 
 pub(crate) use self::concerns::ENOUGH_CONTENTS;
 pub(crate) use self::filter::Filter;
-pub(crate) use self::live::{Finished, LiveSums};
 pub(crate) use self::replay::Replay;
 pub(crate) use self::saved_totals::{SHORTEST_STRETCH, SavedTotals};
 pub(crate) use self::selected::SelectedFold;
+pub(crate) use self::senders::{Finished, SenderStacks};
 pub(crate) use self::statistics::{dominance_warning, dominates};
 pub(crate) use self::totals::Totals;

@@ -10,10 +10,10 @@ use arcsum_profile::Counts;
 use bytes::Bytes;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::budget::Account;
+use crate::budget::BuildBudget;
 use crate::error::Result;
 use crate::index::Layouts;
-use crate::journal::{Parts, Placed, Records};
+use crate::journal::{Parts, RecordedUpload, Records};
 use crate::schema::Meta;
 
 /// Of payloads and their files, for each core. A larger upload is unpacked in its turn, so that there is only one in memory.
@@ -48,8 +48,8 @@ pub(super) fn read_ahead(
     records: &dyn Records,
     positions: RangeInclusive<u64>,
     layouts: &Layouts,
-    account: &Account,
-    is_wanted: impl Fn(Placed<'_>) -> bool,
+    budget: &BuildBudget,
+    is_wanted: impl Fn(RecordedUpload<'_>) -> bool,
     mut visit: impl FnMut(ReadRecord) -> Result<()>,
 ) -> Result<()> {
     let is_alone = positions.start() == positions.end();
@@ -58,21 +58,25 @@ pub(super) fn read_ahead(
     let (mut queue, mut queued) = (VecDeque::<ReadRecord>::new(), 0);
     records.read(positions, Parts::All, &mut |position, record| {
         let meta = Meta::decode(&record.meta)?;
-        let wanted = Placed::of(position, &meta)
-            .filter(|&placed| is_wanted(placed))
-            .map(|placed| placed.upload);
+        let wanted = RecordedUpload::of(position, &meta)
+            .filter(|&recorded| is_wanted(recorded))
+            .map(|recorded| recorded.upload);
         let unpacked = wanted.map_or(0, |upload| upload.unpacked_length());
         let bytes = unpacked
             .saturating_add(record.payload.len() as u64)
             .clamp(LEAST_BYTES, u32::MAX.into());
         let counts = wanted.filter(|_| bytes <= most / 2).zip(pool).map(|(upload, pool)| {
             let (sender, receiver) = mpsc::sync_channel(1);
-            let (upload, payload, layouts, account) =
-                (upload.clone(), record.payload.clone(), layouts.clone(), account.clone());
+            let (upload, payload, layouts, budget) =
+                (upload.clone(), record.payload.clone(), layouts.clone(), budget.clone());
             // A panic in the pool would end the daemon. This leaves it to the fold's own thread.
             let make = AssertUnwindSafe(move || {
                 layouts
-                    .counts(Placed { position, time: 0, upload: &upload }, &payload, &account)
+                    .counts(
+                        RecordedUpload { position, time: 0, upload: &upload },
+                        &payload,
+                        &budget,
+                    )
                     .map(|counts| sender.send(counts))
             });
             pool.spawn_fifo(|| drop(catch_unwind(make)));

@@ -11,10 +11,10 @@ use super::filter::Filter;
 use super::read_ahead::read_ahead;
 use super::statistics::{Counted, Sum};
 use super::totals::Totals;
-use crate::budget::Account;
+use crate::budget::BuildBudget;
 use crate::error::{Result, damaged};
-use crate::index::{Base, Index, Layouts, LiveSnapshots, LoadedPart};
-use crate::journal::{Parts, Placed, Records, each_meta, each_upload};
+use crate::index::{Base, Index, LatestSnapshots, Layouts, LoadedPart};
+use crate::journal::{Parts, RecordedUpload, Records, each_meta, each_upload};
 use crate::schema::Meta;
 
 const METAS_AT_ONCE: u64 = 256;
@@ -28,7 +28,7 @@ pub(crate) struct Replay<'a> {
     /// It has taken in every record that is folded.
     pub(crate) index: &'a RwLock<Index>,
     pub(crate) filter: &'a Filter,
-    pub(crate) account: &'a Account,
+    pub(crate) budget: &'a BuildBudget,
 }
 
 impl Replay<'_> {
@@ -49,13 +49,13 @@ impl Replay<'_> {
                     base.through,
                 )?;
                 let Totals { statistics, folded_snapshots, .. } = &mut totals;
-                each_upload(self.records, 1..=base.through, |placed| {
-                    if !self.filter.admits(placed) {
-                        statistics.concerns.pass_over(placed);
-                    } else if placed.upload.snapshot.is_none()
-                        || folded_snapshots.contains(&placed.position)
+                each_upload(self.records, 1..=base.through, |recorded| {
+                    if !self.filter.admits(recorded) {
+                        statistics.concerns.pass_over(recorded);
+                    } else if recorded.upload.snapshot.is_none()
+                        || folded_snapshots.contains(&recorded.position)
                     {
-                        statistics.concerns.count(Marks::of(placed));
+                        statistics.concerns.count(Marks::of(recorded));
                     }
                 })?;
                 Ok(totals)
@@ -78,13 +78,14 @@ impl Replay<'_> {
     }
 
     fn advance_reading_all(self, totals: &mut Totals, position: u64) -> Result<()> {
-        let is_wanted =
-            |placed: Placed<'_>| placed.upload.snapshot.is_none() && self.filter.admits(placed);
+        let is_wanted = |recorded: RecordedUpload<'_>| {
+            recorded.upload.snapshot.is_none() && self.filter.admits(recorded)
+        };
         read_ahead(
             self.records,
             totals.position + 1..=position,
             &self.layouts(),
-            self.account,
+            self.budget,
             is_wanted,
             |record| self.step(totals, &record.meta, record.counts(), &record.payload),
         )
@@ -94,7 +95,9 @@ impl Replay<'_> {
     fn advance_by_metas(self, totals: &mut Totals, position: u64) -> Result<()> {
         let (positions, mut admitted) = (totals.position + 1..=position, Vec::new());
         let mut visit = |position, meta| {
-            if Placed::of(position, &meta).is_some_and(|placed| self.filter.admits(placed)) {
+            if RecordedUpload::of(position, &meta)
+                .is_some_and(|recorded| self.filter.admits(recorded))
+            {
                 admitted.push((position, meta));
             }
             Ok(())
@@ -127,29 +130,30 @@ impl Replay<'_> {
     ) -> Result<()> {
         totals.position += 1;
         let position = totals.position;
-        let Some(placed @ Placed { upload, .. }) = Placed::of(position, meta) else {
+        let Some(recorded @ RecordedUpload { upload, .. }) = RecordedUpload::of(position, meta)
+        else {
             return Ok(());
         };
-        let Some(weight) = self.filter.weight(placed) else {
-            totals.statistics.concerns.pass_over(placed);
+        let Some(weight) = self.filter.weight(recorded) else {
+            totals.statistics.concerns.pass_over(recorded);
             return Ok(());
         };
-        let read = || self.layouts().counts(placed, payload, self.account);
+        let read = || self.layouts().counts(recorded, payload, self.budget);
         let counts = || counts.map_or_else(read, Ok);
         let Some(snapshot) = &upload.snapshot else {
             totals.profile.add(&counts()?, weight).map_err(damaged)?;
             let sum = Sum { uploads: 1, runs: upload.runs, counts: upload.counts };
-            Self::count(totals, &Counted::of(placed, sum));
+            Self::count(totals, &Counted::of(recorded, sum));
             return Ok(());
         };
-        let live = totals.sources.entry(snapshot.source.clone()).or_default();
+        let latest = totals.senders.entry(snapshot.sender.clone()).or_default();
         // The stored verdict holds unless a snapshot before this one has been dropped or deselected.
-        let reset = if live.positions().eq(snapshot.after.iter().copied()) {
+        let reset = if latest.positions().eq(snapshot.after.iter().copied()) {
             snapshot.reset
         } else {
-            live.were_reset_before(&counts()?, self.records, &self.layouts(), self.account)?
+            latest.were_reset_before(&counts()?, self.records, &self.layouts(), self.budget)?
         };
-        match live.advance(position, reset, upload.objects()) {
+        match latest.advance(position, reset, upload.objects()) {
             Some(before_reset) => self.fold_snapshots(totals, &before_reset),
             None => Ok(()),
         }
@@ -162,31 +166,35 @@ impl Replay<'_> {
         }
     }
 
-    pub(super) fn fold_snapshots(self, totals: &mut Totals, live: &LiveSnapshots) -> Result<()> {
+    pub(super) fn fold_snapshots(
+        self,
+        totals: &mut Totals,
+        latest: &LatestSnapshots,
+    ) -> Result<()> {
         let add = |counts: &Counts, weight| totals.profile.add(counts, weight).map_err(damaged);
-        if let Some(counted) = self.each_part(live, add)? {
-            totals.folded_snapshots.extend(live.positions());
+        if let Some(counted) = self.each_part(latest, add)? {
+            totals.folded_snapshots.extend(latest.positions());
             Self::count(totals, &counted);
         }
         Ok(())
     }
 
-    /// Visits a source's parts, each with its weight. They count as one upload, which is returned,
+    /// Visits a sender's parts, each with its weight. They count as one upload, which is returned,
     /// under the labels of the newest.
     pub(super) fn each_part(
         self,
-        live: &LiveSnapshots,
+        latest: &LatestSnapshots,
         mut visit: impl FnMut(&Counts, u64) -> Result<()>,
     ) -> Result<Option<Counted<'static>>> {
         let (mut sum, mut counted) = (Sum { uploads: 1, runs: 0, counts: 0 }, None);
-        for part in live.parts.iter() {
+        for part in latest.parts.iter() {
             let LoadedPart { upload, counts } =
-                part.load(self.records, &self.layouts(), self.account)?;
-            let placed = upload.placed();
-            visit(&counts, self.filter.weight(placed).unwrap_or(1))?;
+                part.load(self.records, &self.layouts(), self.budget)?;
+            let recorded = upload.recorded();
+            visit(&counts, self.filter.weight(recorded).unwrap_or(1))?;
             sum.runs = sum.runs.max(counts.runs());
             sum.counts = sum.counts.saturating_add(counts.counts());
-            counted = Some(Counted::of(placed, sum).into_owned());
+            counted = Some(Counted::of(recorded, sum).into_owned());
         }
         Ok(counted)
     }

@@ -36,8 +36,8 @@ impl SelectedFold {
         };
         if let Some(survey) = &mut survey {
             let surveyed = totals.as_ref().map_or(0, |totals| totals.position);
-            each_upload(records, surveyed + 1..=position, |placed| {
-                survey.take_in(placed, &filter)
+            each_upload(records, surveyed + 1..=position, |recorded| {
+                survey.take_in(recorded, &filter)
             })?;
             if selection.balance.is_some() {
                 let before = std::mem::replace(&mut filter.balance, survey.multipliers());

@@ -13,7 +13,7 @@ use super::statistics::Counted;
 use super::totals::Totals;
 use crate::budget::Reservation;
 use crate::error::{Error, Result, damaged};
-use crate::index::LiveSnapshots;
+use crate::index::LatestSnapshots;
 
 /// Up to so many senders are simply read.
 const FEW_SENDERS: usize = 16;
@@ -63,23 +63,23 @@ impl Finished {
 
 /// The stacks of the last read, by the positions of their snapshots.
 #[derive(Default)]
-pub(crate) struct LiveSums(HashMap<Vec<u64>, Arc<SenderStack>>);
+pub(crate) struct SenderStacks(HashMap<Vec<u64>, Arc<SenderStack>>);
 
 /// It goes by the snapshot alone, so a sender that leaves one stack changes no other.
-fn ends_a_stack(sender: &LiveSnapshots) -> bool {
+fn ends_a_stack(sender: &LatestSnapshots) -> bool {
     /// 2⁶⁴ over the golden ratio, whose multiples spread evenly.
     const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
     (sender.newest().unwrap_or(0).wrapping_mul(MIXER) >> 32) * STACK_LENGTH < 1 << 32
 }
 
-fn positions_of(senders: &[LiveSnapshots]) -> Vec<u64> {
-    senders.iter().flat_map(LiveSnapshots::positions).collect()
+fn positions_of(senders: &[LatestSnapshots]) -> Vec<u64> {
+    senders.iter().flat_map(LatestSnapshots::positions).collect()
 }
 
-impl LiveSums {
+impl SenderStacks {
     pub(crate) fn finish(&mut self, replay: Replay<'_>, mut totals: Totals) -> Result<Finished> {
-        let mut senders: Vec<_> = std::mem::take(&mut totals.sources).into_values().collect();
-        senders.sort_by_cached_key(LiveSnapshots::newest);
+        let mut senders: Vec<_> = std::mem::take(&mut totals.senders).into_values().collect();
+        senders.sort_by_cached_key(LatestSnapshots::newest);
         // A balance weighs each snapshot anew as others come.
         if senders.len() > FEW_SENDERS && replay.filter.selection.balance.is_none() {
             match self.stack_up(replay, totals.clone(), &senders) {
@@ -96,7 +96,7 @@ impl LiveSums {
         &mut self,
         replay: Replay<'_>,
         totals: Totals,
-        senders: &[LiveSnapshots],
+        senders: &[LatestSnapshots],
     ) -> Result<Finished> {
         let (mut earlier, mut finished) = (std::mem::take(&mut self.0), Finished::new(totals));
         // Early on, a whole stack would step over several milestones.
@@ -106,7 +106,7 @@ impl LiveSums {
             let positions = positions_of(part);
             let stack = earlier.remove(&positions).map_or_else(|| read_stack(replay, part), Ok)?;
             memory += stack.counts.memory();
-            if memory > replay.account.room_for_cache() {
+            if memory > replay.budget.room_for_cache() {
                 return Err(Error::OutOfBudget);
             }
             self.0.insert(positions, stack.clone());
@@ -117,13 +117,13 @@ impl LiveSums {
     }
 }
 
-fn read_stack(replay: Replay<'_>, senders: &[LiveSnapshots]) -> Result<Arc<SenderStack>> {
+fn read_stack(replay: Replay<'_>, senders: &[LatestSnapshots]) -> Result<Arc<SenderStack>> {
     let (mut builder, mut counted) = (StackBuilder::default(), Vec::new());
     for sender in senders {
         let add = |counts: &_, weight| builder.add(counts, weight).map_err(damaged);
         counted.extend(replay.each_part(sender, add)?);
     }
     let counts = builder.finish();
-    let _memory = replay.account.reserve(counts.memory())?;
+    let _memory = replay.budget.reserve(counts.memory())?;
     Ok(Arc::new(SenderStack { counts, senders: counted, _memory }))
 }

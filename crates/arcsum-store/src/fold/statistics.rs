@@ -9,7 +9,7 @@ use arcsum_api::{
 use serde::{Deserialize, Serialize};
 
 use super::concerns::{Concerns, Marks};
-use crate::journal::Placed;
+use crate::journal::RecordedUpload;
 use crate::schema::v1;
 
 const MOST_KEYS: usize = 64;
@@ -47,13 +47,16 @@ pub(super) struct Counted<'a> {
 }
 
 impl<'a> Counted<'a> {
-    pub(super) fn of(placed @ Placed { position, time, upload }: Placed<'a>, sum: Sum) -> Self {
+    pub(super) fn of(
+        recorded @ RecordedUpload { position, time, upload }: RecordedUpload<'a>,
+        sum: Sum,
+    ) -> Self {
         Self {
             position,
             time,
             consistent: upload.consistent,
             labels: Cow::Borrowed(&upload.labels),
-            marks: Marks::of(placed),
+            marks: Marks::of(recorded),
             sum,
         }
     }

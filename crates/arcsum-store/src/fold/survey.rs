@@ -2,23 +2,23 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use arcsum_api::{Selection, SourceName, Warning, WarningCode, Weight};
+use arcsum_api::{Selection, SenderName, Warning, WarningCode, Weight};
 
 use super::filter::{Filter, Group};
-use crate::index::LiveSnapshots;
-use crate::journal::Placed;
+use crate::index::LatestSnapshots;
+use crate::journal::RecordedUpload;
 
 pub(super) struct Survey {
     unused_weights: Vec<Weight>,
     /// The counts that no later snapshot can replace.
     settled: BTreeMap<Group, u128>,
-    sources: HashMap<SourceName, SurveyedSource>,
+    senders: HashMap<SenderName, SurveyedSender>,
 }
 
 /// Its newest snapshot stands for it.
 #[derive(Default)]
-struct SurveyedSource {
-    live: LiveSnapshots,
+struct SurveyedSender {
+    latest: LatestSnapshots,
     group: Group,
     counts: u128,
 }
@@ -29,32 +29,32 @@ impl Survey {
         (!selection.weights.is_empty() || selection.balance.is_some()).then(|| Self {
             unused_weights: selection.weights.clone(),
             settled: BTreeMap::new(),
-            sources: HashMap::new(),
+            senders: HashMap::new(),
         })
     }
 
-    pub(super) fn take_in(&mut self, placed: Placed<'_>, filter: &Filter) {
-        if !filter.admits(placed) {
+    pub(super) fn take_in(&mut self, recorded: RecordedUpload<'_>, filter: &Filter) {
+        if !filter.admits(recorded) {
             return;
         }
-        let (upload, group) = (placed.upload, filter.group(placed));
+        let (upload, group) = (recorded.upload, filter.group(recorded));
         self.unused_weights.retain(|weight| !weight.label.is_in(&upload.labels));
         let Some(snapshot) = &upload.snapshot else {
             *self.settled.entry(group).or_default() += u128::from(upload.counts);
             return;
         };
-        let source = self.sources.entry(snapshot.source.clone()).or_default();
-        if source.live.advance(placed.position, snapshot.reset, upload.objects()).is_some() {
-            *self.settled.entry(source.group.take()).or_default() += source.counts;
+        let sender = self.senders.entry(snapshot.sender.clone()).or_default();
+        if sender.latest.advance(recorded.position, snapshot.reset, upload.objects()).is_some() {
+            *self.settled.entry(sender.group.take()).or_default() += sender.counts;
         }
-        (source.group, source.counts) = (group, upload.counts.into());
+        (sender.group, sender.counts) = (group, upload.counts.into());
     }
 
     /// For each group, the whole number that brings its counts nearest to the largest group's.
     pub(super) fn multipliers(&self) -> BTreeMap<Group, u64> {
         let mut groups = self.settled.clone();
-        for source in self.sources.values() {
-            *groups.entry(source.group.clone()).or_default() += source.counts;
+        for sender in self.senders.values() {
+            *groups.entry(sender.group.clone()).or_default() += sender.counts;
         }
         let largest = groups.values().copied().max().unwrap_or(0);
         let nearest_multiple = |counts: u128| {

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use arcsum_api::{SourceName, Warning};
+use arcsum_api::{SenderName, Warning};
 use arcsum_profile::{Milestone, Profile};
 use serde::{Deserialize, Serialize};
 
 use super::statistics::Statistics;
 use crate::error::{Result, damaged};
-use crate::index::LiveSnapshots;
+use crate::index::LatestSnapshots;
 use crate::schema::{compress, decode, decompress_whole, encode, v1};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub(crate) struct Totals {
     pub(crate) profile: Profile,
     pub(crate) statistics: Statistics,
     /// Not yet in `profile`: top-N counters cannot be subtracted when a snapshot is replaced.
-    pub(super) sources: BTreeMap<SourceName, LiveSnapshots>,
+    pub(super) senders: BTreeMap<SenderName, LatestSnapshots>,
     /// The positions of the snapshots that are in `profile`.
     pub(crate) folded_snapshots: BTreeSet<u64>,
     /// The profile after 1, 2, 4… uploads.
@@ -26,8 +26,8 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    pub(crate) fn live_snapshots(&self) -> impl Iterator<Item = u64> {
-        self.sources.values().flat_map(LiveSnapshots::positions)
+    pub(crate) fn latest_snapshots(&self) -> impl Iterator<Item = u64> {
+        self.senders.values().flat_map(LatestSnapshots::positions)
     }
 
     /// The position of an upload that dominates, if one does, and the warning about it.
@@ -35,8 +35,8 @@ impl Totals {
         self.statistics.dominant(&self.folded_snapshots)
     }
 
-    pub(crate) fn has_live_snapshots(&self) -> bool {
-        !self.sources.is_empty()
+    pub(crate) fn has_senders(&self) -> bool {
+        !self.senders.is_empty()
     }
 
     pub(crate) fn memory(&self) -> u64 {
@@ -50,10 +50,10 @@ impl Totals {
             position: self.position,
             profile: self.profile.to_v1(),
             statistics: self.statistics.to_v1(),
-            sources: self
-                .sources
+            senders: self
+                .senders
                 .iter()
-                .map(|(source, live)| (source.as_str().into(), live.to_v1()))
+                .map(|(sender, latest)| (sender.as_str().into(), latest.to_v1()))
                 .collect(),
             folded_snapshots: self.folded_snapshots.clone(),
             milestones: self.milestones.iter().map(|milestone| milestone.to_v1()).collect(),
@@ -64,16 +64,16 @@ impl Totals {
     pub(crate) fn from_payload(payload: &[u8], position: u64) -> Result<Self> {
         let stored: v1::Totals = decode(v1::VERSION, &decompress_whole(payload)?)?;
         let profile = Profile::from_v1(stored.profile).filter(|_| stored.position == position);
-        let mut sources = BTreeMap::new();
-        for (source, parts) in stored.sources {
-            sources.insert(source.try_into().map_err(damaged)?, LiveSnapshots::from_v1(parts));
+        let mut senders = BTreeMap::new();
+        for (sender, parts) in stored.senders {
+            senders.insert(sender.try_into().map_err(damaged)?, LatestSnapshots::from_v1(parts));
         }
         Ok(Self {
             position,
             profile: profile
                 .ok_or_else(|| damaged("the compacted total does not hold together"))?,
             statistics: Statistics::from_v1(stored.statistics),
-            sources,
+            senders,
             folded_snapshots: stored.folded_snapshots,
             milestones: stored
                 .milestones

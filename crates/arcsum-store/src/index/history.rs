@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arcsum_api::{Labels, SourceName, WarningCode};
+use arcsum_api::{Labels, SenderName, WarningCode};
 use arcsum_profile::{ObjectId, Shape};
 use serde::{Deserialize, Serialize};
 
 use super::layouts::Layouts;
-use super::snapshots::LiveSnapshots;
+use super::snapshots::LatestSnapshots;
 use crate::error::{Error, Result, damaged};
 use crate::schema::{Content, Event, Meta, ToggleMeta, UploadMeta};
 
@@ -28,7 +28,7 @@ pub(crate) struct History {
     pub(crate) layouts: Layouts,
     toggles: Vec<Toggle>,
     pub(crate) dropped: BTreeSet<u64>,
-    pub(crate) sources: BTreeMap<SourceName, SourceState>,
+    pub(crate) senders: BTreeMap<SenderName, SenderState>,
     pub(crate) origins: BTreeMap<u64, LastPush>,
     pub(crate) uploads: u64,
     pub(crate) undropped_counts: u128,
@@ -49,11 +49,11 @@ struct Toggle {
     dropped: bool,
 }
 
-/// The latest that a source has sent, dropped or not: what its next snapshot is compared with.
+/// The latest that a sender has sent, dropped or not: what its next snapshot is compared with.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct SourceState {
+pub(crate) struct SenderState {
     pub(crate) read_at: u64,
-    pub(crate) live: LiveSnapshots,
+    pub(crate) latest: LatestSnapshots,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -114,9 +114,9 @@ impl History {
         self.uploads += 1;
         self.undropped_counts += u128::from(upload.counts);
         if let Some(snapshot) = &upload.snapshot {
-            let source = self.sources.entry(snapshot.source.clone()).or_default();
-            source.read_at = snapshot.read_at;
-            source.live.advance(position, snapshot.reset, upload.objects());
+            let sender = self.senders.entry(snapshot.sender.clone()).or_default();
+            sender.read_at = snapshot.read_at;
+            sender.latest.advance(position, snapshot.reset, upload.objects());
         }
         if let Some(origin) = upload.origin.filter(|_| upload.snapshot.is_none()) {
             let mut contained = Vec::new();

@@ -8,9 +8,9 @@ use arcsum_format::DataLayout;
 use arcsum_profile::{Counts, ObjectId};
 use serde::{Deserialize, Serialize};
 
-use crate::budget::Account;
+use crate::budget::BuildBudget;
 use crate::error::Result;
-use crate::journal::Placed;
+use crate::journal::RecordedUpload;
 use crate::schema::NewLayout;
 
 /// For each object, its layouts in journal order. A clone shares them.
@@ -76,14 +76,14 @@ impl Layouts {
     /// Those of an upload that the index has taken in.
     pub(crate) fn counts(
         &self,
-        placed: Placed<'_>,
+        recorded: RecordedUpload<'_>,
         payload: &bytes::Bytes,
-        account: &Account,
+        budget: &BuildBudget,
     ) -> Result<Counts> {
-        placed.upload.read_counts(
+        recorded.upload.read_counts(
             payload,
-            |object| self.at(placed.position, object).cloned(),
-            account,
+            |object| self.at(recorded.position, object).cloned(),
+            budget,
         )
     }
 

@@ -14,13 +14,13 @@ use arcsum_api::{BuildName, Code, UploadId};
 use arcsum_profile::Catalog;
 use bytes::Bytes;
 
-pub(crate) use self::history::{Base, History, SourceState};
+pub(crate) use self::history::{Base, History, SenderState};
 pub(crate) use self::ids::{IdEntry, IdIndex, IdPage, Unread};
 pub(crate) use self::layouts::Layouts;
 use self::notes::{ParsedNotes, extend_catalog, parse_payload};
 pub(crate) use self::notes::{read_catalog, read_notes_files, reserve_to_parse_notes};
-pub(crate) use self::snapshots::{LiveSnapshots, LoadedPart};
-use crate::budget::{Account, Reservation};
+pub(crate) use self::snapshots::{LatestSnapshots, LoadedPart};
+use crate::budget::{BuildBudget, Reservation};
 use crate::error::{Result, refused};
 use crate::schema::{Event, Meta};
 
@@ -48,9 +48,9 @@ impl<'a> ParsedRecord<'a> {
         meta: &'a Meta,
         fingerprint: u32,
         payload: impl FnOnce() -> Result<Bytes>,
-        account: &Account,
+        budget: &BuildBudget,
     ) -> Result<Self> {
-        let mut memory = account.empty();
+        let mut memory = budget.empty();
         let notes = match meta.event.notes() {
             Some(notes) => parse_payload(notes, &payload()?, &mut memory)?,
             None => ParsedNotes::default(),
@@ -81,11 +81,11 @@ impl Index {
 
     /// About how many bytes it takes.
     pub(crate) fn memory(&self) -> u64 {
-        let of_sources = self.history.sources.len() * (200 + 16 * self.catalog.len());
+        let of_senders = self.history.senders.len() * (200 + 16 * self.catalog.len());
         self.catalog.memory()
             + self.history.layouts.memory()
             + 100 * self.history.uploads
-            + of_sources as u64
+            + of_senders as u64
     }
 
     pub(crate) fn position_of(&self, id: &UploadId, build: &BuildName) -> Result<u64> {

@@ -7,17 +7,17 @@ use arcsum_api::{File, ObjectPath};
 use arcsum_profile::{Catalog, Object, ValueSites};
 use bytes::Bytes;
 
-use crate::budget::{Account, Reservation};
+use crate::budget::{BuildBudget, Reservation};
 use crate::error::{Result, damaged};
 use crate::journal::{Parts, Records};
 use crate::schema::{AddedNotes, Event, Framed, Meta, NotesMeta, RawRecord, StoredSites};
 
 /// For files that came in a request, and are held already.
-pub(crate) fn reserve_to_parse_notes(files: &[File], account: &Account) -> Result<Reservation> {
+pub(crate) fn reserve_to_parse_notes(files: &[File], budget: &BuildBudget) -> Result<Reservation> {
     let held: u64 = files.iter().map(|file| file.bytes.len() as u64).sum();
     let parsed = 2 * held + 1000 * files.len() as u64;
-    account.check_possible(held + parsed)?;
-    account.reserve(parsed)
+    budget.check_possible(held + parsed)?;
+    budget.reserve(parsed)
 }
 
 /// What the payload of a record of notes holds.
@@ -34,8 +34,8 @@ pub(super) fn parse_payload(
     memory: &mut Reservation,
 ) -> Result<ParsedNotes> {
     let mut objects = Vec::new();
-    for bytes in notes.files(payload, memory.account())? {
-        let _parsing = memory.account().reserve(3 * bytes.len() as u64)?;
+    for bytes in notes.files(payload, memory.budget())? {
+        let _parsing = memory.budget().reserve(3 * bytes.len() as u64)?;
         let object = Object::parse(&bytes).map_err(damaged)?;
         memory.add(object.memory())?;
         objects.push(Arc::new(object));
@@ -86,8 +86,8 @@ impl NotesRecord {
         self.event.notes().ok_or_else(|| damaged("a record that should hold notes does not"))
     }
 
-    fn files(&self, account: &Account) -> Result<Vec<Bytes>> {
-        self.meta()?.files(&self.payload, account)
+    fn files(&self, budget: &BuildBudget) -> Result<Vec<Bytes>> {
+        self.meta()?.files(&self.payload, budget)
     }
 }
 
@@ -113,7 +113,7 @@ pub(crate) fn read_notes_files(
     positions: &[u64],
     catalog: &Catalog,
     is_wanted: impl Fn(&ObjectPath) -> bool,
-    account: &Account,
+    budget: &BuildBudget,
 ) -> Result<Vec<File>> {
     let mut registered = catalog.iter().map(|(_, path, _)| path.clone());
     let mut files = BTreeMap::new();
@@ -125,7 +125,7 @@ pub(crate) fn read_notes_files(
             _ => registered.by_ref().take(added.len()).collect(),
         };
         if paths.iter().any(&is_wanted) {
-            let contents = NotesRecord::read(records, position, Parts::All)?.files(account)?;
+            let contents = NotesRecord::read(records, position, Parts::All)?.files(budget)?;
             files.extend(paths.into_iter().zip(contents).filter(|(path, _)| is_wanted(path)));
         }
     }

@@ -1,4 +1,4 @@
-//! Which snapshots of a cumulative source count.
+//! Which snapshots of a cumulative sender count.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,15 +7,15 @@ use arcsum_profile::{Counts, ObjectId};
 use serde::{Deserialize, Serialize};
 
 use super::layouts::Layouts;
-use crate::budget::Account;
+use crate::budget::BuildBudget;
 use crate::error::Result;
 use crate::journal::{Parts, Records, StoredUpload};
 use crate::schema::v1;
 
-/// A source's live counts: for each object, the latest snapshot since a reset that has it.
+/// A sender's latest counts: for each object, the latest snapshot since a reset that has it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct LiveSnapshots {
-    /// Oldest first. Shared, since every read copies the sources.
+pub(crate) struct LatestSnapshots {
+    /// Oldest first. Shared, since every read copies the senders.
     pub(crate) parts: Arc<Vec<Part>>,
 }
 
@@ -25,7 +25,7 @@ pub(crate) struct Part {
     objects: BTreeSet<ObjectId>,
 }
 
-impl LiveSnapshots {
+impl LatestSnapshots {
     pub(crate) fn to_v1(&self) -> Vec<v1::SnapshotPart> {
         let part = |part: &Part| v1::SnapshotPart {
             position: part.position,
@@ -53,7 +53,7 @@ impl LiveSnapshots {
         reset: bool,
         objects: impl Iterator<Item = ObjectId>,
     ) -> Option<Self> {
-        let kept = reset.then(|| std::mem::take(self));
+        let before_reset = reset.then(|| std::mem::take(self));
         let objects: BTreeSet<_> = objects.collect();
         let parts = Arc::make_mut(&mut self.parts);
         parts.retain_mut(|part| {
@@ -61,7 +61,7 @@ impl LiveSnapshots {
             !part.objects.is_empty()
         });
         parts.push(Part { position, objects });
-        kept.filter(|kept| !kept.parts.is_empty())
+        before_reset.filter(|before_reset| !before_reset.parts.is_empty())
     }
 
     /// Counters only grow, so one that has fallen in `next` shows a reset.
@@ -70,10 +70,10 @@ impl LiveSnapshots {
         next: &Counts,
         records: &dyn Records,
         layouts: &Layouts,
-        account: &Account,
+        budget: &BuildBudget,
     ) -> Result<bool> {
         for part in self.parts.iter() {
-            if next.has_grown_from(&part.load(records, layouts, account)?.counts) == Some(false) {
+            if next.has_grown_from(&part.load(records, layouts, budget)?.counts) == Some(false) {
                 return Ok(true);
             }
         }
@@ -101,10 +101,10 @@ impl Part {
         &self,
         records: &dyn Records,
         layouts: &Layouts,
-        account: &Account,
+        budget: &BuildBudget,
     ) -> Result<LoadedPart> {
         let upload = StoredUpload::read(records, self.position, Parts::All)?;
-        let mut counts = layouts.counts(upload.placed(), &upload.payload, account)?;
+        let mut counts = layouts.counts(upload.recorded(), &upload.payload, budget)?;
         counts.retain(|object| self.objects.contains(&object));
         Ok(LoadedPart { upload, counts })
     }

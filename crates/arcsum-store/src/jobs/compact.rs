@@ -106,13 +106,13 @@ fn bytes_freed(build: &Build, positions: RangeInclusive<u64>) -> Result<u64> {
 
 fn rewrite(builds: &LoadedBuilds, build: &Arc<Build>, through: u64) -> Result<Compaction> {
     let (records, history) = (&*build.journal, build.index.read().history.clone());
-    let _folding = build.account.reserve(2 * build.bytes_to_fold())?;
+    let _folding = build.budget.reserve(2 * build.bytes_to_fold())?;
     let filter = Filter::all_but(history.dropped.clone());
     let totals = build.replay(&filter).through(history.base, through)?;
-    // Live snapshots are not in the totals, and a source's next one is compared with its last.
+    // Live snapshots are not in the totals, and a sender's next one is compared with its last.
     let still_needed: BTreeSet<_> = totals
-        .live_snapshots()
-        .chain(history.sources.values().flat_map(|source| source.live.positions()))
+        .latest_snapshots()
+        .chain(history.senders.values().flat_map(|sender| sender.latest.positions()))
         .collect();
 
     let (mut draft, mut uploads) = (Draft::new(&*builds.journals)?, 0);

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use arcsum_api::{BuildChange, BuildName, Code, Limits, Problem, Selection};
 use bytes::Bytes;
 
-use crate::budget::{Account, Reservation};
+use crate::budget::{BuildBudget, Reservation};
 use crate::build::{Build, LoadedBuilds};
 use crate::error::{Error, Result, refused};
 use crate::journal::{Draft, Reader};
@@ -18,7 +18,7 @@ pub struct Export {
     records: Box<dyn Reader>,
     writer: ExportWriter<Vec<u8>>,
     next: u64,
-    account: Account,
+    budget: BuildBudget,
     /// Only to be told of damage: a slow export keeps no build in memory.
     build: Weak<Build>,
 }
@@ -41,7 +41,7 @@ impl Export {
         };
         let bytes =
             records.iter().map(|record| record.meta.len() + record.payload.len() + 16).sum();
-        let memory = self.account.reserve(bytes as u64)?;
+        let memory = self.budget.reserve(bytes as u64)?;
         self.writer.output().reserve_exact(bytes);
         self.next += records.len() as u64;
         records.into_iter().try_for_each(|record| self.writer.record(&record))?;
@@ -65,7 +65,7 @@ pub(crate) fn export(builds: &LoadedBuilds, name: &BuildName) -> Result<Export> 
             records,
             writer,
             next: 1,
-            account: build.account.clone(),
+            budget: build.budget.clone(),
             build: Arc::downgrade(build),
         })
     })
@@ -95,7 +95,7 @@ pub(crate) fn import(
     name_for: impl FnOnce(BuildName) -> Result<BuildName>,
     limits: &Limits,
 ) -> Result<BuildChange> {
-    let memory = RefCell::new(builds.budget.account(None).empty());
+    let memory = RefCell::new(builds.budget.of_build(None).empty());
     let input = Metered { input, builds, memory: &memory };
     let mut reader = ExportReader::new(input, limits.unpacked_bytes.max(limits.body_bytes));
     let header = reader.header()?;
@@ -107,7 +107,7 @@ pub(crate) fn import(
     draft.flush()?;
     // Folding it once proves that it will not be out of service from the start.
     let fold = || {
-        Build::load(name.clone(), draft.journal.clone(), None, builds.account(&name))
+        Build::load(name.clone(), draft.journal.clone(), None, builds.budget_of(&name))
             .and_then(|build| build.view(&Selection::default()))
     };
     let mut folded = fold();

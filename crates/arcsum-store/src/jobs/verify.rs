@@ -19,11 +19,11 @@ pub(crate) fn verify(builds: &LoadedBuilds, name: &BuildName) -> Result<Verifica
 
 fn compare_with_fresh_fold(build: &Build) -> Result<Verification> {
     build.catch_up()?;
-    let _folding = build.account.reserve(2 * build.bytes_to_fold())?;
+    let _folding = build.budget.reserve(2 * build.bytes_to_fold())?;
     let running = build.current_fold()?.totals;
     let position = running.position;
     let without_cache =
-        Build::load(build.name.clone(), build.journal.clone(), None, build.account.clone())?;
+        Build::load(build.name.clone(), build.journal.clone(), None, build.budget.clone())?;
     let history = without_cache.index.read().history.clone();
     // A fold that starts from the compacted total would not read these.
     build.journal.read(1..=history.compacted_through(), Parts::All, &mut |_, _| Ok(()))?;

@@ -20,13 +20,13 @@ pub(crate) fn each_meta(
 
 /// An upload, with where and when it came.
 #[derive(Clone, Copy)]
-pub(crate) struct Placed<'a> {
+pub(crate) struct RecordedUpload<'a> {
     pub(crate) position: u64,
     pub(crate) time: u64,
     pub(crate) upload: &'a UploadMeta,
 }
 
-impl<'a> Placed<'a> {
+impl<'a> RecordedUpload<'a> {
     /// `None` for any other record.
     pub(crate) fn of(position: u64, meta: &'a Meta) -> Option<Self> {
         let Event::Upload(upload) = &meta.event else { return None };
@@ -37,10 +37,10 @@ impl<'a> Placed<'a> {
 pub(crate) fn each_upload(
     records: &dyn Records,
     positions: RangeInclusive<u64>,
-    mut visit: impl FnMut(Placed<'_>),
+    mut visit: impl FnMut(RecordedUpload<'_>),
 ) -> Result<()> {
     each_meta(records, positions, |position, meta| {
-        Placed::of(position, &meta).into_iter().for_each(&mut visit);
+        RecordedUpload::of(position, &meta).into_iter().for_each(&mut visit);
         Ok(())
     })
 }
@@ -54,8 +54,8 @@ pub(crate) struct StoredUpload {
 }
 
 impl StoredUpload {
-    pub(crate) fn placed(&self) -> Placed<'_> {
-        Placed { position: self.position, time: self.time, upload: &self.meta }
+    pub(crate) fn recorded(&self) -> RecordedUpload<'_> {
+        RecordedUpload { position: self.position, time: self.time, upload: &self.meta }
     }
 
     pub(crate) fn read(records: &dyn Records, position: u64, parts: Parts) -> Result<Self> {

@@ -6,7 +6,7 @@ pub(crate) mod file;
 pub(crate) mod postgres;
 mod traits;
 
-pub(crate) use self::decoded::{Placed, StoredUpload, each_meta, each_upload};
+pub(crate) use self::decoded::{RecordedUpload, StoredUpload, each_meta, each_upload};
 pub(crate) use self::draft::Draft;
 pub(crate) use self::traits::{
     Blob, Blobs, Bookmark, Journal, JournalId, Journals, Listed, MOST_REFUSALS, Parts, Reached,

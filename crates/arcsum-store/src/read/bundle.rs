@@ -14,8 +14,8 @@ pub(crate) fn bundle(
     params: &ProfileParams,
 ) -> Result<Download> {
     let chosen = choose(builds, donors, &params.pool, &params.selection, None)?;
-    let account = builds.budget.account(donors.only_build());
-    let mut memory = builds.reserve(&account, BundleWriter::MEMORY)?;
+    let budget = builds.budget.of_build(donors.only_build());
+    let mut memory = builds.reserve(&budget, BundleWriter::MEMORY)?;
     let mut writer = BundleWriter::begin()?;
     let mut info = ProfileInfo { warnings: chosen.warnings, ..ProfileInfo::default() };
     let mut counts = Vec::new();
@@ -35,7 +35,7 @@ pub(crate) fn bundle(
             }
             let notes = build.notes_files(view, |_| true)?;
             let length: u64 = notes.iter().map(|file| file.bytes.len() as u64).sum();
-            let _encoding = account.reserve(3 * (length + view.totals().profile.memory()))?;
+            let _encoding = budget.reserve(3 * (length + view.totals().profile.memory()))?;
             writer.add(
                 donor.describe(view),
                 uploads,

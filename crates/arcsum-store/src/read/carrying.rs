@@ -9,7 +9,7 @@ use arcsum_profile::{CarryOptions, Catalog, Pool, Profile};
 
 use super::donors::{Chosen, Donors, choose};
 use super::labels::Unseen;
-use crate::budget::{Account, Reservation};
+use crate::budget::{BuildBudget, Reservation};
 use crate::build::{Build, LoadedBuilds, View, memory_for_names};
 use crate::error::{Result, bad_request};
 use crate::index::reserve_to_parse_notes;
@@ -31,13 +31,13 @@ pub(crate) struct Carrying<'a> {
     /// The target's, if it is a build.
     view: Option<Arc<View>>,
     pub(super) prefix_path: Option<String>,
-    pub(super) account: Account,
+    pub(super) budget: BuildBudget,
     _catalog_memory: CatalogMemory,
 }
 
 /// What keeps the target's catalog counted in the budget.
 enum CatalogMemory {
-    OfBuild { _kept_loaded: Arc<Build> },
+    OfBuild { _loaded: Arc<Build> },
     OfNotes { _reserved: Reservation },
 }
 
@@ -55,7 +55,7 @@ impl<'a> Carrying<'a> {
         params: &'a ProfileParams,
         notes: Option<&[File]>,
     ) -> Result<Self> {
-        let account = builds.budget.account(donors.only_build());
+        let budget = builds.budget.of_build(donors.only_build());
         let (mut view, mut prefix_path) = (None, None);
         let (catalog, catalog_memory) = match (&params.target, notes) {
             (Some(_), Some(_)) => {
@@ -67,7 +67,7 @@ impl<'a> Carrying<'a> {
                 ));
             }
             (None, Some(files)) => {
-                let mut memory = reserve_to_parse_notes(files, &account)?;
+                let mut memory = reserve_to_parse_notes(files, &budget)?;
                 let catalog = Catalog::from_files(files)?.0;
                 memory.set(catalog.memory());
                 (Arc::new(catalog), CatalogMemory::OfNotes { _reserved: memory })
@@ -77,7 +77,7 @@ impl<'a> Carrying<'a> {
                 selection.at = params.target_position;
                 let catalog = view.insert(build.view(&selection)?).catalog.clone();
                 prefix_path.clone_from(&build.index.read().history.prefix_path);
-                Ok((catalog, CatalogMemory::OfBuild { _kept_loaded: build.clone() }))
+                Ok((catalog, CatalogMemory::OfBuild { _loaded: build.clone() }))
             })?,
         };
         let chosen =
@@ -91,7 +91,7 @@ impl<'a> Carrying<'a> {
             catalog,
             view,
             prefix_path,
-            account,
+            budget,
             _catalog_memory: catalog_memory,
         })
     }
@@ -106,7 +106,7 @@ impl<'a> Carrying<'a> {
 
     pub(super) fn pool(&self) -> Result<Pooled<'_>> {
         // Where functions are smallest, a pool takes three quarters as much as their notes.
-        let memory = self.builds.reserve(&self.account, self.catalog.memory())?;
+        let memory = self.builds.reserve(&self.budget, self.catalog.memory())?;
         let mut options = CarryOptions::default();
         options.is_for_gcov = self.params.with_notes;
         options.infers = !self.params.no_infer && !options.is_for_gcov;
@@ -120,7 +120,7 @@ impl<'a> Carrying<'a> {
         for donor in &self.chosen.donors {
             donor.with_view(self.builds, |_, view| {
                 unseen.look_in(self.builds, &donor.name, view)?;
-                let _matching = self.account.reserve(view.catalog.memory() / 2)?;
+                let _matching = self.budget.reserve(view.catalog.memory() / 2)?;
                 pool.add(&view.whole_profile()?.entries(&view.catalog), donor.describe(view))?;
                 donor.add_to(&mut info, view, self.is_pool);
                 Ok(())
@@ -155,7 +155,7 @@ impl<'a> Carrying<'a> {
     pub(crate) fn check(&self) -> Result<CheckReport> {
         let Pooled { pool, info, _memory } = self.pool()?;
         let needed = self.catalog.memory() / 2 + memory_for_names(&self.catalog, usize::MAX);
-        let _reporting = self.builds.reserve(&self.account, needed)?;
+        let _reporting = self.builds.reserve(&self.budget, needed)?;
         let mut report = pool.report();
         report.warnings.splice(..0, info.warnings);
         Ok(report)

@@ -61,7 +61,7 @@ impl CoverageRequest<'_> {
         let mut info = view.info(name);
         info.warnings.extend(check_labels(builds, name, view, &params.selection, &params.expect)?);
         let (entries, notes) = (view.entries(), build.notes_files(view, |_| true)?);
-        let mut memory = view.account.reserve(memory_to_count(&entries, &notes))?;
+        let mut memory = view.budget.reserve(memory_to_count(&entries, &notes))?;
         let mut report = count(&entries, &notes);
         drop(notes);
         memory.set(memory_of_report(&report));
@@ -78,7 +78,7 @@ fn write(Coverage { report, .. }: &Coverage, format: Option<Format>, view: &View
     let _names = (format == Some(Format::Cobertura))
         .then(|| view.reserve_for_names(usize::MAX))
         .transpose()?;
-    let memory = view.account.reserve(2 * memory_of_report(report))?;
+    let memory = view.budget.reserve(2 * memory_of_report(report))?;
     let text = match format {
         Some(format) => format.write(report),
         None => serde_json::to_string(report).map_err(unavailable)?,

@@ -45,7 +45,7 @@ pub(crate) fn covering(
             .filter(|label| !uploads.iter().any(|upload| label.is_in(&upload.labels)));
         answer.warnings.extend(unused.map(unused_label));
         let wanted = wanted_lines(&run_lines.index, &params.lines, patch, &mut answer.warnings)?;
-        let _sets = build.account.reserve(if params.minimal { run_lines.memory() } else { 0 })?;
+        let _sets = build.budget.reserve(if params.minimal { run_lines.memory() } else { 0 })?;
         find_values(&uploads, &wanted, params, &mut answer);
         Ok(answer)
     })

@@ -11,7 +11,7 @@ use arcsum_profile::{RenderOptions, render, render_carried};
 use super::carrying::{Carrying, Pooled};
 use super::donors::Donors;
 use super::labels::check_labels;
-use crate::budget::Account;
+use crate::budget::BuildBudget;
 use crate::build::{Download, LoadedBuilds, ProfileFiles, View};
 use crate::error::{Result, bad_request, refused, unavailable};
 
@@ -73,10 +73,10 @@ impl<'a> ProfileRequest<'a> {
         Ok(Self { builds, params, counts })
     }
 
-    fn account(&self) -> &Account {
+    fn budget(&self) -> &BuildBudget {
         match &self.counts {
-            Counts::Own { view, .. } => &view.account,
-            Counts::Carried(carrying) => &carrying.account,
+            Counts::Own { view, .. } => &view.budget,
+            Counts::Carried(carrying) => &carrying.budget,
         }
     }
 
@@ -107,7 +107,7 @@ impl<'a> ProfileRequest<'a> {
                 "ask for the data_path of an object that has data, as the build's /objects lists them";
             refused(Code::NotFound, format!("the profile has no file {path}"), hint)
         })?;
-        let memory = self.account().reserve(file.bytes.len() as u64)?;
+        let memory = self.budget().reserve(file.bytes.len() as u64)?;
         Ok(Download::new(file.bytes.to_vec(), &made.info, memory))
     }
 
@@ -123,7 +123,7 @@ impl<'a> ProfileRequest<'a> {
         let copies = if format == ArchiveFormat::Tar { 1 } else { 2 };
         let memory = self
             .builds
-            .reserve(self.account(), copies * (bytes_of(&files) + 1024 * files.len() as u64))?;
+            .reserve(self.budget(), copies * (bytes_of(&files) + 1024 * files.len() as u64))?;
         Ok(Download::new(pack(&files, format).map_err(unavailable)?, &info, memory))
     }
 
@@ -139,7 +139,7 @@ impl<'a> ProfileRequest<'a> {
         };
         options.prefix_path = params.prefix_path.clone().or(registered_in.clone());
         options.is_prefix_path_registered = params.prefix_path.is_none();
-        let mut memory = self.account().empty();
+        let mut memory = self.budget().empty();
         let (rendered, mut info) = match &self.counts {
             Counts::Own { name, view, .. } => {
                 memory.add(if options.without_files {
@@ -164,7 +164,7 @@ impl<'a> ProfileRequest<'a> {
                 let Pooled { pool, mut info, _memory } = carrying.pool()?;
                 options.has_no_races = !carrying.has_races();
                 let carried = pool.retargeted();
-                memory = self.builds.reserve(self.account(), 2 * carried.profile.memory())?;
+                memory = self.builds.reserve(self.budget(), 2 * carried.profile.memory())?;
                 info.files = carried.profile.objects_with_data() as u64;
                 (render_carried(&carried, &carrying.catalog, &options), info)
             }

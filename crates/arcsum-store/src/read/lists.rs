@@ -46,7 +46,7 @@ fn describe(
         labels: upload.labels,
         status,
         consistent: upload.consistent,
-        cumulative: upload.snapshot.map(|snapshot| snapshot.source),
+        cumulative: upload.snapshot.map(|snapshot| snapshot.sender),
         counts: upload.counts,
         compacted: position <= build.index.read().history.compacted_through(),
         share: if status == UploadStatus::Counted {
@@ -72,7 +72,7 @@ pub(crate) fn objects(
     let (view, limit) =
         (builds.with(name, |build| build.view(selection))?, page.limit.unwrap_or(usize::MAX));
     let all = view.objects(has_data == Some(false))?;
-    let _copying = view.account.reserve(memory_to_copy(all, limit))?;
+    let _copying = view.budget.reserve(memory_to_copy(all, limit))?;
     let keeps = |object: &ObjectInfo| {
         has_data.is_none_or(|wanted| object.has_data == wanted) && page.keeps(&object.path)
     };
@@ -98,7 +98,7 @@ pub(crate) fn functions(
         usize::MAX
     };
     let all = view.functions(needed)?;
-    let _copying = view.account.reserve(memory_to_copy(all, limit))?;
+    let _copying = view.budget.reserve(memory_to_copy(all, limit))?;
     let keeps = |info: &FunctionInfo| {
         [&info.function.name, &info.function.source, &info.function.object]
             .iter()

@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::codec::{compress_quickly, decode, decompress, encode};
 use super::v3;
-use crate::budget::Account;
+use crate::budget::BuildBudget;
 use crate::error::{Result, damaged};
 
 /// What an upload's payload holds, once decompressed.
@@ -43,14 +43,14 @@ impl Payload {
         Ok(Self { bytes: compress_quickly(&content)?.into(), content_length: content.len() as u64 })
     }
 
-    /// They count against `account` for as long as any is kept. `layouts` has each file's object and layout.
+    /// They count against `budget` for as long as any is kept. `layouts` has each file's object and layout.
     pub(super) fn counts(
         &self,
         layouts: impl ExactSizeIterator<Item = Option<(ObjectId, Arc<DataLayout>)>>,
-        account: &Account,
+        budget: &BuildBudget,
     ) -> Result<Counts> {
         let memory =
-            account.reserve(self.content_length.saturating_add(300 * layouts.len() as u64))?;
+            budget.reserve(self.content_length.saturating_add(300 * layouts.len() as u64))?;
         let content = memory.attach_to(decompress(&self.bytes, self.content_length)?.into());
         let files: v3::Content<'_> = decode(v3::VERSION, &content)?;
         Counts::from_v3(files, &content, layouts.map_while(|layout| layout))
@@ -62,10 +62,10 @@ impl Payload {
         &self,
         objects: &[ObjectId],
         spans: &[FileSpan],
-        account: &Account,
+        budget: &BuildBudget,
     ) -> Result<Counts> {
         let parsed = memory_to_parse(spans.iter().map(|span| span.length));
-        let _memory = account.reserve(self.content_length.saturating_add(parsed))?;
+        let _memory = budget.reserve(self.content_length.saturating_add(parsed))?;
         let content = Bytes::from(decompress(&self.bytes, self.content_length)?);
         let mut files = Vec::with_capacity(spans.len());
         for (&object, span) in objects.iter().zip(spans) {

@@ -135,8 +135,8 @@ fn write_shapes(shapes: &[(ObjectId, Shape)]) -> Vec<v1::FixedShape> {
 
 fn read_upload(stored: v1::Upload) -> Result<UploadMeta> {
     let span = |file: &v1::FileSpan| FileSpan { offset: file.offset, length: file.length };
-    let snapshot = |v1::Snapshot { source, read_at, after, reset }| {
-        source.try_into().map(|source| SnapshotMeta { source, read_at, after, reset })
+    let snapshot = |v1::Snapshot { sender, read_at, after, reset }| {
+        sender.try_into().map(|sender| SnapshotMeta { sender, read_at, after, reset })
     };
     Ok(UploadMeta {
         id: stored.id.try_into().map_err(damaged)?,
@@ -162,8 +162,8 @@ fn write_upload(upload: &UploadMeta) -> v1::Upload {
         offset,
         length,
     };
-    let snapshot = |SnapshotMeta { source, read_at, after, reset }| v1::Snapshot {
-        source: source.as_str().into(),
+    let snapshot = |SnapshotMeta { sender, read_at, after, reset }| v1::Snapshot {
+        sender: sender.as_str().into(),
         read_at,
         after,
         reset,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arcsum_api::{
-    FileProblem, Label, Labels, ObjectPath, Outcome, Receipt, SourceName, Timestamp, UploadId,
+    FileProblem, Label, Labels, ObjectPath, Outcome, Receipt, SenderName, Timestamp, UploadId,
     Warning, WarningCode,
 };
 use arcsum_format::DataLayout;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codec::decompress;
 use super::content::{Content, Payload};
-use crate::budget::Account;
+use crate::budget::BuildBudget;
 use crate::error::{Result, damaged, unavailable};
 
 /// The version of journals and exports, as `migrations/README.md` describes it.
@@ -106,9 +106,9 @@ pub(crate) struct UploadMeta {
 
 #[derive(Clone, Debug)]
 pub(crate) struct SnapshotMeta {
-    pub(crate) source: SourceName,
+    pub(crate) sender: SenderName,
     pub(crate) read_at: u64,
-    /// The positions of the source's snapshots that this one was compared with.
+    /// The positions of the sender's snapshots that this one was compared with.
     pub(crate) after: Vec<u64>,
     /// Whether a count had fallen since those.
     pub(crate) reset: bool,
@@ -177,10 +177,10 @@ impl Meta {
 }
 
 impl NotesMeta {
-    /// The bytes of each added file, which count against `account` for as long as any is kept.
-    pub(crate) fn files(&self, payload: &[u8], account: &Account) -> Result<Vec<Bytes>> {
+    /// The bytes of each added file, which count against `budget` for as long as any is kept.
+    pub(crate) fn files(&self, payload: &[u8], budget: &BuildBudget) -> Result<Vec<Bytes>> {
         let length = self.added.iter().map(|file| u64::from(file.length)).sum();
-        let mut content = account.reserve(length)?.hold(decompress(payload, length)?.into());
+        let mut content = budget.reserve(length)?.hold(decompress(payload, length)?.into());
         Ok(self.added.iter().map(|file| content.split_to(file.length as usize)).collect())
     }
 }
@@ -202,14 +202,14 @@ impl UploadMeta {
         &self,
         payload: &Bytes,
         layout_of: impl Fn(ObjectId) -> Option<Arc<DataLayout>>,
-        account: &Account,
+        budget: &BuildBudget,
     ) -> Result<Counts> {
         let payload = Payload { bytes: payload.clone(), content_length: self.content_length };
         match &self.content {
-            Content::Files(spans) => payload.counts_of_files(&self.objects, spans, account),
+            Content::Files(spans) => payload.counts_of_files(&self.objects, spans, budget),
             Content::Counts(_) => {
                 let layouts = self.objects.iter().map(|&object| Some((object, layout_of(object)?)));
-                payload.counts(layouts, account)
+                payload.counts(layouts, budget)
             }
         }
     }

@@ -74,7 +74,7 @@ pub(super) struct FixedShape {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Snapshot {
-    pub(super) source: String,
+    pub(super) sender: String,
     pub(super) read_at: u64,
     pub(super) after: Vec<u64>,
     pub(super) reset: bool,
@@ -95,7 +95,7 @@ pub(crate) struct Totals {
     pub(crate) position: u64,
     pub(crate) profile: Profile,
     pub(crate) statistics: Statistics,
-    pub(crate) sources: BTreeMap<String, Vec<SnapshotPart>>,
+    pub(crate) senders: BTreeMap<String, Vec<SnapshotPart>>,
     pub(crate) folded_snapshots: BTreeSet<u64>,
     pub(crate) milestones: Vec<Milestone>,
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use arcsum_api::{
-    ArchiveFormat, BuildName, Code, Moment, ProfileParams, Selection, SourceName, Unpacked,
+    ArchiveFormat, BuildName, Code, Moment, ProfileParams, Selection, SenderName, Unpacked,
     UploadId, UploadParams, pack,
 };
 use arcsum_profile::{Catalog, Profile};
@@ -26,9 +26,9 @@ struct World {
     names: [BuildName; 2],
     builds: [NaiveBuild; 2],
     catalog: Catalog,
-    /// What each cumulative source has on its disk.
-    sources: HashMap<SourceName, Profile>,
-    most_sources: u8,
+    /// What each cumulative sender has on its disk.
+    senders: HashMap<SenderName, Profile>,
+    most_senders: u8,
     random: Rng,
 }
 
@@ -48,8 +48,8 @@ impl World {
             names: [(); 2].map(|()| format!("model/{:x}", fastrand::u64(..)).parse().unwrap()),
             builds: Default::default(),
             catalog: Catalog::from_files(&fixture("notes").files).unwrap().0,
-            sources: HashMap::new(),
-            most_sources: if is_long(seed) { 40 } else { 5 },
+            senders: HashMap::new(),
+            most_senders: if is_long(seed) { 40 } else { 5 },
             random: Rng::with_seed(seed),
         };
         (0..2).for_each(|which| world.create(which));
@@ -68,22 +68,22 @@ impl World {
         params.id = Some(id_at(build.position + 1));
         params.labels.insert("host".into(), self.random.u8(..3).to_string());
         if is_snapshot {
-            let source: SourceName =
-                self.random.u8(..self.most_sources).to_string().parse().unwrap();
+            let sender: SenderName =
+                self.random.u8(..self.most_senders).to_string().parse().unwrap();
             if self.random.u8(..4) == 0 {
-                self.sources.remove(&source);
+                self.senders.remove(&sender);
             }
-            let on_disk = self.sources.entry(source.clone()).or_default();
+            let on_disk = self.senders.entry(sender.clone()).or_default();
             on_disk.add(&batch_of(&body.files, &self.catalog), 1).unwrap();
-            (body.files, params.cumulative) = (files_of(on_disk, &self.catalog), Some(source));
+            (body.files, params.cumulative) = (files_of(on_disk, &self.catalog), Some(sender));
         }
         build.position += 1;
         assert_eq!(self.store.upload(name, &body, &params).unwrap().value.position, build.position);
         // Asking would fold, and the totals are meant to lag at times.
         let time = arcsum_api::Timestamp::now();
-        let (labels, source, batch) =
+        let (labels, sender, batch) =
             (params.labels, params.cumulative, batch_of(&body.files, &self.catalog));
-        build.uploads.push(Upload { position: build.position, time, labels, source, batch });
+        build.uploads.push(Upload { position: build.position, time, labels, sender, batch });
     }
 
     fn toggle(&mut self, which: usize) {

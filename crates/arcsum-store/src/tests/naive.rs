@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arcsum_api::{File, Labels, Limits, Selection, SourceName, Timestamp};
+use arcsum_api::{File, Labels, Limits, Selection, SenderName, Timestamp};
 use arcsum_profile::{Batch, Catalog, Profile, RenderOptions, render, validate};
 
 #[derive(Clone)]
@@ -10,7 +10,7 @@ pub(super) struct Upload {
     pub(super) position: u64,
     pub(super) time: Timestamp,
     pub(super) labels: Labels,
-    pub(super) source: Option<SourceName>,
+    pub(super) sender: Option<SenderName>,
     pub(super) batch: Batch,
 }
 
@@ -29,8 +29,8 @@ pub(super) struct NaiveBuild {
 }
 
 pub(super) fn batch_of(files: &[File], catalog: &Catalog) -> Batch {
-    let verdict = validate(files, catalog, &Limits::NONE, &mut |_| None).unwrap();
-    Batch::new(verdict.accepted.into_iter().map(|file| (file.object, file.data)))
+    let validation = validate(files, catalog, &Limits::NONE, &mut |_| None).unwrap();
+    Batch::new(validation.accepted.into_iter().map(|file| (file.object, file.data)))
 }
 
 pub(super) fn files_of(profile: &Profile, catalog: &Catalog) -> Vec<File> {
@@ -69,16 +69,16 @@ impl NaiveBuild {
             return None;
         }
 
-        let (mut profile, mut live) = (Profile::default(), BTreeMap::<_, Vec<Upload>>::new());
+        let (mut profile, mut latest) = (Profile::default(), BTreeMap::<_, Vec<Upload>>::new());
         let mut add = |upload: &Upload| {
             profile.add(&upload.batch, weight(upload, selection).unwrap()).unwrap()
         };
         for upload in counting().filter(|upload| weight(upload, selection).is_some()) {
-            let Some(source) = &upload.source else {
+            let Some(sender) = &upload.sender else {
                 add(upload);
                 continue;
             };
-            let earlier = live.entry(source).or_default();
+            let earlier = latest.entry(sender).or_default();
             if earlier.iter().any(|part| upload.batch.has_grown_from(&part.batch) == Some(false)) {
                 earlier.drain(..).for_each(|part| add(&part));
             }
@@ -87,9 +87,9 @@ impl NaiveBuild {
             }
             earlier.push(upload.clone());
         }
-        let mut live: Vec<_> = live.into_values().collect();
-        live.sort_by_key(|parts| parts.last().map(|newest| newest.position));
-        live.iter().flatten().for_each(add);
+        let mut latest: Vec<_> = latest.into_values().collect();
+        latest.sort_by_key(|parts| parts.last().map(|newest| newest.position));
+        latest.iter().flatten().for_each(add);
         Some(profile)
     }
 }

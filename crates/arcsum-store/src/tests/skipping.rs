@@ -135,15 +135,15 @@ fn a_wrong_clock_neither_compacts_fresh_uploads_nor_holds_old_ones_back() {
 }
 
 #[test]
-fn with_many_sources_a_read_touches_few_of_their_snapshots() {
+fn with_many_senders_a_read_touches_few_of_their_snapshots() {
     let directory = tempfile::tempdir().unwrap();
     let store = Store::open(StoreOptions::new(directory.path().into())).unwrap();
     register(&store, &build()).unwrap();
     let mut in_payloads = Vec::new();
-    for source in 0..40 {
+    for sender in 0..40 {
         let mut params = UploadParams::default();
-        params.cumulative = Some(source.to_string().parse().unwrap());
-        store.upload(&build(), &fixture(&format!("runs/{}", source % 7 + 1)), &params).unwrap();
+        params.cumulative = Some(sender.to_string().parse().unwrap());
+        store.upload(&build(), &fixture(&format!("runs/{}", sender % 7 + 1)), &params).unwrap();
         in_payloads.push(journal_size(directory.path()) - 60);
     }
     pull(&store, "").unwrap();

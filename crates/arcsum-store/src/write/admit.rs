@@ -8,12 +8,12 @@ use arcsum_profile::{ObjectId, Shape, refuse_upload};
 use super::arrival::admit_or_repeat;
 use super::completion::{check_completion, left_out_warning};
 use super::undo::toggle_record;
-use crate::budget::Account;
+use crate::budget::BuildBudget;
 use crate::build::{Digests, Locked, NewRecord, Outcome, PreparedUpload, Stored};
 use crate::error::{Result, refused};
 use crate::fold::{dominance_warning, dominates};
 use crate::index::attempts::test_of;
-use crate::index::{History, Index, SourceState};
+use crate::index::{History, Index, SenderState};
 use crate::journal::{Parts, Records, StoredUpload};
 use crate::schema::{
     Content, Event, PartMeta, Payload, Remarks, SnapshotMeta, ToggleMeta, UploadMeta,
@@ -29,16 +29,16 @@ pub(super) struct Group {
 }
 
 /// Each upload is judged by the index as it stands, so a group ends where one upload could change
-/// the verdict on the next: at a new shape or layout, a drop or a completion, and at an id, a test or a source that comes twice.
+/// the verdict on the next: at a new shape or layout, a drop or a completion, and at an id, a test or a sender that comes twice.
 pub(super) fn admit_group(locked: &Locked<'_>, waiting: &mut VecDeque<PreparedUpload>) -> Group {
     let index = &*locked.index();
     let (mut new_records, mut outcomes) = (Vec::new(), Vec::new());
-    let (mut ids, mut tests, mut sources) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let (mut ids, mut tests, mut senders) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     while let Some(upload) = waiting.pop_front_if(|next| {
         ids.insert(next.id.clone())
             && test_of(&next.id, &next.params).is_none_or(|test| tests.insert(test))
             && (new_records.is_empty() || next.params.completed().is_none())
-            && next.params.cumulative.clone().is_none_or(|source| sources.insert(source))
+            && next.params.cumulative.clone().is_none_or(|sender| senders.insert(sender))
     }) {
         let position = index.history.position + new_records.len() as u64 + 1;
         match admit_or_repeat(index, locked, upload, position) {
@@ -70,7 +70,7 @@ impl From<Stored<Receipt>> for Admission {
 pub(super) fn admit(
     index: &Index,
     records: &dyn Records,
-    account: &Account,
+    budget: &BuildBudget,
     mut upload: PreparedUpload,
     part: Option<PartMeta>,
     position: u64,
@@ -95,12 +95,12 @@ pub(super) fn admit(
         remarks.warnings.push(Warning::new(WarningCode::UploadDropped, detail));
     }
     let mut snapshot = None;
-    if let Some(source) = upload.params.cumulative.clone() {
+    if let Some(sender) = upload.params.cumulative.clone() {
         let read_at = upload.params.read_at.unwrap_or_else(Timestamp::now).nanos();
-        let last = history.sources.get(&source);
+        let last = history.senders.get(&sender);
         if let Some(last) = last.filter(|last| supersedes(last, read_at, history)) {
             let detail = format!(
-                "{source} has a newer snapshot already, read at {}, so this one was ignored",
+                "{sender} has a newer snapshot already, read at {}, so this one was ignored",
                 Timestamp::from_nanos(last.read_at)
             );
             let warnings = vec![Warning::new(WarningCode::StaleSnapshot, detail)];
@@ -114,15 +114,16 @@ pub(super) fn admit(
             };
             return Ok(Stored { value, is_new: false }.into());
         }
-        let live = last.map(|last| last.live.clone()).unwrap_or_default();
-        let reset = live.were_reset_before(&counts, records, &history.layouts, account)?;
+        let latest = last.map(|last| last.latest.clone()).unwrap_or_default();
+        let reset = latest.were_reset_before(&counts, records, &history.layouts, budget)?;
         if reset {
             let detail = format!(
-                "the counters of {source} were reset since its last snapshot, so that one is kept and this one adds to it. If only some of its files were cleared, the others now count twice: drop the last snapshot"
+                "the counters of {sender} were reset since its last snapshot, so that one is kept and this one adds to it. If only some of its files were cleared, the others now count twice: drop the last snapshot"
             );
             remarks.warnings.push(Warning::new(WarningCode::CountersReset, detail));
         }
-        snapshot = Some(SnapshotMeta { source, read_at, after: live.positions().collect(), reset });
+        snapshot =
+            Some(SnapshotMeta { sender, read_at, after: latest.positions().collect(), reset });
     }
 
     let consistent = flow_warning.is_none();
@@ -180,11 +181,12 @@ fn check_shapes(history: &History, upload: &mut PreparedUpload) -> Result<Vec<(O
     Ok(claimed.shapes)
 }
 
-/// A snapshot that was dropped, or that came from a clock since put back, must not silence its source.
-fn supersedes(last: &SourceState, read_at: u64, history: &History) -> bool {
+/// A snapshot that was dropped, or that came from a clock since put back, must not silence its sender.
+fn supersedes(last: &SenderState, read_at: u64, history: &History) -> bool {
     let latest_plausible = Timestamp::now().nanos() + CLOCK_TOLERANCE.as_nanos() as u64;
     let clock_was_put_back = last.read_at > latest_plausible && read_at <= latest_plausible;
-    let is_dropped = last.live.newest().is_some_and(|position| history.dropped.contains(&position));
+    let is_dropped =
+        last.latest.newest().is_some_and(|position| history.dropped.contains(&position));
     last.read_at > read_at && !clock_was_put_back && !is_dropped
 }
 

@@ -45,15 +45,15 @@ pub(super) fn check_completion(
         return Ok(0);
     }
     if let Some(snapshot) = &partial.snapshot {
-        if upload.params.cumulative.as_ref() == Some(&snapshot.source) {
+        if upload.params.cumulative.as_ref() == Some(&snapshot.sender) {
             return Ok(0);
         }
         return Err(refused(
             Code::BadRequest,
             format!(
-                "upload {id} is a snapshot, so its source's next one would bring these counts again"
+                "upload {id} is a snapshot, so its sender's next one would bring these counts again"
             ),
-            format!("send the files with --cumulative {}", snapshot.source),
+            format!("send the files with --cumulative {}", snapshot.sender),
         ));
     }
     if let Some(Chosen { id: earlier, .. }) = completions_of(id, index, records)?.first() {

@@ -59,16 +59,16 @@ pub(super) fn cumulative_warning(
     let earlier = StoredUpload::read(&*build.journal, position, Parts::All)?;
     let detail = format!(
         "this upload appears to contain upload {} from the same host and directory, whose runs now count \
-         twice. Push with --remove to clear the files each time, or with --cumulative SOURCE to replace \
+         twice. Push with --remove to clear the files each time, or with --cumulative SENDER to replace \
          the last push; `arcsum drop {} {0}` undoes the double count",
         earlier.meta.id, build.name,
     );
     let objects: HashSet<_> = counts.objects().collect();
     let has_grown = earlier.meta.objects().all(|object| objects.contains(&object))
         && counts.has_grown_from(&layouts.counts(
-            earlier.placed(),
+            earlier.recorded(),
             &earlier.payload,
-            &build.account,
+            &build.budget,
         )?) == Some(true);
     Ok(has_grown.then(|| Warning::new(WarningCode::LooksCumulative, detail)))
 }

@@ -37,7 +37,7 @@ pub(super) fn prepare(
         others.iter().rfind(|other| other.stamps.contains(&stamp)).map(|other| other.name.clone())
     };
     let validate = if params.partial { validate_partial } else { validate };
-    let mut verdict = validate(&body.files, &catalog, limits, &mut owner_of_stamp)?;
+    let mut validation = validate(&body.files, &catalog, limits, &mut owner_of_stamp)?;
     let least = Provenance::refused(params.allow_pulled);
     let pulled = with_estimates(
         PullManifest::refuse_at_least(least, &body.manifests, &body.files),
@@ -45,22 +45,22 @@ pub(super) fn prepare(
     );
     if !pulled.is_empty() {
         let paths: HashSet<_> = pulled.iter().map(|problem| problem.path.clone()).collect();
-        verdict.accepted.retain(|file| !paths.contains(&file.path.to_string()));
-        verdict.refused.retain(|problem| !paths.contains(&problem.path));
-        verdict.refused.extend(pulled);
+        validation.accepted.retain(|file| !paths.contains(&file.path.to_string()));
+        validation.refused.retain(|problem| !paths.contains(&problem.path));
+        validation.refused.extend(pulled);
     }
-    if verdict.accepted.is_empty() && !body.files.is_empty() {
-        return Err(refuse_upload(verdict.refused, 0).into());
+    if validation.accepted.is_empty() && !body.files.is_empty() {
+        return Err(refuse_upload(validation.refused, 0).into());
     }
-    verdict.warnings.extend(body.warnings.iter().cloned());
-    let valid = ValidUpload::new(verdict.accepted);
+    validation.warnings.extend(body.warnings.iter().cloned());
+    let valid = ValidUpload::new(validation.accepted);
     let mut origin = params.origin.as_deref().map(Origin::new);
     if let Some(place) = origin {
         let is_snapshot = params.cumulative.is_some();
         let warning = cumulative_warning(build, place, is_snapshot, valid.counts())?;
         // A snapshot replaces the last of its kind, so its origin matters only if it contains a plain push.
         origin.take_if(|_| is_snapshot && warning.is_none());
-        verdict.warnings.extend(warning);
+        validation.warnings.extend(warning);
     }
     Ok(PreparedUpload {
         id: id.clone(),
@@ -70,7 +70,7 @@ pub(super) fn prepare(
         catalog,
         payload: Payload::of(valid.counts())?,
         valid,
-        refused: verdict.refused,
-        warnings: verdict.warnings,
+        refused: validation.refused,
+        warnings: validation.warnings,
     })
 }

@@ -26,7 +26,7 @@ pub(crate) fn register(
         .into());
     }
     body.require_files(Wanted::Notes, "the request")?;
-    let _parsed = reserve_to_parse_notes(&body.files, &builds.account(name))?;
+    let _parsed = reserve_to_parse_notes(&body.files, &builds.budget_of(name))?;
     let (notes, mut warnings) = parse_notes(&body.files)?;
     warnings.extend(body.warnings.iter().cloned());
     let decide = |index: &Index| {

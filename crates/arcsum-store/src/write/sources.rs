@@ -21,7 +21,7 @@ pub(crate) fn register_sources(
         let view = build.view(&Selection::default())?;
         // Their text is copied, encoded and compressed.
         let bytes: u64 = files.iter().map(|file| file.bytes.len() as u64).sum();
-        let _storing = build.account.reserve(3 * bytes)?;
+        let _storing = build.budget.reserve(3 * bytes)?;
         let mut sources = compiled_sources(build, &view, &root, files)?;
         let given = sources.len() as u64;
         keep_changed(build, &view, &mut sources)?;
@@ -53,7 +53,7 @@ fn compiled_sources(
     files: &[File],
 ) -> Result<Vec<SourceFile>> {
     let (entries, notes) = (view.entries(), build.notes_files(view, |_| true)?);
-    let _naming = build.account.reserve(memory_to_count(&entries, &notes))?;
+    let _naming = build.budget.reserve(memory_to_count(&entries, &notes))?;
     let named = named_sources(&entries, &notes);
     let mut sources = Vec::new();
     for file in files {
@@ -75,7 +75,7 @@ fn compiled_sources(
 }
 
 fn keep_changed(build: &Build, view: &View, sources: &mut Vec<SourceFile>) -> Result<()> {
-    let mut memory = build.account.empty();
+    let mut memory = build.budget.empty();
     let stored = build.sources(view, &mut memory)?;
     sources.retain(|source| {
         let place = stored.binary_search_by(|stored| stored.path.cmp(&source.path));

@@ -7,12 +7,12 @@ use arcsum_profile::ShapeClaims;
 use bytes::Bytes;
 
 use super::completion::check_restore;
-use crate::budget::Account;
+use crate::budget::BuildBudget;
 use crate::build::{LoadedBuilds, Locked, NewRecord};
 use crate::error::{Error, Result, bad_request, damaged, refused};
 use crate::index::Index;
 use crate::index::attempts::{Attempts, Part, retry_id};
-use crate::journal::{Parts, Placed, StoredUpload, each_upload};
+use crate::journal::{Parts, RecordedUpload, StoredUpload, each_upload};
 use crate::schema::{Event, ToggleMeta};
 
 /// New uploads get their turn between groups of so many.
@@ -86,7 +86,7 @@ pub(crate) fn toggle_by_label(
         each_upload(
             &*build.journal,
             1..=build.position(),
-            |Placed { position, upload, .. }| {
+            |RecordedUpload { position, upload, .. }| {
                 if selection.admits(&upload.labels) {
                     chosen.push(Chosen { id: upload.id.clone(), position });
                 }
@@ -178,7 +178,7 @@ pub(super) fn toggles(
             if dropped { Parts::Meta } else { Parts::All },
         )?;
         if !dropped {
-            reclaim_shapes(index, &stored, &mut claims, locked.account())?;
+            reclaim_shapes(index, &stored, &mut claims, locked.budget())?;
         }
         toggles.push(ToggleMeta::of(*upload, &stored.meta, dropped));
     }
@@ -194,10 +194,10 @@ fn reclaim_shapes(
     index: &Index,
     upload: &StoredUpload,
     claims: &mut ShapeClaims,
-    account: &Account,
+    budget: &BuildBudget,
 ) -> Result<()> {
     let mut conflicts = Vec::new();
-    for file in index.history.layouts.counts(upload.placed(), &upload.payload, account)?.files() {
+    for file in index.history.layouts.counts(upload.recorded(), &upload.payload, budget)?.files() {
         let claimed = claims
             .admit_again(file, index.history.shape(file.object()), &index.catalog)
             .ok_or_else(|| damaged("an upload does not fit the notes that it was accepted for"))?;

@@ -130,8 +130,8 @@ fn reserve_to_prepare(body: &Unpacked, build: &Build) -> Result<Reservation> {
     let needed = memory_to_parse(lengths());
     // Its archive comes on top, and later it must fit beside a verifying or compacting fold.
     let beside = held / 32 + 2 * build.bytes_to_fold();
-    build.account.check_possible(held + needed + beside)?;
-    build.account.reserve(needed)
+    build.budget.check_possible(held + needed + beside)?;
+    build.budget.reserve(needed)
 }
 
 fn commit_failed() -> Error {

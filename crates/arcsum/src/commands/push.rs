@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use arcsum_api::{BuildName, Label, SourceName, UploadId};
+use arcsum_api::{BuildName, Label, SenderName, UploadId};
 use arcsum_runner::client::Client;
 use arcsum_runner::outbox::{self, Outbox, collect_labels};
 use clap::Args;
@@ -30,8 +30,8 @@ pub(crate) struct Push {
     #[arg(long, conflicts_with = "cumulative")]
     remove: bool,
     /// The files are never cleared: replace what this source pushed last
-    #[arg(long, value_name = "SOURCE")]
-    cumulative: Option<SourceName>,
+    #[arg(long, value_name = "SENDER")]
+    cumulative: Option<SenderName>,
     /// Send files even if they came from `arcsum pull`
     #[arg(long)]
     allow_pulled: bool,

@@ -74,11 +74,9 @@ impl Options {
         }
         let rest = url.strip_prefix("postgres://").or_else(|| url.strip_prefix("postgresql://"));
         let rest = rest.ok_or("the journal URL does not start with postgres://")?;
-        let (account, rest) = rest
-            .split_once('@')
-            .filter(|(account, _)| !account.contains('/'))
-            .unwrap_or(("", rest));
-        let (user, password) = account.split_once(':').unwrap_or((account, ""));
+        let (budget, rest) =
+            rest.split_once('@').filter(|(budget, _)| !budget.contains('/')).unwrap_or(("", rest));
+        let (user, password) = budget.split_once(':').unwrap_or((budget, ""));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (servers, database) = rest.split_once('/').unwrap_or((rest, ""));
         let (hosts, ports): (Vec<_>, Vec<_>) = servers.split(',').map(host_and_port).unzip();
