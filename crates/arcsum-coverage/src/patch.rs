@@ -112,6 +112,14 @@ impl Patch {
         3 * text.len() as u64 + 128 * memchr::memchr_iter(b'\n', text).count() as u64
     }
 
+    /// About how many bytes it takes.
+    pub fn memory(&self) -> u64 {
+        let of_file = |(name, file): (&String, &FileChanges)| {
+            400 + name.len() + 24 * (file.shown.len() + file.changes.len())
+        };
+        self.files.iter().map(of_file).sum::<usize>() as u64
+    }
+
     /// As git or diff writes it. An empty one changes nothing.
     pub fn parse(text: &[u8]) -> Result<Self, Problem> {
         let text = as_git_wrote_it(text);

@@ -24,10 +24,19 @@ impl SourceFile {
         self.path.strip_suffix(&self.name).unwrap_or_default()
     }
 
-    /// About how many bytes it takes, with the index of its lines that placing a patch needs.
+    /// About how many bytes it takes.
     pub fn memory(&self) -> u64 {
-        let lines = memchr::memchr_iter(b'\n', &self.text).count();
-        (300 + 2 * (self.path.len() + self.name.len()) + self.text.len() + 8 * lines) as u64
+        (100 + self.path.len() + self.name.len() + self.text.len()) as u64
+    }
+
+    /// What placing a patch in it takes besides.
+    pub fn memory_to_index(&self) -> u64 {
+        (300 + self.path.len() + self.name.len() + size_of::<LineHash>() * self.line_count()) as u64
+    }
+
+    fn line_count(&self) -> usize {
+        let has_open_end = self.text.last().is_some_and(|&last| last != b'\n');
+        memchr::memchr_iter(b'\n', &self.text).count() + usize::from(has_open_end)
     }
 
     fn lines(&self) -> impl Iterator<Item = &[u8]> {
@@ -46,9 +55,10 @@ pub(crate) struct IndexedSource {
 
 impl SourceIndex {
     pub(crate) fn new(sources: &[SourceFile]) -> Self {
-        let indexed = |source: &SourceFile| IndexedSource {
-            name: source.name.clone(),
-            lines: source.lines().map(LineHash::of).collect(),
+        let indexed = |source: &SourceFile| {
+            let mut lines = Vec::with_capacity(source.line_count());
+            lines.extend(source.lines().map(LineHash::of));
+            IndexedSource { name: source.name.clone(), lines }
         };
         Self(sources.iter().map(|source| (source.path.clone(), indexed(source))).collect())
     }
@@ -84,7 +94,7 @@ pub(crate) fn keep_sources(report: &mut CoverageReport, sources: &[SourceFile]) 
             continue;
         };
         file.name.clone_from(&source.name);
-        if file.lines.last().is_some_and(|last| last.line as usize > source.lines().count()) {
+        if file.lines.last().is_some_and(|last| last.line as usize > source.line_count()) {
             short.add(|| file.name.clone());
         }
         report.warnings.extend(apply_markers(&mut file, &source.text));

@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     let mut text = String::with_capacity(bytes.as_ref().len());
     for chunk in bytes.as_ref().utf8_chunks() {
-        for c in chunk.valid().chars() {
+        let plain = chunk.valid().bytes().take_while(|byte| (b' '..=b'~').contains(byte)).count();
+        let (plain, rest) = chunk.valid().split_at(plain);
+        text.push_str(plain);
+        for c in rest.chars() {
             let reorders_text = matches!(
                 c,
                 '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'

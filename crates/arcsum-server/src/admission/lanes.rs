@@ -39,19 +39,22 @@ struct Share {
     requests: Arc<Semaphore>,
     write_threads: Arc<Semaphore>,
     read_threads: Arc<Semaphore>,
+    history_threads: Arc<Semaphore>,
 }
 
 impl Share {
-    fn new(requests: usize, write_threads: usize, read_threads: usize) -> Self {
-        let [requests, write_threads, read_threads] =
-            [requests, write_threads, read_threads].map(|most| Arc::new(Semaphore::new(most)));
-        Self { requests, write_threads, read_threads }
+    /// `readers` is the number of threads for reads, and again for work on whole histories.
+    fn new(requests: usize, writers: usize, readers: usize) -> Self {
+        let [requests, write_threads, read_threads, history_threads] =
+            [requests, writers, readers, readers].map(|most| Arc::new(Semaphore::new(most)));
+        Self { requests, write_threads, read_threads, history_threads }
     }
 
     fn threads(&self, lane: Lane) -> &Arc<Semaphore> {
         match lane {
             Lane::Upload | Lane::Change | Lane::Refusal => &self.write_threads,
-            Lane::Read | Lane::Fold | Lane::Job | Lane::Export => &self.read_threads,
+            Lane::Read => &self.read_threads,
+            Lane::Fold | Lane::Job | Lane::Export => &self.history_threads,
         }
     }
 }
@@ -122,14 +125,13 @@ pub(crate) struct Thread {
 impl Lanes {
     pub(crate) fn new(most_requests: usize) -> Self {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
-        let threads = 20 + 2 * cores;
-        let all = Arc::new(Share::new(most_requests, threads, threads));
+        let all = Arc::new(Share::new(most_requests, 20 + 2 * cores, 8 + 2 * cores));
         Self { cores, most_requests, all, projects: WhileInUse::new() }
     }
 
     /// While none is in use.
     pub(crate) fn most_threads(&self) -> usize {
-        self.all.write_threads.available_permits() + self.all.read_threads.available_permits()
+        self.all.write_threads.available_permits() + 2 * self.all.read_threads.available_permits()
     }
 
     /// One build may have two thirds of all requests, and one project five sixths.
@@ -140,7 +142,7 @@ impl Lanes {
     ) -> Result<Admitted, Problem> {
         let Self { cores, most_requests, .. } = *self;
         let project = self.projects.get(project.map(str::to_owned), || ProjectLanes {
-            share: Share::new(most_requests * 5 / 6, 12 + 2 * cores, 6 + cores),
+            share: Share::new(most_requests * 5 / 6, 12 + 2 * cores, 3 + cores),
             builds: WhileInUse::new(),
         });
         let build = project.builds.get(build.cloned(), || BuildLanes {
@@ -227,8 +229,8 @@ mod tests {
         let thread = |name: &str, lane| admit(&lanes, name)?.thread(lane).now_or_never()?.ok();
         let all_of = |name: &str| Vec::from_iter(std::iter::from_fn(|| thread(name, Lane::Read)));
         let of_first = all_of("a/1");
-        assert!(!of_first.is_empty() && thread("a/2", Lane::Fold).is_none());
-        assert!(thread("b/1", Lane::Fold).is_some());
+        assert!(!of_first.is_empty() && thread("a/2", Lane::Read).is_none());
+        assert!(thread("b/1", Lane::Read).is_some() && thread("a/1", Lane::Fold).is_some());
         let _of_others = ["b/1", "c/1", "d/1"].map(all_of);
         assert!(thread("e/1", Lane::Read).is_none() && thread("a/1", Lane::Upload).is_some());
     }

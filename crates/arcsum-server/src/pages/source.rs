@@ -127,13 +127,15 @@ struct Text<'a> {
 impl<'a> Text<'a> {
     fn new(bytes: &'a [u8]) -> Self {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let mut text = Self { bytes, last_line: 0 };
-        text.last_line = text.lines().count().try_into().unwrap_or(u32::MAX);
-        text
+        let has_open_end = bytes.last().is_some_and(|&last| last != b'\n');
+        let lines = memchr::memchr_iter(b'\n', bytes).count() + usize::from(has_open_end);
+        Self { bytes, last_line: lines.try_into().unwrap_or(u32::MAX) }
     }
 
-    fn lines(self) -> impl Iterator<Item = &'a [u8]> {
-        self.bytes.split_inclusive(|&byte| byte == b'\n')
+    fn lines_from(self, first: u32) -> impl Iterator<Item = &'a [u8]> {
+        let mut starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', self.bytes).map(|end| end + 1));
+        let start = starts.nth(first as usize - 1).unwrap_or(self.bytes.len());
+        self.bytes[start..].split(|&byte| byte == b'\n')
     }
 }
 
@@ -142,7 +144,8 @@ fn shown_line(line: &[u8]) -> String {
     let is_within_character = |place: usize| line.get(place).is_some_and(|byte| byte >> 6 == 0b10);
     let cut = (LONGEST_LINE - 3..=LONGEST_LINE).rfind(|&place| !is_within_character(place));
     let shown = &line[..line.len().min(cut.unwrap_or(LONGEST_LINE))];
-    let text = shown.split(|&byte| byte == b'\t').map(printable).collect::<Vec<_>>().join("\t");
+    let mut parts = shown.split(|&byte| byte == b'\t').map(printable);
+    let text = parts.next().map(|first| parts.fold(first, |text, part| text + "\t" + &part)).unwrap_or_default();
     if shown.len() < line.len() { text + "…" } else { text }
 }
 
@@ -221,15 +224,16 @@ impl Listing<'_> {
         let numbers = self.shown().filter(|&number| {
             self.text.is_some() || coverage_of(number).is_some() || Some(number) == self.wanted.near
         });
-        let before = *self.shown().start() as usize - 1;
-        let mut lines = self.text.map(|text| text.lines().skip(before));
+        let mut lines = self.text.map(|text| text.lines_from(*self.shown().start()));
+        let opening = self.visit.query().with("file", [&self.file.name]).with("by", &self.wanted.by);
+        let opening = with_query(&opening);
         html! {
             table.source {
                 tr { th.number { "Line" } th.number { "Count" } th.number { abbr title="Branches taken" { "Br." } } th {} }
                 @for number in numbers {
                     @let line = coverage_of(number);
                     tr id={ "L" (number) } class=[line.map(|line| self.class(line))] {
-                        td.number { @if line.is_some() { a href=(self.link("line", number, self.wanted.by.as_deref())) { (number) } } @else { (number) } }
+                        td.number { @if line.is_some() { a href={ (opening) "&line=" (number) "#L" (number) } { (number) } } @else { (number) } }
                         td.number.count { @if let Some(line) = line { (grouped(line.count)) } }
                         td.number { @if let Some(line) = line { (branches_taken(line)) } }
                         td.text { (lines.as_mut().map_or_else(|| self.symbol_at(number), |lines| shown_line(lines.next().unwrap_or_default()))) }

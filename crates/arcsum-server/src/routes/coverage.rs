@@ -50,9 +50,11 @@ fn with_patch<T>(
     read: impl FnOnce(Option<&Patch>) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
     let Some(text) = body.map(Received::bytes) else { return read(None) };
-    let mut memory = store.reservation(Some(build));
-    memory.grow(Patch::memory_to_parse(text))?;
-    read(Some(&Patch::parse(text)?))
+    let (mut memory, to_parse) = (store.reservation(Some(build)), Patch::memory_to_parse(text));
+    memory.grow(to_parse)?;
+    let patch = Patch::parse(text)?;
+    memory.shrink(to_parse.saturating_sub(patch.memory()));
+    read(Some(&patch))
 }
 
 async fn send_report(

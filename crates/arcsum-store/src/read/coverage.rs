@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arcsum_api::{BuildName, CoverageParams};
-use arcsum_coverage::{Format, Globs, Patch, count, memory_of_report, memory_to_count, narrow};
+use arcsum_coverage::{Format, Globs, Patch, SourceFile, count, memory_of_report, memory_to_count, narrow};
 use bytes::Bytes;
 
 use super::labels::check_labels;
@@ -67,6 +67,9 @@ impl CoverageRequest<'_> {
         memory.set(memory_of_report(&report));
         let sources =
             if params.without_sources { Vec::new() } else { build.sources(view, &mut memory)? };
+        if patch.is_some() {
+            memory.add(sources.iter().map(SourceFile::memory_to_index).sum())?;
+        }
         narrow(&mut report, &sources, &globs, patch)?;
         (report.position, report.runs) = (info.position, info.runs);
         report.warnings.splice(..0, info.warnings);

@@ -19,14 +19,15 @@ pub(crate) fn register_sources(
         if root.is_empty() || root.ends_with('/') { root.into() } else { format!("{root}/") };
     builds.with(name, |build| {
         let view = build.view(&Selection::default())?;
-        // Their text is copied, encoded and compressed.
         let bytes: u64 = files.iter().map(|file| file.bytes.len() as u64).sum();
-        let _storing = build.budget.reserve(3 * bytes)?;
+        let mut memory = build.budget.reserve(bytes)?;
         let mut sources = compiled_sources(build, &view, &root, files)?;
         let given = sources.len() as u64;
         keep_changed(build, &view, &mut sources)?;
         let is_new = !sources.is_empty();
         if is_new {
+            // Their text is encoded, and then compressed.
+            memory.add(2 * sources.iter().map(SourceFile::memory).sum::<u64>())?;
             let frame = StoredSource::frame(&Vec::from_iter(sources.into_iter().map(Into::into)))?;
             let payload = [frame, compress(&[])?].concat().into();
             build
