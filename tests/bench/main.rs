@@ -14,7 +14,7 @@ mod postgres;
 mod reads;
 mod report;
 mod rig;
-mod sources;
+mod senders;
 mod speed;
 mod width;
 
@@ -27,7 +27,7 @@ const PARTS: &[Part] = &[
     ("baseline", baseline::measure),
     ("latency", speed::latency),
     ("history", history::measure),
-    ("sources", sources::measure),
+    ("senders", senders::measure),
     ("width", width::measure),
     ("overload", overload::measure),
     ("reads", reads::measure),

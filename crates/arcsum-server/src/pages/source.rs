@@ -133,7 +133,8 @@ impl<'a> Text<'a> {
     }
 
     fn lines_from(self, first: u32) -> impl Iterator<Item = &'a [u8]> {
-        let mut starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', self.bytes).map(|end| end + 1));
+        let mut starts =
+            std::iter::once(0).chain(memchr::memchr_iter(b'\n', self.bytes).map(|end| end + 1));
         let start = starts.nth(first as usize - 1).unwrap_or(self.bytes.len());
         self.bytes[start..].split(|&byte| byte == b'\n')
     }
@@ -145,7 +146,10 @@ fn shown_line(line: &[u8]) -> String {
     let cut = (LONGEST_LINE - 3..=LONGEST_LINE).rfind(|&place| !is_within_character(place));
     let shown = &line[..line.len().min(cut.unwrap_or(LONGEST_LINE))];
     let mut parts = shown.split(|&byte| byte == b'\t').map(printable);
-    let text = parts.next().map(|first| parts.fold(first, |text, part| text + "\t" + &part)).unwrap_or_default();
+    let text = parts
+        .next()
+        .map(|first| parts.fold(first, |text, part| text + "\t" + &part))
+        .unwrap_or_default();
     if shown.len() < line.len() { text + "…" } else { text }
 }
 
@@ -225,7 +229,8 @@ impl Listing<'_> {
             self.text.is_some() || coverage_of(number).is_some() || Some(number) == self.wanted.near
         });
         let mut lines = self.text.map(|text| text.lines_from(*self.shown().start()));
-        let opening = self.visit.query().with("file", [&self.file.name]).with("by", &self.wanted.by);
+        let opening =
+            self.visit.query().with("file", [&self.file.name]).with("by", &self.wanted.by);
         let opening = with_query(&opening);
         html! {
             table.source {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use arcsum_api::{BuildName, CoverageParams};
-use arcsum_coverage::{Format, Globs, Patch, SourceFile, count, memory_of_report, memory_to_count, narrow};
+use arcsum_coverage::{
+    Format, Globs, Patch, SourceFile, count, memory_of_report, memory_to_count, narrow,
+};
 use bytes::Bytes;
 
 use super::labels::check_labels;
