@@ -5,16 +5,24 @@ use arcsum_model::Problem;
 use super::object::ObjectTotal;
 use super::profile::{Profile, other_shape};
 use super::rules::Arithmetic;
-use crate::counts::Counts;
+use crate::counts::{Counts, FileCounts};
 
 /// Runs whose plain counters have been added up beforehand. Adding it gives the bytes of adding
 /// each run in turn.
 #[derive(Debug)]
 pub struct Stack {
-    /// In merge order. Summaries and top-N sites depend on that, and so are added run by run.
+    /// In merge order. Top-N sites depend on that, and so are added run by run.
     pub(crate) runs: Vec<WeightedRun>,
     /// `None` for a single run, and where the order of the additions could matter.
-    sums: Option<Profile>,
+    sums: Option<Sums>,
+    memory: u64,
+}
+
+#[derive(Debug, Default)]
+struct Sums {
+    profile: Profile,
+    /// The files that were the first to have some function. They give a total its shape.
+    first_files: Vec<FileCounts>,
 }
 
 #[derive(Clone, Debug)]
@@ -26,7 +34,7 @@ pub(crate) struct WeightedRun {
 #[derive(Debug, Default)]
 pub struct StackBuilder {
     runs: Vec<WeightedRun>,
-    sums: Profile,
+    sums: Sums,
     order_matters: bool,
 }
 
@@ -34,7 +42,11 @@ impl StackBuilder {
     /// As [`Profile::add`].
     pub fn add(&mut self, counts: &Counts, weight: u64) -> Result<(), Problem> {
         for file in &counts.files {
-            let (total, mut math) = (self.sums.room_for(file), Arithmetic::new(weight));
+            let Sums { profile, first_files } = &mut self.sums;
+            let records_before = profile.get(file.object).map(|total| total.spans.len());
+            let (total, mut math) = (profile.room_for(file), Arithmetic::new(weight));
+            first_files.extend((records_before != Some(total.spans.len())).then(|| file.clone()));
+            total.summary.add(&file.summary, weight, &mut math);
             total.add_counters(file, &mut math).ok_or_else(other_shape)?;
             self.order_matters |= math.saturated || math.has_subtracted;
         }
@@ -43,28 +55,40 @@ impl StackBuilder {
     }
 
     pub fn finish(self) -> Stack {
-        let is_misplaced = self.sums.objects.iter().flatten().any(|it| it.has_a_function_twice());
+        let is_misplaced =
+            self.sums.profile.objects.iter().flatten().any(|it| it.has_a_function_twice());
         let is_summed = self.runs.len() > 1 && !self.order_matters && !is_misplaced;
-        Stack { runs: self.runs, sums: is_summed.then_some(self.sums) }
+        let mut stack = Stack::unsummed(self.runs);
+        if is_summed {
+            stack.memory += self.sums.profile.memory();
+            stack.sums = Some(self.sums);
+        }
+        stack
     }
 }
 
 impl Stack {
     pub(crate) fn unsummed(runs: Vec<WeightedRun>) -> Self {
-        Self { runs, sums: None }
+        Self { memory: runs.iter().map(|run| run.counts.memory()).sum(), runs, sums: None }
     }
 
     /// About how many bytes it takes.
     pub fn memory(&self) -> u64 {
-        let of_runs: u64 = self.runs.iter().map(|run| run.counts.memory()).sum();
-        of_runs + self.sums.as_ref().map_or(0, Profile::memory)
+        self.memory
     }
 }
 
 impl Profile {
     /// Adds all but the top-N counters. `None`, part way, if the shapes differ.
     pub fn add_counts(&mut self, stack: &Stack) -> Option<()> {
-        for WeightedRun { counts, weight } in &stack.runs {
+        for file in stack.sums.iter().flat_map(|sums| &sums.first_files) {
+            self.room_for(file);
+        }
+        // The histograms of GCC 7 and 8 depend on the order too.
+        let sums = stack.sums.as_ref().map_or(&[][..], |sums| &sums.profile.objects);
+        let has_histograms = sums.iter().flatten().any(|sum| !sum.summary.programs.is_empty());
+        let are_summaries_summed = stack.sums.is_some() && !has_histograms;
+        for WeightedRun { counts, weight } in stack.runs.iter().filter(|_| !are_summaries_summed) {
             for file in &counts.files {
                 let (total, mut math) = (self.room_for(file), Arithmetic::new(*weight));
                 total.summary.add(&file.summary, *weight, &mut math);
@@ -74,10 +98,12 @@ impl Profile {
                 total.saturated |= math.saturated;
             }
         }
-        let sums = stack.sums.iter().flat_map(|sums| &sums.objects);
         for (total, sum) in self.objects.iter_mut().zip(sums) {
-            if let (Some(total), Some(sum)) = (total, sum) {
-                ObjectTotal::change(total).add_counters_of(sum)?;
+            let (Some(total), Some(sum)) = (total, sum) else { continue };
+            let total = ObjectTotal::change(total);
+            total.add_counters_of(sum)?;
+            if are_summaries_summed {
+                total.summary.join(&sum.summary, 1);
             }
         }
         Some(())
