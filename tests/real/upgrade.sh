@@ -50,6 +50,12 @@ for journal in "" "--journal ${ARCSUM_TEST_POSTGRES:?run this under tests/with-p
 
   serve "$new" --data data $journal
   describe app/old | diff before -
+  # A retry across the upgrade counts once, and new records follow the old in one journal.
+  "$new" -q push app/old "$set/runs/6" --id 6 --label half=1 >/dev/null
+  describe app/old | diff before -
+  "$new" drop app/old 6 >/dev/null
+  "$new" -q push app/old "$set/runs/6" --id again --label half=1 >/dev/null
+  describe app/old >/dev/null
   fill app/new
   describe app/new >/dev/null
   stop
