@@ -21,32 +21,19 @@
 //! ```
 
 mod cases;
-mod cobertura;
 mod count;
-mod cycles;
-mod file_names;
-mod forest;
-mod format;
-mod function;
-mod lcov;
-mod line_index;
-mod markers;
-mod memory;
-mod minimal;
+mod covering;
 mod narrow;
-mod object;
 mod patch;
-mod placing;
-mod solve;
+mod report;
 mod sources;
-mod sums;
 
 pub use count::count;
-pub use file_names::named_sources;
-pub use format::Format;
-pub use line_index::LineIndex;
-pub use memory::{memory_of_report, memory_to_count};
-pub use minimal::minimal_cover;
+pub use count::file_names::named_sources;
+pub use count::memory::{memory_of_report, memory_to_count};
+pub use covering::line_index::LineIndex;
+pub use covering::minimal::minimal_cover;
 pub use narrow::{Globs, narrow};
 pub use patch::Patch;
+pub use report::Format;
 pub use sources::SourceFile;

@@ -5,10 +5,10 @@ use arcsum_model::{
 };
 use globset::{Glob, GlobMatcher};
 
+use crate::count::sums::add_up;
 use crate::patch::Patch;
-use crate::placing::{LocatedFile, place};
+use crate::patch::placing::{LocatedFile, place};
 use crate::sources::{SourceFile, SourceIndex, keep_sources};
-use crate::sums::add_up;
 
 /// Which files to report.
 pub struct Globs {

@@ -1,7 +1,12 @@
+//! A report in the formats of other tools, and of people.
+
+mod cobertura;
+mod lcov;
+
 use arcsum_model::CoverageReport;
 
-use crate::cobertura::cobertura;
-use crate::lcov::tracefile;
+use self::cobertura::cobertura;
+use self::lcov::tracefile;
 
 /// A report for other tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,12 +8,12 @@ use arcsum_model::{Code, File, Problem, Warning};
 use arcsum_profile::{Catalog, Counts, Object, ObjectId, Profile};
 use roaring::RoaringBitmap;
 
-use crate::file_names::{FileId, FileNames, each_object};
-use crate::function::ENTRY;
-use crate::object::{Mention, counting, mentions};
+use crate::count::file_names::{FileId, FileNames, each_object};
+use crate::count::function::ENTRY;
+use crate::count::object::{Mention, counting, mentions};
+use crate::count::solve::solve;
 use crate::patch::Patch;
-use crate::placing::{place, root_of};
-use crate::solve::solve;
+use crate::patch::placing::{place, root_of};
 use crate::sources::{SourceFile, SourceIndex};
 
 /// The numbers depend only on the notes.

@@ -1,6 +1,6 @@
 //! How often a line ran again without being left: the loops that lie wholly within its blocks.
 
-use crate::forest::Forest;
+use super::forest::Forest;
 
 /// An arc between two of a line's blocks, which are numbered from 0 in their order.
 #[derive(Clone, Copy, Debug)]

@@ -1,13 +1,15 @@
 //! What source files do to a report: they choose its files, name them, and exclude lines.
 
+mod markers;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use arcsum_model::{CoverageReport, FileCoverage, FunctionCoverage, WarningCode};
 
+use self::markers::apply_markers;
 use crate::cases::Cases;
-use crate::markers::apply_markers;
+use crate::count::sums::LineSums;
 use crate::patch::LineHash;
-use crate::sums::LineSums;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFile {

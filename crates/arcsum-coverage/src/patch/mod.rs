@@ -1,5 +1,7 @@
 //! What a unified diff changes, in terms of the files that it leads to.
 
+pub(crate) mod placing;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use arcsum_format::{FunctionLines, FunctionNotes, Producer};
 
-use crate::file_names::{FileId, FileNames, Tables};
-use crate::function::ENTRY;
+use super::file_names::{FileId, FileNames, Tables};
+use super::function::ENTRY;
 
 /// A line that a block names.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

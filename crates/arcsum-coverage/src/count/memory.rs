@@ -6,7 +6,7 @@ use arcsum_format::{FunctionLines, FunctionNotes, Producer};
 use arcsum_model::{CoverageReport, File};
 use arcsum_profile::Entry;
 
-use crate::file_names::each_object;
+use super::file_names::each_object;
 
 const FILE_BYTES: usize = 400;
 const FUNCTION_BYTES: usize = 300;

@@ -3,7 +3,7 @@
 use arcsum_format::{FunctionLines, FunctionNotes};
 use arcsum_model::ConditionCoverage;
 
-use crate::cycles::{InnerArc, cancel_cycles};
+use super::cycles::{InnerArc, cancel_cycles};
 
 pub(crate) const ENTRY: u32 = 0;
 

@@ -1,5 +1,14 @@
 //! Counts each object, and adds up the objects by file and line.
 
+mod cycles;
+pub(crate) mod file_names;
+mod forest;
+pub(crate) mod function;
+pub(crate) mod memory;
+pub(crate) mod object;
+pub(crate) mod solve;
+pub(crate) mod sums;
+
 use std::collections::BTreeMap;
 
 use arcsum_format::{CounterKind, Producer};
@@ -9,12 +18,12 @@ use arcsum_model::{
 };
 use arcsum_profile::{Entry, demangle};
 
+use self::file_names::{FileId, FileNames, Tables, each_object};
+use self::function::{Branch, ENTRY, Solved};
+use self::object::{Mention, counting, mentions, shown_functions};
+use self::solve::solve;
+use self::sums::{LineSums, add_up};
 use crate::cases::Cases;
-use crate::file_names::{FileId, FileNames, Tables, each_object};
-use crate::function::{Branch, ENTRY, Solved};
-use crate::object::{Mention, counting, mentions, shown_functions};
-use crate::solve::solve;
-use crate::sums::{LineSums, add_up};
 
 /// One source file, as far as the objects so far go.
 #[derive(Default)]

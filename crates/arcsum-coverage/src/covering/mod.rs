@@ -1,0 +1,4 @@
+//! Which uploads ran some lines.
+
+pub(crate) mod line_index;
+pub(crate) mod minimal;
