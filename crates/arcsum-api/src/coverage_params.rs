@@ -1,6 +1,6 @@
 //! The query parameters of questions about coverage.
 
-use arcsum_model::{Label, Problem, Query, Selection};
+use arcsum_model::{BranchKind, BuildName, CoverageSettings, Label, Problem, Query, Selection};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -21,6 +21,20 @@ pub struct CoverageParams {
     /// As if no sources had been registered.
     #[param(required = false)]
     pub without_sources: bool,
+    /// Leaves out the lines that match one of these regular expressions.
+    #[param(value_type = Option<Vec<String>>)]
+    pub exclude_lines: Vec<String>,
+    /// `all`, or `source` for only those that a person wrote.
+    #[param(value_type = Option<String>)]
+    pub branches: Option<BranchKind>,
+    /// As if the sources had no `.arcsum.toml`.
+    #[param(required = false)]
+    pub without_settings: bool,
+    /// `PROJECT/NAME`. Compares the report with these builds.
+    #[param(rename = "base", value_type = Option<Vec<String>>)]
+    pub bases: Vec<BuildName>,
+    /// The label that names the tests of a lost line. It is `test`, or else the like.
+    pub by: Option<String>,
 }
 
 impl CoverageParams {
@@ -31,7 +45,31 @@ impl CoverageParams {
             exclude: query.take_all("exclude")?,
             expect: query.take_all("expect")?,
             without_sources: query.take_flag("without_sources")?,
+            exclude_lines: query.take_all("exclude_lines")?,
+            branches: query.take("branches")?,
+            without_settings: query.take_flag("without_settings")?,
+            bases: query.take_all("base")?,
+            by: query.take("by")?,
         })
+    }
+
+    /// Those that it asks for, before any that the build has stored.
+    pub fn settings(&self) -> CoverageSettings {
+        let mut settings = CoverageSettings::default();
+        (settings.include, settings.exclude) = (self.include.clone(), self.exclude.clone());
+        (settings.exclude_lines, settings.branches) = (self.exclude_lines.clone(), self.branches);
+        settings
+    }
+
+    /// For a base, which must count as the report with these settings did. Its files are chosen
+    /// later, once they have the report's names.
+    pub fn for_base(settings: &CoverageSettings) -> Self {
+        Self {
+            exclude_lines: settings.exclude_lines.clone(),
+            branches: settings.branches,
+            without_settings: true,
+            ..Self::default()
+        }
     }
 
     pub fn to_query(&self) -> Query {
@@ -41,6 +79,11 @@ impl CoverageParams {
             .with("exclude", &self.exclude)
             .with("expect", &self.expect)
             .with_flag("without_sources", self.without_sources)
+            .with("exclude_lines", &self.exclude_lines)
+            .with("branches", self.branches)
+            .with_flag("without_settings", self.without_settings)
+            .with("base", &self.bases)
+            .with("by", &self.by)
     }
 }
 

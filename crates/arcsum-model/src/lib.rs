@@ -18,6 +18,7 @@
 
 mod analysis;
 mod coverage;
+mod coverage_settings;
 mod layout;
 mod limits;
 mod moment;
@@ -33,6 +34,7 @@ pub use analysis::{
     FunctionName, PooledBuild,
 };
 pub use coverage::*;
+pub use coverage_settings::{BranchKind, CoverageSettings, SETTINGS_FILE};
 pub use layout::{Layout, PROFILE_INFO_ENTRY, PULL_MANIFEST, VALUE_SITES_EXTENSION};
 pub use limits::Limits;
 pub use moment::{Moment, parse_duration};

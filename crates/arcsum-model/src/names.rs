@@ -177,6 +177,12 @@ impl Label {
     /// How the command of `arcsum run` ended: its exit status, `running` or `unknown`.
     pub const EXIT: &str = "exit";
 
+    /// Of some keys, the one that most likely names tests. It is none that arcsum adds by itself.
+    pub fn key_of_tests<'a>(keys: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+        let own = keys.filter(|key| !["host", "exit", "completes", "inexact"].contains(key));
+        own.min_by_key(|&key| (key != "test", key != "suite"))
+    }
+
     pub fn completing(id: &UploadId) -> Self {
         Self { key: Self::COMPLETES.into(), value: id.to_string() }
     }

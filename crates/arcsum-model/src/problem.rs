@@ -138,6 +138,12 @@ pub enum WarningCode {
     InexactUploads,
     RefusedUploads,
     UnsettledProfile,
+    UnusedMarker,
+    LinesPastEnd,
+    UnpairedLines,
+    BaseDiffers,
+    BuildsDiffer,
+    UnsureLines,
     /// A code from a later release.
     #[serde(other)]
     Unknown = 22,
