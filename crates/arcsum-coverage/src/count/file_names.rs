@@ -39,19 +39,36 @@ pub(crate) fn each_object<'a>(
     })
 }
 
+/// The start of an absolute path: `/`, or a drive's, such as `C:/`.
+pub(crate) fn root_of_path(path: &[u8]) -> Option<&[u8]> {
+    match path {
+        [b'/', ..] => Some(&path[..1]),
+        [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic() => Some(&path[..3]),
+        _ => None,
+    }
+}
+
 /// Without `.`, and without any `..` that has a name before it.
 fn joined(directory: &[u8], source: &[u8]) -> String {
-    let directory = if source.starts_with(b"/") { &[] } else { directory };
-    let is_absolute = directory.starts_with(b"/") || source.starts_with(b"/");
+    let mut path = match root_of_path(source) {
+        None if !directory.is_empty() => [directory, b"/", source].concat(),
+        _ => source.to_vec(),
+    };
+    let root = root_of_path(&path).map_or(0, <[u8]>::len);
+    if root > 1 {
+        // Windows takes both kinds of slash, and a drive's letter in either case.
+        path.iter_mut().filter(|byte| **byte == b'\\').for_each(|byte| *byte = b'/');
+        path[0].make_ascii_uppercase();
+    }
     let mut names = Vec::new();
-    for name in [directory, source].into_iter().flat_map(|path| path.split(|&byte| byte == b'/')) {
+    for name in path[root..].split(|&byte| byte == b'/') {
         match name {
             b"" | b"." => {}
-            b".." if names.pop_if(|last: &mut &[u8]| *last != b"..").is_some() || is_absolute => {}
+            b".." if names.pop_if(|last: &mut &[u8]| *last != b"..").is_some() || root > 0 => {}
             name => names.push(name),
         }
     }
-    printable([&b"/"[..usize::from(is_absolute)], &names.join(&b'/')].concat())
+    printable([&path[..root], &names.join(&b'/')].concat())
 }
 
 #[derive(Default)]
@@ -128,4 +145,22 @@ pub fn named_sources(entries: &[Entry<'_>], notes: &[File]) -> Vec<String> {
     }
     names.paths.sort();
     names.paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::joined;
+
+    #[test]
+    fn a_name_is_joined_to_its_directory_unless_it_is_absolute() {
+        for (directory, source, path) in [
+            ("/work/build", "../src/./a.c", "/work/src/a.c"),
+            ("", "../a.c", "../a.c"),
+            ("/work", "/../a\\b.c", "/a\\b.c"),
+            ("/work", "C:/mingw/include/stdio.h", "C:/mingw/include/stdio.h"),
+            ("c:\\work\\build", "..\\src/a.c", "C:/work/src/a.c"),
+        ] {
+            assert_eq!(joined(directory.as_bytes(), source.as_bytes()), path);
+        }
+    }
 }

@@ -1,9 +1,10 @@
 //! One function's graph with its counts, and what it gives to a line.
 
 use arcsum_format::{FunctionLines, FunctionNotes};
-use arcsum_model::ConditionCoverage;
+use arcsum_model::{BranchKind, ConditionCoverage};
 
 use super::cycles::{InnerArc, cancel_cycles};
+use super::exceptions::compilers_blocks;
 
 pub(crate) const ENTRY: u32 = 0;
 
@@ -16,7 +17,7 @@ pub(crate) struct Branch {
 }
 
 /// The numbers of a function's arcs, by the block at one of their ends.
-struct ArcsByBlock {
+pub(super) struct ArcsByBlock {
     arcs: Vec<u32>,
     starts: Vec<u32>,
 }
@@ -38,7 +39,7 @@ impl ArcsByBlock {
         Self { arcs, starts }
     }
 
-    fn at(&self, block: u32) -> impl Iterator<Item = usize> + Clone {
+    pub(super) fn at(&self, block: u32) -> impl Iterator<Item = usize> + Clone {
         let (start, end) = (self.starts[block as usize], self.starts[block as usize + 1]);
         self.arcs[start as usize..end as usize].iter().map(|&arc| arc as usize)
     }
@@ -46,14 +47,19 @@ impl ArcsByBlock {
 
 /// Block numbers that are given to it must be below the function's number of blocks.
 pub(crate) struct Solved<'a> {
-    notes: &'a FunctionNotes,
-    lines: &'a FunctionLines<'a>,
+    pub(super) notes: &'a FunctionNotes,
+    pub(super) lines: &'a FunctionLines<'a>,
     /// For each arc. It is empty if the function never ran.
     counts: Vec<i64>,
     /// Two for each condition, or none.
     masks: &'a [i64],
-    ins: ArcsByBlock,
-    outs: ArcsByBlock,
+    pub(super) ins: ArcsByBlock,
+    pub(super) outs: ArcsByBlock,
+    /// For each block, whether it ends in a call.
+    pub(super) is_call: Vec<bool>,
+    branch_kind: BranchKind,
+    /// For each block, whether its branches are left out. It is empty if none are.
+    is_left_out: Vec<bool>,
     /// The numbers of its conditions, in the order of their blocks.
     conditions: Vec<usize>,
 }
@@ -64,12 +70,52 @@ impl<'a> Solved<'a> {
         lines: &'a FunctionLines<'a>,
         counts: Vec<i64>,
         masks: &'a [i64],
+        branch_kind: BranchKind,
     ) -> Self {
         let ins = ArcsByBlock::new(notes.blocks, notes.arcs.iter().map(|arc| arc.to));
         let outs = ArcsByBlock::new(notes.blocks, notes.arcs.iter().map(|arc| arc.from));
         let mut conditions: Vec<_> = (0..lines.conditions.len()).collect();
         conditions.sort_by_key(|&number| lines.conditions[number].block);
-        Self { notes, lines, counts, masks, ins, outs, conditions }
+        let mut is_call = vec![false; notes.blocks as usize];
+        for arc in notes.arcs.iter().filter(|arc| arc.fake && arc.from != ENTRY) {
+            is_call[arc.from as usize] = true;
+        }
+        let is_left_out = Vec::new();
+        let mut solved = Self {
+            notes,
+            lines,
+            counts,
+            masks,
+            ins,
+            outs,
+            is_call,
+            branch_kind,
+            is_left_out,
+            conditions,
+        };
+        if branch_kind == BranchKind::Source {
+            solved.is_left_out = compilers_blocks(&solved);
+        }
+        solved
+    }
+
+    pub(super) fn is_real(&self, arc: usize) -> bool {
+        !self.notes.arcs[arc].fake
+    }
+
+    pub(super) fn real_arcs_from(&self, block: u32) -> impl Iterator<Item = usize> + Clone {
+        self.outs.at(block).filter(|&arc| self.is_real(arc))
+    }
+
+    /// Whether an exception takes it.
+    pub(super) fn throws(&self, arc: usize) -> bool {
+        self.is_real(arc)
+            && self.is_call[self.notes.arcs[arc].from as usize]
+            && self.lines.falls_through.get(arc) == Some(&false)
+    }
+
+    fn is_left_out(&self, block: u32) -> bool {
+        self.is_left_out.get(block as usize) == Some(&true)
     }
 
     fn count(&self, arc: usize) -> i64 {
@@ -114,16 +160,15 @@ impl<'a> Solved<'a> {
 
     /// None unless the block has a choice. `sorts` puts them in the order of their targets.
     pub(crate) fn add_branches(&self, block: u32, sorts: bool, branches: &mut Vec<Branch>) {
-        let real = self.outs.at(block).filter(|&arc| !self.notes.arcs[arc].fake);
-        let (choices, first) = (real.clone().count(), branches.len());
-        if choices < 2 {
+        let counts_throws = self.branch_kind == BranchKind::All;
+        let choices = self.real_arcs_from(block).filter(|&arc| counts_throws || !self.throws(arc));
+        if self.is_left_out(block) || choices.clone().count() < 2 {
             return;
         }
-        let is_call = block != ENTRY && choices < self.outs.at(block).count();
-        for arc in real {
-            let throws = is_call && self.lines.falls_through.get(arc) == Some(&false);
+        let first = branches.len();
+        for arc in choices {
             let target = self.notes.arcs[arc].to;
-            branches.push(Branch { count: self.count(arc), throws, target });
+            branches.push(Branch { count: self.count(arc), throws: self.throws(arc), target });
         }
         if sorts {
             branches[first..].sort_by_key(|branch| branch.target);
@@ -131,6 +176,9 @@ impl<'a> Solved<'a> {
     }
 
     pub(crate) fn add_conditions(&self, block: u32, conditions: &mut Vec<ConditionCoverage>) {
+        if self.is_left_out(block) {
+            return;
+        }
         let block_of = |number: usize| self.lines.conditions[number].block;
         let first = self.conditions.partition_point(|&number| block_of(number) < block);
         for &number in self.conditions[first..].iter().take_while(|&&it| block_of(it) == block) {

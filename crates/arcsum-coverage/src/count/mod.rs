@@ -1,6 +1,8 @@
 //! Counts each object, and adds up the objects by file and line.
 
 mod cycles;
+mod exceptions;
+pub(crate) mod extents;
 pub(crate) mod file_names;
 mod forest;
 pub(crate) mod function;
@@ -13,7 +15,7 @@ use std::collections::BTreeMap;
 
 use arcsum_format::{CounterKind, Producer};
 use arcsum_model::{
-    BranchCoverage, CoverageReport, File, FileCoverage, FunctionCoverage, LineCoverage,
+    BranchCoverage, BranchKind, CoverageReport, File, FileCoverage, FunctionCoverage, LineCoverage,
     WarningCode, printable,
 };
 use arcsum_profile::{Entry, demangle};
@@ -22,7 +24,7 @@ use self::file_names::{FileId, FileNames, Tables, each_object};
 use self::function::{Branch, ENTRY, Solved};
 use self::object::{Mention, counting, mentions, shown_functions};
 use self::solve::solve;
-use self::sums::{LineSums, add_up};
+use self::sums::{LineSums, add_up, in_order};
 use crate::cases::Cases;
 
 /// One source file, as far as the objects so far go.
@@ -34,6 +36,7 @@ struct FileSum<'a> {
 
 #[derive(Default)]
 struct Counter<'a> {
+    branch_kind: BranchKind,
     names: FileNames<'a>,
     files: Vec<FileSum<'a>>,
     negative: Cases,
@@ -43,9 +46,21 @@ struct Counter<'a> {
 
 /// `notes` are the entries' files. An object without data counts as one that never ran.
 pub fn count(entries: &[Entry<'_>], notes: &[File]) -> CoverageReport {
-    let mut counter = Counter { names: FileNames::new(entries), ..Counter::default() };
+    count_with(entries, notes, BranchKind::All)
+}
+
+/// As [`count`], with the branches of one kind.
+pub fn count_with(
+    entries: &[Entry<'_>],
+    notes: &[File],
+    branch_kind: BranchKind,
+) -> CoverageReport {
+    let mut counter = Counter { branch_kind, names: FileNames::new(entries), ..Counter::default() };
     each_object(entries, notes).for_each(|tables| counter.add(&tables));
-    counter.finish()
+    let mut report = counter.finish();
+    let first = entries.iter().find_map(|entry| entry.object);
+    report.compiler = first.map(|object| object.notes().dialect.to_string());
+    report
 }
 
 impl<'a> Counter<'a> {
@@ -70,7 +85,13 @@ impl<'a> Counter<'a> {
             if counts.is_none() {
                 self.uncounted.add(|| demangle(&function.name));
             }
-            solved.push(Solved::new(function, lines, counts.unwrap_or_default(), masks));
+            solved.push(Solved::new(
+                function,
+                lines,
+                counts.unwrap_or_default(),
+                masks,
+                self.branch_kind,
+            ));
         }
         for (number, function, lines) in shown_functions(tables) {
             let mut calls = solved[number].block_count(ENTRY);
@@ -83,7 +104,8 @@ impl<'a> Counter<'a> {
                 symbol: printable(&function.name),
                 line: function.line,
                 last_line: lines.last_line,
-                count: 0,
+                checksum: Some(function.id.cfg_checksum),
+                ..FunctionCoverage::default()
             };
             let sum = self.file(id).functions.entry(&function.name).or_insert_with(new);
             sum.count = sum.count.saturating_add(calls.max(0).cast_unsigned());
@@ -106,8 +128,7 @@ impl<'a> Counter<'a> {
     fn finish(self) -> CoverageReport {
         let mut report = CoverageReport::default();
         for (path, sum) in self.names.paths.into_iter().zip(self.files) {
-            let mut functions: Vec<_> = sum.functions.into_values().collect();
-            functions.sort_by_key(|function| function.line);
+            let functions = in_order(sum.functions.into_values().collect());
             report.files.push(FileCoverage {
                 name: path.clone(),
                 path,

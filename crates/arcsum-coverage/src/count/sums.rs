@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use arcsum_model::{BranchCoverage, CoverageReport, CoverageTotals, LineCoverage};
+use arcsum_model::{
+    BranchCoverage, CoverageReport, CoverageTotals, FunctionCoverage, LineCoverage,
+};
+use arcsum_profile::demangle;
 
 /// One file's lines. Most come in order, from the first object that has the file, and need no map.
 #[derive(Default)]
@@ -38,6 +41,7 @@ impl LineSums {
             Err(_) => self.others.entry(line).or_insert_with(new),
         };
         sum.count = sum.count.saturating_add(more.count);
+        sum.text_hash = sum.text_hash.or(more.text_hash);
         let branches = sum.branches.len().max(more.branches.len());
         sum.branches.reserve_exact(branches - sum.branches.len());
         sum.branches.resize(branches, BranchCoverage::default());
@@ -66,6 +70,39 @@ impl LineSums {
         lines.shrink_to_fit();
         lines
     }
+}
+
+/// Adds up the functions that have one symbol.
+pub(crate) fn sum_of_functions<'a>(
+    functions: impl Iterator<Item = &'a FunctionCoverage>,
+) -> Vec<FunctionCoverage> {
+    let mut sums = BTreeMap::new();
+    for more in functions {
+        let new = || FunctionCoverage { count: 0, ..more.clone() };
+        let sum = sums.entry(&more.symbol).or_insert_with(new);
+        sum.count = sum.count.saturating_add(more.count);
+    }
+    in_order(sums.into_values().collect())
+}
+
+/// Sorts functions by their lines, and marks the variants of one constructor or destructor.
+pub(crate) fn in_order(mut functions: Vec<FunctionCoverage>) -> Vec<FunctionCoverage> {
+    let may_be_variant = |symbol: &str| {
+        symbol.starts_with("_Z")
+            && ["C1", "C2", "CI", "D0", "D1", "D2"].iter().any(|it| symbol.contains(it))
+    };
+    functions.sort_by_key(|function| function.line);
+    for of_line in functions.chunk_by_mut(|a, b| a.line == b.line).filter(|all| all.len() > 1) {
+        let mut first_symbols = HashMap::new();
+        for function in of_line.iter_mut().filter(|function| may_be_variant(&function.symbol)) {
+            let name = demangle(function.symbol.as_bytes());
+            let first = first_symbols.entry(name).or_insert_with(|| function.symbol.clone());
+            // Names that were cut short can be equal too, but a variant differs in one digit.
+            let differing = first.bytes().zip(function.symbol.bytes()).filter(|(a, b)| a != b);
+            function.variant_of = (differing.count() == 1).then(|| first.clone());
+        }
+    }
+    functions
 }
 
 /// Drops the files that have nothing left, and works out the totals anew.
