@@ -1,14 +1,19 @@
 //! What source files do to a report: they choose its files, name them, and exclude lines.
 
 mod markers;
+pub(crate) mod settings;
+pub(crate) mod stored;
+pub(crate) mod text;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use arcsum_model::{CoverageReport, FileCoverage, FunctionCoverage, WarningCode};
+use arcsum_model::{CoverageReport, FileCoverage, WarningCode};
+use regex::bytes::RegexSet;
 
-use self::markers::apply_markers;
+use self::markers::{MarkerWarnings, apply_markers};
+use self::text::{hash_text, line_count, lines_from};
 use crate::cases::Cases;
-use crate::count::sums::LineSums;
+use crate::count::sums::{LineSums, sum_of_functions};
 use crate::patch::LineHash;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,16 +38,8 @@ impl SourceFile {
 
     /// What placing a patch in it takes besides.
     pub fn memory_to_index(&self) -> u64 {
-        (300 + self.path.len() + self.name.len() + size_of::<LineHash>() * self.line_count()) as u64
-    }
-
-    fn line_count(&self) -> usize {
-        let has_open_end = self.text.last().is_some_and(|&last| last != b'\n');
-        memchr::memchr_iter(b'\n', &self.text).count() + usize::from(has_open_end)
-    }
-
-    fn lines(&self) -> impl Iterator<Item = &[u8]> {
-        self.text.split_inclusive(|&byte| byte == b'\n')
+        (300 + self.path.len() + self.name.len() + size_of::<LineHash>() * line_count(&self.text))
+            as u64
     }
 }
 
@@ -58,8 +55,8 @@ pub(crate) struct IndexedSource {
 impl SourceIndex {
     pub(crate) fn new(sources: &[SourceFile]) -> Self {
         let indexed = |source: &SourceFile| {
-            let mut lines = Vec::with_capacity(source.line_count());
-            lines.extend(source.lines().map(LineHash::of));
+            let mut lines = Vec::with_capacity(line_count(&source.text));
+            lines.extend(lines_from(&source.text, 1).map(LineHash::of));
             IndexedSource { name: source.name.clone(), lines }
         };
         Self(sources.iter().map(|source| (source.path.clone(), indexed(source))).collect())
@@ -78,53 +75,65 @@ impl SourceIndex {
     }
 }
 
-/// Keeps only these files, under their names and without what their markers exclude.
-pub(crate) fn keep_sources(report: &mut CoverageReport, sources: &[SourceFile]) {
+/// Keeps only these files, under their names and without what their markers and `patterns` exclude.
+pub(crate) fn keep_sources(
+    report: &mut CoverageReport,
+    sources: &[SourceFile],
+    patterns: &RegexSet,
+) {
     let by_path: HashMap<_, _> = sources.iter().map(|source| (&source.path, source)).collect();
-    let roots: BTreeSet<_> = sources.iter().map(SourceFile::root).collect();
-    let (mut by_name, mut missing, mut short) =
-        (BTreeMap::<_, Vec<_>>::new(), Cases::default(), Cases::default());
-    for mut file in std::mem::take(&mut report.files) {
-        let Some(source) = by_path.get(&file.path) else {
-            // An empty root stands for relative paths.
-            let is_under = |root: &&str| {
-                file.path.starts_with(root) && file.path.starts_with('/') == root.starts_with('/')
-            };
-            if roots.iter().any(is_under) {
-                missing.add(|| file.path);
-            }
-            continue;
+    let roots: BTreeSet<_> =
+        sources.iter().filter_map(|it| it.path.strip_suffix(&it.name)).collect();
+    let (mut by_name, mut missing) = (BTreeMap::new(), Cases::default());
+    for file in std::mem::take(&mut report.files) {
+        // An empty root stands for relative paths.
+        let is_under = |root: &&str| {
+            file.path.starts_with(root) && file.path.starts_with('/') == root.starts_with('/')
         };
-        file.name.clone_from(&source.name);
-        if file.lines.last().is_some_and(|last| last.line as usize > source.line_count()) {
-            short.add(|| file.name.clone());
+        match by_path.get(&file.path) {
+            Some(source) => {
+                by_name.entry(&source.name).or_insert((*source, Vec::new())).1.push(file)
+            }
+            None if roots.iter().any(is_under) => missing.add(|| file.path),
+            None => {}
         }
-        report.warnings.extend(apply_markers(&mut file, &source.text));
-        by_name.entry(&source.name).or_default().push(file);
     }
-    report.files.extend(by_name.into_values().filter_map(join));
+    let (mut short, mut past_end) = (Cases::default(), Cases::default());
+    let mut of_markers = MarkerWarnings::default();
+    for (source, files) in by_name.into_values() {
+        let mut file = FileCoverage { name: source.name.clone(), ..join(files) };
+        let last_line = u32::try_from(line_count(&source.text)).unwrap_or(u32::MAX);
+        if file.lines.last().is_some_and(|last| last.line > last_line) {
+            // Under `#line`, a function of the generated file goes on past the end of this one.
+            let ends = file.functions.iter().map(|function| function.line.max(function.last_line));
+            if ends.max().is_some_and(|end| end > last_line) {
+                short.add(|| file.name.clone());
+            } else {
+                past_end.add(|| file.name.clone());
+                file.lines.retain(|line| line.line <= last_line);
+            }
+        }
+        apply_markers(&mut file, &source.text, patterns, &mut of_markers);
+        hash_text(&mut file, &source.text);
+        report.files.push(file);
+    }
     report.files.sort_by(|a, b| a.path.cmp(&b.path));
+    report.warnings.extend(of_markers.all());
     let left_out = "had code under the directory of the sources but no text, and went unreported; give --sources again with all that was compiled";
     report.warnings.extend(missing.warning(WarningCode::SourcesMissing, "file", left_out));
     let other = "had fewer lines than were compiled, so these may be the sources of another commit";
     report.warnings.extend(short.warning(WarningCode::SourcesDiffer, "source file", other));
+    let generated = "had code past the last line, as the #line directives of generated code give it. Those lines were left out";
+    report.warnings.extend(past_end.warning(WarningCode::LinesPastEnd, "source file", generated));
 }
 
 /// Adds up one file that the notes may have under several paths.
-fn join(mut files: Vec<FileCoverage>) -> Option<FileCoverage> {
+fn join(mut files: Vec<FileCoverage>) -> FileCoverage {
     if files.len() > 1 {
-        let (mut lines, mut functions) = (LineSums::default(), BTreeMap::new());
-        for file in &files {
-            file.lines.iter().for_each(|line| lines.add(line));
-            for more in &file.functions {
-                let new = || FunctionCoverage { count: 0, ..more.clone() };
-                let sum = functions.entry(&more.symbol).or_insert_with(new);
-                sum.count = sum.count.saturating_add(more.count);
-            }
-        }
-        let mut functions: Vec<_> = functions.into_values().collect();
-        functions.sort_by_key(|function| function.line);
+        let mut lines = LineSums::default();
+        files.iter().flat_map(|file| &file.lines).for_each(|line| lines.add(line));
+        let functions = sum_of_functions(files.iter().flat_map(|file| &file.functions));
         (files[0].lines, files[0].functions) = (lines.into_sorted(), functions);
     }
-    files.into_iter().next()
+    files.into_iter().next().unwrap_or_default()
 }
