@@ -1,13 +1,16 @@
 //! Narrows a report to what was asked for.
 
-use arcsum_model::{
-    Code, CoverageReport, FileCoverage, PatchCoverage, PatchedFile, Problem, Warning, WarningCode,
-};
+use std::collections::HashSet;
+
+use arcsum_model::{Code, CoverageReport, Problem, Warning, WarningCode, counted};
 use globset::{Glob, GlobMatcher};
 
 use crate::count::sums::add_up;
 use crate::patch::Patch;
-use crate::patch::placing::{LocatedFile, place};
+use crate::patch::coverage::coverage_of_patch;
+use crate::patch::placing::place;
+use crate::sources::settings::line_patterns;
+use crate::sources::stored::Sources;
 use crate::sources::{SourceFile, SourceIndex, keep_sources};
 
 /// Which files to report.
@@ -36,8 +39,8 @@ impl Pattern {
         Ok(Self { given: given.into(), of_file: matcher("")?, of_directory: matcher("/**")? })
     }
 
-    fn fits(&self, file: &FileCoverage) -> bool {
-        let name = format!("/{}", file.name.trim_start_matches('/'));
+    fn fits(&self, name: &str) -> bool {
+        let name = format!("/{}", name.trim_start_matches('/'));
         self.of_file.is_match(&name) || self.of_directory.is_match(&name)
     }
 }
@@ -52,18 +55,39 @@ impl Globs {
 
     fn apply(&self, report: &mut CoverageReport) {
         for pattern in &self.include {
-            if !report.files.iter().any(|file| pattern.fits(file)) {
+            if !report.files.iter().any(|file| pattern.fits(&file.name)) {
                 let detail =
                     format!("no file matches {:?}, which was to be included", pattern.given);
                 report.warnings.push(Warning::new(WarningCode::UnusedGlob, detail));
             }
         }
-        let is_in = |patterns: &[Pattern], file: &FileCoverage| {
-            patterns.iter().any(|pattern| pattern.fits(file))
-        };
-        report.files.retain(|file| {
-            (self.include.is_empty() || is_in(&self.include, file)) && !is_in(&self.exclude, file)
-        });
+        report.files.retain(|file| self.keeps(&file.name));
+    }
+
+    /// Whether a file of this name is reported.
+    pub fn keeps(&self, name: &str) -> bool {
+        let is_in = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.fits(name));
+        (self.include.is_empty() || is_in(&self.include)) && !is_in(&self.exclude)
+    }
+}
+
+impl Sources {
+    /// As [`narrow`], by their settings. The report's paths become those where the files were found.
+    pub fn narrow(
+        &self,
+        report: &mut CoverageReport,
+        patch: Option<&Patch>,
+    ) -> Result<(), Problem> {
+        let Self { files, directory, settings } = self;
+        report.settings = settings.clone();
+        narrow(report, files, &Globs::new(&settings.include, &settings.exclude)?, patch)?;
+        if let Some(directory) = directory.as_ref().filter(|_| !files.is_empty()) {
+            for file in &mut report.files {
+                file.path = format!("{}/{}", directory.trim_end_matches('/'), file.name);
+            }
+            report.files.sort_by(|a, b| a.path.cmp(&b.path));
+        }
+        Ok(())
     }
 }
 
@@ -75,8 +99,12 @@ pub fn narrow(
     globs: &Globs,
     patch: Option<&Patch>,
 ) -> Result<(), Problem> {
+    let patterns = line_patterns(&report.settings.exclude_lines)?;
     if !sources.is_empty() {
-        keep_sources(report, sources);
+        keep_sources(report, sources, &patterns);
+    } else if !patterns.is_empty() && report.files.iter().all(|file| file.name == file.path) {
+        let detail = "no line was left out by a pattern, since that needs --sources";
+        report.warnings.push(Warning::new(WarningCode::SourcesMissing, detail));
     }
     // A patch is placed among all the files, since few give less to go by.
     let paths: Vec<_> = report.files.iter().map(|file| file.path.as_str()).collect();
@@ -85,30 +113,27 @@ pub fn narrow(
         .transpose()?;
     globs.apply(report);
     add_up(report);
-    report.patch = located.map(|located| coverage_of_patch(&located, &report.files));
+    report.patch =
+        located.map(|located| coverage_of_patch(&located, &report.files, |name| globs.keeps(name)));
+    if let Some(coverage) = &mut report.patch {
+        coverage.is_empty = patch.is_some_and(|patch| patch.is_empty);
+        // Whole files that the build lacks have their warning already.
+        let others: HashSet<_> = coverage.other_files.iter().collect();
+        let unnamed: Vec<_> =
+            coverage.uncompiled.iter().filter(|it| !others.contains(&it.file)).collect();
+        if let Some(first) = unnamed.first() {
+            let detail = format!(
+                "the patch adds code that no object has in {}, such as {}:{}",
+                counted(unnamed.len(), "place"),
+                first.file,
+                first.line
+            );
+            report.warnings.push(Warning::new(WarningCode::LinesWithoutCode, detail));
+        }
+    }
     if report.totals.lines.total == 0 {
         let hint = "see that --include and --exclude fit the names that are shown without them";
         return Err(Problem::new(Code::NoData, "no line with code is left to report", hint));
     }
     Ok(())
-}
-
-fn coverage_of_patch(located: &[LocatedFile<'_>], files: &[FileCoverage]) -> PatchCoverage {
-    let mut coverage = PatchCoverage::default();
-    for LocatedFile { name, paths, changes } in located {
-        let Some(place) =
-            paths.iter().find_map(|path| files.binary_search_by(|file| file.path.cmp(path)).ok())
-        else {
-            coverage.other_files.push((*name).into());
-            continue;
-        };
-        let mut file = PatchedFile { name: (*name).into(), ..PatchedFile::default() };
-        for line in files[place].lines.iter().filter(|line| changes.adds(line.line)) {
-            file.lines.count(line.count > 0);
-            file.not_run.extend((line.count == 0).then_some(line.line));
-        }
-        coverage.lines += file.lines;
-        coverage.files.push(file);
-    }
-    coverage
 }

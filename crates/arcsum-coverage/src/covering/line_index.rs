@@ -4,22 +4,24 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
 use arcsum_format::DataFile;
-use arcsum_model::{Code, File, Problem, Warning};
+use arcsum_model::{Code, File, FileLine, LineRange, Problem};
 use arcsum_profile::{Catalog, Counts, Object, ObjectId, Profile};
 use roaring::RoaringBitmap;
 
+use crate::count::extents::Extents;
 use crate::count::file_names::{FileId, FileNames, each_object};
 use crate::count::function::ENTRY;
-use crate::count::object::{Mention, counting, mentions};
+use crate::count::object::{Mention, counting, mentions, shown_functions};
 use crate::count::solve::solve;
-use crate::patch::Patch;
-use crate::patch::placing::{place, root_of};
+use crate::patch::placing::root_of;
 use crate::sources::{SourceFile, SourceIndex};
 
 /// The numbers depend only on the notes.
 pub struct LineIndex {
-    paths: Vec<String>,
-    sources: SourceIndex,
+    pub(super) paths: Vec<String>,
+    pub(super) sources: SourceIndex,
+    /// For each file.
+    pub(super) functions: Vec<Extents>,
     /// Sorted. A line's number is its place here.
     lines: Vec<(FileId, u32)>,
     /// For each object and each of its functions: a block, and a line that ran if that did.
@@ -32,8 +34,21 @@ impl LineIndex {
         let no_data = Profile::default();
         let entries = no_data.entries(catalog);
         let (mut names, mut by_object) = (FileNames::new(&entries), Vec::new());
+        let mut ranges = HashMap::<_, Vec<_>>::new();
         for tables in each_object(&entries, notes) {
             let all = mentions(&tables, &mut names);
+            for (_, notes, lines) in shown_functions(&tables) {
+                // GCC 7 and clang give no last line.
+                let own = lines.runs.iter().filter(|run| run.source == notes.source);
+                let highest = own.flat_map(|run| &lines.lines[run.lines.clone()]).max();
+                let last = if lines.last_line == 0 {
+                    highest.copied().unwrap_or(0)
+                } else {
+                    lines.last_line
+                };
+                let of_file = ranges.entry(names.id(&tables, &notes.source)).or_default();
+                of_file.push(LineRange { first: notes.line, last });
+            }
             by_object.push(
                 all.chunk_by(Mention::is_of_same_line)
                     .flat_map(counting)
@@ -57,7 +72,9 @@ impl LineIndex {
             }
             blocks.push(functions);
         }
-        Self { paths: names.paths, sources: SourceIndex::new(sources), lines, blocks }
+        let extents = |file| Extents::new(ranges.remove(&file).unwrap_or_default());
+        let functions = (0..names.paths.len() as FileId).map(extents).collect();
+        Self { functions, paths: names.paths, sources: SourceIndex::new(sources), lines, blocks }
     }
 
     /// About how many bytes it takes.
@@ -110,7 +127,7 @@ impl LineIndex {
         files.flat_map(|file| self.numbers(file, 0..=u32::MAX)).collect()
     }
 
-    fn numbers(&self, file: usize, lines: RangeInclusive<u32>) -> std::ops::Range<u32> {
+    pub(super) fn numbers(&self, file: usize, lines: RangeInclusive<u32>) -> std::ops::Range<u32> {
         let start = self.lines.partition_point(|&known| known < (file as FileId, *lines.start()));
         start as u32
             ..self.lines.partition_point(|&known| known <= (file as FileId, *lines.end())) as u32
@@ -126,61 +143,61 @@ impl LineIndex {
         let (name, lines) = parse().filter(|(_, lines)| !lines.is_empty()).ok_or_else(|| {
             Problem::bad_request(format!("{place:?} is not FILE:LINE or FILE:FIRST-LAST"))
         })?;
-        let mut found: Vec<_> = (0..self.paths.len())
-            .filter(|&file| root_of(&self.paths[file], name).is_some())
-            .collect();
-        let is_exact = |file: &usize| {
-            let path = &self.paths[*file];
-            path == name || self.sources.get(path).is_some_and(|source| source.name == name)
-        };
-        if found.iter().any(is_exact) {
-            return Ok(found
-                .into_iter()
-                .filter(is_exact)
-                .flat_map(|file| self.numbers(file, lines.clone()))
-                .collect());
-        }
-        found.retain(|&file| {
-            self.sources.is_empty() || self.sources.get(&self.paths[file]).is_some()
-        });
-        match found[..] {
-            [file] => Ok(self.numbers(file, lines).collect()),
-            [] => Err(Problem::new(
-                Code::NotFound,
-                format!("the build has no code from a file {name}"),
-                "`arcsum coverage` lists its files",
-            )),
-            [a, b, ..] => Err(Problem::bad_request(format!(
-                "{name} could be {} or {}: give more of its path",
-                self.paths[a], self.paths[b]
-            ))),
-        }
+        Ok(self
+            .files_named(name)?
+            .into_iter()
+            .flat_map(|file| self.numbers(file, lines.clone()))
+            .collect())
     }
 
-    /// Those of a patch's lines that have code. Where it removes lines and adds no code, the
-    /// nearest line on either side stands for the place.
-    pub fn lines_of(
-        &self,
-        patch: &Patch,
-        warnings: &mut Vec<Warning>,
-    ) -> Result<RoaringBitmap, Problem> {
-        let paths: Vec<_> = self.paths.iter().map(String::as_str).collect();
-        let files: HashMap<_, _> = paths.iter().copied().zip(0..).collect();
-        let mut numbers = RoaringBitmap::new();
-        for located in place(patch, &paths, &self.sources, warnings)? {
-            for &file in located.paths.iter().filter_map(|path| files.get(path.as_str())) {
-                let all = self.numbers(file, 0..=u32::MAX);
-                for change in &located.changes.changes {
-                    let from = |line| self.numbers(file, line..=u32::MAX).start;
-                    let (start, end) = (from(change.added.start), from(change.added.end));
-                    let margin = u32::from(start == end && change.removes);
-                    numbers.insert_range(
-                        start.saturating_sub(margin).max(all.start)..(end + margin).min(all.end),
-                    );
-                }
-            }
+    /// Those of each of `places`, which are none if the build has no such line.
+    pub fn lines_of_each(&self, places: &[FileLine]) -> Vec<Vec<u32>> {
+        let mut by_name = HashMap::<&str, Vec<_>>::new();
+        for (file, path) in self.paths.iter().enumerate() {
+            let name =
+                self.sources.get(path).map(|source| &source.name).filter(|name| *name != path);
+            name.into_iter()
+                .chain([path])
+                .for_each(|name| by_name.entry(name).or_default().push(file));
         }
-        Ok(numbers)
+        let of_place = |FileLine { file, line }: &FileLine| {
+            let files = by_name.get(file.as_str()).into_iter().flatten();
+            files.flat_map(|&file| self.numbers(file, *line..=*line)).collect()
+        };
+        places.iter().map(of_place).collect()
+    }
+
+    /// `name` is any end of a path. It is several files only if the notes have one under several paths.
+    fn files_named(&self, name: &str) -> Result<Vec<usize>, Problem> {
+        let source_name =
+            |file: usize| self.sources.get(&self.paths[file]).map(|source| &source.name);
+        let all = 0..self.paths.len();
+        let is_exact = |&file: &usize| {
+            self.paths[file] == name || source_name(file).is_some_and(|own| own == name)
+        };
+        let mut found: Vec<_> = all.clone().filter(is_exact).collect();
+        if found.is_empty() {
+            let is_reported =
+                |&file: &usize| self.sources.is_empty() || source_name(file).is_some();
+            found = all
+                .filter(is_reported)
+                .filter(|&file| root_of(&self.paths[file], name).is_some())
+                .collect();
+        }
+        let Some(&first) = found.first() else {
+            let detail = format!("the build has no code from a file {name}");
+            return Err(Problem::new(Code::NotFound, detail, "`arcsum coverage` lists its files"));
+        };
+        match found[1..]
+            .iter()
+            .find(|&&other| source_name(other).is_none_or(|it| Some(it) != source_name(first)))
+        {
+            Some(&other) => Err(Problem::bad_request(format!(
+                "{name} could be {} or {}: give more of its path",
+                self.paths[first], self.paths[other]
+            ))),
+            None => Ok(found),
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a unified diff changes, in terms of the files that it leads to.
 
+pub(crate) mod coverage;
+pub(crate) mod looks;
 pub(crate) mod placing;
 
 use std::borrow::Cow;
@@ -11,11 +13,15 @@ use arcsum_model::{Code, Problem, printable};
 use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
 use diffy::{Hunk, Line};
 
+use self::looks::Looks;
+
 /// A unified diff.
 #[derive(Clone, Debug, Default)]
 pub struct Patch {
     /// By their new names.
     pub(crate) files: BTreeMap<String, FileChanges>,
+    /// What the reverse diff would change, by their old names.
+    pub(crate) old_files: BTreeMap<String, FileChanges>,
     /// Whether the names start with a `b/` or the like, if that shows.
     has_prefix: Option<bool>,
     pub(crate) is_empty: bool,
@@ -25,7 +31,13 @@ pub struct Patch {
 pub(crate) struct FileChanges {
     pub(crate) changes: Vec<Change>,
     /// The new lines that the diff shows, changed or not.
-    shown: BTreeMap<u32, LineHash>,
+    pub(crate) shown: BTreeMap<u32, ShownLine>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ShownLine {
+    pub(crate) hash: LineHash,
+    pub(crate) looks: Looks,
 }
 
 /// One run of added and removed lines.
@@ -33,12 +45,15 @@ pub(crate) struct FileChanges {
 pub(crate) struct Change {
     /// Empty, at the next line, if it only removes.
     pub(crate) added: Range<u32>,
-    pub(crate) removes: bool,
+    /// The most that any removed line looks like. `None` if it removes none.
+    pub(crate) removed: Option<Looks>,
+    /// The number of lines that earlier changes add to the file.
+    added_before: u32,
 }
 
 /// Of a line's ASCII letters and digits, which no checkout or editor changes by the way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct LineHash(u32);
+pub(crate) struct LineHash(pub(crate) u32);
 
 impl LineHash {
     pub(crate) fn of(line: &[u8]) -> Self {
@@ -50,40 +65,62 @@ impl LineHash {
     }
 }
 
+impl Change {
+    fn added_through(&self) -> u32 {
+        self.added_before.saturating_add(self.added.end - self.added.start)
+    }
+}
+
 impl FileChanges {
-    fn take_in(&mut self, hunk: &Hunk<'_, [u8]>) {
+    /// With `is_reversed`, it takes the removed lines for the added.
+    fn take_in(&mut self, hunk: &Hunk<'_, [u8]>, is_reversed: bool) {
         // An empty range names the line before it.
-        let range = hunk.new_range();
+        let range = if is_reversed { hunk.old_range() } else { hunk.new_range() };
         let mut number = u32::try_from(range.start())
             .unwrap_or(u32::MAX)
             .saturating_add(range.is_empty().into());
         for line in hunk.lines() {
-            if !matches!(line, Line::Context(_))
-                && self.changes.last().is_none_or(|last| last.added.end != number)
-            {
-                self.changes.push(Change { added: number..number, removes: false });
+            let (Line::Context(text) | Line::Insert(text) | Line::Delete(text)) = line;
+            let (is_context, looks) = (matches!(line, Line::Context(_)), Looks::of(text));
+            let is_removed = !is_context && matches!(line, Line::Delete(_)) != is_reversed;
+            let last = self.changes.last();
+            if !is_context && last.is_none_or(|last| last.added.end != number) {
+                let added_before = last.map_or(0, Change::added_through);
+                self.changes.push(Change { added: number..number, removed: None, added_before });
             }
-            if let Line::Context(text) | Line::Insert(text) = line {
-                self.shown.insert(number, LineHash::of(text));
+            if !is_removed {
+                self.shown.insert(number, ShownLine { hash: LineHash::of(text), looks });
                 number = number.saturating_add(1);
             }
-            match (line, self.changes.last_mut()) {
-                (Line::Insert(_), Some(change)) => change.added.end = number,
-                (Line::Delete(_), Some(change)) => change.removes = true,
-                _ => {}
+            if let Some(change) = self.changes.last_mut().filter(|_| !is_context) {
+                change.added.end = number;
+                change.removed = change.removed.max(is_removed.then_some(looks));
             }
         }
     }
 
     pub(crate) fn adds(&self, line: u32) -> bool {
-        let later = self.changes.partition_point(|change| change.added.end <= line);
-        self.changes.get(later).is_some_and(|change| change.added.contains(&line))
+        self.number_if_unchanged(line).is_none()
+    }
+
+    /// The line's number among those that are not added. It is the same on both sides of the diff.
+    pub(crate) fn number_if_unchanged(&self, line: u32) -> Option<u32> {
+        let begun = self.changes.partition_point(|change| change.added.start <= line);
+        match self.changes[..begun].last() {
+            Some(change) if change.added.contains(&line) => None,
+            last => Some(line.saturating_sub(last.map_or(0, Change::added_through))),
+        }
+    }
+
+    /// Those that `change` adds, with what they look like.
+    pub(crate) fn added_by(&self, change: &Change) -> impl Iterator<Item = (u32, Looks)> + use<'_> {
+        self.shown.range(change.added.clone()).map(|(&number, line)| (number, line.looks))
     }
 
     /// The first line that the diff shows otherwise than a file with these lines has it.
     pub(crate) fn first_difference(&self, lines: &[LineHash]) -> Option<u32> {
-        let differs = |&(&number, hash): &(&u32, _)| {
-            lines.get((number as usize).wrapping_sub(1)) != Some(hash)
+        let differs = |&(&number, line): &(&u32, &ShownLine)| {
+            lines.get((number as usize).wrapping_sub(1)) != Some(&line.hash)
         };
         self.shown.iter().find(differs).map(|(number, _)| *number)
     }
@@ -117,9 +154,9 @@ impl Patch {
     /// About how many bytes it takes.
     pub fn memory(&self) -> u64 {
         let of_file = |(name, file): (&String, &FileChanges)| {
-            400 + name.len() + 24 * (file.shown.len() + file.changes.len())
+            400 + name.len() + 28 * (file.shown.len() + file.changes.len())
         };
-        self.files.iter().map(of_file).sum::<usize>() as u64
+        self.files.iter().chain(&self.old_files).map(of_file).sum::<usize>() as u64
     }
 
     /// As git or diff writes it. An empty one changes nothing.
@@ -142,27 +179,31 @@ impl Patch {
             let file = file.map_err(|error| {
                 unusable(format!("cannot be read: {}", printable(error.to_string())))
             })?;
-            let name = match file.operation() {
-                FileOperation::Delete(_) => continue,
-                FileOperation::Create(name) => name_of(name),
+            let [old_name, name] = match file.operation() {
+                FileOperation::Delete(name) => [Some(name_of(name)), None],
+                FileOperation::Create(name) => [None, Some(name_of(name))],
                 FileOperation::Modify { original, modified } => {
                     if is_gits || original == modified {
                         patch.has_prefix = Some(original != modified);
                     }
-                    name_of(modified)
+                    [Some(name_of(original)), Some(name_of(modified))]
                 }
-                // These come without the `b/` of the others.
-                FileOperation::Rename { to, .. } | FileOperation::Copy { to, .. } => {
-                    format!("./{}", name_of(to))
+                // These come without the `a/` and `b/` of the others.
+                FileOperation::Rename { from, to } => {
+                    [from, to].map(|name| Some(format!("./{}", name_of(name))))
                 }
+                FileOperation::Copy { to, .. } => [None, Some(format!("./{}", name_of(to)))],
             };
-            let mut changes = FileChanges::default();
-            file.patch()
-                .as_text()
-                .into_iter()
-                .flat_map(|text| text.hunks())
-                .for_each(|hunk| changes.take_in(hunk));
-            if !changes.changes.is_empty() && patch.files.insert(name.clone(), changes).is_some() {
+            let [reversed, changes] = [true, false].map(|is_reversed| {
+                let mut changes = FileChanges::default();
+                let hunks = file.patch().as_text().into_iter().flat_map(|text| text.hunks());
+                hunks.for_each(|hunk| changes.take_in(hunk, is_reversed));
+                Some(changes).filter(|changes| !changes.changes.is_empty())
+            });
+            patch.old_files.extend(old_name.zip(reversed));
+            if let Some((name, changes)) = name.zip(changes)
+                && patch.files.insert(name.clone(), changes).is_some()
+            {
                 return Err(unusable(format!(
                     "changes {name} twice, as a series of commits does, so its line numbers are of different versions"
                 )));

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use arcsum_model::{Code, Problem, Warning, WarningCode, counted};
 
+use super::looks::is_code_file;
 use crate::patch::{FileChanges, Patch};
 use crate::sources::SourceIndex;
 
@@ -52,18 +53,18 @@ pub(crate) fn place<'a>(
     sources: &SourceIndex,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<LocatedFile<'a>>, Problem> {
-    let by_end = PathsByEnd::new(paths);
     let located = if sources.is_empty() {
-        by_paths(patch, &by_end)
+        by_paths(patch, &patch.files, paths)
     } else {
-        by_text(patch, &by_end, sources)?
+        by_text(patch, &PathsByEnd::new(paths), sources)?
     };
 
     let warn = |detail| Warning::new(WarningCode::LinesWithoutCode, detail);
     warnings.extend(patch.is_empty.then(|| warn("the patch is empty".into())));
     let extensions: HashSet<_> = paths.iter().filter_map(|path| extension(path)).collect();
     let is_code = |file: &&LocatedFile<'_>| {
-        extension(file.name).is_some_and(|extension| extensions.contains(extension))
+        is_code_file(file.name)
+            || extension(file.name).is_some_and(|extension| extensions.contains(extension))
     };
     let lacking: Vec<_> =
         located.iter().filter(|file| file.paths.is_empty()).filter(is_code).collect();
@@ -78,11 +79,16 @@ pub(crate) fn place<'a>(
 }
 
 /// The repository is taken to be where most of the files are found, and of such places the highest.
-fn by_paths<'a>(patch: &'a Patch, by_end: &PathsByEnd<'_>) -> Vec<LocatedFile<'a>> {
+pub(crate) fn by_paths<'a>(
+    patch: &Patch,
+    files: &'a BTreeMap<String, FileChanges>,
+    paths: &[&str],
+) -> Vec<LocatedFile<'a>> {
+    let by_end = PathsByEnd::new(paths);
     let (mut best, mut most) = (Vec::new(), 0);
     for read in patch.readings() {
         let mut by_root = BTreeMap::<_, HashMap<_, _>>::new();
-        for name in patch.files.keys().map(|name| read(name)) {
+        for name in files.keys().map(|name| read(name)) {
             for path in by_end.ending_in(name) {
                 let root = &path[..path.len() - name.len()];
                 by_root.entry((root.len(), root)).or_default().insert(name, path);
@@ -92,7 +98,7 @@ fn by_paths<'a>(patch: &'a Patch, by_end: &PathsByEnd<'_>) -> Vec<LocatedFile<'a
         // Without a `b/`, a name that loses its first directory still fits, but less well.
         if best.is_empty() || (!found.is_empty() && found.len() >= most) {
             (best, most) = (Vec::new(), found.len());
-            for (name, changes) in &patch.files {
+            for (name, changes) in files {
                 let paths =
                     found.get(read(name)).map(|&path| path.to_owned()).into_iter().collect();
                 best.push(LocatedFile { name: read(name), paths, changes });
