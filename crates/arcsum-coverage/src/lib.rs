@@ -20,20 +20,32 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod baseline;
 mod cases;
+mod combine;
 mod count;
 mod covering;
+mod gates;
 mod narrow;
 mod patch;
 mod report;
 mod sources;
 
-pub use count::count;
+pub use baseline::names::Roots;
+pub use baseline::{Base, Comparison};
+pub use combine::{NamedReport, combine};
 pub use count::file_names::named_sources;
 pub use count::memory::{memory_of_report, memory_to_count};
+pub use count::{count, count_with};
+pub use covering::changed::ChangedLines;
 pub use covering::line_index::LineIndex;
 pub use covering::minimal::minimal_cover;
+pub use gates::{failed_gates, share_that_ran};
 pub use narrow::{Globs, narrow};
 pub use patch::Patch;
-pub use report::Format;
+pub use report::json::{is_report, read_report};
+pub use report::{Format, html, wording};
 pub use sources::SourceFile;
+pub use sources::settings::read_settings;
+pub use sources::stored::{SourceManifest, Sources};
+pub use sources::text::hash_text;

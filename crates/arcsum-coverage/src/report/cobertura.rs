@@ -19,7 +19,7 @@ fn rates(totals: CoverageTotals) -> String {
     )
 }
 
-pub(crate) fn cobertura(report: &CoverageReport) -> String {
+pub(super) fn cobertura(report: &CoverageReport) -> String {
     let mut xml = String::new();
     // A string takes all that it is given.
     let _ = write_report(&mut xml, report);
