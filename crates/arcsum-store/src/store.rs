@@ -2,14 +2,14 @@
 //! becomes a [`Problem`] here.
 
 use std::io::Read;
-use std::sync::Arc;
 
 use arcsum_api::{
     ArchiveFormat, BuildChange, BuildList, BuildName, BuildStatus, CheckReport, Compaction,
-    CoverageParams, Covering, CoveringParams, DiffParams, DiffReport, File, FilePath, FunctionList,
-    Label, Limits, ObjectList, Owners, Page, Problem, ProfileInfo, ProfileParams, Programs,
-    ProjectName, Receipt, RegisterParams, Registration, Selection, Unpacked, UploadChange,
-    UploadChanges, UploadId, UploadInfo, UploadList, UploadListParams, UploadParams, Verification,
+    CoverageParams, Covering, CoveringParams, DiffParams, DiffReport, File, FileLine, FilePath,
+    FunctionList, Label, Limits, LineTests, ObjectList, Owners, Page, Problem, ProfileInfo,
+    ProfileParams, Programs, ProjectName, Receipt, RegisterParams, Registration, Selection,
+    Unpacked, UploadChange, UploadChanges, UploadId, UploadInfo, UploadList, UploadListParams,
+    UploadParams, Verification,
 };
 use arcsum_coverage::{Format, Patch};
 use bytes::Bytes;
@@ -21,7 +21,9 @@ use crate::directory;
 use crate::jobs::{self, Export, Horizon, Maintenance, Threshold};
 use crate::journal::Journals;
 use crate::options::StoreOptions;
-use crate::read::{self, Carrying, CoverageRequest, Donors, ProfileRequest, Target};
+use crate::read::{
+    self, Carrying, ComparedCoverage, CoverageRequest, Donors, ProfileRequest, Target,
+};
 use crate::write::{self, Appender, UploadOutcome};
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -376,13 +378,30 @@ impl Store {
         Ok(CoverageRequest { builds: &self.builds, name, params, patch }.owned()?)
     }
 
-    /// The same, but counted only once for as long as the build and the parameters stay as they are.
-    pub fn shared_coverage(
+    /// The same, against the bases of `params`. A build is counted only once for as long as it and
+    /// the parameters stay as they are.
+    pub fn compared_coverage(
         &self,
         name: &BuildName,
         params: &CoverageParams,
-    ) -> Result<Arc<Coverage>> {
-        Ok(CoverageRequest { builds: &self.builds, name, params, patch: None }.shared()?)
+    ) -> Result<ComparedCoverage> {
+        Ok(CoverageRequest { builds: &self.builds, name, params, patch: None }.compared()?)
+    }
+
+    /// A tar.zst of the source files that were registered.
+    pub fn sources_archive(&self, name: &BuildName, selection: &Selection) -> Result<Bytes> {
+        Ok(read::sources_archive(&self.builds, name, selection)?)
+    }
+
+    /// One for each of `lines`; or none, if no `by` is given and no label seems to name tests.
+    pub fn tests_of_lines(
+        &self,
+        name: &BuildName,
+        selection: &Selection,
+        by: Option<&str>,
+        lines: &[FileLine],
+    ) -> Result<Vec<LineTests>> {
+        Ok(read::tests_of_lines(&self.builds, name, selection, by, lines)?)
     }
 
     /// The report as JSON, unless a format is given. Without a patch it is written only once.

@@ -15,15 +15,6 @@ fn up(fraction: f64) -> f64 {
     (BASELINE - fraction.clamp(0.0, 1.0) * (BASELINE - TOP)).round()
 }
 
-pub(super) fn bar(fraction: f64) -> Markup {
-    html! {
-        svg.bar aria-hidden="true" {
-            rect.track width="100%" height="100%" {}
-            rect width=(across(fraction.clamp(0.0, 1.0))) height="100%" {}
-        }
-    }
-}
-
 fn rule(y: f64) -> Markup {
     html! { line.rule x1="0" x2="100%" y1=(y) y2=(y) {} }
 }

@@ -33,7 +33,7 @@ pub(crate) fn router() -> Router<Arc<App>> {
     let style = async || {
         (
             [(CONTENT_TYPE, "text/css; charset=utf-8"), (CACHE_CONTROL, "max-age=300")],
-            include_str!("style.css"),
+            [arcsum_coverage::html::STYLE, include_str!("style.css")].concat(),
         )
     };
     Router::new()

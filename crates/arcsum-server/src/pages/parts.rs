@@ -1,28 +1,14 @@
 //! Pieces that several pages use.
 
 use arcsum_api::{
-    BuildName, Covered, FileProblem, FunctionInfo, FunctionName, Labels, Query, Timestamp,
-    UploadId, Warning, counted, grouped, percent, printable,
+    BuildName, FileProblem, FunctionInfo, FunctionName, Labels, Query, Timestamp, UploadId,
+    Warning, counted, grouped, printable,
 };
+pub(super) use arcsum_coverage::html::{figure, sentence, share, warnings};
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::charts::bar;
 use super::visit::Visit;
-
-/// A message as a sentence, with what it puts in backticks as code.
-pub(super) fn sentence(text: &str) -> Markup {
-    let mut text = printable(text);
-    if let Some(first) = text.get_mut(..1) {
-        first.make_ascii_uppercase();
-    }
-    html! {
-        @for (index, piece) in text.split('`').enumerate() {
-            @if index % 2 == 1 { code { (piece) } } @else { (piece) }
-        }
-        "."
-    }
-}
 
 pub(super) fn ago(time: Timestamp) -> Markup {
     let text = match time.elapsed().as_secs() {
@@ -34,14 +20,6 @@ pub(super) fn ago(time: Timestamp) -> Markup {
     html! { time datetime=(time) title=(time) { (text) } }
 }
 
-pub(super) fn figure(name: &str, value: impl maud::Render) -> Markup {
-    html! { div { dt { (name) } dd { (value) } } }
-}
-
-pub(super) fn share(fraction: f64) -> Markup {
-    html! { span.share { (bar(fraction)) span { (percent(fraction)) } } }
-}
-
 pub(super) fn labels(labels: &Labels) -> Markup {
     html! { @for (key, value) in labels { span.chip { (key) "=" (printable(value)) } " " } }
 }
@@ -50,16 +28,8 @@ pub(super) fn badges(warnings: &[Warning]) -> Markup {
     html! { @for warning in warnings { span.chip.warn title=(warning.detail) { (warning.code.to_string().replace('_', " ")) } " " } }
 }
 
-pub(super) fn warnings(warnings: &[Warning]) -> Markup {
-    html! { @for warning in warnings { p.notice { (sentence(&warning.detail)) } } }
-}
-
 pub(super) fn file_problems(files: &[FileProblem]) -> Markup {
     html! { ul.files { @for file in files { li { code { (file.path) } " " span.chip.warn { (file.code) } br; (sentence(&file.detail)) } } } }
-}
-
-pub(super) fn covered(covered: Covered) -> Markup {
-    html! { @if covered.total > 0 { (share(covered.share())) small { (grouped(covered.covered)) " of " (grouped(covered.total)) } } }
 }
 
 /// A link to the API's `NAME.EXTENSION`, which is saved under the build's name.

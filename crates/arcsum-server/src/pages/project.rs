@@ -4,7 +4,8 @@ use arcsum_api::{
     BuildName, BuildSummary, CheckReport, Code, CoverageParams, Covered, Problem, ProfileParams,
     ProjectName, Query, counted, grouped, percent,
 };
-use arcsum_store::{Donors, Store};
+use arcsum_coverage::wording::change;
+use arcsum_store::{ComparedCoverage, Donors, Store};
 use maud::{Markup, html};
 
 use super::builds::out_of_service;
@@ -75,10 +76,10 @@ fn unless_busy<T>(result: Result<T, Problem>) -> Result<Result<T, Problem>, Prob
 fn count(store: &Store, visit: &Visit, summary: BuildSummary) -> Result<Row, Problem> {
     let mut params = CoverageParams::default();
     params.selection = visit.selection.clone();
-    let coverage = unless_busy(store.shared_coverage(&summary.build, &params))?;
+    let coverage = unless_busy(store.compared_coverage(&summary.build, &params))?;
     Ok(Row {
         summary,
-        counted: coverage.map(|coverage| Counted {
+        counted: coverage.map(|ComparedCoverage { coverage, .. }| Counted {
             runs: coverage.report.runs,
             lines: coverage.report.totals.lines,
         }),
@@ -158,8 +159,8 @@ fn table(visit: &Visit, rows: &[Row], pool: Option<&CheckReport>) -> Markup {
     };
     html! {
         table {
-            tr { th { "Build, newest first" } th.number { "Runs" } th.number { "Lines covered" } th.number { "Share of the pool" } }
-            @for Row { summary, counted } in rows {
+            tr { th { "Build, newest first" } th.number { "Runs" } th.number { "Lines covered" } th.number { "Since the build before" } th.number { "Share of the pool" } }
+            @for (place, Row { summary, counted }) in rows.iter().enumerate() {
                 tr {
                     td {
                         a href=(visit.link(&summary.build, "", visit.query())) { (summary.build.name()) } " " (parts::labels(&summary.labels)) (parts::badges(&summary.warnings))
@@ -169,12 +170,26 @@ fn table(visit: &Visit, rows: &[Row], pool: Option<&CheckReport>) -> Markup {
                         Ok(own) => {
                             td.number { (grouped(own.runs)) }
                             td.number { a href=(visit.link(&summary.build, "/coverage", visit.query())) { (percent(own.lines.share())) } }
+                            td.number { @if own.runs > 0 { (since_earlier(visit, &summary.build, own, &rows[place + 1..])) } }
                         }
-                        Err(problem) => td.quiet colspan="2" { (parts::sentence(&problem.detail)) },
+                        Err(problem) => td.quiet colspan="3" { (parts::sentence(&problem.detail)) },
                     }
                     td.number { @if let Some(share) = drawn(&summary.build) { (parts::share(share)) } @else { span.quiet { "none" } } }
                 }
             }
+        }
+    }
+}
+
+/// The change since the next older build that has runs, which leads to the lines that were lost.
+fn since_earlier(visit: &Visit, build: &BuildName, own: &Counted, older: &[Row]) -> Markup {
+    let with_runs = older.iter().find_map(|row| {
+        Some((&row.summary.build, row.counted.as_ref().ok().filter(|it| it.runs > 0)?))
+    });
+    html! {
+        @if let Some((base, before)) = with_runs {
+            (change(own.lines, before.lines)) " "
+            a href={ (visit.link(build, "/coverage", visit.query().with("base", [base]))) "#lost" } { "lost lines" }
         }
     }
 }

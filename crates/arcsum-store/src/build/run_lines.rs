@@ -2,7 +2,7 @@
 //! more for it, and then carried on. Whole pages of it are saved, to outlast the build's unloading.
 
 use arcsum_api::{Labels, Selection, Timestamp};
-use arcsum_coverage::{LineIndex, SourceFile, memory_to_count};
+use arcsum_coverage::{LineIndex, SourceFile, Sources, memory_to_count};
 use arcsum_profile::{Catalog, Profile};
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
@@ -65,7 +65,9 @@ impl RunLines {
         let notes = read_notes_files(records, notes_records, catalog, |_| true, budget)?;
         let mut memory =
             budget.reserve(memory_to_count(&Profile::default().entries(catalog), &notes))?;
-        let sources = build.source_records.read(records, notes_records, &mut memory)?;
+        let sources =
+            Sources::of_stored(build.source_records.read(records, notes_records, &mut memory)?)?
+                .files;
         memory.add(sources.iter().map(SourceFile::memory_to_index).sum())?;
         let index = LineIndex::new(catalog, &notes, &sources);
         memory.set(index.memory());

@@ -1,22 +1,36 @@
 //! Which uploads ran some lines.
 
+use std::collections::{BTreeSet, HashMap};
+
 use arcsum_api::{
-    BuildName, Code, Covered, Covering, CoveringParams, Timestamp, Warning, WarningCode, counted,
+    BuildName, Code, Covered, Covering, CoveringParams, FileLine, Label, LineTests, Selection,
+    Timestamp, Warning, WarningCode, counted,
 };
-use arcsum_coverage::{LineIndex, Patch, minimal_cover};
+use arcsum_coverage::{ChangedLines, LineIndex, Patch, minimal_cover};
 use roaring::{MultiOps, RoaringBitmap};
 
 use super::labels::unused_label;
-use crate::build::{LoadedBuilds, UploadLines};
+use crate::build::{Build, LoadedBuilds, UploadLines};
 use crate::error::{Result, bad_request, refused};
 
-pub(crate) fn covering(
+/// Of the tests of one line.
+const NAMED_TESTS: usize = 20;
+
+/// The uploads that count and are selected, with the lines that each ran.
+struct Selected<'a> {
+    position: u64,
+    index: &'a LineIndex,
+    uploads: Vec<&'a UploadLines>,
+    memory: u64,
+}
+
+fn with_selected<T>(
     builds: &LoadedBuilds,
     name: &BuildName,
-    params: &CoveringParams,
-    patch: Option<&Patch>,
-) -> Result<Covering> {
-    let mut selection = params.selection.clone();
+    selection: &Selection,
+    action: impl Fn(&Build, Selected<'_>) -> Result<T>,
+) -> Result<T> {
+    let mut selection = selection.clone();
     selection.fix_ages();
     builds.with(name, |build| {
         let run_lines = &*build.run_lines()?;
@@ -28,26 +42,85 @@ pub(crate) fn covering(
         }
         let dropped = build.index.read().history.dropped_at(position);
         let counts = |upload: &&UploadLines| {
-            upload.position <= position && !dropped.contains(&upload.position)
+            upload.position <= position
+                && !dropped.contains(&upload.position)
+                && upload.is_in(&selection)
         };
-        let uploads: Vec<_> = run_lines
-            .uploads
-            .iter()
-            .filter(counts)
-            .filter(|upload| upload.is_in(&selection))
-            .collect();
-        check_uploads(&uploads, &params.by)?;
+        let uploads = run_lines.uploads.iter().filter(counts).collect();
+        action(
+            build,
+            Selected { position, index: &run_lines.index, uploads, memory: run_lines.memory() },
+        )
+    })
+}
 
-        let mut answer = Covering { position, ..Covering::default() };
-        let unused = selection
-            .labels
-            .iter()
-            .filter(|label| !uploads.iter().any(|upload| label.is_in(&upload.labels)));
-        answer.warnings.extend(unused.map(unused_label));
-        let wanted = wanted_lines(&run_lines.index, &params.lines, patch, &mut answer.warnings)?;
-        let _sets = build.budget.reserve(if params.minimal { run_lines.memory() } else { 0 })?;
-        find_values(&uploads, &wanted, params, &mut answer);
-        Ok(answer)
+pub(crate) fn covering(
+    builds: &LoadedBuilds,
+    name: &BuildName,
+    params: &CoveringParams,
+    patch: Option<&Patch>,
+) -> Result<Covering> {
+    with_selected(
+        builds,
+        name,
+        &params.selection,
+        |build, Selected { position, index, uploads, memory }| {
+            check_uploads(&uploads, &params.by)?;
+            let mut answer = Covering { position, ..Covering::default() };
+            let is_unused =
+                |label: &&Label| !uploads.iter().any(|upload| label.is_in(&upload.labels));
+            answer
+                .warnings
+                .extend(params.selection.labels.iter().filter(is_unused).map(unused_label));
+            let wanted = wanted_lines(index, &params.lines, patch, &mut answer.warnings)?;
+            let _sets = build.budget.reserve(if params.minimal { memory } else { 0 })?;
+            find_values(&uploads, &wanted.lines, params, &mut answer);
+            add_unsure(&uploads, wanted, params, &mut answer);
+            Ok(answer)
+        },
+    )
+}
+
+/// For each of `lines`, the values of the label `by` whose uploads ran it. Without `by` it takes the
+/// label that most likely names tests, and gives nothing if there is none.
+pub(crate) fn tests_of_lines(
+    builds: &LoadedBuilds,
+    name: &BuildName,
+    selection: &Selection,
+    by: Option<&str>,
+    lines: &[FileLine],
+) -> Result<Vec<LineTests>> {
+    if lines.is_empty() {
+        return Ok(Vec::new());
+    }
+    with_selected(builds, name, selection, |build, Selected { index, mut uploads, .. }| {
+        let keys: BTreeSet<_> = uploads.iter().flat_map(|upload| upload.labels.keys()).collect();
+        let Some(by) = by.or(Label::key_of_tests(keys.into_iter().map(String::as_str))) else {
+            return Ok(Vec::new());
+        };
+        check_uploads(&uploads, by)?;
+        uploads.retain(|upload| upload.labels.contains_key(by));
+        uploads.sort_by_key(|upload| &upload.labels[by]);
+        let longest = uploads.iter().map(|upload| upload.labels[by].len()).max().unwrap_or(0);
+        let _names = build.budget.reserve(
+            (lines.len() * (200 + NAMED_TESTS.min(uploads.len()) * (50 + longest))) as u64,
+        )?;
+        let mut places = HashMap::<_, Vec<_>>::new();
+        for (place, numbers) in index.lines_of_each(lines).into_iter().enumerate() {
+            numbers.into_iter().for_each(|number| places.entry(number).or_default().push(place));
+        }
+        let wanted: RoaringBitmap = places.keys().collect();
+        let mut all = vec![LineTests::default(); lines.len()];
+        for of_test in uploads.chunk_by(|a, b| a.labels[by] == b.labels[by]) {
+            let run =
+                of_test.iter().filter_map(|upload| Some(upload.lines.as_ref()? & &wanted)).union();
+            for &place in run.iter().flat_map(|number| &places[&number]).collect::<BTreeSet<_>>() {
+                let LineTests { tests, test_count } = &mut all[place];
+                *test_count += 1;
+                tests.extend((tests.len() < NAMED_TESTS).then(|| of_test[0].labels[by].clone()));
+            }
+        }
+        Ok(all)
     })
 }
 
@@ -83,28 +156,54 @@ fn wanted_lines(
     places: &[String],
     patch: Option<&Patch>,
     warnings: &mut Vec<Warning>,
-) -> Result<RoaringBitmap> {
-    if places.is_empty() && patch.is_none() {
-        return Ok(index.all_lines());
+) -> Result<ChangedLines> {
+    let mut wanted =
+        patch.map(|patch| index.changed_by(patch, warnings)).transpose()?.unwrap_or_default();
+    let mut lacks_code = |place: &str| {
+        warnings.push(Warning::new(
+            WarningCode::LinesWithoutCode,
+            format!("the build has no code at {place}"),
+        ));
+    };
+    if patch.is_some() && wanted.lines.is_empty() && wanted.unsure.is_empty() {
+        lacks_code("the lines that the patch changes");
+    } else if patch.is_none() && places.is_empty() {
+        wanted.lines = index.all_lines();
     }
-    let mut parts = Vec::new();
     for place in places {
-        parts.push((index.lines_at(place)?, place.as_str()));
-    }
-    if let Some(patch) = patch {
-        parts.push((index.lines_of(patch, warnings)?, "the lines that the patch changes"));
-    }
-    let mut wanted = RoaringBitmap::new();
-    for (lines, place) in parts {
+        let lines = index.lines_at(place)?;
         if lines.is_empty() {
-            warnings.push(Warning::new(
-                WarningCode::LinesWithoutCode,
-                format!("the build has no code at {place}"),
-            ));
+            lacks_code(place);
         }
-        wanted |= lines;
+        wanted.lines |= lines;
     }
     Ok(wanted)
+}
+
+/// Errs towards more tests: none that an unsure line could bear on is spared, even by `minimal`.
+fn add_unsure(
+    uploads: &[&UploadLines],
+    wanted: ChangedLines,
+    params: &CoveringParams,
+    answer: &mut Covering,
+) {
+    let Some(FileLine { file, line }) = wanted.unsure.first() else { return };
+    let is_within_reach = |upload: &&&UploadLines| {
+        upload.lines.as_ref().is_some_and(|lines| !lines.is_disjoint(&wanted.within_reach))
+    };
+    let mut more: BTreeSet<_> =
+        uploads.iter().filter(is_within_reach).filter_map(|it| it.labels.get(&params.by)).collect();
+    answer.values.iter().for_each(|value| _ = more.remove(value));
+    let detail = format!(
+        "no code belongs to {}, such as {file}:{line}, so every value is named that the change could bear on",
+        counted(wanted.unsure.len(), "changed line"),
+    );
+    answer.warnings.push(Warning::new(WarningCode::UnsureLines, detail));
+    answer.values.extend(more.into_iter().cloned());
+    if !params.minimal {
+        answer.values.sort();
+    }
+    answer.unsure = wanted.unsure;
 }
 
 /// An upload that ran some of the wanted lines.
