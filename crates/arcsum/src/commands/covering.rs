@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use arcsum_api::{BuildName, CoveringParams, counted};
+use arcsum_coverage::share_that_ran;
 use arcsum_runner::client::{Client, build_route};
 use clap::Args;
 
@@ -8,7 +9,6 @@ use crate::Result;
 use crate::args::selecting::Selecting;
 use crate::input::named::read_patch;
 use crate::ui::console::Console;
-use crate::ui::coverage_table::share_of_lines;
 
 #[derive(Args)]
 #[command(after_help = "The values alone go to standard output, one on each line.")]
@@ -45,7 +45,7 @@ impl Covering {
         console.warnings(&answer.warnings);
         console.hint(format_args!(
             "{}, under {} of {}",
-            share_of_lines(answer.lines, "line"),
+            share_that_ran(answer.lines, "line"),
             counted(answer.values.len(), "value"),
             params.by
         ));

@@ -2,10 +2,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use arcsum_api::{
-    ArchiveFormat, BuildName, Code, File, FilePath, Label, Problem, Query, RegisterParams,
-    Registration, Role, counted, failed, failed_at, pack,
+    BuildName, Code, File, Label, Problem, RegisterParams, Registration, Role, counted, failed_at,
 };
-use arcsum_coverage::{SourceFile, named_sources};
+use arcsum_coverage::named_sources;
 use arcsum_profile::{Catalog, Profile, is_link_leftover};
 use arcsum_runner::client::{Client, build_route};
 use arcsum_runner::files::{Listed, name_of};
@@ -13,7 +12,9 @@ use clap::Args;
 
 use crate::Result;
 use crate::input::build_tree::{NotesTree, pack_notes};
+use crate::input::settings::settings_text;
 use crate::input::source_tree::read_sources;
+use crate::output::sources::send_sources;
 use crate::ui::console::Console;
 
 const BATCH_BYTES: usize = 32 << 20;
@@ -39,6 +40,7 @@ pub(crate) struct Register {
 
 impl Register {
     pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
+        let settings = self.sources.as_deref().map(settings_text).transpose()?.unwrap_or_default();
         let mut sender = Sender {
             client,
             build: &self.build,
@@ -72,7 +74,7 @@ impl Register {
         let Some(mut done) = sender.so_far else { return Ok(()) };
         if let Some((directory, named)) = self.sources.as_ref().zip(sender.named) {
             let sources = read_sources(directory, &named, &mut done.warnings);
-            sources.and_then(|sources| send_sources(&sources, &mut done, client)).map_err(
+            sources.and_then(|tree| send_sources(&tree, &settings, &mut done, client)).map_err(
                 |mut problem| {
                     problem.hint +=
                         ". The notes are registered, and registering them again does no harm";
@@ -168,38 +170,4 @@ impl Sender<'_> {
 /// Every batch needs one such file, since a batch of nothing else is refused.
 fn is_object(file: &File) -> bool {
     !file.bytes.is_empty() && !is_link_leftover(file) && Role::of(&file.path) != Role::ValueSites
-}
-
-/// In batches whose files have one root. A batch that is over the server's limits is halved.
-fn send_sources(sources: &[SourceFile], done: &mut Registration, client: &Client) -> Result<()> {
-    let Some(first) = sources.first() else { return Ok(()) };
-    let bytes: usize = sources.iter().map(|source| source.text.len()).sum();
-    if sources.len() == 1
-        || (bytes <= BATCH_BYTES && sources.iter().all(|source| source.root() == first.root()))
-    {
-        let files: Vec<_> = sources
-            .iter()
-            .map(|source| File {
-                path: FilePath::new(&source.name),
-                bytes: source.text.clone().into(),
-            })
-            .collect();
-        let route = build_route(
-            &done.build,
-            format_args!("/sources{}", Query::default().with("root", [first.root()])),
-        );
-        match client.post::<Registration>(
-            &route,
-            pack(&files, ArchiveFormat::TarZst).map_err(failed("pack the sources"))?.into(),
-        ) {
-            Err(problem) if problem.code == Code::LimitExceeded && sources.len() > 1 => {}
-            stored => {
-                return stored.map(|stored| {
-                    (done.position, done.sources) = (stored.position, done.sources + stored.sources)
-                });
-            }
-        }
-    }
-    let (former, latter) = sources.split_at(sources.len() / 2);
-    send_sources(former, done, client).and_then(|()| send_sources(latter, done, client))
 }

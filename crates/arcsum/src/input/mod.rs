@@ -1,7 +1,11 @@
 //! Reads what the user names: build trees, sources, objects and patches.
 
 pub(crate) mod build_tree;
+pub(crate) mod counted;
+pub(crate) mod git_diff;
 pub(crate) mod named;
 pub(crate) mod object_file;
 pub(crate) mod old_builds;
+pub(crate) mod reporting;
+pub(crate) mod settings;
 pub(crate) mod source_tree;

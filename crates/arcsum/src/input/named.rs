@@ -20,8 +20,12 @@ pub(crate) fn read_patch(path: &Path) -> Result<(Patch, Bytes)> {
         fs::File::open(path).and_then(|mut file| file.read_to_end(&mut text))
     };
     read.map_err(failed_at("read", path))?;
+    parse_patch(text, &path.display().to_string())
+}
+
+pub(crate) fn parse_patch(text: Vec<u8>, name: &str) -> Result<(Patch, Bytes)> {
     let patch = Patch::parse(&text).map_err(|mut problem| {
-        problem.detail = format!("{}: {problem}", path.display());
+        problem.detail = format!("{name}: {problem}");
         problem
     });
     Ok((patch?, text.into()))

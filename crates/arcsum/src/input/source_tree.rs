@@ -6,9 +6,32 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{Code, Problem, Warning, WarningCode, counted, failed_at, printable};
-use arcsum_coverage::SourceFile;
+use arcsum_coverage::{SourceFile, Sources};
 
 use crate::Result;
+
+/// A source file, whose name has no links in it.
+pub(crate) struct FoundSource {
+    pub(crate) file: SourceFile,
+    /// The start of its path that stands for the directory of the sources.
+    pub(crate) root: String,
+    pub(crate) place: PathBuf,
+}
+
+pub(crate) struct SourceTree {
+    /// Absolute.
+    pub(crate) directory: String,
+    pub(crate) found: Vec<FoundSource>,
+}
+
+impl SourceTree {
+    pub(crate) fn into_sources(self) -> Sources {
+        let mut sources = Sources::default();
+        sources.files = self.found.into_iter().map(|found| found.file).collect();
+        sources.directory = Some(self.directory);
+        sources
+    }
+}
 
 /// Each way to cut `path` into a directory and a name within it, the longest name first.
 fn cuts(path: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -18,7 +41,7 @@ fn cuts(path: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// What `name` leads to from `directory`. A report's names have escapes for what is not printable.
-fn resolve(directory: &Path, name: &str) -> Option<PathBuf> {
+pub(crate) fn resolve(directory: &Path, name: &str) -> Option<PathBuf> {
     let mut path = directory.to_owned();
     for part in name.split('/') {
         if part.contains('\\') {
@@ -57,7 +80,7 @@ pub(crate) fn read_sources(
     directory: &Path,
     paths: &BTreeSet<String>,
     warnings: &mut Vec<Warning>,
-) -> Result<Vec<SourceFile>> {
+) -> Result<SourceTree> {
     let resolved = directory.canonicalize().map_err(failed_at("read", directory))?;
     let mut by_root = ByRoot::new();
     for (root, name) in paths.iter().flat_map(|path| cuts(path)) {
@@ -91,10 +114,14 @@ pub(crate) fn read_sources(
     let mut sources = BTreeMap::new();
     while !roots.is_empty() {
         for root in roots.drain(..) {
-            for (name, file) in by_root.remove(root).unwrap_or_default() {
+            for (name, place) in by_root.remove(root).unwrap_or_default() {
                 let (path, text) =
-                    (format!("{root}{name}"), fs::read(&file).map_err(failed_at("read", &file))?);
-                sources.entry(path.clone()).or_insert(SourceFile { path, name: name.into(), text });
+                    (format!("{root}{name}"), fs::read(&place).map_err(failed_at("read", &place))?);
+                let name = printable(
+                    place.strip_prefix(&resolved).unwrap_or(&place).as_os_str().as_bytes(),
+                );
+                let file = SourceFile { path: path.clone(), name, text };
+                sources.entry(path).or_insert(FoundSource { file, root: root.into(), place });
             }
         }
         // With -ffile-prefix-map a name is relative to the sources, yet joined to each compiler's own directory.
@@ -109,7 +136,7 @@ pub(crate) fn read_sources(
     }
 
     // A report names those that are missing under a root.
-    let roots: BTreeSet<_> = sources.values().map(SourceFile::root).collect();
+    let roots: BTreeSet<_> = sources.values().map(|found| found.root.as_str()).collect();
     let is_lost = |path: &&String| {
         !roots.iter().any(|root| path.starts_with(root)) && !is_accounted_for(path)
     };
@@ -122,5 +149,8 @@ pub(crate) fn read_sources(
         );
         warnings.push(Warning::new(WarningCode::SourcesMissing, detail));
     }
-    Ok(sources.into_values().collect())
+    Ok(SourceTree {
+        directory: printable(resolved.as_os_str().as_bytes()),
+        found: sources.into_values().collect(),
+    })
 }
