@@ -86,13 +86,17 @@ impl ValidUpload {
                 refused.push(mismatch.about(&file.path));
             }
         }
-        if !bad_paths.is_empty() {
-            let Self { counts, files } = std::mem::take(self);
-            let all = files.into_iter().zip(counts.files);
-            let (files, counts) = all.filter(|(file, _)| !bad_paths.contains(&file.path)).unzip();
-            *self = Self { counts: Counts::of_files(counts), files };
+        if bad_paths.is_empty() {
+            return Claimed { shapes: claims.into_shapes(), refused };
         }
-        Claimed { shapes: claims.into_shapes(), refused }
+        let Self { counts, files } = std::mem::take(self);
+        let all = files.into_iter().zip(counts.files);
+        let (files, counts) = all.filter(|(file, _)| !bad_paths.contains(&file.path)).unzip();
+        *self = Self { counts: Counts::of_files(counts), files };
+        // The earlier parts of a refused stream have claimed shapes too, so the rest claim afresh.
+        let mut claimed = self.claim_shapes(fixed, catalog);
+        claimed.refused.splice(..0, refused);
+        claimed
     }
 
     /// The warning that its counts do not add up, if they do not.

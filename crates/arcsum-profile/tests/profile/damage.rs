@@ -2,7 +2,7 @@
 
 use arcsum_format::DataFile;
 use arcsum_model::{Code, Limits, WarningCode};
-use arcsum_profile::{Catalog, LocalUpload, validate};
+use arcsum_profile::{Catalog, LocalUpload, ValidUpload, validate};
 
 use crate::support::{Set, file, fixtures, merge, read_files};
 
@@ -414,4 +414,18 @@ fn whatever_is_admitted_merges() {
             assert_eq!(admitted.len(), 1, "{order:?}");
         }
     }
+}
+
+#[test]
+fn a_refused_stream_fixes_no_shape() {
+    let (set, mut stream) = (Set::named("gcc-12"), Vec::new());
+    let bytes = common(&set);
+    let with_another_site = patched(&bytes, find(&bytes, 0x01ad_0000) + 4, -8_i32 as u32);
+    for data in [with_another_site, bytes] {
+        stream.extend([b"nfcg", &data[4..8], b"\x07\0\0\0a.gcda\0", &data].concat());
+    }
+    let validation = validate(&[file("s", stream)], &set.catalog, &Limits::NONE, &mut |_| None);
+    let claimed =
+        ValidUpload::new(validation.unwrap().accepted).claim_shapes(|_| None, &set.catalog);
+    assert_eq!((claimed.refused.len(), claimed.shapes), (1, vec![]));
 }
