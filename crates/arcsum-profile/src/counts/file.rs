@@ -73,7 +73,7 @@ impl FileCounts {
     /// Visits the arc counters of each function that has run, with its position in the file.
     pub fn each_arcs(&self, mut visit: impl FnMut(usize, &[i64])) {
         let (mut numbers, mut arcs) = (Numbers::new(&self.counters, &self.layout), Vec::new());
-        while let Some(record) = numbers.next_record() {
+        while let Some(record) = numbers.next_counters() {
             arcs.clear();
             arcs.resize(record.size, 0);
             numbers.merge_counters(&mut arcs, |slot, count| *slot = count);

@@ -160,8 +160,26 @@ impl<'a> Numbers<'a> {
         }
     }
 
+    /// The next record of a file's plain counters.
     #[inline]
-    pub(crate) fn next_record(&mut self) -> Option<Record> {
+    pub(crate) fn next_counters(&mut self) -> Option<Record> {
+        self.next_record(|record, bytes_left| {
+            let fits = record.size / (LONGEST_RUN / 2) <= bytes_left;
+            !record.kind.tracks_values() && !record.is_zero && fits
+        })
+    }
+
+    /// The next record of a file's top-N sites.
+    #[inline]
+    pub(crate) fn next_sites(&mut self) -> Option<Record> {
+        self.next_record(|record, bytes_left| {
+            record.kind.tracks_values() && (record.is_zero || record.size <= bytes_left)
+        })
+    }
+
+    /// Callers allocate by a record's size, so `is_sound` must check that against the bytes left.
+    #[inline]
+    fn next_record(&mut self, is_sound: impl Fn(&Record, usize) -> bool) -> Option<Record> {
         if self.rest.is_empty() {
             return None;
         }
@@ -170,19 +188,15 @@ impl<'a> Numbers<'a> {
         self.function = self.function.saturating_add(step);
         let (place, is_zero) = ((head >> PLACE_SHIFT & PLACE_MASK) as usize, head & IS_ZERO != 0);
         let found = self.layout.kinds().get(place).zip(self.layout.sizes(self.function).get(place));
-        // Room is made for a record before it is read, so its size must be one that the bytes can hold.
-        match found.map(|(&kind, &size)| (kind, size as usize)) {
-            Some((kind, size)) if kind.tracks_values() && (is_zero || size <= self.rest.len()) => {
-                Some(Record { function: self.function, place, kind, size, is_zero })
-            }
-            Some((kind, size)) if !is_zero && size / (LONGEST_RUN / 2) <= self.rest.len() => {
-                Some(Record { function: self.function, place, kind, size, is_zero })
-            }
-            _ => {
-                self.give_up();
-                None
+        if let Some((&kind, &size)) = found {
+            let record =
+                Record { function: self.function, place, kind, size: size as usize, is_zero };
+            if is_sound(&record, self.rest.len()) {
+                return Some(record);
             }
         }
+        self.give_up();
+        None
     }
 
     /// Reads a record of as many counters as `totals` has, and calls `merge` for each that is not zero.

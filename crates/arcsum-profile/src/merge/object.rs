@@ -139,9 +139,9 @@ impl ObjectTotal {
         let same_kinds = self.kinds == file.kinds() || file.kinds().is_empty();
         (same_kinds && self.functions.len() == file.functions().len()).then_some(())?;
         let mut numbers = Numbers::new(&file.counters, &file.layout);
-        while let Some(record) = numbers.next_record() {
+        while let Some(record) = numbers.next_counters() {
             let (span, rule) = (self.span_of(record)?, Rule::of(record.kind));
-            let span = self.spans.get_mut(span).filter(|_| !record.kind.tracks_values())?;
+            let span = self.spans.get_mut(span)?;
             if span.size as usize == record.size {
                 let totals = span.place(&mut self.counters)?;
                 numbers.merge_counters(totals, |total, newer| rule.merge(total, newer, math));
@@ -157,9 +157,9 @@ impl ObjectTotal {
     pub(super) fn add_sites(&mut self, file: &FileCounts, math: &mut Arithmetic) -> Option<()> {
         let (layout, mut pairs) = (self.header.dialect.site_layout(), Vec::new());
         let mut numbers = Numbers::new(&file.sites, &file.layout);
-        while let Some(record) = numbers.next_record() {
+        while let Some(record) = numbers.next_sites() {
             let span = self.span_of(record)?;
-            let span = self.spans.get_mut(span).filter(|_| record.kind.tracks_values())?;
+            let span = self.spans.get_mut(span)?;
             if span.size as usize != record.size {
                 self.excuse_other_size()?;
                 for _ in 0..if record.is_zero { 0 } else { record.size } {
