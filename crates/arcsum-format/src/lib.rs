@@ -37,7 +37,7 @@ pub use kind::CounterKind;
 pub use layout::{DataLayout, FunctionLayout};
 pub use lines::{Condition, FunctionLines, LineRun, read_function_lines};
 pub use notes::{FlowArc, FunctionNotes, Notes};
-pub use released::{PackedFile, PackedRecords};
+pub use released::{PackedFile, PackedRecords, PlacedRecord};
 pub use stream::{StreamEntry, is_stream, split_stream};
 pub use summary::{Bucket, ClangForm, Histogram, ProgramSummary, Summary};
 pub use write::DataWriter;

@@ -2,6 +2,8 @@
 
 use crate::{DataFile, FileRecord};
 
+pub type PlacedRecord<'a> = FileRecord<'a>;
+
 /// The counter records of any number of files.
 #[derive(Debug, Default)]
 pub struct PackedRecords(Vec<DataFile>);

@@ -1,6 +1,6 @@
 //! Stacks give the bytes of the plain merge, which `exact.rs` compares with the runtime's.
 
-use arcsum_format::{CounterKind, DataFile};
+use arcsum_format::{CounterKind, DataFile, PackedRecords, PlacedRecord};
 use arcsum_profile::{Batch, Counts, Increment, ObjectId, Profile, Stack, StackBuilder};
 
 use crate::laws::plain;
@@ -67,4 +67,13 @@ fn the_ways_of_earlier_releases_give_the_same_profile() {
     profile.add_values(stacks.iter());
     assert!(profile.is_exact_sum_of(&before, stacks.iter()));
     assert!(stored(&profile) == stored(&one_by_one(&runs, 1)));
+}
+
+#[test]
+fn the_packed_records_of_earlier_releases_are_those_of_the_file() {
+    let data = DataFile::parse(plain(CounterKind::Arcs, 1, [1, 2, 3, 4]).bytes).unwrap();
+    let mut records = PackedRecords::default();
+    let file = records.push(&data);
+    let PlacedRecord { counters, .. } = records.get(&file).next().unwrap();
+    assert!(counters.stored().eq([1, 2, 3, 4]));
 }
