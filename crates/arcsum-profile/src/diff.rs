@@ -26,25 +26,19 @@ enum Key<'a> {
 }
 
 fn functions<'a>(entry: &Entry<'a>, by_name: bool) -> BTreeMap<Key<'a>, Function<'a>> {
-    let with_notes: Vec<_> = match entry.object.map(|object| object.notes()) {
-        Some(notes) => {
-            ObjectTotal::along(entry.total, notes).zip(notes.functions.iter().map(Some)).collect()
-        }
-        None => entry
-            .total
-            .iter()
-            .flat_map(|total| total.functions())
-            .map(|total| (total, None))
-            .collect(),
+    let totals: Vec<_> = match entry.object {
+        Some(_) => entry.function_totals().collect(),
+        None => entry.total.into_iter().flat_map(ObjectTotal::functions).collect(),
     };
-    let keyed = with_notes.into_iter().filter_map(|(total, notes)| {
-        let function = Function { total: total?, notes, object: entry.path };
-        let key = notes
-            .filter(|_| by_name)
-            .map_or(Key::Ident(function.total.id.ident), |notes| Key::Name(&notes.name));
-        Some((key, function))
-    });
-    keyed.collect()
+    let mut functions = BTreeMap::new();
+    for (number, total) in totals.into_iter().enumerate() {
+        let Some(total) = total else { continue };
+        let notes = entry.functions().get(number);
+        let name = notes.filter(|_| by_name).map(|notes| Key::Name(&notes.name));
+        let key = name.unwrap_or(Key::Ident(total.id.ident));
+        functions.insert(key, Function { total, notes, object: entry.path });
+    }
+    functions
 }
 
 /// The overlap of `a` and `b`, and the `limit` functions that moved most.

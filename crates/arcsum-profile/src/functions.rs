@@ -8,7 +8,7 @@ use arcsum_model::FunctionInfo;
 
 use crate::catalog::Object;
 use crate::flow::all_arcs;
-use crate::health::CounterRecord;
+
 use crate::merge::{Entry, FunctionTotal, ObjectTotal};
 use crate::names::function_name;
 
@@ -28,10 +28,7 @@ impl<'a> RanElsewhere<'a> {
     pub(crate) fn among(entries: &[Entry<'a>]) -> Self {
         let mut ran = HashSet::new();
         for entry in entries {
-            let Some(notes) = entry.object.map(|object| object.notes()) else { continue };
-            for (function, total) in
-                notes.functions.iter().zip(ObjectTotal::along(entry.total, notes))
-            {
+            for (function, total) in entry.functions().iter().zip(entry.function_totals()) {
                 if function.name.starts_with(b"_Z") && total.is_some_and(|total| total.ran()) {
                     ran.insert((&function.name[..], function.id.ident));
                 }
@@ -55,16 +52,18 @@ pub fn functions(entries: &[Entry<'_>], limit: usize) -> Vec<FunctionInfo> {
         None => (entries, RanElsewhere::among(entries)),
     };
     let mut ranked = Vec::new();
-    for (path, object, total) in
-        entries.iter().filter_map(|entry| Some((entry.path, entry.object?, entry.total)))
-    {
-        let notes = object.notes();
-        for (number, (function, total)) in
-            notes.functions.iter().zip(ObjectTotal::along(total, notes)).enumerate()
-        {
+    for entry in entries {
+        let Some(object) = entry.object else { continue };
+        for (number, total) in entry.function_totals().enumerate() {
             let total = total.filter(|total| total.ran());
-            if total.is_some() || !elsewhere.contains(function) {
-                ranked.push((total.map(FunctionTotal::exact_counts), path, object, number, total));
+            if total.is_some() || !elsewhere.contains(&entry.functions()[number]) {
+                ranked.push((
+                    total.map(FunctionTotal::exact_counts),
+                    entry.path,
+                    object,
+                    number,
+                    total,
+                ));
             }
         }
     }
@@ -95,14 +94,14 @@ fn hottest_objects<'a>(entries: &[Entry<'a>], limit: usize) -> Option<Vec<Entry<
 }
 
 fn calls(object: &Object, number: usize, total: FunctionTotal<'_>) -> Option<u64> {
-    let (notes, counters) = (object.notes(), Vec::from_iter(total.arcs()?.counters()));
+    let (notes, counters) = (object.notes(), total.arcs()?.counters);
     let function = notes.functions.get(number)?;
     // Old clang counts every arc, the entry's first, and numbers its blocks otherwise.
     let calls = if !notes.dialect.has_balanced_flow() && !function.arcs.first()?.on_tree {
         *counters.first()?
     } else {
         let flow = object.flow(number)?;
-        flow.calls(function, &all_arcs(flow, function, &counters))
+        flow.calls(function, &all_arcs(flow, function, counters))
     };
     // Saturated counters can cancel each other out, but the function did run.
     calls.max(counters.contains(&i64::MAX).into()).try_into().ok()

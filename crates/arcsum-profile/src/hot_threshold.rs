@@ -45,7 +45,7 @@ impl HotThreshold {
             }
             largest = largest.max(total.sum_max());
             // A program that dumps and resets adds to `sum_max` at its first dump only.
-            let highest = total.highest_arc();
+            let highest = total.figures().highest_arc;
             if highest > total.sum_max().saturating_mul(MOST_EXCESS) {
                 let of_program = raised.entry(Program::of(total)).or_default();
                 *of_program = highest.max(*of_program);

@@ -36,9 +36,7 @@ struct SitesFile {
 }
 
 pub(crate) fn site_sizes(total: FunctionTotal<'_>) -> SiteSizes {
-    SITE_KINDS.map(|kind| {
-        total.records().find(|record| record.kind == kind).map_or(0, |record| record.size)
-    })
+    SITE_KINDS.map(|kind| total.record(kind).map_or(0, |record| record.size))
 }
 
 impl ValueSites {
@@ -77,8 +75,8 @@ impl ValueSites {
 
     /// From data that the compilation wrote. `None` if it was compiled without value profiles.
     pub(crate) fn of_total(total: &ObjectTotal, notes: &Notes) -> Option<Self> {
-        let functions =
-            ObjectTotal::along(Some(total), notes).map(|function| function.map(site_sizes));
+        let functions = ObjectTotal::along(Some(total), &notes.functions)
+            .map(|function| function.map(site_sizes));
         total.kinds.contains(&CounterKind::TimeProfiler).then(|| Self(functions.collect()))
     }
 

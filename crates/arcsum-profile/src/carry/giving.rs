@@ -8,12 +8,11 @@ use arcsum_format::{CounterKind, FunctionNotes};
 use super::gathered::{GatheredCounts, GatheredFunction};
 use super::matching::{Match, Place};
 use super::options::CarryOptions;
-use super::sources::functions_of;
 use crate::catalog::Object;
 use crate::flow::{has_same_tree, recount};
 use crate::functions::{RanElsewhere, counts_of};
 use crate::infer::{FunctionOf, infer};
-use crate::merge::{Entry, FunctionTotal, ObjectTotal};
+use crate::merge::{Entry, FunctionTotal};
 use crate::validate::SEEDED_STAMP;
 use crate::value_sites::{SiteSizes, ValueSites, site_sizes};
 
@@ -54,16 +53,11 @@ impl<'a> Giver<'a> {
         matches: &[Vec<Match>],
         options: CarryOptions,
     ) -> Self {
-        let along = |entry: &Entry<'a>| {
-            entry.object.map_or(Vec::new(), |object| {
-                ObjectTotal::along(entry.total, object.notes()).collect()
-            })
-        };
         let mut giver = Self {
             old,
             options,
-            totals: old.iter().map(along).collect(),
-            fates: old.iter().map(|entry| vec![Fate::Gone; functions_of(entry).len()]).collect(),
+            totals: old.iter().map(|entry| entry.function_totals().collect()).collect(),
+            fates: old.iter().map(|entry| vec![Fate::Gone; entry.functions().len()]).collect(),
             counts: counts_of(old),
             runs: old.iter().filter_map(|entry| Some(entry.total?.runs())).max().unwrap_or(0),
             elsewhere: RanElsewhere::among(old),
@@ -79,7 +73,7 @@ impl<'a> Giver<'a> {
 
     fn idents_in(&self, new: &Entry<'_>, matches: &[Match]) -> Vec<(i64, i64)> {
         let mut idents = Vec::new();
-        for (function, found) in functions_of(new).iter().zip(matches) {
+        for (function, found) in new.functions().iter().zip(matches) {
             let olds = found.donors.iter().chain(&found.twin);
             idents.extend(
                 olds.map(|&old| (self.notes(old).id.ident.into(), i64::from(function.id.ident))),
@@ -89,7 +83,7 @@ impl<'a> Giver<'a> {
     }
 
     pub(super) fn notes(&self, place: Place) -> &'a FunctionNotes {
-        &functions_of(&self.old[place.object])[place.function]
+        &self.old[place.object].functions()[place.function]
     }
 
     pub(super) fn total(&self, place: Place) -> Option<FunctionTotal<'a>> {
@@ -156,7 +150,7 @@ impl<'a> Giver<'a> {
         let (old, new, total) =
             (self.notes(donor), &to.object.notes().functions[number], self.total(donor));
         let Some(old_object) = self.old[donor.object].object else { return Fate::Gone };
-        let counters = total.and_then(FunctionTotal::arcs).map_or(&[][..], |arcs| arcs.counters);
+        let counters = total.map_or(&[][..], |total| total.counters(CounterKind::Arcs));
         let counts = total.map_or(0, FunctionTotal::exact_counts);
         gathered.offered += counts;
         let (arcs, fate) = match recount(counters, old, new) {
@@ -192,7 +186,7 @@ impl<'a> Giver<'a> {
             to.sites.and_then(|sites| sites.sizes()[number]).or(gathered.sites);
         let sum = gathered.sum.get_or_insert_default();
         sum.add_arcs(&arcs, total);
-        let has_values = total.records().any(|record| record.kind == CounterKind::TimeProfiler);
+        let has_values = total.record(CounterKind::TimeProfiler).is_some();
         let has_known_sites = known.is_none_or(|known| known == site_sizes(total));
         gathered.has_other_sites |= has_values && !has_known_sites;
         if fate == Fate::Matched && has_values && has_known_sites {

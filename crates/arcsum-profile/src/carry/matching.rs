@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use arcsum_format::FunctionNotes;
 
 use super::pairing::pair_objects;
-use super::sources::{SourceId, Sources, functions_of, is_telling};
+use super::sources::{SourceId, Sources, is_telling};
 use crate::flow::has_same_graph;
-use crate::merge::{Entry, ObjectTotal};
+use crate::merge::Entry;
 
 /// A function, by its object's number and its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -34,31 +34,21 @@ struct Side<'a, 'b> {
 
 impl<'a, 'b> Side<'a, 'b> {
     fn new(entries: &'b [Entry<'a>]) -> Self {
-        let mut side = Self {
-            entries,
-            sources: Sources::of(entries),
-            by_name: HashMap::new(),
-            ran: HashSet::new(),
-        };
-        for place in places(entries) {
-            let name = &side.notes(place).name;
-            side.by_name.entry(name).or_default().push(place);
-        }
+        let (mut by_name, mut ran) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
         for (object, entry) in entries.iter().enumerate() {
-            let totals = entry
-                .object
-                .into_iter()
-                .flat_map(|notes| ObjectTotal::along(entry.total, notes.notes()));
-            let ran = totals
-                .enumerate()
-                .filter(|(_, total)| total.is_some_and(|total| total.exact_counts() > 0));
-            side.ran.extend(ran.map(|(function, _)| Place { object, function }));
+            for (function, total) in entry.function_totals().enumerate() {
+                let place = Place { object, function };
+                by_name.entry(&entry.functions()[function].name[..]).or_default().push(place);
+                if total.is_some_and(|total| total.exact_counts() > 0) {
+                    ran.insert(place);
+                }
+            }
         }
-        side
+        Self { entries, sources: Sources::of(entries), by_name, ran }
     }
 
     fn notes(&self, place: Place) -> &'a FunctionNotes {
-        &functions_of(&self.entries[place.object])[place.function]
+        &self.entries[place.object].functions()[place.function]
     }
 
     fn source(&self, place: Place) -> SourceId {
@@ -84,8 +74,8 @@ impl<'a, 'b> Side<'a, 'b> {
 }
 
 fn places<'b>(entries: &'b [Entry<'_>]) -> impl Iterator<Item = Place> + 'b {
-    let of_object = |(object, entry)| {
-        (0..functions_of(entry).len()).map(move |function| Place { object, function })
+    let of_object = |(object, entry): (_, &Entry<'_>)| {
+        (0..entry.functions().len()).map(move |function| Place { object, function })
     };
     entries.iter().enumerate().flat_map(of_object)
 }
@@ -107,8 +97,7 @@ struct Matcher<'a, 'b> {
 /// For each object of `new`, and each of its functions.
 pub(super) fn match_functions<'a>(old: &[Entry<'a>], new: &[Entry<'a>]) -> Vec<Vec<Match>> {
     let partners = pair_objects(old, new);
-    let matches =
-        new.iter().map(|entry| vec![Match::default(); functions_of(entry).len()]).collect();
+    let matches = new.iter().map(|entry| vec![Match::default(); entry.functions().len()]).collect();
     let (old, new) = (Side::new(old), Side::new(new));
     let counterparts = new.sources.counterparts(&old.sources);
     let surviving = counterparts.iter().flatten().copied().collect();
@@ -275,7 +264,7 @@ impl Matcher<'_, '_> {
                 .main_source(object, entry)
                 .and_then(|source| self.counterparts[source]);
             let Some(&twin) = source.and_then(|source| ran.get(&source)) else { continue };
-            let functions = functions_of(entry).iter().zip(&self.new.sources.of_function[object]);
+            let functions = entry.functions().iter().zip(&self.new.sources.of_function[object]);
             for ((function, source), found) in functions.zip(&mut self.matches[object]) {
                 let is_same_file =
                     |old: &Place| self.counterparts[*source] == Some(self.old.source(*old));

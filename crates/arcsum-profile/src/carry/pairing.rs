@@ -5,7 +5,6 @@ use std::collections::HashMap;
 
 use arcsum_format::FunctionNotes;
 
-use super::sources::functions_of;
 use crate::catalog::name_key;
 use crate::merge::Entry;
 use crate::validate::suffix_score;
@@ -29,7 +28,7 @@ pub(crate) fn pair_objects(old: &[Entry<'_>], new: &[Entry<'_>]) -> Vec<Option<u
     let (mut by_name, mut by_function) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
     for (index, entry) in old.iter().enumerate().filter(|(index, _)| !taken[*index]) {
         by_name.entry(name_key(entry.path.names_from_end())).or_default().push(index);
-        functions_of(entry).iter().for_each(|function| {
+        entry.functions().iter().for_each(|function| {
             by_function.entry(&function.name).or_default().push((index, function))
         });
     }
@@ -39,7 +38,7 @@ pub(crate) fn pair_objects(old: &[Entry<'_>], new: &[Entry<'_>]) -> Vec<Option<u
         let namesakes = by_name.get(&name_key(entry.path.names_from_end())).into_iter().flatten();
         // For each candidate: the functions in common, and whether one is from a source of one name.
         let mut shared: HashMap<_, _> = namesakes.map(|&index| (index, (0, false))).collect();
-        for function in functions_of(entry) {
+        for function in entry.functions() {
             for (index, other) in by_function
                 .get(&function.name)
                 .filter(|all| all.len() <= MOST_HOLDERS)
@@ -54,7 +53,7 @@ pub(crate) fn pair_objects(old: &[Entry<'_>], new: &[Entry<'_>]) -> Vec<Option<u
         let scored = shared.into_iter().filter_map(|(index, (count, same_source))| {
             let suffix = suffix_score(entry.path.names_from_end(), old[index].path);
             let mostly_alike =
-                2 * count > functions_of(entry).len().max(functions_of(&old[index]).len());
+                2 * count > entry.functions().len().max(old[index].functions().len());
             (suffix.0 > 0 || (mostly_alike && (same_source || count > 1)))
                 .then_some(((count, suffix), index))
         });

@@ -18,10 +18,6 @@ pub(super) struct Sources<'a> {
     public_names: Vec<HashSet<&'a [u8]>>,
 }
 
-pub(super) fn functions_of<'a>(entry: &Entry<'a>) -> &'a [FunctionNotes] {
-    entry.object.map_or(&[], |object| &object.notes().functions)
-}
-
 fn names_from_end<'a>(directory: &'a [u8], source: &'a [u8]) -> Vec<&'a [u8]> {
     let directory = if source.starts_with(b"/") { &[] } else { directory };
     let mut names = Vec::new();
@@ -55,7 +51,7 @@ impl<'a> Sources<'a> {
         for entry in entries {
             let directory = working_directory(entry);
             let mut ids = Vec::new();
-            for function in functions_of(entry) {
+            for function in entry.functions() {
                 let id = *by_spelling.entry((directory, &function.source)).or_insert_with(|| {
                     *by_path.entry(names_from_end(directory, &function.source)).or_insert_with_key(
                         |path| {

@@ -2,6 +2,7 @@
 
 use arcsum_format::{CounterKind, FunctionId, Header, SiteLayout};
 
+use super::figures::highest;
 use super::object::{FunctionSlot, ObjectTotal, Span};
 use super::rules::{Arithmetic, Rule};
 use super::site::Site;
@@ -37,11 +38,8 @@ impl FunctionSum {
     pub(crate) fn add_arcs(&mut self, arcs: &[i64], total: FunctionTotal<'_>) {
         let mut math = Arithmetic::new(1);
         add_counters(&mut self.arcs, CounterKind::Arcs, arcs, &mut math);
-        if let Some(record) =
-            total.records().find(|record| record.kind == CounterKind::TimeProfiler)
-        {
-            add_counters(&mut self.first_call, record.kind, record.counters, &mut math);
-        }
+        let first_call = total.counters(CounterKind::TimeProfiler);
+        add_counters(&mut self.first_call, CounterKind::TimeProfiler, first_call, &mut math);
         total.extra.clone_into(&mut self.extra);
         self.saturated |= math.saturated;
     }
@@ -55,7 +53,7 @@ impl FunctionSum {
     ) {
         let mut math = Arithmetic::new(1);
         for (sum, kind) in self.values.iter_mut().zip(SITE_KINDS) {
-            let Some(record) = total.records().find(|record| record.kind == kind) else { continue };
+            let Some(record) = total.record(kind) else { continue };
             add_counters(&mut sum.counters, kind, record.counters, &mut math);
             for (number, site) in record.sites.iter().enumerate() {
                 let mut newer = site.with_values(|value| {
@@ -71,7 +69,7 @@ impl FunctionSum {
     }
 
     pub(crate) fn highest_arc(&self) -> u64 {
-        self.arcs.iter().max().map_or(0, |&count| count.max(0).cast_unsigned())
+        highest(&self.arcs)
     }
 
     pub(crate) fn ran(&self) -> bool {

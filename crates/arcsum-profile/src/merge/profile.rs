@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
-use arcsum_format::{CounterKind, Dialect, Notes};
+use arcsum_format::{CounterKind, Dialect, FunctionNotes, Notes};
 use arcsum_model::{Code, ObjectPath, Problem};
 use serde::{Deserialize, Serialize};
 
 use super::object::ObjectTotal;
+use super::view::FunctionTotal;
 use crate::catalog::{Catalog, Object, ObjectId};
 use crate::counts::{Counts, FileCounts};
 use crate::value_sites::site_sizes;
@@ -27,16 +28,17 @@ pub struct Entry<'a> {
 impl<'a> Entry<'a> {
     /// For each function of its notes, its plain counters of `kind`. They are empty if all are zero.
     pub fn counters(&self, kind: CounterKind) -> impl Iterator<Item = &'a [i64]> + use<'a> {
-        let total = self.total;
-        let functions = self
-            .object
-            .into_iter()
-            .flat_map(move |object| ObjectTotal::along(total, object.notes()));
-        functions.map(move |function| {
-            let record =
-                function.and_then(|function| function.records().find(|record| record.kind == kind));
-            record.map_or(&[][..], |record| record.counters)
-        })
+        self.function_totals().map(move |total| total.map_or(&[][..], |total| total.counters(kind)))
+    }
+
+    /// The functions of its notes, if it has notes.
+    pub(crate) fn functions(&self) -> &'a [FunctionNotes] {
+        self.object.map_or(&[], |object| &object.notes().functions)
+    }
+
+    /// For each function of its notes, its total if it has one.
+    pub(crate) fn function_totals(self) -> impl Iterator<Item = Option<FunctionTotal<'a>>> {
+        ObjectTotal::along(self.total, self.functions())
     }
 
     /// The notes know best, since a kernel's data does not show its producer.
@@ -126,10 +128,8 @@ impl Profile {
 
     /// One entry for each object of `catalog`, in its order.
     pub fn entries<'a>(&'a self, catalog: &'a Catalog) -> Vec<Entry<'a>> {
-        catalog
-            .iter()
-            .map(|(id, path, object)| Entry { path, object: Some(object), total: self.get(id) })
-            .collect()
+        let entry = |(id, path, object)| Entry { path, object: Some(object), total: self.get(id) };
+        catalog.iter().map(entry).collect()
     }
 }
 
@@ -138,7 +138,7 @@ fn fits(total: &ObjectTotal, notes: &Notes) -> bool {
     const MOST_SITES: u64 = 1 << 24;
     let sites = total.functions().flatten().flat_map(site_sizes).map(u64::from);
     let mut records = total.functions().flatten().flat_map(|function| function.records());
-    let mut functions = ObjectTotal::along(Some(total), notes).zip(&notes.functions);
+    let mut functions = ObjectTotal::along(Some(total), &notes.functions).zip(&notes.functions);
     sites.sum::<u64>() <= MOST_SITES
         && total.kinds.is_sorted_by(|earlier, later| earlier < later)
         && records.all(|record| record.size.is_multiple_of(record.kind.site_width()))

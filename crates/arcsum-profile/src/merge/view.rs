@@ -1,6 +1,6 @@
 //! Reading a total: its functions, its figures and its bytes.
 
-use arcsum_format::{CounterKind, DataWriter, FunctionId, Header, Notes};
+use arcsum_format::{CounterKind, DataWriter, FunctionId, FunctionNotes, Header, Notes};
 
 use super::ObjectTotal;
 use super::object::Span;
@@ -41,13 +41,22 @@ impl<'a> FunctionTotal<'a> {
         })
     }
 
+    pub(crate) fn record(self, kind: CounterKind) -> Option<RecordTotal<'a>> {
+        self.records().find(|record| record.kind == kind)
+    }
+
+    /// Its plain counters of `kind`. They are empty if all are zero, or if it has no such record.
+    pub(crate) fn counters(self, kind: CounterKind) -> &'a [i64] {
+        self.record(kind).map_or(&[], |record| record.counters)
+    }
+
     pub(crate) fn arcs(self) -> Option<RecordTotal<'a>> {
         self.records().next().filter(|record| record.kind == CounterKind::Arcs)
     }
 
     /// The sum of the arc counters, which can pass 64 bits.
     pub(crate) fn exact_counts(self) -> u128 {
-        let counters = self.arcs().map_or(&[][..], |arcs| arcs.counters);
+        let counters = self.counters(CounterKind::Arcs);
         counters.iter().map(|&count| u128::from(count.max(0).cast_unsigned())).sum()
     }
 
@@ -67,9 +76,8 @@ impl CounterRecord for RecordTotal<'_> {
     }
 
     fn site_peaks(self) -> impl Iterator<Item = (i64, i64)> {
-        self.sites
-            .iter()
-            .map(|site| (site.total, site.pairs.iter().map(|pair| pair.1).max().unwrap_or(0)))
+        let peak = |site: &Site| site.pairs.iter().map(|pair| pair.1).max().unwrap_or(0);
+        self.sites.iter().map(move |site| (site.total, peak(site)))
     }
 }
 
@@ -98,10 +106,6 @@ impl ObjectTotal {
         self.figures().counts
     }
 
-    pub(crate) fn highest_arc(&self) -> u64 {
-        self.figures().highest_arc
-    }
-
     pub(crate) fn functions(
         &self,
     ) -> impl ExactSizeIterator<Item = Option<FunctionTotal<'_>>> + Clone {
@@ -119,10 +123,10 @@ impl ObjectTotal {
     /// For each function of `notes`, its total if it has one.
     pub(crate) fn along<'a>(
         total: Option<&'a Self>,
-        notes: &'a Notes,
+        notes: &'a [FunctionNotes],
     ) -> impl Iterator<Item = Option<FunctionTotal<'a>>> {
         let mut totals = total.into_iter().flat_map(|total| total.functions().flatten()).peekable();
-        notes.functions.iter().map(move |function| totals.next_if(|total| total.id == function.id))
+        notes.iter().map(move |function| totals.next_if(|total| total.id == function.id))
     }
 
     /// Whether this total could have grown from `earlier`.
@@ -163,15 +167,9 @@ impl ObjectTotal {
             writer.function(function.id, function.extra);
             for record in function.records() {
                 if record.kind.tracks_values() {
-                    let sites = record
-                        .sites
-                        .iter()
-                        .chain(std::iter::repeat(&unused))
-                        .take(record.size as usize);
-                    writer.sites(
-                        record.kind,
-                        sites.map(|site| (site.total, site.pairs.iter().copied())),
-                    );
+                    let padded = record.sites.iter().chain(std::iter::repeat(&unused));
+                    let sites = padded.map(|site| (site.total, site.pairs.iter().copied()));
+                    writer.sites(record.kind, sites.take(record.size as usize));
                 } else {
                     writer.counters(record.kind, record.size, record.counters());
                 }
