@@ -11,7 +11,7 @@ use arcsum_format::DataFile;
 pub use self::file::FileCounts;
 pub(crate) use self::numbers::{Numbers, Record, add_arc};
 use crate::catalog::ObjectId;
-use crate::merge::{ObjectTotal, summary_for_bare_files};
+use crate::merge::{Profile, summary_for_bare_files};
 
 /// The counts of one upload, ready to merge.
 #[derive(Clone, Debug, Default)]
@@ -81,16 +81,15 @@ impl Counts {
         let common: BTreeSet<_> =
             earlier.objects().filter(|object| ours.contains(object)).collect();
         let (now, before) = (self.totals(&common), earlier.totals(&common));
-        (!common.is_empty())
-            .then(|| now.values().zip(before.values()).all(|(now, before)| now.contains(before)))
+        let mut both = common.iter().filter_map(|&id| now.get(id).zip(before.get(id)));
+        (!common.is_empty()).then(|| both.all(|(now, before)| now.contains(before)))
     }
 
-    fn totals(&self, objects: &BTreeSet<ObjectId>) -> BTreeMap<ObjectId, ObjectTotal> {
-        let mut totals = BTreeMap::new();
+    fn totals(&self, objects: &BTreeSet<ObjectId>) -> Profile {
+        let mut totals = Profile::default();
         for file in self.files.iter().filter(|file| objects.contains(&file.object)) {
-            let total = totals.entry(file.object).or_insert_with(|| ObjectTotal::like(file));
-            // An upload's files for one object were checked to have one shape.
-            let _ = total.add(file, 1);
+            // Adding cannot fail, since an upload's files for one object have one shape.
+            let _ = totals.room_for(file).add(file, 1);
         }
         totals
     }

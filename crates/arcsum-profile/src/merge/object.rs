@@ -109,13 +109,13 @@ impl ObjectTotal {
         }
     }
 
-    /// Merges `file` as the newer execution. `None`, part way, if it has another shape or is damaged.
+    /// Merges `file`, whose functions it has room for, as the newer execution. If the file has
+    /// another shape or is damaged, this stops part way and returns `None`.
     pub(crate) fn add(&mut self, file: &FileCounts, weight: u64) -> Option<()> {
         let mut math = Arithmetic::new(weight);
-        self.make_room_for(file);
         self.add_counters(file, &mut math)?;
         self.add_sites(file, &mut math)?;
-        self.summary.add(&file.summary, weight, &mut math);
+        self.summary.add(&file.summary, &mut math);
         self.saturated |= math.saturated;
         Some(())
     }
@@ -218,18 +218,16 @@ impl ObjectTotal {
         !self.functions.iter().flatten().all(|slot| seen.insert(slot.id))
     }
 
+    /// Whether every function's records lie within the total, so that reading it cannot panic.
     pub(super) fn is_sound(&self) -> bool {
+        let is_within = |(span, kind): (&Span, &CounterKind)| {
+            let stored = if kind.tracks_values() { self.sites.len() } else { self.counters.len() };
+            span.range().end <= stored
+        };
         self.functions.iter().flatten().all(|slot| {
-            let spans = self
-                .spans
-                .get(slot.first_span as usize..)
-                .and_then(|rest| rest.get(..self.kinds.len()));
-            spans.is_some_and(|spans| {
-                spans.iter().zip(&self.kinds).all(|(span, kind)| {
-                    span.range().end
-                        <= if kind.tracks_values() { self.sites.len() } else { self.counters.len() }
-                })
-            })
+            let spans = self.spans.get(slot.first_span as usize..).unwrap_or_default();
+            slot.first_span as usize + self.kinds.len() <= self.spans.len()
+                && spans.iter().zip(&self.kinds).all(is_within)
         })
     }
 }

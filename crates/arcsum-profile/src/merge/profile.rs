@@ -61,19 +61,16 @@ impl Profile {
     /// their shapes were not checked first, or they were damaged in storage.
     pub fn add(&mut self, counts: &Counts, weight: u64) -> Result<(), Problem> {
         for file in &counts.files {
-            self.total_for(file).add(file, weight).ok_or_else(other_shape)?;
+            self.room_for(file).add(file, weight).ok_or_else(other_shape)?;
         }
         Ok(())
     }
 
-    fn total_for(&mut self, file: &FileCounts) -> &mut ObjectTotal {
-        let slot = self.slot(file.object);
-        ObjectTotal::change(slot.get_or_insert_with(|| Arc::new(ObjectTotal::like(file))))
-    }
-
     /// The total of the file's object, with room for all its functions.
     pub(crate) fn room_for(&mut self, file: &FileCounts) -> &mut ObjectTotal {
-        let total = self.total_for(file);
+        let slot = self.slot(file.object);
+        let total =
+            ObjectTotal::change(slot.get_or_insert_with(|| Arc::new(ObjectTotal::like(file))));
         total.make_room_for(file);
         total
     }
@@ -91,11 +88,8 @@ impl Profile {
 
     /// Equal profiles have equal stored forms after this, however they were folded.
     pub fn canonical(&self) -> Self {
-        let objects = self
-            .objects
-            .iter()
-            .map(|total| total.as_ref().map(|total| Arc::new(total.canonical())));
-        let mut objects: Vec<_> = objects.collect();
+        let canonical = |total: &Option<Arc<ObjectTotal>>| Some(total.as_ref()?.canonical().into());
+        let mut objects: Vec<_> = self.objects.iter().map(canonical).collect();
         while objects.pop_if(|total| total.is_none()).is_some() {}
         Self { objects }
     }

@@ -40,7 +40,10 @@ impl Rule {
 
 /// Sums that stop at the limit instead of wrapping, and remember having done so.
 pub(super) struct Arithmetic {
-    weight: i64,
+    /// How many times over the newer execution counts.
+    pub(super) weight: u64,
+    /// The same, limited to what a counter can be multiplied by.
+    factor: i64,
     pub(super) saturated: bool,
     /// Whether it has added a number below 0. Only then can the order of additions matter.
     pub(super) has_subtracted: bool,
@@ -48,8 +51,8 @@ pub(super) struct Arithmetic {
 
 impl Arithmetic {
     pub(super) fn new(weight: u64) -> Self {
-        let weight = i64::try_from(weight).unwrap_or(i64::MAX);
-        Self { weight, saturated: false, has_subtracted: false }
+        let factor = i64::try_from(weight).unwrap_or(i64::MAX);
+        Self { weight, factor, saturated: false, has_subtracted: false }
     }
 
     #[inline]
@@ -60,7 +63,7 @@ impl Arithmetic {
 
     #[inline]
     pub(super) fn weigh(&mut self, count: i64) -> i64 {
-        count.checked_mul(self.weight).unwrap_or_else(|| self.saturate(count < 0))
+        count.checked_mul(self.factor).unwrap_or_else(|| self.saturate(count < 0))
     }
 
     #[inline]

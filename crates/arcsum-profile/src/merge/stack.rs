@@ -46,7 +46,7 @@ impl StackBuilder {
             let records_before = profile.get(file.object).map(|total| total.spans.len());
             let (total, mut math) = (profile.room_for(file), Arithmetic::new(weight));
             first_files.extend((records_before != Some(total.spans.len())).then(|| file.clone()));
-            total.summary.add(&file.summary, weight, &mut math);
+            total.summary.add(&file.summary, &mut math);
             total.add_counters(file, &mut math).ok_or_else(other_shape)?;
             self.order_matters |= math.saturated || math.has_subtracted;
         }
@@ -91,7 +91,7 @@ impl Profile {
         for WeightedRun { counts, weight } in stack.runs.iter().filter(|_| !are_summaries_summed) {
             for file in &counts.files {
                 let (total, mut math) = (self.room_for(file), Arithmetic::new(*weight));
-                total.summary.add(&file.summary, *weight, &mut math);
+                total.summary.add(&file.summary, &mut math);
                 if stack.sums.is_none() {
                     total.add_counters(file, &mut math)?;
                 }

@@ -21,28 +21,22 @@ fn word(value: impl TryInto<u32>) -> u32 {
 }
 
 impl SummaryTotal {
-    pub(super) fn add(&mut self, newer: &Summary, weight: u64, math: &mut Arithmetic) {
-        let mut count = |runs: u32, sum_max: u64, run_max: u64| {
-            self.runs = self.runs.saturating_add(u64::from(runs).saturating_mul(weight));
-            self.sum_max = self.sum_max.saturating_add(sum_max.saturating_mul(weight));
-            self.run_max = self.run_max.max(run_max);
-        };
-        match newer {
-            &Summary::Object { runs, sum_max } => {
-                count(runs, sum_max.into(), sum_max.checked_div(runs).unwrap_or(0).into())
+    pub(super) fn add(&mut self, newer: &Summary, math: &mut Arithmetic) {
+        match *newer {
+            Summary::Object { runs, sum_max } => {
+                let run_max = sum_max.checked_div(runs).unwrap_or(0);
+                self.add_runs(runs.into(), sum_max.into(), run_max.into(), math.weight);
             }
-            &Summary::Clang { runs, form } => {
-                count(runs, 0, 0);
+            Summary::Clang { runs, form } => {
+                self.add_runs(runs.into(), 0, 0, math.weight);
                 self.clang = Some(form);
             }
-            Summary::Programs(programs) => {
+            Summary::Programs(ref programs) => {
                 for program in programs {
-                    count(
-                        program.runs,
-                        program.sum_max.max(0).cast_unsigned(),
-                        program.run_max.max(0).cast_unsigned(),
-                    );
-                    add_program(&mut self.programs, program, weight, math);
+                    let sum_max = program.sum_max.max(0).cast_unsigned();
+                    let run_max = program.run_max.max(0).cast_unsigned();
+                    self.add_runs(program.runs.into(), sum_max, run_max, math.weight);
+                    add_program(&mut self.programs, program, math);
                 }
             }
             _ => {}
@@ -50,13 +44,17 @@ impl SummaryTotal {
     }
 
     pub(crate) fn join(&mut self, later: &Self, weight: u64) {
-        self.runs = self.runs.saturating_add(later.runs.saturating_mul(weight));
-        self.sum_max = self.sum_max.saturating_add(later.sum_max.saturating_mul(weight));
+        self.add_runs(later.runs, later.sum_max, later.run_max, weight);
         for program in &later.programs {
-            add_program(&mut self.programs, program, weight, &mut Arithmetic::new(weight));
+            add_program(&mut self.programs, program, &mut Arithmetic::new(weight));
         }
-        self.run_max = self.run_max.max(later.run_max);
         self.clang = later.clang.or(self.clang);
+    }
+
+    fn add_runs(&mut self, runs: u64, sum_max: u64, run_max: u64, weight: u64) {
+        self.runs = self.runs.saturating_add(runs.saturating_mul(weight));
+        self.sum_max = self.sum_max.saturating_add(sum_max.saturating_mul(weight));
+        self.run_max = self.run_max.max(run_max);
     }
 
     pub(super) fn to_record(&self, dialect: Dialect, sum_max: u32) -> Summary {
@@ -72,17 +70,12 @@ impl SummaryTotal {
     }
 }
 
-fn add_program(
-    programs: &mut Vec<ProgramSummary>,
-    newer: &ProgramSummary,
-    weight: u64,
-    math: &mut Arithmetic,
-) {
+fn add_program(programs: &mut Vec<ProgramSummary>, newer: &ProgramSummary, math: &mut Arithmetic) {
     let newer = ProgramSummary {
-        runs: word(u64::from(newer.runs).saturating_mul(weight)),
+        runs: word(u64::from(newer.runs).saturating_mul(math.weight)),
         sum_all: math.weigh(newer.sum_all),
         sum_max: math.weigh(newer.sum_max),
-        histogram: match weight {
+        histogram: match math.weight {
             1 => newer.histogram.clone(),
             _ => histogram::weighted(&newer.histogram, |count| math.weigh(count)),
         },
