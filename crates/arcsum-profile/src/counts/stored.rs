@@ -23,15 +23,11 @@ impl v3::Layout {
     }
 
     pub fn read(&self) -> Option<DataLayout> {
-        let kinds: Vec<_> = self.kinds.iter().copied().map(v1::read_kind).collect::<Option<_>>()?;
+        let kinds = v1::read_kinds(&self.kinds)?;
         let functions = self.functions.iter().map(|function| {
-            let v3::Function { id: [ident, lineno_checksum, cfg_checksum], extra, sizes } =
-                function.as_ref()?;
-            let id = FunctionId {
-                ident: *ident,
-                lineno_checksum: *lineno_checksum,
-                cfg_checksum: *cfg_checksum,
-            };
+            let v3::Function { id, extra, sizes } = function.as_ref()?;
+            let [ident, lineno_checksum, cfg_checksum] = *id;
+            let id = FunctionId { ident, lineno_checksum, cfg_checksum };
             Some(FunctionLayout { id, extra, sizes })
         });
         let is_whole = |function: &v3::Function| {
@@ -71,15 +67,13 @@ fn write_file(file: &FileCounts) -> v3::File<'_> {
     let earlier = std::iter::once(&0).chain(&file.absent);
     v3::File {
         version: dialect.version.word(),
-        order: v1::write_order(dialect.order),
-        producer: v1::write_producer(dialect.producer),
+        order: dialect.order.into(),
+        producer: dialect.producer.into(),
         stamp,
         checksum,
         summary: match &file.summary {
             &Summary::Object { runs, sum_max } => v3::Summary::Object { runs, sum_max },
-            &Summary::Clang { runs, form } => {
-                v3::Summary::Clang { runs, form: v1::write_clang_form(form) }
-            }
+            &Summary::Clang { runs, form } => v3::Summary::Clang { runs, form: form.into() },
             Summary::Programs(all) => {
                 v3::Summary::Programs(all.iter().map(v1::write_program).collect())
             }
@@ -105,7 +99,7 @@ fn read_file(
     }
     let is_within = absent.last().is_none_or(|&last| (last as usize) < layout.functions().len());
     (is_within && absent.is_sorted_by(|earlier, later| earlier < later)).then_some(())?;
-    let dialect = v1::read_dialect(stored.version, stored.order, stored.producer)?;
+    let dialect = v1::read_dialect(stored.version, stored.order.into(), stored.producer.into())?;
     Some(FileCounts {
         object,
         header: Header { dialect, stamp: stored.stamp, checksum: stored.checksum },
@@ -113,9 +107,7 @@ fn read_file(
         absent,
         summary: match stored.summary {
             v3::Summary::Object { runs, sum_max } => Summary::Object { runs, sum_max },
-            v3::Summary::Clang { runs, form } => {
-                Summary::Clang { runs, form: v1::read_clang_form(form) }
-            }
+            v3::Summary::Clang { runs, form } => Summary::Clang { runs, form: form.into() },
             v3::Summary::Programs(all) => {
                 Summary::Programs(all.into_iter().map(v1::read_program).collect())
             }

@@ -80,16 +80,14 @@ impl FunctionSum {
     pub(crate) fn multiply(&mut self, arcs_by: u64, values_by: u64) {
         let (mut of_arcs, mut of_values) = (Arithmetic::new(arcs_by), Arithmetic::new(values_by));
         self.arcs.iter_mut().for_each(|count| *count = of_arcs.weigh(*count));
-        for (sum, _) in
-            self.values.iter_mut().zip(SITE_KINDS).filter(|(_, kind)| Rule::of(*kind) == Rule::Sum)
-        {
-            let of_sites = sum.sites.iter_mut().flat_map(|site| {
-                site.pairs.iter_mut().map(|(_, count)| count).chain([&mut site.total])
-            });
-            sum.counters
-                .iter_mut()
-                .chain(of_sites)
-                .for_each(|count| *count = of_values.weigh(*count));
+        for (sum, kind) in self.values.iter_mut().zip(SITE_KINDS) {
+            if Rule::of(kind) == Rule::Sum {
+                sum.counters.iter_mut().for_each(|count| *count = of_values.weigh(*count));
+            }
+            for site in &mut sum.sites {
+                site.total = of_values.weigh(site.total);
+                site.pairs.iter_mut().for_each(|(_, count)| *count = of_values.weigh(*count));
+            }
         }
         self.saturated |= of_arcs.saturated || of_values.saturated;
     }
@@ -120,18 +118,12 @@ impl ObjectTotal {
         total.kinds.extend(used.iter().map(|&place| SITE_KINDS[place]));
         total.kinds.extend(has_values.then_some(CounterKind::TimeProfiler));
         for CarriedFunction { id, arcs, sites, sum } in functions {
-            total.functions.push(Some(FunctionSlot {
-                id,
-                extra: sum.extra,
-                first_span: total.spans.len() as u32,
-            }));
+            let first_span = total.spans.len() as u32;
+            total.functions.push(Some(FunctionSlot { id, extra: sum.extra, first_span }));
             total.push_record(arcs, &sum.arcs, &[]);
             for &place in &used {
-                total.push_record(
-                    sites[place],
-                    &sum.values[place].counters,
-                    &sum.values[place].sites,
-                );
+                let record = &sum.values[place];
+                total.push_record(sites[place], &record.counters, &record.sites);
             }
             if has_values {
                 total.push_record(1, &sum.first_call, &[]);

@@ -52,7 +52,7 @@ impl Shape {
             size,
         };
         v1::Shape {
-            order: write_order(self.order),
+            order: self.order.into(),
             functions: self.functions.clone(),
             kinds: write_kinds(&self.kinds),
             sites: self.sites.iter().map(site).collect(),
@@ -64,88 +64,63 @@ impl Shape {
             Some(SiteRecord { function, kind: read_kind(kind)?, size })
         };
         Some(Self {
-            order: read_order(stored.order),
+            order: stored.order.into(),
             functions: stored.functions,
-            kinds: stored.kinds.into_iter().map(read_kind).collect::<Option<_>>()?,
+            kinds: read_kinds(&stored.kinds)?,
             sites: stored.sites.into_iter().map(site).collect::<Option<_>>()?,
         })
     }
 }
 
-pub(crate) fn write_order(order: ByteOrder) -> v1::ByteOrder {
-    match order {
-        ByteOrder::Little => v1::ByteOrder::Little,
-        ByteOrder::Big => v1::ByteOrder::Big,
-    }
-}
+/// Converts both ways between an enum and its frozen copy. A variant that is not listed fails to compile.
+macro_rules! convert_variants {
+    ($name:ident: $($variant:ident),+) => {
+        impl From<$name> for v1::$name {
+            fn from(value: $name) -> Self {
+                match value { $($name::$variant => Self::$variant),+ }
+            }
+        }
 
-fn read_order(stored: v1::ByteOrder) -> ByteOrder {
-    match stored {
-        v1::ByteOrder::Little => ByteOrder::Little,
-        v1::ByteOrder::Big => ByteOrder::Big,
-    }
-}
-
-pub(crate) fn write_producer(producer: Producer) -> v1::Producer {
-    match producer {
-        Producer::Gcc => v1::Producer::Gcc,
-        Producer::Clang => v1::Producer::Clang,
-    }
-}
-
-pub(crate) fn read_dialect(
-    version: u32,
-    order: v1::ByteOrder,
-    producer: v1::Producer,
-) -> Option<Dialect> {
-    let producer = match producer {
-        v1::Producer::Gcc => Producer::Gcc,
-        v1::Producer::Clang => Producer::Clang,
+        impl From<v1::$name> for $name {
+            fn from(stored: v1::$name) -> Self {
+                match stored { $(v1::$name::$variant => Self::$variant),+ }
+            }
+        }
     };
-    Some(Dialect { version: Version::from_word(version)?, order: read_order(order), producer })
 }
 
-pub(crate) fn write_clang_form(form: ClangForm) -> v1::ClangForm {
-    match form {
-        ClangForm::ObjectAndProgram => v1::ClangForm::ObjectAndProgram,
-        ClangForm::Program => v1::ClangForm::Program,
-        ClangForm::Object => v1::ClangForm::Object,
-    }
-}
+convert_variants!(ByteOrder: Little, Big);
+convert_variants!(Producer: Gcc, Clang);
+convert_variants!(ClangForm: ObjectAndProgram, Program, Object);
 
-pub(crate) fn read_clang_form(stored: v1::ClangForm) -> ClangForm {
-    match stored {
-        v1::ClangForm::ObjectAndProgram => ClangForm::ObjectAndProgram,
-        v1::ClangForm::Program => ClangForm::Program,
-        v1::ClangForm::Object => ClangForm::Object,
-    }
+pub(crate) fn read_dialect(version: u32, order: ByteOrder, producer: Producer) -> Option<Dialect> {
+    Some(Dialect { version: Version::from_word(version)?, order, producer })
 }
 
 pub(crate) fn write_kinds(kinds: &[CounterKind]) -> Vec<u32> {
     kinds.iter().map(|&kind| kind as u32).collect()
 }
 
-pub(crate) fn read_kind(number: u32) -> Option<CounterKind> {
+pub(crate) fn read_kinds(numbers: &[u32]) -> Option<Vec<CounterKind>> {
+    numbers.iter().copied().map(read_kind).collect()
+}
+
+fn read_kind(number: u32) -> Option<CounterKind> {
     CounterKind::ALL.get(number as usize).copied()
 }
 
 fn write_object(total: &ObjectTotal) -> v1::Object {
     let Header { dialect, stamp, checksum } = total.header;
     let function = |slot: &FunctionSlot| {
-        let FunctionId { ident, lineno_checksum, cfg_checksum } = slot.id;
-        v1::Function {
-            ident,
-            lineno_checksum,
-            cfg_checksum,
-            extra: slot.extra.clone(),
-            first_span: slot.first_span,
-        }
+        let FunctionSlot { id, extra, first_span } = slot.clone();
+        let FunctionId { ident, lineno_checksum, cfg_checksum } = id;
+        v1::Function { ident, lineno_checksum, cfg_checksum, extra, first_span }
     };
     let site = |site: &Site| v1::Site { total: site.total, pairs: site.pairs.clone() };
     v1::Object {
         version: dialect.version.word(),
-        order: write_order(dialect.order),
-        producer: write_producer(dialect.producer),
+        order: dialect.order.into(),
+        producer: dialect.producer.into(),
         stamp,
         checksum,
         summary: write_summary(&total.summary),
@@ -159,20 +134,16 @@ fn write_object(total: &ObjectTotal) -> v1::Object {
 }
 
 fn read_object(stored: v1::Object) -> Option<ObjectTotal> {
-    let dialect = read_dialect(stored.version, stored.order, stored.producer)?;
+    let dialect = read_dialect(stored.version, stored.order.into(), stored.producer.into())?;
     let slot = |v1::Function { ident, lineno_checksum, cfg_checksum, extra, first_span }| {
         FunctionSlot { id: FunctionId { ident, lineno_checksum, cfg_checksum }, extra, first_span }
     };
     Some(ObjectTotal {
         header: Header { dialect, stamp: stored.stamp, checksum: stored.checksum },
         summary: read_summary(stored.summary),
-        kinds: stored.kinds.into_iter().map(read_kind).collect::<Option<_>>()?,
+        kinds: read_kinds(&stored.kinds)?,
         functions: stored.functions.into_iter().map(|function| function.map(slot)).collect(),
-        spans: stored
-            .spans
-            .into_iter()
-            .map(|v1::Span { size, start }| Span { size, start })
-            .collect(),
+        spans: stored.spans.iter().map(|&v1::Span { size, start }| Span { size, start }).collect(),
         counters: stored.counters,
         sites: stored.sites.into_iter().map(|site| Site::new(site.total, site.pairs)).collect(),
         saturated: stored.saturated,
@@ -186,7 +157,7 @@ fn write_summary(summary: &SummaryTotal) -> v1::Summary {
         sum_max: summary.sum_max,
         run_max: summary.run_max,
         programs: summary.programs.iter().map(write_program).collect(),
-        clang: summary.clang.map(write_clang_form),
+        clang: summary.clang.map(Into::into),
     }
 }
 
@@ -196,7 +167,7 @@ fn read_summary(stored: v1::Summary) -> SummaryTotal {
         sum_max: stored.sum_max,
         run_max: stored.run_max,
         programs: stored.programs.into_iter().map(read_program).collect(),
-        clang: stored.clang.map(read_clang_form),
+        clang: stored.clang.map(Into::into),
     }
 }
 
