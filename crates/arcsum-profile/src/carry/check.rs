@@ -9,7 +9,7 @@ use crate::catalog::Catalog;
 use crate::functions::share;
 use crate::merge::{Entry, FunctionSum, Profile};
 use crate::names::function_name;
-use crate::training::Training;
+use crate::training::warn_if_thin;
 
 /// Says, for each function of `new`, what becomes of its profile without inference.
 pub fn check(old: &[Entry<'_>], new: &Catalog) -> Result<CheckReport, Problem> {
@@ -34,19 +34,11 @@ impl Pool<'_> {
                 let own = gathered.counts().functions.get(number).unwrap_or(&nothing);
                 let has_profile = self.has_profile(gathered, number);
                 let ran = own.sum.as_ref().is_some_and(FunctionSum::ran);
-                let (status, tally) = match own {
-                    GatheredFunction {
-                        has_unchanged_version: false,
-                        has_changed_version: false,
-                        ..
-                    } => (Carry::New, &mut report.new),
-                    GatheredFunction { has_unchanged_version: false, .. } => {
-                        (Carry::Stale, &mut report.stale)
-                    }
+                let (status, tally) = match (own.has_unchanged_version, own.has_changed_version) {
+                    (false, false) => (Carry::New, &mut report.new),
+                    (false, true) => (Carry::Stale, &mut report.stale),
                     _ if !ran && !own.ran_elsewhere => (Carry::NeverRan, &mut report.never_ran),
-                    GatheredFunction { needs_rewriting: true, .. } => {
-                        (Carry::Retarget, &mut report.retarget)
-                    }
+                    _ if own.needs_rewriting => (Carry::Retarget, &mut report.retarget),
                     _ => (Carry::Used, &mut report.used),
                 };
                 *tally += 1;
@@ -60,14 +52,8 @@ impl Pool<'_> {
                 });
             }
         }
-        report.warnings.extend(
-            Training {
-                counts: report.counts,
-                trained: report.trained,
-                functions: report.functions.len() as u64,
-            }
-            .warning(),
-        );
+        let functions = report.functions.len() as u64;
+        report.warnings.extend(warn_if_thin(report.counts, report.trained, functions));
         let group = |function: &FunctionCheck| function.status.min(Carry::Retarget);
         report.functions.sort_by(|a, b| group(a).cmp(&group(b)).then(b.share.total_cmp(&a.share)));
         report

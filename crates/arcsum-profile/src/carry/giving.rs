@@ -63,21 +63,18 @@ impl<'a> Giver<'a> {
             elsewhere: RanElsewhere::among(old),
             idents: HashMap::new(),
         };
-        giver.idents = new
-            .iter()
-            .zip(matches)
-            .flat_map(|(entry, matches)| giver.idents_in(entry, matches))
-            .collect();
+        for (entry, matches) in new.iter().zip(matches) {
+            giver.idents.extend(giver.idents_in(entry, matches));
+        }
         giver
     }
 
-    fn idents_in(&self, new: &Entry<'_>, matches: &[Match]) -> Vec<(i64, i64)> {
-        let mut idents = Vec::new();
+    fn idents_in(&self, new: &Entry<'_>, matches: &[Match]) -> HashMap<i64, i64> {
+        let mut idents = HashMap::new();
         for (function, found) in new.functions().iter().zip(matches) {
-            let olds = found.donors.iter().chain(&found.twin);
-            idents.extend(
-                olds.map(|&old| (self.notes(old).id.ident.into(), i64::from(function.id.ident))),
-            );
+            for &old in found.donors.iter().chain(&found.twin) {
+                idents.insert(self.notes(old).id.ident.into(), function.id.ident.into());
+            }
         }
         idents
     }
@@ -103,7 +100,7 @@ impl<'a> Giver<'a> {
         }
         gathered.functions.resize_with(matches.len(), GatheredFunction::default);
         // Idents are hashes and can collide; the caller's own object is the likelier home.
-        let nearby: HashMap<_, _> = self.idents_in(&to.entry, matches).into_iter().collect();
+        let nearby = self.idents_in(&to.entry, matches);
         let mut givers = Vec::new();
         for (number, (found, function)) in matches.iter().zip(&mut gathered.functions).enumerate() {
             let mut is_known = false;
@@ -160,10 +157,8 @@ impl<'a> Giver<'a> {
                 let may_infer = self.options.infers
                     && counts > 0
                     && old_object.notes().dialect.has_balanced_flow();
-                let (old, new) = (
-                    FunctionOf { object: old_object, number: donor.function },
-                    FunctionOf { object: to.object, number },
-                );
+                let old = FunctionOf { object: old_object, number: donor.function };
+                let new = FunctionOf { object: to.object, number };
                 let Some(arcs) = may_infer.then(|| infer(counters, old, new)).flatten() else {
                     return Fate::Changed;
                 };

@@ -64,22 +64,14 @@ impl Losses {
     /// `infers` says whether inference was tried.
     pub(super) fn warnings(&self, infers: bool) -> Vec<Warning> {
         let part = |tally: &Tally| percent(share(tally.counts, self.whole()));
-        let changed = if infers { "changed too much to infer" } else { "changed" };
-        let mut causes = [
-            (&self.gone, "the new build does not have".to_owned()),
-            (&self.changed, format!("have {changed}")),
-        ];
-        causes.sort_by_key(|(tally, _)| std::cmp::Reverse(tally.counts));
-        let causes = causes.iter().filter(|(tally, _)| tally.counts > 0);
-        let causes: Vec<_> = causes
-            .map(|(tally, cause)| {
-                format!(
-                    "{} are in functions that {cause}, such as {}",
-                    part(tally),
-                    tally.hottest_name
-                )
-            })
-            .collect();
+        let changed = if infers { "have changed too much to infer" } else { "have changed" };
+        let mut losses = [(&self.gone, "the new build does not have"), (&self.changed, changed)];
+        losses.sort_by_key(|(tally, _)| std::cmp::Reverse(tally.counts));
+        let mut causes = Vec::new();
+        for (tally, cause) in losses.into_iter().filter(|(tally, _)| tally.counts > 0) {
+            let (part, hottest) = (part(tally), &tally.hottest_name);
+            causes.push(format!("{part} are in functions that {cause}, such as {hottest}"));
+        }
         let mut warnings = Vec::new();
         if !causes.is_empty() {
             let detail = format!(

@@ -66,10 +66,20 @@ impl<'a, 'b> Side<'a, 'b> {
 
     fn in_object(&self, name: &[u8], object: usize) -> Option<Place> {
         let named = self.named(name);
-        named
-            .get(named.partition_point(|place| place.object < object))
-            .copied()
-            .filter(|place| place.object == object)
+        let first = named.get(named.partition_point(|place| place.object < object));
+        first.copied().filter(|place| place.object == object)
+    }
+
+    /// The source file that all of `places` are in, if there is exactly one.
+    fn only_source(&self, places: &[Place]) -> Option<SourceId> {
+        let first = self.source(*places.first()?);
+        places.iter().all(|&place| self.source(place) == first).then_some(first)
+    }
+
+    fn by_source(&self, places: &[Place]) -> HashMap<SourceId, Vec<Place>> {
+        let mut groups = HashMap::<_, Vec<_>>::new();
+        places.iter().for_each(|&place| groups.entry(self.source(place)).or_default().push(place));
+        groups
     }
 }
 
@@ -120,26 +130,16 @@ pub(super) fn match_functions<'a>(old: &[Entry<'a>], new: &[Entry<'a>]) -> Vec<V
 impl Matcher<'_, '_> {
     fn follow_public_functions(&mut self) {
         for (name, copies) in &self.new.by_name {
-            let olds =
-                self.old.named(name).iter().filter(|&&place| is_telling(self.old.notes(place)));
-            let Some(old) = olds
-                .clone()
-                .next()
-                .filter(|_| only(olds.map(|&place| self.old.source(place))).is_some())
-            else {
-                continue;
-            };
-            // Two programs may each have a public function of this name.
-            let is_same = |new: &&Place| {
-                is_telling(self.new.notes(**new))
-                    && has_same_graph(self.old.notes(*old), self.new.notes(**new))
-            };
-            self.inherits.extend(
-                copies
-                    .iter()
-                    .filter(is_same)
-                    .map(|&new| (self.new.source(new), self.old.source(*old))),
-            );
+            let olds = self.old.named(name).iter().copied();
+            let olds: Vec<_> = olds.filter(|&old| is_telling(self.old.notes(old))).collect();
+            let Some(source) = self.old.only_source(&olds) else { continue };
+            for &new in copies {
+                // Two programs may each have a public function of this name.
+                let notes = self.new.notes(new);
+                if is_telling(notes) && has_same_graph(self.old.notes(olds[0]), notes) {
+                    self.inherits.insert((self.new.source(new), source));
+                }
+            }
         }
     }
 
@@ -196,19 +196,17 @@ impl Matcher<'_, '_> {
             if olds.is_empty() || (orphans.is_empty() && all.iter().all(is_matched)) {
                 continue;
             }
-            let (by_source, olds_by_source) = (group(&self.new, all), group(&self.old, olds));
-            for (source, copies) in by_source {
+            let olds_by_source = self.old.by_source(olds);
+            for (source, copies) in self.new.by_source(all) {
                 let same_file = self.counterparts[source].and_then(|old| olds_by_source.get(&old));
                 let olds =
                     same_file.cloned().unwrap_or_else(|| self.moved_here(copies[0], &orphans));
                 if olds.iter().any(|old| !self.taken.contains(old))
                     || !copies.iter().all(is_matched)
                 {
-                    found.extend(
-                        copies
-                            .iter()
-                            .map(|&new| (new, self.donors_among(&olds, new, copies.len()))),
-                    );
+                    for &new in &copies {
+                        found.push((new, self.donors_among(&olds, new, copies.len())));
+                    }
                 }
             }
         }
@@ -221,15 +219,9 @@ impl Matcher<'_, '_> {
     fn moved_here(&self, new: Place, orphans: &[Place]) -> Vec<Place> {
         let is_public =
             |old: Place| is_telling(self.new.notes(new)) && is_telling(self.old.notes(old));
-        let mut moved: Vec<_> = orphans
-            .iter()
-            .copied()
-            .filter(|&old| is_public(old) || self.has_moved(new, old))
-            .collect();
-        if only(moved.iter().map(|&old| self.old.source(old))).is_none() {
-            moved.clear();
-        }
-        moved
+        let mut moved = orphans.to_vec();
+        moved.retain(|&old| is_public(old) || self.has_moved(new, old));
+        if self.old.only_source(&moved).is_some() { moved } else { Vec::new() }
     }
 
     /// `olds` are the old copies of `new`, which is one of so many `copies`, and the objects that hold them have changed.
@@ -250,20 +242,18 @@ impl Matcher<'_, '_> {
     /// libtool compiles each file twice, and only one of the two objects runs.
     fn find_twins(&mut self) {
         let mut ran = HashMap::new();
-        for (object, entry) in
-            self.old.entries.iter().enumerate().filter(|(_, entry)| entry.total.is_some())
-        {
-            if let Some(source) = self.old.sources.main_source(object, entry) {
+        for (object, entry) in self.old.entries.iter().enumerate() {
+            if let Some(source) =
+                entry.total.and_then(|_| self.old.sources.main_source(object, entry))
+            {
                 ran.entry(source).or_insert(object);
             }
         }
         for (object, entry) in self.new.entries.iter().enumerate() {
-            let source = self
-                .new
-                .sources
-                .main_source(object, entry)
-                .and_then(|source| self.counterparts[source]);
-            let Some(&twin) = source.and_then(|source| ran.get(&source)) else { continue };
+            let Some(source) = self.new.sources.main_source(object, entry) else { continue };
+            let Some(&twin) = self.counterparts[source].and_then(|old| ran.get(&old)) else {
+                continue;
+            };
             let functions = entry.functions().iter().zip(&self.new.sources.of_function[object]);
             for ((function, source), found) in functions.zip(&mut self.matches[object]) {
                 let is_same_file =
@@ -277,16 +267,4 @@ impl Matcher<'_, '_> {
             }
         }
     }
-}
-
-fn group(side: &Side<'_, '_>, places: &[Place]) -> HashMap<SourceId, Vec<Place>> {
-    let mut groups = HashMap::<_, Vec<_>>::new();
-    places.iter().for_each(|&place| groups.entry(side.source(place)).or_default().push(place));
-    groups
-}
-
-/// The value that all of them have, if there are any.
-fn only(mut values: impl Iterator<Item = SourceId>) -> Option<SourceId> {
-    let first = values.next()?;
-    values.all(|value| value == first).then_some(first)
 }

@@ -39,15 +39,11 @@ pub(crate) fn pair_objects(old: &[Entry<'_>], new: &[Entry<'_>]) -> Vec<Option<u
         // For each candidate: the functions in common, and whether one is from a source of one name.
         let mut shared: HashMap<_, _> = namesakes.map(|&index| (index, (0, false))).collect();
         for function in entry.functions() {
-            for (index, other) in by_function
-                .get(&function.name)
-                .filter(|all| all.len() <= MOST_HOLDERS)
-                .into_iter()
-                .flatten()
-            {
+            let holders = by_function.get(&function.name).filter(|all| all.len() <= MOST_HOLDERS);
+            for (index, other) in holders.into_iter().flatten() {
                 let (count, same_source) = shared.entry(*index).or_default();
-                (*count, *same_source) =
-                    (*count + 1, *same_source || source_name(function) == source_name(other));
+                *count += 1;
+                *same_source |= source_name(function) == source_name(other);
             }
         }
         let scored = shared.into_iter().filter_map(|(index, (count, same_source))| {

@@ -44,10 +44,8 @@ pub fn retarget<'s>(
 
 /// The whole number nearest to `whole` over `part`, and at least 1.
 fn nearest_multiple(whole: u128, part: u128) -> u64 {
-    (whole + part / 2)
-        .checked_div(part)
-        .map_or(1, |times| times.try_into().unwrap_or(u64::MAX))
-        .max(1)
+    let times = (whole + part / 2).checked_div(part).unwrap_or(1);
+    times.max(1).try_into().unwrap_or(u64::MAX)
 }
 
 /// What one object adds to the result.
@@ -145,15 +143,12 @@ impl Pool<'_> {
             if sum.highest_arc() <= own.runs {
                 times = times.min(nearest_multiple(self.runs.into(), own.runs.into()));
             }
-            sum.multiply(
-                times,
-                times.saturating_mul(nearest_multiple(own.counts, own.counts_with_values)),
-            );
+            let for_missing_values = nearest_multiple(own.counts, own.counts_with_values);
+            sum.multiply(times, times.saturating_mul(for_missing_values));
             let sites = known.flatten().or(own.sites).unwrap_or_default();
-            let (has_sites, is_trusted) = (
-                sites != [0; 6],
-                !own.has_other_sites && (self.is_same_source(counts) || !own.may_be_edited),
-            );
+            let has_sites = sites != [0; 6];
+            let is_trusted =
+                !own.has_other_sites && (self.is_same_source(counts) || !own.may_be_edited);
             let lacks_values = has_sites && own.counts_with_values < own.counts;
             found.multiplied.extend((times > 1).then_some(number));
             found.is_estimated |= own.is_inferred || times > 1 || lacks_values;
@@ -162,11 +157,8 @@ impl Pool<'_> {
             let arcs = function.implied_counters(CounterKind::Arcs)?;
             functions.push(CarriedFunction { id: function.id, arcs, sites, sum });
         }
-        let header = Header {
-            dialect: Dialect { order: counts.order?, ..notes.dialect },
-            stamp: notes.stamp,
-            checksum: 0,
-        };
+        let dialect = Dialect { order: counts.order?, ..notes.dialect };
+        let header = Header { dialect, stamp: notes.stamp, checksum: 0 };
         let mut total = (!functions.is_empty())
             .then(|| ObjectTotal::of_carried(header, summary, counts.has_values, functions))?;
         total.saturated |= counts.is_saturated;

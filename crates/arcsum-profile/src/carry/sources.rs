@@ -84,10 +84,8 @@ impl<'a> Sources<'a> {
         sources.dedup();
         sources.into_iter().find(|&source| {
             let name = self.file_name(source);
-            let is_header = name
-                .rsplit(|&byte| byte == b'.')
-                .next()
-                .is_some_and(|extension| extension.starts_with(b"h"));
+            let extension = name.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+            let is_header = extension.starts_with(b"h");
             // automake puts its target's name in front.
             let before = object_stem.strip_suffix(&stem(name)[..]);
             !is_header && before.is_some_and(|before| before.is_empty() || before.ends_with(b"-"))
@@ -100,10 +98,8 @@ impl<'a> Sources<'a> {
         for &source in sources {
             let path = &self.paths[source];
             for length in 1..=path.len() {
-                index
-                    .entry(&path[..length])
-                    .and_modify(|only| *only = None)
-                    .or_insert(Some(source));
+                let ending = index.entry(&path[..length]);
+                ending.and_modify(|only| *only = None).or_insert(Some(source));
             }
         }
         index
@@ -122,10 +118,8 @@ impl<'a> Sources<'a> {
                 (self.by_ending(&ours_left), old.by_ending(&theirs_left), ours_left.len());
             ours_left.retain(|&source| {
                 let (path, names) = (&self.paths[source], &self.public_names[source]);
-                let ending = (1..=path.len())
-                    .rev()
-                    .map(|length| &path[..length])
-                    .find(|ending| theirs.contains_key(ending));
+                let mut endings = (1..=path.len()).rev().map(|length| &path[..length]);
+                let ending = endings.find(|ending| theirs.contains_key(ending));
                 let may_be_same = |found: &SourceId| {
                     let old_names = &old.public_names[*found];
                     names.is_empty() || old_names.is_empty() || !names.is_disjoint(old_names)
