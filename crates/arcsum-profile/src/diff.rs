@@ -69,11 +69,9 @@ pub fn diff(a: &[Entry<'_>], b: &[Entry<'_>], limit: usize) -> DiffReport {
         // Its line is that of the second profile if it ran there, and else of the first.
         let prefers_b = b_share > 0.0 || a.is_none_or(|a| a.notes.is_none());
         let named = b.filter(|b| b.notes.is_some() && prefers_b).or(a).or(b);
-        moves.extend(
-            named
-                .filter(|_| distance > ROUNDING)
-                .map(|function| (function, a_share, b_share, distance)),
-        );
+        if let Some(function) = named.filter(|_| distance > ROUNDING) {
+            moves.push((function, a_share, b_share, distance));
+        }
     }
     moves.sort_by(|a, b| b.3.total_cmp(&a.3));
     let listed = moves.into_iter().take(limit);
@@ -104,11 +102,12 @@ fn common_share(a: Function<'_>, whole_a: u128, b: Function<'_>, whole_b: u128) 
 const ROUNDING: f64 = 1e-11;
 
 fn name(function: Function<'_>) -> FunctionName {
-    function.notes.map(|notes| function_name(notes, function.object)).unwrap_or_else(|| {
-        FunctionName {
+    match function.notes {
+        Some(notes) => function_name(notes, function.object),
+        None => FunctionName {
             name: format!("ident {}", function.total.id.ident),
             object: function.object.to_string(),
             ..FunctionName::default()
-        }
-    })
+        },
+    }
 }

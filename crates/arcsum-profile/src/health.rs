@@ -56,14 +56,8 @@ fn sites_agree(record: impl CounterRecord, layout: SiteLayout, blocks: &[i64]) -
     let mut counters = record.counters();
     match record.kind() {
         CounterKind::Interval => {
-            let mut next_site = || {
-                Some(
-                    counters
-                        .next()?
-                        .wrapping_add(counters.by_ref().take(3).fold(0, i64::wrapping_add)),
-                )
-            };
-            std::iter::from_fn(&mut next_site).all(is_block_count)
+            let next_site = || counters.by_ref().take(4).reduce(i64::wrapping_add);
+            std::iter::from_fn(next_site).all(is_block_count)
         }
         // It looks at this kind only where powers of two are in the majority.
         CounterKind::Pow2 => std::iter::from_fn(|| counters.next().zip(counters.next()))

@@ -50,11 +50,8 @@ impl Shape {
             return Err(format!("expected the counter kinds [{expected}], found [{found}]"));
         }
         if self.functions.len() != found.functions.len() {
-            return Err(format!(
-                "expected {} functions, found {}",
-                self.functions.len(),
-                found.functions.len()
-            ));
+            let (expected, found) = (self.functions.len(), found.functions.len());
+            return Err(format!("expected {expected} functions, found {found}"));
         }
         let mut joined = self.clone();
         joined.kinds = self.kinds.clone().max(found.kinds.clone());
@@ -69,15 +66,11 @@ impl Shape {
                     return Err(format!("expected function {}, found {}", name(a), name(b)));
                 }
                 (Some(number), Some(_)) => {
-                    let sizes = self
-                        .kinds
-                        .iter()
-                        .map(|&kind| (kind, self.size(number, kind), found.size(number, kind)));
-                    if let Some((kind, expected, found)) =
-                        sizes.into_iter().find(|(_, a, b)| a != b)
-                    {
-                        let (width, name) = (kind.site_width(), name(number));
-                        let (expected, found) = (expected / width, found / width);
+                    let differs =
+                        |kind: &&_| self.size(number, **kind) != found.size(number, **kind);
+                    if let Some(&kind) = self.kinds.iter().find(differs) {
+                        let sites = |shape: &Self| shape.size(number, kind) / kind.site_width();
+                        let (name, expected, found) = (name(number), sites(self), sites(found));
                         return Err(format!(
                             "function {name}: expected {expected} {kind} sites, found {found}"
                         ));

@@ -67,22 +67,15 @@ impl<'a> Graph<'a> {
         let blocks = 0..self.blocks();
         match likeness {
             Likeness::Arcs => {
-                let is_call =
-                    |block: usize| self.outs[block].iter().any(|&arc| self.notes.arcs[arc].fake);
-                blocks
-                    .map(|block| {
-                        mix(self.outs[block].len().min(MANY_ARCS) as u64, is_call(block).into())
-                    })
-                    .collect()
+                let signature = |outs: &Vec<usize>| {
+                    let is_call = outs.iter().any(|&arc| self.notes.arcs[arc].fake);
+                    mix(outs.len().min(MANY_ARCS) as u64, is_call.into())
+                };
+                self.outs.iter().map(signature).collect()
             }
             Likeness::Lines => {
-                let with_lines =
-                    |(hash, outline): (u64, &BlockOutline)| mix(hash, outline.pattern.into());
-                self.signatures(Likeness::Arcs)
-                    .into_iter()
-                    .zip(self.outlines)
-                    .map(with_lines)
-                    .collect()
+                let of_arcs = self.signatures(Likeness::Arcs).into_iter().zip(self.outlines);
+                of_arcs.map(|(hash, outline)| mix(hash, outline.pattern.into())).collect()
             }
             Likeness::Place => {
                 let (mut signatures, mut line_before) =

@@ -69,11 +69,8 @@ impl Guess {
         let placed: f64 = targets.arcs.iter().flatten().map(|&count| count as f64).sum();
         let unplaced = (1.0 - placed / whole as f64).max(0.0);
         let flow = (unplaced <= MOST_UNPLACED).then(|| targets.solve(graph))??;
-        let moves = targets
-            .arcs
-            .iter()
-            .zip(&flow)
-            .filter_map(|(target, count)| Some(count.abs_diff((*target)?) as f64));
+        let both = targets.arcs.iter().zip(&flow);
+        let moves = both.filter_map(|(target, count)| Some(count.abs_diff((*target)?) as f64));
         let moved = moves.sum::<f64>() / whole as f64;
         (moved <= MOST_MOVED).then_some(Self { targets, flow, doubt: moved + unplaced })
     }

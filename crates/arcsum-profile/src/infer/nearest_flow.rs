@@ -177,10 +177,8 @@ mod tests {
             let edges = [(); 4].map(|()| edge());
             let all = (0..9_i64.pow(4))
                 .map(|number| [0, 1, 2, 3].map(|digit| number / 9_i64.pow(digit) % 9));
-            let least = all
-                .filter(|counts| adds_up(&edges, counts))
-                .map(|counts| cost(&edges, &counts))
-                .min();
+            let flows = all.filter(|counts| adds_up(&edges, counts));
+            let least = flows.map(|counts| cost(&edges, &counts)).min();
             let found = nearest_flow(3, &edges).unwrap();
             assert!(adds_up(&edges, &found) && Some(cost(&edges, &found)) == least);
         }

@@ -23,10 +23,8 @@ pub(super) fn insert(histogram: &mut Histogram, new: Bucket) {
 pub(super) fn weighted(histogram: &Histogram, mut weigh: impl FnMut(i64) -> i64) -> Histogram {
     let mut result = Histogram::new();
     for bucket in histogram.values() {
-        insert(
-            &mut result,
-            Bucket { minimum: weigh(bucket.minimum), total: weigh(bucket.total), ..*bucket },
-        );
+        let (minimum, total) = (weigh(bucket.minimum), weigh(bucket.total));
+        insert(&mut result, Bucket { minimum, total, ..*bucket });
     }
     result
 }

@@ -56,10 +56,8 @@ impl Profile {
     pub fn milestone(&self) -> Milestone {
         let whole = self.exact_counts() as f64;
         Milestone::of_objects(self.objects.iter().map(|total| {
-            let records = total
-                .iter()
-                .flat_map(|total| total.functions().flatten())
-                .filter_map(|function| function.arcs());
+            let functions = total.iter().flat_map(|total| total.functions().flatten());
+            let records = functions.filter_map(|function| function.arcs());
             let counters = records.flat_map(|arcs| (arcs.start as u32..).zip(arcs.counters));
             counters
                 .filter(|(_, count)| **count > 0)
@@ -70,19 +68,14 @@ impl Profile {
     /// The overlap with each of `milestones`, from 0 to 1.
     pub fn overlaps<'a>(&self, milestones: impl Iterator<Item = &'a Milestone>) -> Vec<f64> {
         let per_count = 1.0 / self.exact_counts().max(1) as f64;
-        let counters: Vec<_> = self
-            .objects
-            .iter()
-            .map(|total| total.as_ref().map_or(&[][..], |total| &total.counters))
-            .collect();
         let overlap = |milestone: &Milestone| {
             let mut sum = 0.0;
-            for (counters, shares) in counters.iter().zip(milestone.objects()) {
+            for (total, shares) in self.objects.iter().zip(milestone.objects()) {
+                let Some(total) = total else { continue };
                 let mut of_object = 0.0;
                 for &(place, then) in shares {
-                    let now = counters
-                        .get(place as usize)
-                        .map_or(0.0, |&count| count.max(0) as f64 * per_count);
+                    let count = total.counters.get(place as usize).copied().unwrap_or(0);
+                    let now = count.max(0) as f64 * per_count;
                     of_object += if now < then.into() { now } else { then.into() };
                 }
                 sum += of_object;
