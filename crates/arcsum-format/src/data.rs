@@ -93,16 +93,9 @@ pub(crate) struct StoredRecord {
 
 impl ParsedFile {
     #[inline]
-    fn counters(
-        &self,
-        &StoredRecord { start, end, size, kind, .. }: &StoredRecord,
-    ) -> Counters<'_> {
-        Counters {
-            kind,
-            layout: self.site_layout,
-            len: size,
-            bytes: &self.bytes[start as usize..end as usize],
-        }
+    fn counters(&self, record: &StoredRecord) -> Counters<'_> {
+        let bytes = &self.bytes[record.start as usize..record.end as usize];
+        Counters { kind: record.kind, layout: self.site_layout, len: record.size, bytes }
     }
 }
 
@@ -196,10 +189,8 @@ impl<'a> FunctionData<'a> {
         let (layout, mut stored) = (self.file.site_layout, self.stored_records().peekable());
         let sizes = self.file.layout.sizes(self.position);
         self.file.layout.kinds.iter().zip(sizes).map(move |(&kind, &len)| {
-            match stored.next_if(|record| record.kind == kind) {
-                Some(record) => record,
-                None => Counters { kind, layout, len, bytes: &[] },
-            }
+            let zeros = Counters { kind, layout, len, bytes: &[] };
+            stored.next_if(|record| record.kind == kind).unwrap_or(zeros)
         })
     }
 

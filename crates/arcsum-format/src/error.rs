@@ -21,6 +21,7 @@ impl FileKind {
         let starts_with = |magic: u32| {
             bytes.starts_with(&magic.to_le_bytes()) || bytes.starts_with(&magic.to_be_bytes())
         };
+        let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
         if starts_with(DATA_MAGIC) {
             Self::Data
         } else if starts_with(NOTES_MAGIC) {
@@ -31,12 +32,7 @@ impl FileKind {
             || matches!(bytes.get(2..7), Some(b"forpl"))
         {
             Self::LlvmProfile
-        } else if bytes
-            .strip_prefix(b"\xef\xbb\xbf")
-            .unwrap_or(bytes)
-            .trim_ascii_start()
-            .starts_with(b"<")
-        {
+        } else if text.trim_ascii_start().starts_with(b"<") {
             Self::Markup
         } else if starts_with(0) {
             Self::Zeros

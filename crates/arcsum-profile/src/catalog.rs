@@ -172,7 +172,7 @@ impl Catalog {
 
     /// Puts whole notes in the place of those under `path`, which were cut from them.
     pub fn complete(&mut self, path: &ObjectPath, whole: Arc<Object>) -> Option<ObjectId> {
-        let id = *self.by_path.get(path)?;
+        let id = self.id_of(path)?;
         let cut = std::mem::replace(&mut self.objects.get_mut(id.index())?.1, whole.clone());
         self.by_list.entry(cut.list_checksum).or_default().retain(|&other| other != id);
         let alike = self.by_list.entry(whole.list_checksum).or_default();
@@ -257,7 +257,7 @@ impl Catalog {
     }
 
     pub(crate) fn at_path(&self, path: &ObjectPath) -> Option<&Object> {
-        Some(self.get(*self.by_path.get(path)?)?.1)
+        Some(self.get(self.id_of(path)?)?.1)
     }
 
     /// In order, like those of the next ones.

@@ -14,8 +14,8 @@ use crate::merge::{Entry, ObjectTotal, Profile};
 use crate::register::{parse_notes, plan_registration};
 use crate::shape::{Shape, SiteRecord};
 use crate::validate::{
-    Mismatch, ValidUpload, Validation, check_header_checksum, newer_compiler_warning, parse_data,
-    refuse_upload, unreadable, validate,
+    Mismatch, ValidUpload, Validation, check_header_checksum, list_checksum,
+    newer_compiler_warning, parse_data, refuse_upload, unreadable, validate,
 };
 
 /// One input, checked as far as it can be on its own. Many can be read at once.
@@ -63,10 +63,7 @@ impl LocalUpload {
 fn read_alone(file: &File) -> Vec<Result<NamedFile, FileProblem>> {
     let read = |name: &FilePath, bytes| {
         let data = parse_data(bytes)?;
-        check_header_checksum(
-            &data,
-            FunctionId::header_checksum(data.functions().flatten().map(|f| f.id())),
-        )?;
+        check_header_checksum(&data, list_checksum(&data))?;
         if data.functions().len() == 0 {
             return Err(Mismatch::damage(data.end(), "cut short: the file holds no function"));
         }
@@ -81,9 +78,8 @@ fn read_alone(file: &File) -> Vec<Result<NamedFile, FileProblem>> {
         Ok(NamedFile { path, counts: FileCounts::of(ObjectId::from_index(0), &data) })
     };
     let read_entry = |entry: Result<StreamEntry, _>| {
-        entry
-            .map_err(|error| unreadable(&error))
-            .and_then(|entry| read(&FilePath::new(&entry.name), entry.data))
+        let entry = entry.map_err(|error| unreadable(&error))?;
+        read(&FilePath::new(&entry.name), entry.data)
     };
     let parts = if DataFile::is_only_clangs_summary(&file.bytes) {
         Vec::new()
@@ -144,10 +140,8 @@ impl<'a> LocalMerge<'a> {
     }
 
     /// Gives a file its object, which the first file under its path defines.
-    fn place(
-        &mut self,
-        NamedFile { path, mut counts }: NamedFile,
-    ) -> Result<FileCounts, FileProblem> {
+    fn place(&mut self, file: NamedFile) -> Result<FileCounts, FileProblem> {
+        let NamedFile { path, mut counts } = file;
         let next = ObjectId::from_index(self.paths.len());
         counts.object = self.paths.get(&path).copied().unwrap_or(next);
         let (id, file) = (counts.object, (counts.header, counts.layout.clone()));
@@ -187,11 +181,8 @@ impl<'a> LocalMerge<'a> {
         if let Some(catalog) = self.catalog {
             return self.profile.entries(catalog);
         }
-        let mut entries: Vec<_> = self
-            .paths
-            .iter()
-            .map(|(path, &id)| Entry { path, object: None, total: self.profile.get(id) })
-            .collect();
+        let entry = |(path, &id)| Entry { path, object: None, total: self.profile.get(id) };
+        let mut entries: Vec<_> = self.paths.iter().map(entry).collect();
         entries.sort_by_key(|entry| entry.path);
         entries
     }
@@ -252,13 +243,8 @@ fn check_as_notes_would(total: &ObjectTotal, data: &FileCounts) -> Result<(), Mi
             && data.kinds().first() == Some(&CounterKind::Arcs)
             && ours.size != theirs
         {
-            return Err(Mismatch::counters(
-                &by_ident(expected.id),
-                ours.kind,
-                ours.size,
-                theirs,
-                SOURCE,
-            ));
+            let name = by_ident(expected.id);
+            return Err(Mismatch::counters(&name, ours.kind, ours.size, theirs, SOURCE));
         }
     }
     Ok(())

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use arcsum_format::{DataFile, FunctionId};
+use arcsum_format::DataFile;
 use arcsum_model::{Code, File, FilePath, FileProblem, PULL_MANIFEST};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::counts::add_arc;
 use crate::estimate::refuse_estimate;
+use crate::validate::list_checksum;
 
 /// What `pull` wrote in one directory, by relative path.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -60,9 +61,7 @@ impl Footprint {
         }
         Some(Self {
             hash: blake3::hash(&bytes[..data.end()]).to_hex()[..32].into(),
-            functions: FunctionId::header_checksum(
-                data.functions().flatten().map(|function| function.id()),
-            ),
+            functions: list_checksum(&data),
             runs: data.summary().runs().unwrap_or(1),
             sums,
             born,
@@ -73,10 +72,8 @@ impl Footprint {
     /// How `self` relates to what was pulled, if it does.
     fn relation_to(&self, pulled: &Self) -> Option<&'static str> {
         // The runtime adds to a file in place. So a new file in the same old directory began empty.
-        let began_empty = self
-            .born
-            .zip(pulled.born)
-            .is_some_and(|(now, then)| now.0 != then.0 && now.1 == then.1);
+        let births = self.born.zip(pulled.born);
+        let began_empty = births.is_some_and(|(now, then)| now.0 != then.0 && now.1 == then.1);
         if self.hash == pulled.hash {
             return (!began_empty || pulled.runs > 1).then_some("is");
         }
@@ -122,10 +119,8 @@ impl PullManifest {
 
     /// Whether `file` is just as it was pulled.
     pub fn has_unchanged(&self, file: &File) -> bool {
-        let pulled = self.files.get(&file.path.to_string());
-        pulled
-            .zip(Footprint::of(&file.bytes, None))
-            .is_some_and(|(pulled, now)| pulled.hash == now.hash)
+        let Some(pulled) = self.files.get(&file.path.to_string()) else { return false };
+        Footprint::of(&file.bytes, None).is_some_and(|now| now.hash == pulled.hash)
     }
 
     /// The verdict on `file`, which lies at `relative` under the manifest's directory.

@@ -64,16 +64,12 @@ pub fn parse_notes(files: &[File]) -> Result<(Vec<NewNotes>, Vec<Warning>), Prob
                 refused.push(FileProblem::new(&file.path, Code::UnsafePath, detail));
             }
             (Ok(object), Ok(path)) => {
-                let sites = sites_files
-                    .get(&path.value_sites_file())
-                    .map(|bytes| ValueSites::parse(bytes, &object));
+                let sites_path = path.value_sites_file();
+                let sites =
+                    sites_files.get(&sites_path).map(|bytes| ValueSites::parse(bytes, &object));
                 if let Some(None) = sites {
                     let detail = "it does not describe the notes beside it. Leave it out";
-                    refused.push(FileProblem::new(
-                        path.value_sites_file(),
-                        Code::Malformed,
-                        detail,
-                    ));
+                    refused.push(FileProblem::new(sites_path, Code::Malformed, detail));
                 }
                 let (bytes, value_sites) = (file.bytes.clone(), sites.flatten().map(Arc::new));
                 parsed.push(NewNotes { path, object: Arc::new(object), bytes, value_sites });
@@ -89,12 +85,8 @@ pub fn parse_notes(files: &[File]) -> Result<(Vec<NewNotes>, Vec<Warning>), Prob
     if !refused.is_empty() {
         let detail =
             format!("{} cannot be registered, so none was", counted(refused.len(), "notes file"));
-        return Err(Problem::new(
-            Code::NotesRefused,
-            detail,
-            "fix or remove those files and register again",
-        )
-        .with_files(refused));
+        let hint = "fix or remove those files and register again";
+        return Err(Problem::new(Code::NotesRefused, detail, hint).with_files(refused));
     }
     if let Some(first) = empty.first() {
         let detail = format!(

@@ -1,7 +1,5 @@
 //! Checks one data file against one object's notes.
 
-use std::fmt::Display;
-
 use arcsum_format::{
     ByteOrder, DataFile, DataLayout, Dialect, FunctionId, FunctionNotes, Notes, Producer, Summary,
 };
@@ -52,13 +50,8 @@ pub(super) fn check_functions(
         for (&kind, &size) in data.kinds().iter().zip(function.sizes) {
             match expected.implied_counters(kind) {
                 Some(implied) if implied != size => {
-                    return Err(Mismatch::counters(
-                        &demangle(&expected.name),
-                        kind,
-                        implied,
-                        size,
-                        path,
-                    ));
+                    let name = demangle(&expected.name);
+                    return Err(Mismatch::counters(&name, kind, implied, size, path));
                 }
                 None if size > 0 => shape.sites.push(SiteRecord { function: number, kind, size }),
                 _ => {}
@@ -82,22 +75,16 @@ fn unknown_function(
     path: &ObjectPath,
 ) -> Mismatch {
     let same_ident = notes.functions.iter().find(|function| function.id.ident == found.ident);
-    match same_ident.or(notes.functions.get(position)) {
+    let difference = match same_ident.or(notes.functions.get(position)) {
         Some(expected) if expected.id != found => {
-            Mismatch::function(&demangle(&expected.name), expected.id, found, path)
+            return Mismatch::function(&demangle(&expected.name), expected.id, found, path);
         }
         Some(expected) => {
-            let name = demangle(&expected.name);
-            Mismatch::other_build(
-                Code::IdentMismatch,
-                format!("function {name} comes twice, or later than in {path}"),
-            )
+            format!("function {} comes twice, or later than in {path}", demangle(&expected.name))
         }
-        None => Mismatch::other_build(
-            Code::IdentMismatch,
-            format!("{path} has no function with ident {:#010x}", found.ident),
-        ),
-    }
+        None => format!("{path} has no function with ident {:#010x}", found.ident),
+    };
+    Mismatch::other_build(Code::IdentMismatch, difference)
 }
 
 /// A file may list fewer functions than its notes, so a lost function must show in other ways.
@@ -114,25 +101,21 @@ pub(super) fn check_whole(
     check_positions(shape, notes)?;
     let last = shape.functions.iter().rev().flatten().next();
     let later = &notes.functions[last.map_or(0, |&number| number as usize + 1)..];
-    let damage = |cause: &dyn Display| {
-        let (found, expected) = (shape.functions.len(), notes.functions.len());
-        Err(Mismatch::damage(
-            data.end(),
-            format!("{cause}, after {found} of the notes' {expected} functions"),
-        ))
-    };
     let leftovers = data.leftovers();
-    if !data.is_terminated() {
-        damage(&"cut short: the file ends without its terminator")
+    let cause = if !data.is_terminated() {
+        "cut short: the file ends without its terminator"
     } else if shape.functions.is_empty() || notes.dialect.producer == Producer::Clang {
-        damage(&"the list of functions ends")
+        "the list of functions ends"
     } else if later.first().is_some_and(|next| holds_record_of(leftovers, next, shape.order)) {
-        damage(&"a stray zero word ends the file early")
+        "a stray zero word ends the file early"
     } else if !later.is_empty() && is_zero_filled(leftovers, notes.dialect) {
-        damage(&"the rest of the file is zeros")
+        "the rest of the file is zeros"
     } else {
-        Ok(())
-    }
+        return Ok(());
+    };
+    let (found, expected) = (shape.functions.len(), notes.functions.len());
+    let cause = format!("{cause}, after {found} of the notes' {expected} functions");
+    Err(Mismatch::damage(data.end(), cause))
 }
 
 /// A position without data still stands for one of the notes' functions.
@@ -153,7 +136,12 @@ fn check_positions(shape: &Shape, notes: &Notes) -> Result<(), Mismatch> {
     Ok(())
 }
 
-/// `list_checksum` is that of the functions that the file has.
+/// The header checksum that the functions of `data` should give it.
+pub(crate) fn list_checksum(data: &DataFile) -> u32 {
+    FunctionId::header_checksum(data.functions().flatten().map(|function| function.id()))
+}
+
+/// Compares the header's checksum with the file's [`list_checksum`], wherever the two must agree.
 pub(crate) fn check_header_checksum(data: &DataFile, list_checksum: u32) -> Result<(), Mismatch> {
     let header = data.header();
     let is_kernel_file = header.checksum == 0 && *data.summary() == Summary::Absent;

@@ -36,10 +36,8 @@ impl ShapeClaims {
         let (id, order) = (file.object, file.header.dialect.order);
         let (path, object) = catalog.get(id)?;
         let shape = check_functions(&file.layout(), order, object.notes(), path).ok()?;
-        Some(
-            self.claim(id, &shape, fixed, catalog)
-                .map_err(|mismatch| mismatch.about(path.data_file())),
-        )
+        let claimed = self.claim(id, &shape, fixed, catalog);
+        Some(claimed.map_err(|mismatch| mismatch.about(path.data_file())))
     }
 
     pub(super) fn claim(

@@ -137,15 +137,30 @@ impl Validator<'_> {
             );
             return Err(Mismatch::new(Code::LimitExceeded, detail));
         }
-        let inconsistent =
-            inconsistent_functions(&data, &fit.shape, self.catalog, object, &mut self.solution);
-        Ok(Accepted {
-            path: file.path.clone(),
-            object,
-            bytes,
-            data,
-            check: FileCheck { fit, inconsistent },
-        })
+        let inconsistent = self.inconsistent_functions(&data, &fit.shape, object);
+        let check = FileCheck { fit, inconsistent };
+        Ok(Accepted { path: file.path.clone(), object, bytes, data, check })
+    }
+
+    /// A file read from a running process is not checked, since its functions may be half way through.
+    fn inconsistent_functions(&mut self, data: &DataFile, shape: &Shape, id: ObjectId) -> Vec<u32> {
+        let is_at_rest = data.leftovers() != DataFile::READ_LIVE;
+        let Some((_, object)) = self.catalog.get(id).filter(|_| is_at_rest) else {
+            return Vec::new();
+        };
+        let mut inconsistent = Vec::new();
+        for (function, &number) in data.functions().zip(&shape.functions) {
+            let Some((function, number)) = function.zip(number) else { continue };
+            if !is_consistent(
+                object,
+                number as usize,
+                function.stored_records(),
+                &mut self.solution,
+            ) {
+                inconsistent.push(number);
+            }
+        }
+        inconsistent
     }
 }
 
@@ -160,27 +175,6 @@ pub(crate) fn parse_data(bytes: Bytes) -> Result<DataFile, Mismatch> {
         return Err(Mismatch::damage(data.end(), cause));
     }
     Ok(data)
-}
-
-fn inconsistent_functions(
-    data: &DataFile,
-    shape: &Shape,
-    catalog: &Catalog,
-    id: ObjectId,
-    solution: &mut Solution,
-) -> Vec<u32> {
-    let is_at_rest = data.leftovers() != DataFile::READ_LIVE;
-    let Some((_, object)) = catalog.get(id).filter(|_| is_at_rest) else { return Vec::new() };
-    let numbered = data
-        .functions()
-        .zip(&shape.functions)
-        .filter_map(|(function, number)| function.zip(*number));
-    numbered
-        .filter(|(function, number)| {
-            !is_consistent(object, *number as usize, function.stored_records(), solution)
-        })
-        .map(|(_, number)| number)
-        .collect()
 }
 
 /// The warning for an upload whose counts do not add up, if they do not.
@@ -199,9 +193,8 @@ pub(super) fn warn_of_flows<'a>(
     let mut functions = Vec::new();
     for (object, file) in files {
         let (_, object) = catalog.get(object)?;
-        functions.extend(
-            file.inconsistent.iter().filter_map(|&n| object.notes().functions.get(n as usize)),
-        );
+        let notes = &object.notes().functions;
+        functions.extend(file.inconsistent.iter().filter_map(|&number| notes.get(number as usize)));
     }
     if functions.is_empty() {
         return None;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use arcsum_format::{DataFile, FunctionId};
+use arcsum_format::DataFile;
 use arcsum_model::{BuildName, Code, FilePath, ObjectPath};
 
 use super::Mismatch;
-use super::against_notes::{check_dialect, check_functions, check_whole};
+use super::against_notes::{check_dialect, check_functions, check_whole, list_checksum};
 use crate::catalog::{Catalog, Fit, Object, ObjectId, name_key};
 
 /// What any `-frandom-seed` makes of the stamp, so it identifies nothing.
@@ -43,17 +43,15 @@ pub(super) fn find_object(
     catalog: &Catalog,
     owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
 ) -> Result<(ObjectId, Arc<Fit>), Mismatch> {
-    let mut ids = data.functions().flatten().map(|function| function.id());
     let stamped = catalog.resolve(catalog.with_stamp(data.header().stamp)).next();
     let known =
         stamped.and_then(|(_, _, object)| object.first_fit.get()).filter(|fit| fit.holds_for(data));
-    let list_checksum =
-        known.map_or_else(|| FunctionId::header_checksum(ids.clone()), |fit| fit.list_checksum);
+    let list_checksum = known.map_or_else(|| list_checksum(data), |fit| fit.list_checksum);
     let search = Search { name, data, catalog, list_checksum, first_fit: known };
     let mut fitting = search.fitting(catalog.with_list(search.list_checksum));
     if fitting.is_empty() {
-        let candidates = match ids.next() {
-            Some(first) => catalog.with_function(first),
+        let candidates = match data.functions().flatten().next() {
+            Some(first) => catalog.with_function(first.id()),
             None => catalog.with_stamp(data.header().stamp),
         };
         fitting = search.fitting(candidates);
@@ -76,10 +74,6 @@ pub(super) fn find_object(
 impl Search<'_> {
     fn has_stamp_of(&self, object: &Object) -> bool {
         object.notes().stamp == self.data.header().stamp
-    }
-
-    fn passes_stamp_check(&self, object: &Object) -> bool {
-        self.catalog.ignores_stamps() || self.has_stamp_of(object)
     }
 
     /// Those of `candidates` that the file fits, or at least the best of them. Going by stamp and
@@ -120,7 +114,7 @@ impl Search<'_> {
     ) -> Result<Arc<Fit>, Mismatch> {
         let (data, notes) = (self.data, object.notes());
         check_dialect(data, notes, path)?;
-        if !self.passes_stamp_check(object) {
+        if !self.catalog.ignores_stamps() && !self.has_stamp_of(object) {
             let found = data.header().stamp;
             return Err(Mismatch::stamp(notes.stamp, found, path, owner_of_stamp(found)));
         }
@@ -180,12 +174,8 @@ impl Search<'_> {
         }
         let nearest = catalog.resolve(&candidates).max_by_key(|&(id, path, object)| {
             let same_list = object.list_checksum == self.list_checksum;
-            (
-                same_list,
-                self.has_stamp_of(object),
-                suffix_score(self.name.names_from_end(), path),
-                std::cmp::Reverse(id),
-            )
+            let score = suffix_score(self.name.names_from_end(), path);
+            (same_list, self.has_stamp_of(object), score, std::cmp::Reverse(id))
         });
         if let Some(Err(mismatch)) =
             nearest.map(|(_, path, object)| self.check(path, object, owner_of_stamp))

@@ -64,10 +64,9 @@ impl Mismatch {
                      rebuild of the same code, register with --ignore-stamps"
                 .to_owned(),
         };
-        Self::new(
-            Code::StampMismatch,
-            format!("expected stamp {expected:#010x}, as in {source}, found {found:#010x}. {next}"),
-        )
+        let detail =
+            format!("expected stamp {expected:#010x}, as in {source}, found {found:#010x}. {next}");
+        Self::new(Code::StampMismatch, detail)
     }
 
     /// For two ids that differ.
@@ -103,12 +102,10 @@ impl Mismatch {
         source: impl Display,
     ) -> Self {
         let unit = if kind.tracks_values() { "sites" } else { "counters" };
-        Self::other_build(
-            Code::CounterMismatch,
-            format!(
-                "function {name}: expected {expected} {kind} {unit}, as in {source}, found {found}"
-            ),
-        )
+        let difference = format!(
+            "function {name}: expected {expected} {kind} {unit}, as in {source}, found {found}"
+        );
+        Self::other_build(Code::CounterMismatch, difference)
     }
 
     pub(crate) fn other_build(code: Code, difference: String) -> Self {

@@ -7,7 +7,7 @@ mod matching;
 mod messages;
 mod upload;
 
-pub(crate) use self::against_notes::check_header_checksum;
+pub(crate) use self::against_notes::{check_header_checksum, list_checksum};
 pub use self::claims::ShapeClaims;
 pub(crate) use self::files::parse_data;
 pub use self::files::{
