@@ -2,12 +2,20 @@
 
 use arcsum_format::DataFile;
 use arcsum_model::{Code, Limits, WarningCode};
-use arcsum_profile::{Catalog, LocalUpload, ValidUpload, validate};
+use arcsum_profile::{
+    Catalog, LocalMerge, LocalUpload, ValidUpload, functions, parse_notes, plan_registration,
+    validate,
+};
 
-use crate::support::{Set, file, fixtures, merge, read_files};
+use crate::support::{Set, catalog_of, file, fixtures, merge, read_file, read_files, validated};
 
 fn common(set: &Set) -> Vec<u8> {
     set.runs[1].last().unwrap().bytes.to_vec()
+}
+
+/// The catalog of one notes file, or the detail of its refusal.
+fn register(notes: &[u8]) -> Result<Catalog, String> {
+    catalog_of(&[file("common.gcno", notes)]).map_err(|problem| problem.files[0].detail.clone())
 }
 
 fn find(bytes: &[u8], word: u32) -> usize {
@@ -26,15 +34,8 @@ fn summary_of_clang(bytes: &[u8]) -> usize {
 #[track_caller]
 fn assert_refused(set: &Set, bytes: &[u8], code: Code, phrases: &[&str]) {
     let problem = set.refusal("x/common.gcda", bytes).expect("accepted");
-    assert_eq!(
-        (problem.code, problem.path.as_str()),
-        (code, "x/common.gcda"),
-        "{}",
-        problem.detail
-    );
-    phrases
-        .iter()
-        .for_each(|phrase| assert!(problem.detail.contains(phrase), "{}", problem.detail));
+    assert_eq!((problem.code, problem.path.as_str()), (code, "x/common.gcda"), "{problem:?}");
+    assert!(phrases.iter().all(|phrase| problem.detail.contains(phrase)), "{problem:?}");
 }
 
 #[test]
@@ -45,15 +46,10 @@ fn every_truncation_of_every_producer_is_refused() {
         // Without its summary and its ending, a file of clang's is one as a kernel writes it.
         let as_a_kernels = set.name.starts_with("clang").then(|| summary_of_clang(&bytes));
         for length in (0..bytes.len()).filter(|&length| Some(length) != as_a_kernels) {
-            let problem = set
-                .refusal(&path, &bytes[..length])
-                .unwrap_or_else(|| panic!("{} at {length}", set.name));
-            assert_eq!(
-                problem.code,
-                if length == 0 { Code::Empty } else { Code::Malformed },
-                "{} {problem:?}",
-                set.name
-            );
+            let problem = set.refusal(&path, &bytes[..length]);
+            let problem = problem.unwrap_or_else(|| panic!("{} at {length}", set.name));
+            let code = if length == 0 { Code::Empty } else { Code::Malformed };
+            assert_eq!(problem.code, code, "{} {problem:?}", set.name);
             assert!(problem.detail.contains("offset"), "{problem:?}");
         }
     }
@@ -62,18 +58,12 @@ fn every_truncation_of_every_producer_is_refused() {
 #[test]
 fn a_stream_cut_anywhere_but_between_its_files_is_refused() {
     let dir = fixtures().join("embedded");
-    let catalog = Catalog::from_files(&read_files(&dir.join("notes"))).unwrap().0;
+    let catalog = catalog_of(&read_files(&dir.join("notes"))).unwrap();
     let stream = std::fs::read(dir.join("two-boots.gcfn")).unwrap();
-    let accepted = |&length: &usize| {
-        validate(&[file("s", &stream[..length])], &catalog, &Limits::NONE, &mut |_| None)
-            .unwrap()
-            .refused
-            .is_empty()
-    };
-    assert_eq!(
-        (0..=stream.len()).filter(accepted).collect::<Vec<_>>(),
-        [stream.len() / 2, stream.len()]
-    );
+    let is_accepted =
+        |&length: &usize| validated(&[file("s", &stream[..length])], &catalog).refused.is_empty();
+    let accepted: Vec<_> = (0..=stream.len()).filter(is_accepted).collect();
+    assert_eq!(accepted, [stream.len() / 2, stream.len()]);
 }
 
 #[test]
@@ -120,48 +110,31 @@ fn a_tail_of_zeros_is_not_a_terminator() {
 #[test]
 fn leftovers_after_the_terminator_are_ignored() {
     let set = Set::named("gcc-12");
-    assert_eq!(
-        set.refusal("common.gcda", &[common(&set), b"older and longer".to_vec()].concat()),
-        None
-    );
+    let bytes = [common(&set), b"older and longer".to_vec()].concat();
+    assert_eq!(set.refusal("common.gcda", &bytes), None);
 }
 
 #[test]
 fn other_kinds_of_file_are_named() {
     let set = Set::named("gcc-12");
-    assert_refused(
-        &set,
-        &set.notes[2].bytes,
-        Code::Malformed,
-        &["found a notes file", "arcsum register"],
-    );
-    assert_refused(
-        &set,
-        b"\x81rforpl\xff\x08\0\0\0\0\0\0\0",
-        Code::Malformed,
-        &["LLVM", "llvm-profdata"],
-    );
-    assert_refused(
-        &set,
-        b"\n<!DOCTYPE html><title>502</title>",
-        Code::Malformed,
-        &["offset 0", "HTML"],
-    );
-    let problem = Catalog::from_files(&[file("a.gcno", common(&set))]).unwrap_err();
-    assert!(problem.files[0].detail.contains("arcsum push"), "{problem:?}");
+    let cases: [(&[u8], _); 3] = [
+        (&set.notes[2].bytes, ["found a notes file", "arcsum register"]),
+        (b"\x81rforpl\xff\x08\0\0\0\0\0\0\0", ["LLVM", "llvm-profdata"]),
+        (b"\n<!DOCTYPE html><title>502</title>", ["offset 0", "HTML"]),
+    ];
+    for (bytes, phrases) in cases {
+        assert_refused(&set, bytes, Code::Malformed, &phrases);
+    }
+    assert!(register(&common(&set)).unwrap_err().contains("arcsum push"));
 }
 
 #[test]
 fn a_new_version_word_over_an_old_layout_is_named() {
     let old = Set::named("gcc-11");
     let word = u32::from_be_bytes(*b"B22*");
-    assert_refused(
-        &Set::named("gcc-12"),
-        &patched(&common(&old), 4, word),
-        Code::Malformed,
-        &["offset 12", "GCC 12.2", "GCC 11"],
-    );
-    assert!(Catalog::from_files(&[file("a.gcno", patched(&old.notes[0].bytes, 4, word))]).is_err());
+    let (data, phrases) = (patched(&common(&old), 4, word), ["offset 12", "GCC 12.2", "GCC 11"]);
+    assert_refused(&Set::named("gcc-12"), &data, Code::Malformed, &phrases);
+    assert!(register(&patched(&old.notes[0].bytes, 4, word)).is_err());
 }
 
 #[test]
@@ -171,8 +144,7 @@ fn an_old_version_word_over_a_new_layout_is_named() {
         let word = u32::from_be_bytes(*word);
         let phrases = [version, "GCC 12 or newer"];
         assert_refused(&set, &patched(&common(&set), 4, word), Code::Malformed, &phrases);
-        let notes = file("a.gcno", patched(&set.notes[0].bytes, 4, word));
-        let detail = &Catalog::from_files(&[notes]).unwrap_err().files[0].detail;
+        let detail = register(&patched(&set.notes[0].bytes, 4, word)).unwrap_err();
         assert!(phrases.iter().all(|phrase| detail.contains(phrase)), "{detail}");
     }
 }
@@ -183,38 +155,18 @@ fn each_mismatch_names_the_function_and_both_values() {
     let bytes = common(&set);
     let function = find(&bytes[32..], 0x0100_0000) + 32;
     let name = "never_called";
-    assert_refused(
-        &set,
-        &common(&Set::named("gcc-13")),
-        Code::VersionMismatch,
-        &["expected GCC 12.", "found GCC 13."],
-    );
-    assert_refused(
-        &set,
-        &patched(&bytes, 8, 7),
-        Code::StampMismatch,
-        &["common.gcno", "found 0x00000007"],
-    );
-    assert_refused(&set, &patched(&bytes, 12, 7), Code::Malformed, &["header checksum"]);
-    assert_refused(&set, &patched(&bytes, function + 8, 7), Code::IdentMismatch, &[name]);
-    assert_refused(
-        &set,
-        &patched(&bytes, function + 12, 7),
-        Code::LinenoChecksumMismatch,
-        &[name, "found 0x00000007"],
-    );
-    assert_refused(
-        &set,
-        &patched(&bytes, function + 16, 7),
-        Code::CfgChecksumMismatch,
-        &[name, "found 0x00000007"],
-    );
-    assert_refused(
-        &set,
-        &patched(&bytes, function + 24, -800_i32 as u32),
-        Code::CounterMismatch,
-        &[name, "found 100"],
-    );
+    let newer = common(&Set::named("gcc-13"));
+    assert_refused(&set, &newer, Code::VersionMismatch, &["expected GCC 12.", "found GCC 13."]);
+    for (at, word, code, phrases) in [
+        (8, 7, Code::StampMismatch, &["common.gcno", "found 0x00000007"][..]),
+        (12, 7, Code::Malformed, &["header checksum"]),
+        (function + 8, 7, Code::IdentMismatch, &[name]),
+        (function + 12, 7, Code::LinenoChecksumMismatch, &[name, "found 0x00000007"]),
+        (function + 16, 7, Code::CfgChecksumMismatch, &[name, "found 0x00000007"]),
+        (function + 24, -800_i32 as u32, Code::CounterMismatch, &[name, "found 100"]),
+    ] {
+        assert_refused(&set, &patched(&bytes, at, word), code, phrases);
+    }
 }
 
 #[test]
@@ -226,12 +178,8 @@ fn a_pair_count_cannot_overrun_its_record() {
         .filter(|&at| bytes[at..at + 4] == 0x01a7_0000_u32.to_le_bytes());
     let record = records.find(|&at| bytes[at + 4] != 0 || bytes[at + 5] != 0).unwrap();
     let offset = format!("offset {}", record + 16);
-    assert_refused(
-        &set,
-        &patched(&bytes, record + 16, 31),
-        Code::Malformed,
-        &[&offset, "claims 31 pairs"],
-    );
+    let overrun = patched(&bytes, record + 16, 31);
+    assert_refused(&set, &overrun, Code::Malformed, &[&offset, "claims 31 pairs"]);
 }
 
 #[test]
@@ -241,12 +189,8 @@ fn an_unknown_counter_kind_is_refused_by_name() {
     {
         let set = Set::named(name);
         let bytes = common(&set);
-        assert_refused(
-            &set,
-            &patched(&bytes, find(&bytes, 0x01af_0000), tag),
-            Code::UnknownCounterKind,
-            &[phrase],
-        );
+        let unknown = patched(&bytes, find(&bytes, 0x01af_0000), tag);
+        assert_refused(&set, &unknown, Code::UnknownCounterKind, &[phrase]);
     }
 }
 
@@ -256,13 +200,7 @@ fn a_newer_gcc_is_read_with_a_warning() {
     let word = u32::from_be_bytes(*b"B81*");
     let (catalog, warnings) =
         Catalog::from_files(&[file("common.gcno", patched(&set.notes[2].bytes, 4, word))]).unwrap();
-    let validation = validate(
-        &[file("common.gcda", patched(&common(&set), 4, word))],
-        &catalog,
-        &Limits::NONE,
-        &mut |_| None,
-    )
-    .unwrap();
+    let validation = validated(&[file("common.gcda", patched(&common(&set), 4, word))], &catalog);
     assert_eq!((validation.accepted.len(), &validation.warnings), (1, &warnings));
     assert!(
         warnings[0].code == WarningCode::NewerCompiler && warnings[0].detail.contains("GCC 18.1")
@@ -306,18 +244,13 @@ fn no_single_byte_change_to_notes_or_data_panics() {
         for flip in [0x01, 0x80] {
             let mut both = [notes.clone(), data.clone()].concat();
             both[at] ^= flip;
-            let Ok((catalog, _)) =
-                Catalog::from_files(&[file("common.gcno", &both[..notes.len()])])
-            else {
-                continue;
-            };
-            let mut merge = arcsum_profile::LocalMerge::new(Some(&catalog));
-            let upload = || {
-                LocalUpload::read(&[file("common.gcda", &both[notes.len()..])], Some(&catalog))
-                    .unwrap()
-            };
+            let (notes, data) = both.split_at(notes.len());
+            let Ok(catalog) = register(notes) else { continue };
+            let mut merge = LocalMerge::new(Some(&catalog));
+            let upload =
+                || LocalUpload::read(&[file("common.gcda", data)], Some(&catalog)).unwrap();
             if merge.add(upload()).and_then(|_| merge.add(upload())).is_ok() {
-                survivors += arcsum_profile::functions(&merge.entries(), usize::MAX).len().min(1);
+                survivors += functions(&merge.entries(), usize::MAX).len().min(1);
             }
         }
     }
@@ -331,10 +264,8 @@ fn a_kernel_built_with_clang_counts_one_run() {
         let as_a_kernels = set.runs[0]
             .iter()
             .map(|real| file(&real.path.to_string(), &real.bytes[..summary_of_clang(&real.bytes)]));
-        assert!(
-            merge(&[as_a_kernels.collect()], Some(&set.catalog)).files == set.runs[0],
-            "{name}"
-        );
+        let merged = merge(&[as_a_kernels.collect()], Some(&set.catalog));
+        assert!(merged.files == set.runs[0], "{name}");
     }
 }
 
@@ -359,29 +290,18 @@ fn notes_cut_anywhere_are_refused_or_can_be_completed() {
         let notes = arcsum_format::Notes::parse(&whole.bytes).unwrap();
         let mut unseen = 0;
         for length in 1..whole.bytes.len() {
-            let Ok((catalog, _)) =
-                Catalog::from_files(&[file("common.gcno", &whole.bytes[..length])])
-            else {
-                continue;
-            };
+            let Ok(catalog) = register(&whole.bytes[..length]) else { continue };
             unseen += 1;
             let cut = catalog.iter().next().unwrap().2.notes();
             for (function, real) in cut.functions.iter().zip(&notes.functions) {
                 assert_eq!(function.arcs, real.arcs, "{name}: a cut graph was taken, at {length}");
             }
-            let validation =
-                validate(&[file("common.gcda", &data[..])], &catalog, &Limits::NONE, &mut |_| None);
-            for problem in validation.unwrap().refused {
-                assert!(
-                    problem.detail.contains("registered cut short"),
-                    "{name} at {length}: {problem:?}"
-                );
+            for problem in validated(&[file("common.gcda", &data[..])], &catalog).refused {
+                let blames_notes = problem.detail.contains("registered cut short");
+                assert!(blames_notes, "{name} at {length}: {problem:?}");
             }
-            let (again, _) = arcsum_profile::parse_notes(std::slice::from_ref(whole)).unwrap();
-            assert_eq!(
-                arcsum_profile::plan_registration(&catalog, &again, false).unwrap().completed.len(),
-                1
-            );
+            let (again, _) = parse_notes(std::slice::from_ref(whole)).unwrap();
+            assert_eq!(plan_registration(&catalog, &again, false).unwrap().completed.len(), 1);
         }
         assert!(
             unseen >= notes.functions.len(),
@@ -394,16 +314,14 @@ fn notes_cut_anywhere_are_refused_or_can_be_completed() {
 fn whatever_is_admitted_merges() {
     let set = Set::named("gcc-12");
     let slots = [1, 2, 3].map(|number| {
-        vec![file(
-            "a.gcda",
-            std::fs::read(fixtures().join(format!("cases/slots-{number}.gcda"))).unwrap(),
-        )]
+        let path = fixtures().join(format!("cases/slots-{number}.gcda"));
+        vec![file("a.gcda", read_file(&path).bytes)]
     });
     for catalog in [Some(&set.catalog), None] {
         for order in [[0, 1, 2], [1, 0, 2], [2, 1, 0], [2, 0, 1]] {
             let mut admitted = Vec::new();
             for run in order.map(|index| &slots[index]) {
-                let mut merge = arcsum_profile::LocalMerge::new(catalog);
+                let mut merge = LocalMerge::new(catalog);
                 let mut add = |run: &Vec<_>| merge.add(LocalUpload::read(run, catalog).unwrap());
                 admitted.iter().for_each(|earlier| drop(add(earlier).unwrap()));
                 match add(run) {
@@ -424,8 +342,7 @@ fn a_refused_stream_fixes_no_shape() {
     for data in [with_another_site, bytes] {
         stream.extend([b"nfcg", &data[4..8], b"\x07\0\0\0a.gcda\0", &data].concat());
     }
-    let validation = validate(&[file("s", stream)], &set.catalog, &Limits::NONE, &mut |_| None);
-    let claimed =
-        ValidUpload::new(validation.unwrap().accepted).claim_shapes(|_| None, &set.catalog);
+    let accepted = validated(&[file("s", stream)], &set.catalog).accepted;
+    let claimed = ValidUpload::new(accepted).claim_shapes(|_| None, &set.catalog);
     assert_eq!((claimed.refused.len(), claimed.shapes), (1, vec![]));
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use arcsum_format::{CounterKind, DataFile, Summary};
 use arcsum_model::File;
-use arcsum_profile::{Catalog, LocalMerge, LocalUpload};
+use arcsum_profile::{LocalMerge, LocalUpload};
 
-use crate::support::{Set, file, fixtures, merge, read_files};
+use crate::support::{Set, catalog_of, fixtures, merge, read_file, read_files};
 
 fn parse(file: &File) -> DataFile {
     DataFile::parse(file.bytes.clone()).unwrap()
@@ -30,24 +30,23 @@ fn merges_equal_the_runtime_with_and_without_notes() {
             assert_eq!(merged.files.len(), set.expected.len(), "{}", set.name);
             assert!(!merged.flags.contains(&"-fprofile-correction".into()), "{}", set.name);
             for (ours, runtimes) in merged.files.iter().zip(&set.expected) {
-                let mut expected = runtimes.bytes[..parse(runtimes).end()].to_vec();
-                if let Summary::Clang { .. } = parse(runtimes).summary() {
-                    // clang undercounts runs, so that one word is checked against the truth.
-                    let true_runs =
-                        set.runs.iter().flatten().filter(|file| file.path == ours.path).count()
-                            as u32;
-                    let at = expected.len() - if set.name == "clang-22" { 16 } else { 12 };
-                    expected[at..at + 4].copy_from_slice(&true_runs.to_le_bytes());
-                }
-                assert!(
-                    ours.path == runtimes.path && ours.bytes == expected,
-                    "{} {}",
-                    set.name,
-                    ours.path
-                );
+                assert_eq!(ours.path, runtimes.path, "{}", set.name);
+                assert!(ours.bytes == with_true_runs(runtimes, &set), "{} {}", set.name, ours.path);
             }
         }
     }
+}
+
+/// What a runtime accumulated. clang undercounts runs, so that one word is put right.
+fn with_true_runs(accumulated: &File, set: &Set) -> Vec<u8> {
+    let data = parse(accumulated);
+    let mut bytes = accumulated.bytes[..data.end()].to_vec();
+    if let Summary::Clang { .. } = data.summary() {
+        let runs = set.runs.iter().flatten().filter(|file| file.path == accumulated.path).count();
+        let at = bytes.len() - if set.name == "clang-22" { 16 } else { 12 };
+        bytes[at..at + 4].copy_from_slice(&(runs as u32).to_le_bytes());
+    }
+    bytes
 }
 
 #[test]
@@ -90,8 +89,8 @@ fn runs_and_run_max_are_kept_for_each_object() {
 #[test]
 fn embedded_dumps_and_streams_get_the_summary_of_a_hosted_run() {
     let dir = fixtures().join("embedded");
-    let catalog = Catalog::from_files(&read_files(&dir.join("notes"))).unwrap().0;
-    let read = |name: &str| vec![file(name, std::fs::read(dir.join(name)).unwrap())];
+    let catalog = catalog_of(&read_files(&dir.join("notes"))).unwrap();
+    let read = |name: &str| vec![read_file(&dir.join(name))];
     let hosted = &read_files(&dir.join("expected"))[0].bytes;
     for runs in [vec![read("two-boots.gcfn")], vec![read("common.gcda"), read("common.gcda")]] {
         let ours = &merge(&runs, Some(&catalog)).files[0].bytes;
@@ -108,15 +107,8 @@ fn as_the_kernel_writes(real: &File) -> File {
     words.extend(dialect.has_header_checksum().then_some(0));
     for function in data.functions().flatten() {
         let (id, arcs) = (function.id(), function.arcs().unwrap());
-        words.extend([
-            0x0100_0000,
-            12 / unit,
-            id.ident,
-            id.lineno_checksum,
-            id.cfg_checksum,
-            0x01a1_0000,
-            arcs.size() * 8 / unit,
-        ]);
+        words.extend([0x0100_0000, 12 / unit, id.ident, id.lineno_checksum, id.cfg_checksum]);
+        words.extend([0x01a1_0000, arcs.size() * 8 / unit]);
         let counters = arcs.stored().chain(std::iter::repeat(0)).take(arcs.size() as usize);
         words.extend(counters.flat_map(|count| [count as u32, (count >> 32) as u32]));
     }
@@ -131,11 +123,8 @@ fn kernel_files_count_one_run_and_come_back_as_the_runtime_would_write_them() {
     for name in ["gcc-12-deltas", "gcc-8-deltas"] {
         let set = Set::named(name);
         let from_kernel: Vec<_> = set.runs[0].iter().map(as_the_kernel_writes).collect();
-        for (ours, real) in merge(std::slice::from_ref(&from_kernel), Some(&set.catalog))
-            .files
-            .iter()
-            .zip(&set.runs[0])
-        {
+        let merged = merge(std::slice::from_ref(&from_kernel), Some(&set.catalog));
+        for (ours, real) in merged.files.iter().zip(&set.runs[0]) {
             let mut expected = real.bytes.to_vec();
             if name == "gcc-8-deltas" {
                 // The program checksum cannot be known without the program.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use arcsum_format::*;
 use arcsum_model::{File, WarningCode};
-use arcsum_profile::{Batch, Catalog, Profile, RenderOptions, render};
+use arcsum_profile::{Profile, RenderOptions, render};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -44,24 +44,14 @@ fn fold(files: &[&File]) -> File {
 
 fn read_site(file: &File) -> (i64, Vec<(i64, i64)>) {
     let data = DataFile::parse(file.bytes.clone()).unwrap();
-    let site = data
-        .functions()
-        .flatten()
-        .next()
-        .unwrap()
-        .records()
-        .next()
-        .unwrap()
-        .sites()
-        .next()
-        .unwrap();
+    let function = data.functions().flatten().next().unwrap();
+    let site = function.records().flat_map(Counters::sites).next().unwrap();
     (site.total(), site.pairs().collect())
 }
 
 fn plain_kind() -> impl Strategy<Value = CounterKind> {
-    prop::sample::select(
-        CounterKind::ALL.iter().copied().filter(|kind| !kind.tracks_values()).collect::<Vec<_>>(),
-    )
+    let kinds = CounterKind::ALL.iter().copied().filter(|kind| !kind.tracks_values());
+    prop::sample::select(Vec::from_iter(kinds))
 }
 
 fn counters() -> impl Strategy<Value = [i64; 4]> {
@@ -112,27 +102,18 @@ fn a_weight_equals_repeating_the_upload() {
         let set = Set::named(name);
         let run = set.runs[0].clone();
         let mut profile = Profile::default();
-        profile.add(&batch(&run, &set.catalog), 4).unwrap();
+        profile.add(&set.counts()[0], 4).unwrap();
         let weighted = render(&profile.entries(&set.catalog), &RenderOptions::default());
         assert!(weighted.files == merge(&vec![run; 4], Some(&set.catalog)).files, "{name}");
     }
-}
-
-fn batch(files: &[File], catalog: &Catalog) -> Batch {
-    let validation =
-        arcsum_profile::validate(files, catalog, &arcsum_model::Limits::NONE, &mut |_| None)
-            .unwrap();
-    Batch::new(validation.accepted.into_iter().map(|file| (file.object, file.data)))
 }
 
 #[test]
 fn a_counter_saturates_with_a_warning_instead_of_wrapping() {
     let big = plain(CounterKind::Arcs, 1, [i64::MAX - 1, 1 << 33, 0, 0]);
     let merged = merge(&[vec![big.clone()], vec![big]], None);
-    assert_eq!(
-        without_sum_max(&merged.files[0]),
-        plain(CounterKind::Arcs, 2, [i64::MAX, 1 << 34, 0, 0])
-    );
+    let expected = plain(CounterKind::Arcs, 2, [i64::MAX, 1 << 34, 0, 0]);
+    assert_eq!(without_sum_max(&merged.files[0]), expected);
     assert!(merged.warnings.iter().any(|warning| warning.code == WarningCode::CounterSaturated));
 }
 
@@ -149,10 +130,8 @@ fn a_sum_max_past_32_bits_is_scaled_with_the_hot_fraction() {
 #[test]
 fn a_position_without_data_yields_to_the_other_side() {
     let real = plain(CounterKind::Arcs, 1, [1, 2, 3, 4]);
-    let mut writer = DataWriter::new(
-        DataFile::parse(real.bytes.clone()).unwrap().header(),
-        &Summary::Object { runs: 1, sum_max: 0 },
-    );
+    let header = DataFile::parse(real.bytes.clone()).unwrap().header();
+    let mut writer = DataWriter::new(header, &Summary::Object { runs: 1, sum_max: 0 });
     writer.absent_function();
     let gap = file("a.gcda", writer.finish());
     for order in [[&gap, &real], [&real, &gap]] {

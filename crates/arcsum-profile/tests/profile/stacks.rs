@@ -34,7 +34,7 @@ fn stored(profile: &Profile) -> String {
 #[test]
 fn stacks_of_any_length_equal_adding_each_run_for_every_compiler() {
     for set in Set::all() {
-        let runs = set.batches();
+        let runs = set.counts();
         for (plain, length, weight) in
             [(0, 1, 1), (0, 3, 1), (1, 2, 1), (0, 9, 1), (1, 3, 5), (1, 2, 1 << 60)]
         {
@@ -57,7 +57,7 @@ fn a_sum_that_stops_and_comes_down_again_is_the_same_in_a_stack() {
 
 #[test]
 fn the_ways_of_earlier_releases_give_the_same_profile() {
-    let runs: Vec<Batch> = Set::named("gcc-12").batches();
+    let runs: Vec<Batch> = Set::named("gcc-12").counts();
     let (mut profile, stacks) = (Profile::default(), [stack(&runs[1..3], 1), stack(&runs[3..], 1)]);
     profile.make_room_for(&runs[0]);
     assert!(profile.add_increment(&Increment::of(&runs[0]), 1).unwrap());

@@ -9,7 +9,7 @@ use crate::support::Set;
 
 fn fits_after(edit: impl FnOnce(&mut Value)) -> bool {
     let (set, mut profile) = (Set::named("gcc-12"), Profile::default());
-    set.batches().iter().for_each(|batch| profile.add(batch, 1).unwrap());
+    set.counts().iter().for_each(|counts| profile.add(counts, 1).unwrap());
     let mut stored = serde_json::to_value(profile.to_v1()).unwrap();
     edit(&mut stored["objects"][2]);
     Profile::from_v1(serde_json::from_value(stored).unwrap()).unwrap().fits(&set.catalog)

@@ -1,9 +1,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use arcsum_model::{File, FilePath, FileProblem, Limits};
+use arcsum_model::{File, FilePath, FileProblem, Limits, Problem};
 use arcsum_profile::{
-    Batch, Catalog, LocalMerge, LocalUpload, RenderOptions, Rendered, render, validate,
+    Catalog, Counts, LocalMerge, LocalUpload, RenderOptions, Rendered, Validation, render, validate,
 };
 
 pub(crate) fn fixtures() -> PathBuf {
@@ -21,10 +21,20 @@ pub(crate) fn file(path: &str, bytes: impl Into<Vec<u8>>) -> File {
 }
 
 pub(crate) fn read_files(dir: &Path) -> Vec<File> {
-    listing(dir)
-        .iter()
-        .map(|path| file(path.file_name().unwrap().to_str().unwrap(), fs::read(path).unwrap()))
-        .collect()
+    listing(dir).iter().map(|path| read_file(path)).collect()
+}
+
+/// The file at `path`, under its own name without the directory.
+pub(crate) fn read_file(path: &Path) -> File {
+    file(path.file_name().unwrap().to_str().unwrap(), fs::read(path).unwrap())
+}
+
+pub(crate) fn catalog_of(notes: &[File]) -> Result<Catalog, Problem> {
+    Catalog::from_files(notes).map(|(catalog, _warnings)| catalog)
+}
+
+pub(crate) fn validated(files: &[File], catalog: &Catalog) -> Validation {
+    validate(files, catalog, &Limits::default(), &mut |_| None).unwrap()
 }
 
 pub(crate) struct Set {
@@ -41,7 +51,7 @@ impl Set {
         let notes = read_files(&dir.join("notes"));
         Self {
             name: name.into(),
-            catalog: Catalog::from_files(&notes).unwrap().0,
+            catalog: catalog_of(&notes).unwrap(),
             notes,
             runs: listing(&dir.join("runs")).iter().map(|run| read_files(run)).collect(),
             expected: read_files(&dir.join("expected")),
@@ -54,20 +64,15 @@ impl Set {
         sets.iter().map(|dir| Self::named(dir.file_name().unwrap().to_str().unwrap())).collect()
     }
 
-    pub(crate) fn batches(&self) -> Vec<Batch> {
-        let batch = |run: &Vec<File>| {
-            let validation = validate(run, &self.catalog, &Limits::NONE, &mut |_| None).unwrap();
-            Batch::new(validation.accepted.into_iter().map(|file| (file.object, file.data)))
-        };
-        self.runs.iter().map(batch).collect()
+    /// One for each run.
+    pub(crate) fn counts(&self) -> Vec<Counts> {
+        let accepted = self.runs.iter().map(|run| validated(run, &self.catalog).accepted);
+        accepted.map(|run| Counts::new(run.into_iter().map(|it| (it.object, it.data)))).collect()
     }
 
-    /// The verdict on one file, if it is refused.
+    /// Why one file is refused, if it is.
     pub(crate) fn refusal(&self, path: &str, bytes: &[u8]) -> Option<FileProblem> {
-        validate(&[file(path, bytes)], &self.catalog, &Limits::default(), &mut |_| None)
-            .unwrap()
-            .refused
-            .pop()
+        validated(&[file(path, bytes)], &self.catalog).refused.pop()
     }
 }
 
