@@ -59,8 +59,8 @@ proptest! {
             let counters: Vec<_> = record.stored().chain(std::iter::repeat(0)).take(record.size() as usize).collect();
             prop_assert_eq!(&counters, arcs);
             let read_sites: Vec<Site> = read.records().nth(1).unwrap().sites().map(|s| (s.total(), s.pairs().collect())).collect();
-            let kept: Vec<Site> = sites.iter().map(|(total, pairs)| (*total, pairs.iter().copied().take(slots).collect())).collect();
-            prop_assert_eq!(read_sites, kept);
+            let expected: Vec<Site> = sites.iter().map(|(total, pairs)| (*total, pairs.iter().copied().take(slots).collect())).collect();
+            prop_assert_eq!(read_sites, expected);
         }
         prop_assert_eq!(file.to_bytes(), bytes);
     }

@@ -40,19 +40,19 @@ pub struct Object {
     /// Each function's solving order, worked out when the function first has counts.
     flows: Vec<OnceLock<Option<Flow>>>,
     pub(crate) outlines: Vec<Box<[BlockOutline]>>,
-    pub(crate) first_fit: OnceLock<Arc<Fit>>,
+    pub(crate) first_layout: OnceLock<Arc<CheckedLayout>>,
     bytes_of_names: OnceLock<usize>,
 }
 
 /// A data file's layout that agrees with the notes, so that the next one like it needs no check.
 #[derive(Debug)]
-pub(crate) struct Fit {
+pub(crate) struct CheckedLayout {
     pub(crate) layout: Arc<DataLayout>,
     pub(crate) list_checksum: u32,
     pub(crate) shape: Shape,
 }
 
-impl Fit {
+impl CheckedLayout {
     pub(crate) fn holds_for(&self, data: &DataFile) -> bool {
         self.shape.order == data.header().dialect.order && *self.layout == *data.layout()
     }
@@ -67,7 +67,7 @@ impl Object {
             list_checksum: FunctionId::header_checksum(notes.functions.iter().map(|f| f.id)),
             flows: notes.functions.iter().map(|_| OnceLock::new()).collect(),
             outlines: outlines(bytes, &notes),
-            first_fit: OnceLock::new(),
+            first_layout: OnceLock::new(),
             bytes_of_names: OnceLock::new(),
             notes,
         })

@@ -157,11 +157,11 @@ impl<'a> LocalMerge<'a> {
             let about = |mismatch: Mismatch| mismatch.about(path.data_file());
             check_as_notes_would(total, &counts).map_err(about)?;
             *known = known.joined(&shape, name).map_err(|difference| {
-                let difference = format!("{difference}, going by {SOURCE}");
+                let difference = format!("{difference}, going by {FIRST_FILE}");
                 about(Mismatch::other_build(Code::CounterMismatch, difference))
             })?;
         } else {
-            self.profile.set(id, ObjectTotal::like(&counts));
+            self.profile.set(id, ObjectTotal::shaped_like(&counts));
             self.shapes.insert(id, shape);
             self.first_files.insert(id, file);
             self.paths.insert(path, id);
@@ -188,7 +188,7 @@ impl<'a> LocalMerge<'a> {
     }
 }
 
-const SOURCE: &str = "the first file of this name";
+const FIRST_FILE: &str = "the first file of this name";
 
 fn by_ident(function: FunctionId) -> String {
     format!("with ident {}", function.ident)
@@ -212,12 +212,12 @@ fn shape_by_position(data: &FileCounts) -> Shape {
 fn check_as_notes_would(total: &ObjectTotal, data: &FileCounts) -> Result<(), Mismatch> {
     let (expected, found) = (total.header, data.header);
     if expected.dialect != found.dialect {
-        return Err(Mismatch::dialect(expected.dialect, found.dialect, SOURCE));
+        return Err(Mismatch::dialect(expected.dialect, found.dialect, FIRST_FILE));
     }
     if expected.stamp != found.stamp {
         let (expected, found) = (expected.stamp, found.stamp);
         let detail = format!(
-            "expected stamp {expected:#010x}, as in {SOURCE}, found {found:#010x}. The file is from another compilation: \
+            "expected stamp {expected:#010x}, as in {FIRST_FILE}, found {found:#010x}. The file is from another compilation: \
              leave it out, or, for a rebuild of the same code, give --notes and --ignore-stamps"
         );
         return Err(Mismatch::new(Code::StampMismatch, detail));
@@ -231,20 +231,25 @@ fn check_as_notes_would(total: &ObjectTotal, data: &FileCounts) -> Result<(), Mi
         let Some(expected) = expected else {
             if total.functions().flatten().any(|function| function.id == found.id) {
                 let difference =
-                    format!("the function {} is elsewhere in {SOURCE}", by_ident(found.id));
+                    format!("the function {} is elsewhere in {FIRST_FILE}", by_ident(found.id));
                 return Err(Mismatch::other_build(Code::CounterMismatch, difference));
             }
             continue;
         };
         if expected.id != found.id {
-            return Err(Mismatch::function(&by_ident(expected.id), expected.id, found.id, SOURCE));
+            return Err(Mismatch::function(
+                &by_ident(expected.id),
+                expected.id,
+                found.id,
+                FIRST_FILE,
+            ));
         }
         if let (Some(ours), Some(&theirs)) = (expected.arcs(), found.sizes.first())
             && data.kinds().first() == Some(&CounterKind::Arcs)
             && ours.size != theirs
         {
             let name = by_ident(expected.id);
-            return Err(Mismatch::counters(&name, ours.kind, ours.size, theirs, SOURCE));
+            return Err(Mismatch::counters(&name, ours.kind, ours.size, theirs, FIRST_FILE));
         }
     }
     Ok(())

@@ -75,7 +75,7 @@ impl ValueSites {
 
     /// From data that the compilation wrote. `None` if it was compiled without value profiles.
     pub(crate) fn of_total(total: &ObjectTotal, notes: &Notes) -> Option<Self> {
-        let functions = ObjectTotal::along(Some(total), &notes.functions)
+        let functions = ObjectTotal::in_notes_order(Some(total), &notes.functions)
             .map(|function| function.map(site_sizes));
         total.kinds.contains(&CounterKind::TimeProfiler).then(|| Self(functions.collect()))
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use arcsum_format::FunctionNotes;
 
 use super::pairing::pair_objects;
-use super::sources::{SourceId, Sources, is_telling};
+use super::sources::{SourceId, Sources, is_known_by_name};
 use crate::flow::has_same_graph;
 use crate::merge::Entry;
 
@@ -131,12 +131,12 @@ impl Matcher<'_, '_> {
     fn follow_public_functions(&mut self) {
         for (name, copies) in &self.new.by_name {
             let olds = self.old.named(name).iter().copied();
-            let olds: Vec<_> = olds.filter(|&old| is_telling(self.old.notes(old))).collect();
+            let olds: Vec<_> = olds.filter(|&old| is_known_by_name(self.old.notes(old))).collect();
             let Some(source) = self.old.only_source(&olds) else { continue };
             for &new in copies {
                 // Two programs may each have a public function of this name.
                 let notes = self.new.notes(new);
-                if is_telling(notes) && has_same_graph(self.old.notes(olds[0]), notes) {
+                if is_known_by_name(notes) && has_same_graph(self.old.notes(olds[0]), notes) {
                     self.inherits.insert((self.new.source(new), source));
                 }
             }
@@ -217,8 +217,9 @@ impl Matcher<'_, '_> {
 
     /// Those of `orphans` that `new` was, if they are all from one other file.
     fn moved_here(&self, new: Place, orphans: &[Place]) -> Vec<Place> {
-        let is_public =
-            |old: Place| is_telling(self.new.notes(new)) && is_telling(self.old.notes(old));
+        let is_public = |old: Place| {
+            is_known_by_name(self.new.notes(new)) && is_known_by_name(self.old.notes(old))
+        };
         let mut moved = orphans.to_vec();
         moved.retain(|&old| is_public(old) || self.has_moved(new, old));
         if self.old.only_source(&moved).is_some() { moved } else { Vec::new() }

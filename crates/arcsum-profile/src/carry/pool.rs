@@ -26,7 +26,7 @@ pub struct Pool<'a> {
     builds: Vec<(PooledBuild, u128)>,
 }
 
-fn rules(dialect: Dialect) -> impl PartialEq {
+fn counter_rules(dialect: Dialect) -> impl PartialEq {
     (dialect.producer, dialect.site_layout(), dialect.has_object_summary())
 }
 
@@ -40,7 +40,7 @@ impl Catalog {
 fn check_compilers(old: &[Entry<'_>], new: &Catalog) -> Result<(), Problem> {
     let mut olds: Vec<_> = old.iter().filter_map(Entry::dialect).collect();
     olds.dedup();
-    let fits = |to: Dialect| olds.iter().any(|&from| rules(from) == rules(to));
+    let fits = |to: Dialect| olds.iter().any(|&from| counter_rules(from) == counter_rules(to));
     let Some(((_, path, object), from)) = new.iter().next().zip(olds.first()) else {
         return Ok(());
     };
@@ -84,7 +84,7 @@ impl<'a> Pool<'a> {
         let mut matches = match_functions(old, &new);
         for (entry, matches) in new.iter().zip(&mut matches) {
             let fits = |place: &Place| {
-                old[place.object].dialect().map(rules) == entry.dialect().map(rules)
+                old[place.object].dialect().map(counter_rules) == entry.dialect().map(counter_rules)
             };
             for found in matches {
                 found.donors.retain(fits);

@@ -61,7 +61,7 @@ impl<'a> Sources<'a> {
                         },
                     )
                 });
-                if is_telling(function) {
+                if is_known_by_name(function) {
                     sources.public_names[id].insert(&function.name);
                 }
                 ids.push(id);
@@ -137,6 +137,6 @@ impl<'a> Sources<'a> {
 }
 
 /// Whether its name alone says which function it is.
-pub(super) fn is_telling(function: &FunctionNotes) -> bool {
+pub(super) fn is_known_by_name(function: &FunctionNotes) -> bool {
     function.is_public() && function.name != b"main"
 }

@@ -56,12 +56,12 @@ enum Order {
 /// Without the tokens that `other` lacks, which cannot pair and are what makes a diff slow.
 fn in_common(tokens: &[Token], other: &[Token], order: Order) -> (Vec<usize>, Vec<Token>) {
     let other: HashSet<_> = other.iter().collect();
-    let mut kept: Vec<_> =
+    let mut common: Vec<_> =
         tokens.iter().copied().enumerate().filter(|(_, token)| other.contains(token)).collect();
     if order == Order::FromEnd {
-        kept.reverse();
+        common.reverse();
     }
-    kept.into_iter().unzip()
+    common.into_iter().unzip()
 }
 
 impl Pairs {
@@ -114,7 +114,7 @@ impl Pairs {
             }
             if old.ins[block].len() == new.ins[partner].len() && block != EXIT {
                 let arcs = old.ins[block].iter().zip(&new.ins[partner]);
-                neighbours.extend(arcs.map(|(&a, &b)| (old.source(a), new.source(b))));
+                neighbours.extend(arcs.map(|(&a, &b)| (old.origin(a), new.origin(b))));
             }
             for (a, b) in neighbours {
                 if old_signatures[a] == new_signatures[b] && self.add(a, b) {

@@ -54,7 +54,7 @@ impl<'a> Graph<'a> {
         if block == EXIT { &self.ins[EXIT] } else { &self.outs[block] }
     }
 
-    pub(super) fn source(&self, arc: usize) -> usize {
+    pub(super) fn origin(&self, arc: usize) -> usize {
         self.notes.arcs[arc].from as usize
     }
 

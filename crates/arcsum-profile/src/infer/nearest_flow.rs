@@ -85,21 +85,21 @@ impl Network<'_> {
         }
     }
 
-    /// Sends what it can of the excess at `source` to the nearest node that lacks some.
-    fn drain(&mut self, source: usize) -> Option<()> {
-        let (sink, seen) = self.search(source)?;
+    /// Sends what it can of the excess at `origin` to the nearest node that lacks some.
+    fn drain(&mut self, origin: usize) -> Option<()> {
+        let (sink, seen) = self.search(origin)?;
         let mut path = Vec::new();
         let mut node = sink;
         while let Some((_, Some(step))) = self.nodes[node].reached {
             path.push(step);
             node = self.offer(step).start;
         }
-        let most = self.nodes[source].excess.min(-self.nodes[sink].excess);
+        let most = self.nodes[origin].excess.min(-self.nodes[sink].excess);
         let amount = path.iter().map(|&step| self.offer(step).times).fold(most, i64::min);
         for Move { edge, raises } in path {
             self.counts[edge] += if raises { amount } else { -amount };
         }
-        self.nodes[source].excess -= amount;
+        self.nodes[origin].excess -= amount;
         self.nodes[sink].excess += amount;
 
         let (furthest, _) = self.nodes[sink].reached?;
@@ -111,11 +111,11 @@ impl Network<'_> {
     }
 
     /// Returns that nearest node, and all that were reached on the way.
-    fn search(&mut self, source: usize) -> Option<(usize, Vec<usize>)> {
+    fn search(&mut self, origin: usize) -> Option<(usize, Vec<usize>)> {
         // Of nodes that are equally far, one that lacks something comes first, and then the earliest seen.
         let (mut queue, mut seen) =
-            (BinaryHeap::from([Reverse((0, true, 0, source))]), vec![source]);
-        self.nodes[source].reached = Some((0, None));
+            (BinaryHeap::from([Reverse((0, true, 0, origin))]), vec![origin]);
+        self.nodes[origin].reached = Some((0, None));
         while let Some(Reverse((distance, .., node))) =
             queue.pop().filter(|_| self.steps < MOST_STEPS)
         {

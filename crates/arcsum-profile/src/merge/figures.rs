@@ -42,7 +42,9 @@ impl ObjectTotal {
         // Up to GCC 8 the compiler also refuses an arc above sum_max.
         let ceiling =
             if self.header.dialect.has_object_summary() { u64::MAX } else { self.sum_max() };
-        for (number, function) in Self::along(Some(self), &object.notes().functions).enumerate() {
+        for (number, function) in
+            Self::in_notes_order(Some(self), &object.notes().functions).enumerate()
+        {
             let Some(function) = function else { continue };
             health.misplaced -= 1;
             let too_high = function.counters(Arcs).iter().any(|arc| arc.unsigned_abs() > ceiling);

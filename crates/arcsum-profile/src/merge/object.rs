@@ -88,7 +88,7 @@ impl ObjectTotal {
     }
 
     /// An empty total with the shape of `file`.
-    pub(crate) fn like(file: &FileCounts) -> Self {
+    pub(crate) fn shaped_like(file: &FileCounts) -> Self {
         let mut total = Self::empty(file.header);
         total.functions = vec![None; file.functions().len()];
         total.make_room_for(file);

@@ -38,7 +38,7 @@ impl<'a> Entry<'a> {
 
     /// For each function of its notes, its total if it has one.
     pub(crate) fn function_totals(self) -> impl Iterator<Item = Option<FunctionTotal<'a>>> {
-        ObjectTotal::along(self.total, self.functions())
+        ObjectTotal::in_notes_order(self.total, self.functions())
     }
 
     /// The notes know best, since a kernel's data does not show its producer.
@@ -69,8 +69,9 @@ impl Profile {
     /// The total of the file's object, with room for all its functions.
     pub(crate) fn room_for(&mut self, file: &FileCounts) -> &mut ObjectTotal {
         let slot = self.slot(file.object);
-        let total =
-            ObjectTotal::change(slot.get_or_insert_with(|| Arc::new(ObjectTotal::like(file))));
+        let total = ObjectTotal::change(
+            slot.get_or_insert_with(|| Arc::new(ObjectTotal::shaped_like(file))),
+        );
         total.make_room_for(file);
         total
     }
@@ -132,7 +133,8 @@ fn fits(total: &ObjectTotal, notes: &Notes) -> bool {
     const MOST_SITES: u64 = 1 << 24;
     let sites = total.functions().flatten().flat_map(site_sizes).map(u64::from);
     let mut records = total.functions().flatten().flat_map(|function| function.records());
-    let mut functions = ObjectTotal::along(Some(total), &notes.functions).zip(&notes.functions);
+    let mut functions =
+        ObjectTotal::in_notes_order(Some(total), &notes.functions).zip(&notes.functions);
     sites.sum::<u64>() <= MOST_SITES
         && total.kinds.is_sorted_by(|earlier, later| earlier < later)
         && records.all(|record| record.size.is_multiple_of(record.kind.site_width()))

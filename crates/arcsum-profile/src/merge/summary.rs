@@ -16,7 +16,7 @@ pub(crate) struct SummaryTotal {
     pub(super) clang: Option<ClangForm>,
 }
 
-fn word(value: impl TryInto<u32>) -> u32 {
+fn clamp_to_word(value: impl TryInto<u32>) -> u32 {
     value.try_into().unwrap_or(u32::MAX)
 }
 
@@ -58,7 +58,7 @@ impl SummaryTotal {
     }
 
     pub(super) fn to_record(&self, dialect: Dialect, sum_max: u32) -> Summary {
-        let runs = word(self.runs);
+        let runs = clamp_to_word(self.runs);
         match self.clang {
             Some(form) => Summary::Clang { runs, form },
             None if dialect.producer == Producer::Clang => {
@@ -72,7 +72,7 @@ impl SummaryTotal {
 
 fn add_program(programs: &mut Vec<ProgramSummary>, newer: &ProgramSummary, math: &mut Arithmetic) {
     let newer = ProgramSummary {
-        runs: word(u64::from(newer.runs).saturating_mul(math.weight)),
+        runs: clamp_to_word(u64::from(newer.runs).saturating_mul(math.weight)),
         sum_all: math.weigh(newer.sum_all),
         sum_max: math.weigh(newer.sum_max),
         histogram: match math.weight {
@@ -115,13 +115,13 @@ pub(crate) fn summary_for_bare_files<'a>(
         let sizes = file.functions().flatten().filter_map(|function| function.sizes.first());
         let mut never_run = sizes.fold(0_u32, |sum, &size| sum.saturating_add(size));
         file.each_arcs(|_, arcs| {
-            never_run = never_run.saturating_sub(word(arcs.len()));
+            never_run = never_run.saturating_sub(clamp_to_word(arcs.len()));
             arcs.iter().for_each(|&arc| count(arc.max(0), 1));
         });
         count(0, never_run);
     }
     if per_object {
-        return Summary::Object { runs: 1, sum_max: word(program.run_max) };
+        return Summary::Object { runs: 1, sum_max: clamp_to_word(program.run_max) };
     }
     program.sum_max = program.run_max;
     Summary::Programs(vec![program])

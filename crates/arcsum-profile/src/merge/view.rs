@@ -121,7 +121,7 @@ impl ObjectTotal {
     }
 
     /// For each function of `notes`, its total if it has one.
-    pub(crate) fn along<'a>(
+    pub(crate) fn in_notes_order<'a>(
         total: Option<&'a Self>,
         notes: &'a [FunctionNotes],
     ) -> impl Iterator<Item = Option<FunctionTotal<'a>>> {

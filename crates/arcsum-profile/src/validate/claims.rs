@@ -55,11 +55,11 @@ impl ShapeClaims {
             self.0.insert(id, shape.clone());
             return Ok(());
         };
-        let source = format!("the first data for {path}");
+        let reference = format!("the first data for {path}");
         if known.order != shape.order {
             let [expected, found] = [known, shape]
                 .map(|shape| Dialect { order: shape.order, ..object.notes().dialect });
-            return Err(Mismatch::dialect(expected, found, source));
+            return Err(Mismatch::dialect(expected, found, reference));
         }
         let name = |number: u32| {
             let function = object.notes().functions.get(number as usize);
@@ -67,7 +67,7 @@ impl ShapeClaims {
         };
         let joined = known.joined(shape, name).map_err(|difference| {
             let detail = format!(
-                "{difference}, going by {source}. This file is from other source or other options, which \
+                "{difference}, going by {reference}. This file is from other source or other options, which \
                  need a build of their own; if the earlier upload is the wrong one, drop it"
             );
             Mismatch::new(Code::CounterMismatch, detail)

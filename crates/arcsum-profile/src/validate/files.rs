@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::matching;
 use super::messages::{Mismatch, newer_compiler_warning, unreadable};
-use crate::catalog::{Catalog, Fit, ObjectId};
+use crate::catalog::{Catalog, CheckedLayout, ObjectId};
 use crate::flow::Solution;
 use crate::health::is_consistent;
 use crate::names::demangle;
@@ -29,7 +29,7 @@ pub struct Accepted {
 /// What validation learned of a file.
 #[derive(Clone, Debug)]
 pub(super) struct FileCheck {
-    pub(super) fit: Arc<Fit>,
+    pub(super) fit: Arc<CheckedLayout>,
     /// The numbers of the functions whose counts do not add up.
     inconsistent: Vec<u32>,
 }

@@ -7,7 +7,7 @@ use arcsum_model::{BuildName, Code, FilePath, ObjectPath};
 
 use super::Mismatch;
 use super::against_notes::{check_dialect, check_functions, check_whole, list_checksum};
-use crate::catalog::{Catalog, Fit, Object, ObjectId, name_key};
+use crate::catalog::{Catalog, CheckedLayout, Object, ObjectId, name_key};
 
 /// What any `-frandom-seed` makes of the stamp, so it identifies nothing.
 pub(crate) const SEEDED_STAMP: u32 = u32::MAX;
@@ -34,7 +34,7 @@ struct Search<'a> {
     catalog: &'a Catalog,
     list_checksum: u32,
     /// An object's first fit that is known to hold for the file.
-    first_fit: Option<&'a Arc<Fit>>,
+    first_layout: Option<&'a Arc<CheckedLayout>>,
 }
 
 pub(super) fn find_object(
@@ -42,12 +42,13 @@ pub(super) fn find_object(
     data: &DataFile,
     catalog: &Catalog,
     owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
-) -> Result<(ObjectId, Arc<Fit>), Mismatch> {
+) -> Result<(ObjectId, Arc<CheckedLayout>), Mismatch> {
     let stamped = catalog.resolve(catalog.with_stamp(data.header().stamp)).next();
-    let known =
-        stamped.and_then(|(_, _, object)| object.first_fit.get()).filter(|fit| fit.holds_for(data));
+    let known = stamped
+        .and_then(|(_, _, object)| object.first_layout.get())
+        .filter(|fit| fit.holds_for(data));
     let list_checksum = known.map_or_else(|| list_checksum(data), |fit| fit.list_checksum);
-    let search = Search { name, data, catalog, list_checksum, first_fit: known };
+    let search = Search { name, data, catalog, list_checksum, first_layout: known };
     let mut fitting = search.fitting(catalog.with_list(search.list_checksum));
     if fitting.is_empty() {
         let candidates = match data.functions().flatten().next() {
@@ -78,7 +79,7 @@ impl Search<'_> {
 
     /// Those of `candidates` that the file fits, or at least the best of them. Going by stamp and
     /// then by path keeps this quick where thousands of objects have the same functions.
-    fn fitting(&self, candidates: &[ObjectId]) -> Vec<(ObjectId, Arc<Fit>)> {
+    fn fitting(&self, candidates: &[ObjectId]) -> Vec<(ObjectId, Arc<CheckedLayout>)> {
         let stamped = self.catalog.with_stamp(self.data.header().stamp);
         let mut fitting = self.nearest_fitting(candidates, stamped);
         if fitting.is_empty() && self.catalog.ignores_stamps() {
@@ -88,7 +89,11 @@ impl Search<'_> {
     }
 
     /// Among the objects that are in both sorted lists.
-    fn nearest_fitting(&self, some: &[ObjectId], others: &[ObjectId]) -> Vec<(ObjectId, Arc<Fit>)> {
+    fn nearest_fitting(
+        &self,
+        some: &[ObjectId],
+        others: &[ObjectId],
+    ) -> Vec<(ObjectId, Arc<CheckedLayout>)> {
         let fit = |id: &ObjectId| {
             some.binary_search(id).and(others.binary_search(id)).ok()?;
             let (path, object) = self.catalog.get(*id)?;
@@ -111,15 +116,15 @@ impl Search<'_> {
         path: &ObjectPath,
         object: &Object,
         owner_of_stamp: &mut dyn FnMut(u32) -> Option<BuildName>,
-    ) -> Result<Arc<Fit>, Mismatch> {
+    ) -> Result<Arc<CheckedLayout>, Mismatch> {
         let (data, notes) = (self.data, object.notes());
         check_dialect(data, notes, path)?;
         if !self.catalog.ignores_stamps() && !self.has_stamp_of(object) {
             let found = data.header().stamp;
             return Err(Mismatch::stamp(notes.stamp, found, path, owner_of_stamp(found)));
         }
-        let known = object.first_fit.get().filter(|fit| {
-            self.first_fit.is_some_and(|held| Arc::ptr_eq(held, fit)) || fit.holds_for(data)
+        let known = object.first_layout.get().filter(|fit| {
+            self.first_layout.is_some_and(|held| Arc::ptr_eq(held, fit)) || fit.holds_for(data)
         });
         let fit = match known {
             Some(fit) => fit.clone(),
@@ -130,11 +135,11 @@ impl Search<'_> {
                         if self.continues(object) { mismatch.blaming_notes(path) } else { mismatch }
                     })?;
                 let list_checksum = self.list_checksum;
-                Arc::new(Fit { layout: data.shared_layout(), list_checksum, shape })
+                Arc::new(CheckedLayout { layout: data.shared_layout(), list_checksum, shape })
             }
         };
         check_whole(data, &fit.shape, notes, self.list_checksum)?;
-        object.first_fit.get_or_init(|| fit.clone());
+        object.first_layout.get_or_init(|| fit.clone());
         Ok(fit)
     }
 
@@ -197,7 +202,7 @@ impl Search<'_> {
     }
 
     #[cold]
-    fn ambiguity(&self, tied: &[(ObjectId, Arc<Fit>)]) -> Mismatch {
+    fn ambiguity(&self, tied: &[(ObjectId, Arc<CheckedLayout>)]) -> Mismatch {
         let paths =
             tied.iter().take(FEW).filter_map(|(id, _)| Some(self.catalog.get(*id)?.0.to_string()));
         let detail = format!(

@@ -44,10 +44,10 @@ impl Mismatch {
         Self { detail, ..self }
     }
 
-    /// In this and the next ones, `source` names what set the expectation.
-    pub(crate) fn dialect(expected: Dialect, found: Dialect, source: impl Display) -> Self {
+    /// In this and the next ones, `reference` names what set the expectation.
+    pub(crate) fn dialect(expected: Dialect, found: Dialect, reference: impl Display) -> Self {
         let detail = format!(
-            "expected {expected}, as in {source}, found {found}. Another compiler or target needs a build of its own"
+            "expected {expected}, as in {reference}, found {found}. Another compiler or target needs a build of its own"
         );
         Self::new(Code::VersionMismatch, detail)
     }
@@ -55,7 +55,7 @@ impl Mismatch {
     pub(crate) fn stamp(
         expected: u32,
         found: u32,
-        source: impl Display,
+        reference: impl Display,
         owner: Option<BuildName>,
     ) -> Self {
         let next = match owner {
@@ -64,8 +64,9 @@ impl Mismatch {
                      rebuild of the same code, register with --ignore-stamps"
                 .to_owned(),
         };
-        let detail =
-            format!("expected stamp {expected:#010x}, as in {source}, found {found:#010x}. {next}");
+        let detail = format!(
+            "expected stamp {expected:#010x}, as in {reference}, found {found:#010x}. {next}"
+        );
         Self::new(Code::StampMismatch, detail)
     }
 
@@ -74,7 +75,7 @@ impl Mismatch {
         name: &str,
         expected: FunctionId,
         found: FunctionId,
-        source: impl Display,
+        reference: impl Display,
     ) -> Self {
         let (code, field, expected, found) = if expected.ident != found.ident {
             (Code::IdentMismatch, "ident", expected.ident, found.ident)
@@ -89,7 +90,7 @@ impl Mismatch {
             (Code::CfgChecksumMismatch, "cfg checksum", expected.cfg_checksum, found.cfg_checksum)
         };
         let detail = format!(
-            "function {name}: expected {field} {expected:#010x}, as in {source}, found {found:#010x}. {OTHER_BUILD}"
+            "function {name}: expected {field} {expected:#010x}, as in {reference}, found {found:#010x}. {OTHER_BUILD}"
         );
         Self::new(code, detail)
     }
@@ -99,11 +100,11 @@ impl Mismatch {
         kind: CounterKind,
         expected: u32,
         found: u32,
-        source: impl Display,
+        reference: impl Display,
     ) -> Self {
         let unit = if kind.tracks_values() { "sites" } else { "counters" };
         let difference = format!(
-            "function {name}: expected {expected} {kind} {unit}, as in {source}, found {found}"
+            "function {name}: expected {expected} {kind} {unit}, as in {reference}, found {found}"
         );
         Self::other_build(Code::CounterMismatch, difference)
     }

@@ -117,7 +117,7 @@ pub(crate) struct Turn {
 }
 
 /// Leave to run on a thread.
-pub(crate) struct Thread {
+pub(crate) struct ThreadPermit {
     _build: Arc<BuildLanes>,
     _permits: [OwnedSemaphorePermit; 2],
 }
@@ -180,7 +180,7 @@ impl Admitted {
     }
 
     /// It waits within its project first, so that the queue which all share stays short.
-    pub(crate) async fn thread(&self, lane: Lane) -> Result<Thread, Problem> {
+    pub(crate) async fn thread(&self, lane: Lane) -> Result<ThreadPermit, Problem> {
         let take = async |share: &Share, whose| {
             share.threads(lane).clone().acquire_owned().await.map_err(|_| too_busy(whose))
         };
@@ -188,7 +188,7 @@ impl Admitted {
             take(&self.build.project.share, "this project").await?,
             take(&self.build.all, "all its builds").await?,
         ];
-        Ok(Thread { _build: self.build.clone(), _permits: permits })
+        Ok(ThreadPermit { _build: self.build.clone(), _permits: permits })
     }
 
     /// The same for all who ask before it is done.

@@ -10,7 +10,7 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::admission::lanes::{Admitted, Lane, Thread, Turn, too_busy};
+use crate::admission::lanes::{Admitted, Lane, ThreadPermit, Turn, too_busy};
 use crate::app::{App, crashed};
 use crate::extract::{build_in, project_in};
 use crate::net::socket::Socket;
@@ -33,7 +33,7 @@ pub(crate) struct Work {
 /// All that a request needs to run on a thread.
 pub(crate) struct Place {
     pub(crate) turn: Turn,
-    pub(crate) thread: Thread,
+    pub(crate) thread: ThreadPermit,
 }
 
 impl FromRequestParts<Arc<App>> for Work {

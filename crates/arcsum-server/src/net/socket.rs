@@ -19,7 +19,7 @@ const LONGEST_IDLE: Duration = Duration::from_secs(120);
 
 /// Some clients close their side once they have sent a request, and that looks like leaving. So
 /// only a request that has waited this long is let go.
-const BEFORE_LOOKING: Duration = Duration::from_secs(1);
+const WAIT_BEFORE_CHECKING: Duration = Duration::from_secs(1);
 
 pub(crate) struct Socket {
     stream: TcpStream,
@@ -76,7 +76,7 @@ impl Socket {
     }
 
     pub(crate) fn is_gone(&self) -> bool {
-        let has_waited = matches!(*self.phase.lock(), Phase::Request(since) if since.elapsed() >= BEFORE_LOOKING);
+        let has_waited = matches!(*self.phase.lock(), Phase::Request(since) if since.elapsed() >= WAIT_BEFORE_CHECKING);
         let state = || self.stream.ready(Interest::READABLE).now_or_never();
         has_waited
             && state().is_some_and(|state| state.map_or(true, |state| state.is_read_closed()))
@@ -85,7 +85,7 @@ impl Socket {
     pub(crate) async fn gone(&self) {
         // Nothing reads during a request, so there is no event to wait for.
         while !self.is_gone() {
-            tokio::time::sleep(BEFORE_LOOKING / 4).await;
+            tokio::time::sleep(WAIT_BEFORE_CHECKING / 4).await;
         }
     }
 
