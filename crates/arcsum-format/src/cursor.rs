@@ -11,7 +11,7 @@ pub(crate) struct Cursor<'a> {
     rest: &'a [u8],
     end: usize,
     pub(crate) dialect: Dialect,
-    /// The dialect's, which is needed for every record.
+    /// A copy of [`Dialect::length_unit`], since every record needs it.
     pub(crate) length_unit: u8,
 }
 

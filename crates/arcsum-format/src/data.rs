@@ -15,7 +15,7 @@ pub struct Header {
     pub checksum: u32,
 }
 
-/// What notes and data both say of a function.
+/// Identifies a function, alike in notes and in data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FunctionId {
     pub ident: u32,
@@ -36,7 +36,7 @@ impl FunctionId {
     }
 }
 
-/// The same CRC, over a name and the NUL that ends it.
+/// The CRC of [`FunctionId::header_checksum`], over a name and the NUL that ends it.
 pub(crate) fn name_checksum(name: &[u8]) -> u32 {
     name.iter()
         .chain(&[0])
@@ -71,7 +71,7 @@ pub(crate) struct ParsedFile {
     pub(crate) site_layout: SiteLayout,
     pub(crate) summary: Summary,
     pub(crate) layout: Arc<DataLayout>,
-    /// Where the records are that have any bytes. Most have none, being all zero or without sites.
+    /// The records that have bytes in the file. Most have none, being all zero or without sites.
     pub(crate) stored: Vec<StoredRecord>,
     /// For each position, and one past the last, where its records start in `stored`.
     pub(crate) first_stored: Vec<u32>,
@@ -86,7 +86,7 @@ pub(crate) struct StoredRecord {
     pub(crate) end: u32,
     pub(crate) size: u32,
     pub(crate) kind: CounterKind,
-    /// Its function's position, and its kind's among the file's.
+    /// The position of its function in the file, and the index of its kind in the layout.
     pub(crate) function: u32,
     pub(crate) place: u8,
 }
@@ -100,8 +100,8 @@ impl ParsedFile {
 }
 
 impl DataFile {
-    /// Follows the end of a file that was read out of a running process, whose functions may have
-    /// been caught half way.
+    /// This mark follows the end of a file that was read out of a running process. Such a file's
+    /// counts need not add up, since a function may have been half way through.
     pub const READ_LIVE: &[u8; 16] = b"arcsum: running\n";
 
     pub fn header(&self) -> Header {
@@ -121,7 +121,7 @@ impl DataFile {
         &self.0.layout
     }
 
-    /// The same, to keep once the file is gone.
+    /// The layout, in a form that can outlive the file's bytes.
     pub fn shared_layout(&self) -> Arc<DataLayout> {
         self.0.layout.clone()
     }
@@ -209,7 +209,8 @@ impl<'a> FunctionData<'a> {
     }
 }
 
-/// A record that stores anything, by its function's position and its own among that function's.
+/// A record that has bytes in the file. `function` is the position of its function, and `place` is
+/// the index of its kind in [`DataFile::kinds`].
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct FileRecord<'a> {
@@ -286,7 +287,7 @@ pub struct SiteView<'a> {
 }
 
 impl<'a> SiteView<'a> {
-    /// Negative once a merge has lost values.
+    /// How often the site ran. The runtime negates this once a merge has lost values.
     #[inline]
     pub fn total(self) -> i64 {
         self.total

@@ -34,7 +34,7 @@ impl Version {
         Self::spelled_by(word).filter(|version| version.number() >= (4, 2))
     }
 
-    /// Any version, however old.
+    /// As [`Self::from_word`], but for any version, so that one too old can be named.
     pub(crate) fn spelled_by(word: u32) -> Option<Self> {
         let [first, second, third, status] = word.to_be_bytes();
         let is_spelled = (first.is_ascii_digit() || first.is_ascii_uppercase())
@@ -58,7 +58,7 @@ impl Version {
         }
     }
 
-    /// Such a version is read by the newest dialect.
+    /// A version newer than any known is read by the rules of the newest.
     pub fn is_newer_than_known(self) -> bool {
         self.number().0 > Self::NEWEST_KNOWN_MAJOR
     }
@@ -75,7 +75,7 @@ impl fmt::Display for Version {
     }
 }
 
-/// clang claims a GCC version, so it is told by how its files end.
+/// The compiler that wrote a file. clang claims a GCC version, so only a file's ending shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Producer {
     Gcc,
@@ -123,8 +123,8 @@ impl Dialect {
         self.since(9)
     }
 
-    /// How many kinds of counter the runtime's object descriptors have room for. `None` unless it
-    /// is one whose descriptors are known.
+    /// How many kinds of counter the runtime's object descriptors have room for. `None` for a
+    /// version whose descriptors are not known.
     pub fn kinds_in_memory(self) -> Option<usize> {
         match self.version.number().0 {
             9 | 14 => Some(9),

@@ -6,16 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CounterKind, FunctionId};
 
-/// The functions of a data file and the sizes of their records. The runs of one program have
-/// equal ones, so what was checked of one holds for the next.
+/// The functions of a data file and the sizes of their records. All runs of one program have equal
+/// layouts, so a check of one run's holds for the next.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DataLayout {
     pub(crate) kinds: Vec<CounterKind>,
-    /// By position in the file. `None` is a position without data.
+    /// The functions, by position in the file. `None` is a position without data.
     pub(crate) ids: Vec<Option<FunctionId>>,
     /// For each position, one size for each kind.
     pub(crate) sizes: Vec<u32>,
-    /// By position, what old clang adds to a function's record.
+    /// The bytes that old clang appends to a function's record, by the function's position.
     pub(crate) extras: BTreeMap<usize, Vec<u8>>,
 }
 
@@ -51,7 +51,7 @@ impl DataLayout {
         &self.kinds
     }
 
-    /// In file order. `None` is a position without data.
+    /// The functions in file order. `None` is a position without data.
     pub fn functions(&self) -> impl ExactSizeIterator<Item = Option<FunctionLayout<'_>>> + Clone {
         (0..self.ids.len()).map(|position| self.function(position))
     }
@@ -61,7 +61,7 @@ impl DataLayout {
         Some(FunctionLayout { id, extra: self.extra(position), sizes: self.sizes(position) })
     }
 
-    /// Those of the function at `position`. Empty beyond the last.
+    /// The record sizes of the function at `position`, or none if that is past the last.
     #[inline]
     pub fn sizes(&self, position: usize) -> &[u32] {
         let start = position.saturating_mul(self.kinds.len());
@@ -81,7 +81,7 @@ impl DataLayout {
                 && pairs.all(|(ours, theirs)| theirs.is_none() || ours == theirs))
     }
 
-    /// With the functions of `other` at the positions where this has none.
+    /// A copy that has the functions of `other` at the positions where this layout has none.
     pub fn filled_from(&self, other: &Self) -> Self {
         let kinds = if self.kinds.is_empty() { &other.kinds } else { &self.kinds };
         let theirs = other.functions().chain(std::iter::repeat(None));

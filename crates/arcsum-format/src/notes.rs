@@ -24,7 +24,8 @@ pub struct FunctionNotes {
     pub source: Vec<u8>,
     pub line: u32,
     pub blocks: u32,
-    /// In file order, which is the order of their counters. Block numbers have been checked.
+    /// The arcs in file order, which is also their counters' order. Their blocks are known to
+    /// exist.
     pub arcs: Vec<FlowArc>,
     counted_arcs: u32,
     conditions: u32,
@@ -39,7 +40,7 @@ pub struct FlowArc {
     pub to: u32,
     /// An arc on the spanning tree has no counter; its count follows from the others.
     pub on_tree: bool,
-    /// Stands for a call that may not return, or may return twice.
+    /// A fake arc stands for a call that may not return, or may return twice.
     pub fake: bool,
 }
 
@@ -225,7 +226,7 @@ impl Notes {
     }
 }
 
-/// The true cause, if notes that cannot be read have the header of GCC 12 under an older version.
+/// A clearer error for unreadable notes that have the header of GCC 12 but claim an older version.
 fn newer_layout(mut cursor: Cursor<'_>) -> Option<FormatError> {
     let (dialect, what) = (cursor.dialect, "the header");
     let mut word = || cursor.word(what).ok();

@@ -11,11 +11,12 @@ use crate::{
     Producer, SiteLayout, Summary, tag,
 };
 
-/// The runtime keeps 32 for a site, but racing threads can each append to a list that is nearly
-/// full. A bound keeps the quadratic merge cheap.
+/// The most pairs in a site. The runtime allows 32, but racing threads can each append to a list
+/// that is nearly full. The bound is needed because merging takes quadratic time.
 const MOST_PAIRS: usize = 32 * 32;
 
-/// Far beyond any real object. A position takes more memory than the record that it stands for.
+/// No real object comes near this. The bound is needed because a position without data takes more
+/// bytes in memory than in the file.
 const MOST_FUNCTIONS: usize = 1 << 20;
 
 const USUAL_FUNCTION_BYTES: usize = 90;
@@ -57,7 +58,8 @@ impl DataFile {
 struct Expected {
     tag: u32,
     kind: CounterKind,
-    /// The bits that its length in bytes must not have. Every site's width is a power of two.
+    /// A length with any of these bits is not a whole number of sites, whose widths are powers of
+    /// two.
     ragged_bits: u64,
     /// Whether a negative length may stand for that many zeros.
     may_fold: bool,
@@ -88,7 +90,7 @@ struct Reader {
 
 impl Reader {
     fn new(header: Header, length: usize) -> Self {
-        // Growing from nothing shows in the profile.
+        // Reserving room for a guess is measurably faster than growing the lists from nothing.
         let functions = (length / USUAL_FUNCTION_BYTES + 2).min(1 << 14);
         Self {
             header,
@@ -172,7 +174,7 @@ impl Reader {
         Ok(())
     }
 
-    /// Returns the cursor after it. Taking that by value lets it stay in registers.
+    /// Returns the cursor after the function. Passing cursors by value keeps them in registers.
     #[inline]
     fn read_function<'a>(&mut self, mut cursor: Cursor<'a>) -> Result<Cursor<'a>> {
         let (whole, position) = (cursor.body("a function record")?, self.layout.ids.len());
@@ -231,7 +233,7 @@ impl Reader {
         }
     }
 
-    /// Looks ahead over the records of the first function.
+    /// Looks ahead at the first function's records, whose kinds every other function must have too.
     #[cold]
     fn learn_kinds(&mut self, mut cursor: Cursor<'_>) -> Result<()> {
         while let Some(kind) = peek_kind(cursor)? {
@@ -252,7 +254,7 @@ impl Reader {
 }
 
 struct CounterRecord<'a> {
-    /// As many as it stands for.
+    /// The number of counters, including zeros that were left out.
     counters: u64,
     /// Empty if they are all zero and were left out.
     body: Cursor<'a>,
@@ -307,7 +309,8 @@ fn read_header(cursor: &mut Cursor<'_>) -> Result<Header> {
     Ok(Header { dialect, stamp, checksum })
 }
 
-/// The true cause, if a file that cannot be read goes on from its stamp as those of GCC 12 do.
+/// A clearer error for an unreadable file that is laid out as in GCC 12 but claims an older
+/// version.
 #[cold]
 fn newer_layout(mut cursor: Cursor<'_>) -> Option<FormatError> {
     let (dialect, offset) = (cursor.dialect, cursor.offset());

@@ -30,7 +30,7 @@ pub fn split_stream(stream: &Bytes) -> impl Iterator<Item = Result<StreamEntry>>
     })
 }
 
-/// Also returns where the entry ends.
+/// Reads the entry at `start`, and returns it with the offset of its end.
 fn read_entry(stream: &Bytes, start: usize) -> Result<(StreamEntry, usize)> {
     let shift =
         |by: usize| move |error: FormatError| FormatError { offset: error.offset + by, ..error };

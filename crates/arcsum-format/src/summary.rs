@@ -19,7 +19,7 @@ pub enum Summary {
     Object { runs: u32, sum_max: u32 },
     /// Up to GCC 8: one for each program that links the object.
     Programs(Vec<ProgramSummary>),
-    /// clang's, which follows the functions.
+    /// clang writes its summary after the functions.
     Clang { runs: u32, form: ClangForm },
 }
 

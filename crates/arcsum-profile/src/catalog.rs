@@ -34,12 +34,13 @@ impl ObjectId {
 pub struct Object {
     notes: Notes,
     pub(crate) digest: blake3::Hash,
-    /// Of the file, in bytes.
+    /// The length of the notes file in bytes.
     pub(crate) length: usize,
     pub(crate) list_checksum: u32,
     /// Each function's solving order, worked out when the function first has counts.
     flows: Vec<OnceLock<Option<Flow>>>,
     pub(crate) outlines: Vec<Box<[BlockOutline]>>,
+    /// The layout of the first file that was accepted. Later files with an equal one skip most checks.
     pub(crate) first_layout: OnceLock<Arc<CheckedLayout>>,
     bytes_of_names: OnceLock<usize>,
 }
@@ -130,9 +131,9 @@ pub struct Catalog {
     by_list: HashMap<u32, Vec<ObjectId>>,
     by_stamp: HashMap<u32, Vec<ObjectId>>,
     by_name: HashMap<Vec<u8>, Vec<ObjectId>>,
-    /// Needed only for files that list fewer functions than their notes.
+    /// Built on first use, since only files that list fewer functions than their notes need it.
     by_function: OnceLock<HashMap<FunctionId, Vec<ObjectId>>>,
-    /// Needed only where many objects have the same functions. See [`ending_keys`].
+    /// Built on first use, where many objects have the same functions. See [`ending_keys`].
     by_ending: OnceLock<HashMap<u64, Vec<ObjectId>>>,
     has_mangled_paths: bool,
 }
@@ -192,12 +193,12 @@ impl Catalog {
         }
     }
 
-    /// Ignored unless the catalog has that object.
+    /// Does nothing if no object is registered under `path`.
     pub fn set_value_sites(&mut self, path: &ObjectPath, sites: Arc<ValueSites>) {
         self.value_sites.extend(self.id_of(path).map(|id| (id, sites)));
     }
 
-    /// As the object file showed them, if it was read.
+    /// The value sites that the object file showed, if it was read.
     pub fn value_sites(&self, id: ObjectId) -> Option<&Arc<ValueSites>> {
         self.value_sites.get(&id)
     }
@@ -260,7 +261,7 @@ impl Catalog {
         Some(self.get(self.id_of(path)?)?.1)
     }
 
-    /// In order, like those of the next ones.
+    /// Like the other lookups, this gives ids in rising order.
     pub(crate) fn with_list(&self, checksum: u32) -> &[ObjectId] {
         listed(&self.by_list, &checksum)
     }

@@ -66,7 +66,8 @@ pub fn diff(a: &[Entry<'_>], b: &[Entry<'_>], limit: usize) -> DiffReport {
             a.zip(b).and_then(|(a, b)| common_share(a, whole_a, b, whole_b)).unwrap_or(0.0);
         overlap += common;
         let distance = (a_share + b_share) / 2.0 - common;
-        // Its line is that of the second profile if it ran there, and else of the first.
+        // The function is shown with its line in the second profile if it ran there, else the
+        // first.
         let prefers_b = b_share > 0.0 || a.is_none_or(|a| a.notes.is_none());
         let named = b.filter(|b| b.notes.is_some() && prefers_b).or(a).or(b);
         if let Some(function) = named.filter(|_| distance > ROUNDING) {

@@ -6,9 +6,9 @@ use crate::names::demangle;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DumpedFunction {
-    /// As the linker sees it. GCC 7 does not name its functions, so there this is empty.
+    /// The name that the linker sees. It is empty for GCC 7, whose dumps do not name functions.
     pub symbol: String,
-    /// Demangled.
+    /// The demangled name.
     pub name: String,
     pub counts: CountsUsed,
 }

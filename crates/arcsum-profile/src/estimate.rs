@@ -1,5 +1,5 @@
-//! The mark on a data file whose counts are not all measured ones of its object. It follows the
-//! file's end, where GCC's tools do not look.
+//! Marks a data file in which some counts are estimates rather than measurements. The mark follows
+//! the file's end, where GCC's tools do not look.
 
 use std::collections::HashSet;
 
@@ -12,7 +12,7 @@ pub fn mark_as_estimate(file: &mut File) {
     file.bytes = [&file.bytes[..], MARK].concat().into();
 }
 
-/// The verdict on a marked file, which no option overrides.
+/// The refusal of a marked file, which no option overrides.
 pub fn refuse_estimate(file: &File) -> Option<FileProblem> {
     let detail = "this file was carried over from another build, and some of its counts are inferred, multiplied or missing, so it cannot join measured ones. Delete it; to add one build's training to another's, give `arcsum pull` their project";
     let is_past_end = || {
@@ -23,7 +23,7 @@ pub fn refuse_estimate(file: &File) -> Option<FileProblem> {
         .then(|| FileProblem::new(&file.path, Code::PulledProfile, detail))
 }
 
-/// `refused`, and the marked files among `files`, with one verdict for each.
+/// `refused` and the marked files among `files`, with only one refusal for each path.
 pub fn with_estimates(mut refused: Vec<FileProblem>, files: &[File]) -> Vec<FileProblem> {
     let mut estimates: Vec<_> = files.iter().filter_map(refuse_estimate).collect();
     let paths: HashSet<_> = estimates.iter().map(|problem| &problem.path).collect();

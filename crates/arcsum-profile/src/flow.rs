@@ -22,7 +22,7 @@ pub(crate) struct Flow {
 /// A tree arc that is the last unknown one at `leaf`.
 #[derive(Debug)]
 struct Step {
-    /// Its number among the function's arcs. The arc from the exit to the entry has one past them.
+    /// The arc's number in its function. The added arc from the exit to the entry has `u32::MAX`.
     arc: u32,
     leaf: u32,
     other_end: u32,
@@ -33,7 +33,7 @@ struct Step {
 /// The counts of the function solved last. One value serves many functions, to spare allocations.
 #[derive(Default)]
 pub(crate) struct Solution {
-    /// What flows into each block, and then for each by how much that exceeds what is known to flow out.
+    /// The first half is each block's inflow. The second is its inflow less its known outflow.
     flows: Vec<i64>,
 }
 
@@ -95,7 +95,7 @@ impl Flow {
         })
     }
 
-    /// `arcs` are the counts of all the function's arcs.
+    /// How often the function was called, given the counts of all its `arcs`.
     pub(crate) fn calls(&self, function: &FunctionNotes, arcs: &[i64]) -> i64 {
         let mut calls = 0_i64;
         for (arc, &count) in function.arcs.iter().zip(arcs) {
@@ -117,7 +117,8 @@ impl Flow {
         solution.flows.resize(2 * self.blocks, 0);
         let (inflow, excess) = solution.flows.split_at_mut(self.blocks);
         let add = |total: &mut i64, count: i64| *total = total.wrapping_add(count);
-        // No branch depends on a count or a step, since none could be predicted.
+        // These loops avoid branching on a count or a step, since the processor could not predict
+        // it.
         let mut signs = 0;
         for (&(from, to), count) in self.counted.iter().zip(counters) {
             signs |= count;

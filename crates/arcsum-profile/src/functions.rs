@@ -79,7 +79,7 @@ pub fn functions(entries: &[Entry<'_>], limit: usize) -> Vec<FunctionInfo> {
     described.collect()
 }
 
-/// Those that hold the `limit` hottest functions, in their order. `None` if too few have counts.
+/// The objects that hold the `limit` hottest functions, in order. `None` if too few have counts.
 fn hottest_objects<'a>(entries: &[Entry<'a>], limit: usize) -> Option<Vec<Entry<'a>>> {
     let peak = |entry: &Entry<'_>| {
         entry.object.and(entry.total).map_or(0, |total| total.figures().hottest_function)

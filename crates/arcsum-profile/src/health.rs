@@ -30,7 +30,8 @@ impl CounterRecord for Counters<'_> {
     }
 }
 
-/// `records` are those of function number `function` of the object's notes, arcs first. Those of zeros may be left out.
+/// Whether a function's counts add up. `function` is its number in the notes, and `records` are its
+/// own, arcs first. All-zero records may be left out.
 pub(crate) fn is_consistent<R: CounterRecord>(
     object: &Object,
     function: usize,
@@ -59,7 +60,7 @@ fn sites_agree(record: impl CounterRecord, layout: SiteLayout, blocks: &[i64]) -
             let next_site = || counters.by_ref().take(4).reduce(i64::wrapping_add);
             std::iter::from_fn(next_site).all(is_block_count)
         }
-        // It looks at this kind only where powers of two are in the majority.
+        // The compiler checks this kind only where powers of two are in the majority.
         CounterKind::Pow2 => std::iter::from_fn(|| counters.next().zip(counters.next()))
             .all(|(others, powers)| powers < others || is_block_count(others.wrapping_add(powers))),
         // GCC 10 counts each hit four times over.

@@ -31,7 +31,7 @@ pub(crate) struct HotThreshold {
     /// The highest counter of each program whose `sum_max` is far below that.
     raised: HashMap<Program, u64>,
     largest: u64,
-    /// Below the default if `largest` does not fit a word. Scaling both keeps the threshold.
+    /// The fraction is lowered if `largest` passes 32 bits. Scaling both alike keeps the threshold.
     fraction: u64,
 }
 

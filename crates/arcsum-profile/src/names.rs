@@ -6,7 +6,8 @@ use arcsum_format::FunctionNotes;
 use arcsum_model::{FunctionName, ObjectPath, printable};
 use cpp_demangle::{DemangleOptions, Symbol};
 
-/// In bytes. A symbol can refer to its own parts, so a few hundred bytes can stand for gigabytes.
+/// Names are cut at so many bytes. A symbol can refer to its own parts, so a few hundred bytes can
+/// demangle to gigabytes.
 const LONGEST_NAME: usize = 4096;
 
 /// Stops the demangler once it is full.

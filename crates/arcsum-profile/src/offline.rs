@@ -96,7 +96,7 @@ pub struct LocalMerge<'a> {
     catalog: Option<&'a Catalog>,
     shapes: HashMap<ObjectId, Shape>,
     paths: HashMap<ObjectPath, ObjectId>,
-    /// Later files like these need no check.
+    /// The header and layout of each object's first file. Later files that equal it need no check.
     first_files: HashMap<ObjectId, (Header, Arc<DataLayout>)>,
     profile: Profile,
     runs: u64,

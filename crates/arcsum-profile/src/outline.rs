@@ -18,16 +18,17 @@ pub(crate) fn step(from: u32, to: u32) -> u64 {
     if distance.abs() > NEAR { 0 } else { (distance + NEAR + 1).cast_unsigned() }
 }
 
-/// The same in every release, unlike the standard library's hash, so that the same inputs give the same counts.
+/// This hash is the same in every release, unlike the standard library's, so that the same inputs
+/// give the same counts.
 pub(crate) fn mix(hash: u64, value: u64) -> u64 {
     (hash.rotate_left(29) ^ value).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-/// For each function, one for each block.
+/// The outline of each block of each function.
 pub(crate) fn outlines(bytes: &[u8], notes: &Notes) -> Vec<Box<[BlockOutline]>> {
     let blank = |blocks: u32| vec![BlockOutline::default(); blocks as usize].into_boxed_slice();
     let mut all: Vec<_> = notes.functions.iter().map(|function| blank(function.blocks)).collect();
-    // Notes that were stored must stay readable, and lines that are missing only make inference worse.
+    // Damaged line tables are ignored: stored notes must stay readable, and only inference suffers.
     for (function, blocks) in read_function_lines(bytes).unwrap_or_default().iter().zip(&mut all) {
         for run in &function.runs {
             let Some(block) = blocks.get_mut(run.block as usize) else { continue };

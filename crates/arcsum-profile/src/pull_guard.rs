@@ -30,7 +30,7 @@ pub enum Provenance {
 }
 
 impl Provenance {
-    /// The least that an upload may not have.
+    /// The lowest provenance that an upload is refused for. Higher ones are refused too.
     pub fn refused(allow_pulled: bool) -> Self {
         if allow_pulled { Self::Estimated } else { Self::Own }
     }
@@ -42,7 +42,7 @@ struct Footprint {
     hash: String,
     functions: u32,
     runs: u64,
-    /// Arc counts, with the functions dealt out over a few sums.
+    /// Sums of arc counts. The nth function goes into sum n modulo 8.
     sums: [u64; 8],
     /// When the file and its directory were created, if the file system tells.
     born: Option<(u64, u64)>,
@@ -110,7 +110,7 @@ impl PullManifest {
         self.files.extend(footprint.map(|footprint| (file.path.to_string(), footprint)));
     }
 
-    /// Forgets the files that are nearer to their build's own counts than `least`.
+    /// Forgets the files whose provenance is lower than `least`.
     #[must_use]
     pub fn at_least(mut self, least: Provenance) -> Self {
         self.files.retain(|_, footprint| footprint.provenance >= least);
@@ -123,7 +123,8 @@ impl PullManifest {
         Footprint::of(&file.bytes, None).is_some_and(|now| now.hash == pulled.hash)
     }
 
-    /// The verdict on `file`, which lies at `relative` under the manifest's directory.
+    /// The refusal of `file` if it was pulled. It lies at `relative` under the manifest's
+    /// directory.
     pub fn refuses(
         &self,
         relative: &FilePath,
@@ -145,12 +146,13 @@ impl PullManifest {
         Some(FileProblem::new(&file.path, Code::PulledProfile, detail))
     }
 
-    /// The verdicts on the files of an archive, by the manifests in that archive.
+    /// The refusals of an archive's pulled files, going by the manifests in that archive.
     pub fn refuse_in_archive(manifests: &[File], files: &[File]) -> Vec<FileProblem> {
         Self::refuse_at_least(Provenance::Own, manifests, files)
     }
 
-    /// Likewise, for only some of what they know. A damaged manifest then says nothing.
+    /// As [`Self::refuse_in_archive`], for files whose provenance is at least `least`. Above
+    /// [`Provenance::Own`], a damaged manifest is ignored.
     pub fn refuse_at_least(
         least: Provenance,
         manifests: &[File],

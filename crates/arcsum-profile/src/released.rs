@@ -41,7 +41,7 @@ impl ShapeClaims {
 }
 
 impl Profile {
-    /// As [`Self::add`] of its batch, so never false.
+    /// Adds the increment's batch. It never returns false, since [`Self::add`] makes room.
     pub fn add_increment(&mut self, increment: &Increment, weight: u64) -> Result<bool, Problem> {
         self.add(&increment.0, weight).map(|()| true)
     }
@@ -53,12 +53,12 @@ impl Profile {
         }
     }
 
-    /// Always, since [`Self::add_counts`] makes room.
+    /// This is always true, since [`Self::add_counts`] makes room.
     pub fn has_room_for(&self, _stack: &Stack) -> bool {
         true
     }
 
-    /// Always, since a stack adds its runs one by one wherever their sum could differ.
+    /// This is always true, since a stack adds its runs one by one wherever their sum could differ.
     pub fn is_exact_sum_of<'a>(
         &self,
         _before: &Self,

@@ -83,7 +83,7 @@ pub fn render(entries: &[Entry<'_>], options: &RenderOptions) -> Rendered {
     let Some(dialect) = first.and_then(Entry::dialect) else { return rendered };
     let lacks =
         |kind| totals().any(|total| !total.kinds.contains(&kind) && !total.kinds.is_empty());
-    // Notes are asked for to run gcov, and data from --coverage has no time profile.
+    // Data from --coverage has no time profile. If it is pulled for gcov, it needs no flags.
     if options.is_for_gcov && lacks(CounterKind::TimeProfiler) {
         return rendered;
     }
@@ -99,7 +99,7 @@ pub fn render(entries: &[Entry<'_>], options: &RenderOptions) -> Rendered {
     if without_values {
         rendered.flags.extend(["-fno-profile-values".into(), "-fno-vpt".into()]);
     }
-    // For a call into a gap GCC has a warning that no -Wno- option names, and only this silences.
+    // GCC warns of a call to a function without a profile, and only this flag silences that.
     if rendered.warn_of_races(entries, without_values, options) || options.has_gaps {
         rendered.flags.push("-fprofile-correction".into());
     }
@@ -203,7 +203,7 @@ impl Rendered {
         }
     }
 
-    /// Judged on the merged counts, since clean runs can make up for a racy one.
+    /// Returns whether the merged counts fail to add up. Clean runs can make up for a racy one.
     fn warn_of_races(
         &mut self,
         entries: &[Entry<'_>],

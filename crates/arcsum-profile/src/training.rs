@@ -1,4 +1,4 @@
-//! All of the counts of `--version` may apply, and still be worth nothing.
+//! Warns of a profile that matches its build but is worth little, such as one run of `--version`.
 
 use arcsum_model::{Warning, WarningCode, counted, grouped};
 

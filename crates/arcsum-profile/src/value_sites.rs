@@ -23,7 +23,8 @@ pub(crate) const SITE_KINDS: [CounterKind; 6] = [
 /// The size of a function's record of each of [`SITE_KINDS`].
 pub(crate) type SiteSizes = [u32; 6];
 
-/// For each function of an object's notes. One that was not emitted has `None`.
+/// The site sizes of each function of an object's notes. A function that was not emitted has
+/// `None`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ValueSites(Vec<Option<SiteSizes>>);
 
@@ -89,7 +90,7 @@ impl ValueSites {
         shape.kinds.contains(&CounterKind::TimeProfiler).then_some(Self(functions))
     }
 
-    /// `None` unless they fit `object`. Zeros are written for every site, so their number is bounded.
+    /// `None` unless the sizes fit `object`. Their sum is bounded, since every site is written out.
     pub fn from_sizes(functions: Vec<Option<[u32; 6]>>, object: &Object) -> Option<Self> {
         let all: u64 = functions.iter().flatten().flatten().map(|&size| u64::from(size)).sum();
         let is_whole = |sizes: &SiteSizes| {

@@ -11,14 +11,14 @@ use crate::value_sites::{SiteSizes, ValueSites};
 pub(super) struct GatheredFunction {
     /// `None` until some build has had a record for it, if only one of zeros.
     pub(super) sum: Option<FunctionSum>,
-    /// Those of the first version whose value sites were taken.
+    /// The value sites of the first version whose value profile was taken. Later ones must match.
     pub(super) sites: Option<SiteSizes>,
     /// The old counts that went into `sum`, and the part of them that brought value sites.
     pub(super) counts: u128,
     pub(super) counts_with_values: u128,
     /// The old counts of all its versions, even those that were left out.
     pub(super) offered: u128,
-    /// The counts of the builds that know how often it runs, even if that is never.
+    /// The total counts of the old builds that show how often it runs, even if that is never.
     pub(super) training: u128,
     /// The runs of those builds.
     pub(super) runs: u64,
@@ -27,7 +27,7 @@ pub(super) struct GatheredFunction {
     pub(super) is_inferred: bool,
     /// GCC would not take some version's counts without their being rewritten.
     pub(super) needs_rewriting: bool,
-    /// Its code ran, but in a copy that the linker kept instead of this one.
+    /// Its code ran, but in another object's copy, which the linker chose instead of this one.
     pub(super) ran_elsewhere: bool,
     /// Some version is not known to be from the same source, so a site may be in another block.
     pub(super) may_be_edited: bool,
@@ -35,12 +35,12 @@ pub(super) struct GatheredFunction {
     pub(super) has_other_sites: bool,
 }
 
-/// An object's counts from one kind of donor.
+/// What an object has gathered, either from its donors or from its twins.
 #[derive(Clone, Default)]
 pub(super) struct GatheredCounts {
     pub(super) functions: Vec<GatheredFunction>,
     pub(super) summary: SummaryTotal,
-    /// As [`GatheredFunction::training`].
+    /// The total counts of the old builds that gave the object anything.
     pub(super) training: u128,
     /// `None` until some build has had data for it.
     pub(super) order: Option<ByteOrder>,
@@ -53,7 +53,7 @@ pub(super) struct GatheredCounts {
 pub(super) struct GatheredObject {
     pub(super) sites: Option<Arc<ValueSites>>,
     pub(super) own: GatheredCounts,
-    /// Used only if the object itself has next to no counts, so that sums stay exact otherwise.
+    /// A twin's counts are used only if the object has next to none, so that sums stay exact.
     pub(super) of_twins: GatheredCounts,
 }
 

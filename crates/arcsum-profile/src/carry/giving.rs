@@ -28,13 +28,13 @@ pub(super) enum Fate {
 pub(super) struct Giver<'a> {
     old: &'a [Entry<'a>],
     options: CarryOptions,
-    /// For each object and each of its functions, like `fates`.
+    /// Like `fates`, this is indexed by old object and then by function.
     totals: Vec<Vec<Option<FunctionTotal<'a>>>>,
     pub(super) fates: Vec<Vec<Fate>>,
     pub(super) counts: u128,
     pub(super) runs: u64,
     elsewhere: RanElsewhere<'a>,
-    /// From old idents to new ones.
+    /// Maps old idents to new ones, for the targets of indirect calls.
     idents: HashMap<i64, i64>,
 }
 
@@ -87,7 +87,7 @@ impl<'a> Giver<'a> {
         self.totals[place.object][place.function].filter(|total| total.arcs().is_some())
     }
 
-    /// `donors_of` picks the donors that go into `gathered`.
+    /// Adds to `gathered` the counts of the old functions that `donors_of` picks from each match.
     pub(super) fn give(
         &mut self,
         to: Receiver<'_>,
@@ -108,7 +108,8 @@ impl<'a> Giver<'a> {
                 let fate = self.give_function(donor, to, number, &nearby, function);
                 let best = &mut self.fates[donor.object][donor.function];
                 *best = fate.max(*best);
-                // That it never ran still holds, more or less, after an edit.
+                // A function that never ran probably still does not after an edit, so that is known
+                // too.
                 is_known |= fate >= Fate::Inferred
                     || self.total(donor).is_some_and(|total| total.exact_counts() == 0);
                 givers.extend((fate >= Fate::Inferred).then_some(donor.object));

@@ -12,7 +12,7 @@ use crate::names::demangle;
 struct Tally {
     has_any: bool,
     counts: u128,
-    /// Of those that ran, like the next.
+    /// The number of functions that ran, and the counts and name of the hottest.
     functions: u64,
     hottest: u128,
     hottest_name: String,
@@ -56,7 +56,7 @@ impl Losses {
         share(self.inferred.counts, self.whole())
     }
 
-    /// Whether they ran or not.
+    /// Whether any function has changed, even one that never ran.
     pub(super) fn has_changed_functions(&self) -> bool {
         self.changed.has_any || self.inferred.has_any
     }
@@ -95,7 +95,7 @@ impl Losses {
         warnings
     }
 
-    /// For when more is lost than edits explain.
+    /// A hint for when more counts are lost than edits would explain, and otherwise nothing.
     fn likely_cause(&self) -> &'static str {
         const TOO_MANY_FOR_EDITS: u64 = 5;
         let changed = self.changed.functions + self.inferred.functions;

@@ -1,4 +1,4 @@
-//! Finds each function of a new build among those of an old one, wherever it now lives.
+//! Finds each function of a new build among those of an old one, even if it has moved.
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,9 +19,11 @@ pub(super) struct Place {
 /// The old functions that stand for a new one.
 #[derive(Clone, Default)]
 pub(super) struct Match {
-    /// Several, if a header's function was compiled into several objects. Their counts add up.
+    /// There are several if a header's function was compiled into several objects. Their counts add
+    /// up.
     pub(super) donors: Vec<Place>,
-    /// If its own object never ran: its copy in one that did, and that is compiled from the same file.
+    /// If no donor's object ran, this is the copy in an object that did, compiled from the same
+    /// file.
     pub(super) twin: Option<Place>,
 }
 
@@ -59,7 +61,7 @@ impl<'a, 'b> Side<'a, 'b> {
         self.entries[place.object].total.is_some()
     }
 
-    /// In order of their objects.
+    /// The functions of this name, in the order of their objects.
     fn named(&self, name: &[u8]) -> &[Place] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
@@ -97,14 +99,14 @@ struct Matcher<'a, 'b> {
     counterparts: Vec<Option<SourceId>>,
     /// The old sources that are still there.
     surviving: HashSet<SourceId>,
-    /// A new source, and an old one that it has taken public functions from, unchanged.
+    /// Pairs of a new source and an old one from which it has taken public functions unchanged.
     inherits: HashSet<(SourceId, SourceId)>,
     matches: Vec<Vec<Match>>,
-    /// The old functions that their own object's successor has.
+    /// The old functions that were matched within their own object's successor.
     taken: HashSet<Place>,
 }
 
-/// For each object of `new`, and each of its functions.
+/// Returns a match for each function of each object of `new`.
 pub(super) fn match_functions<'a>(old: &[Entry<'a>], new: &[Entry<'a>]) -> Vec<Vec<Match>> {
     let partners = pair_objects(old, new);
     let matches = new.iter().map(|entry| vec![Match::default(); entry.functions().len()]).collect();
@@ -184,7 +186,8 @@ impl Matcher<'_, '_> {
         }
     }
 
-    /// Goes by the copies of one function, from one source file.
+    /// Matches the functions that are in other objects now. All the copies of one function from one
+    /// source file are decided together.
     fn match_elsewhere(&mut self) {
         let mut found = Vec::new();
         for (name, all) in &self.new.by_name {
@@ -215,7 +218,8 @@ impl Matcher<'_, '_> {
         }
     }
 
-    /// Those of `orphans` that `new` was, if they are all from one other file.
+    /// The unmatched old functions that have moved to become `new`. There are none unless all are
+    /// from one source file.
     fn moved_here(&self, new: Place, orphans: &[Place]) -> Vec<Place> {
         let is_public = |old: Place| {
             is_known_by_name(self.new.notes(new)) && is_known_by_name(self.old.notes(old))
@@ -225,7 +229,8 @@ impl Matcher<'_, '_> {
         if self.old.only_source(&moved).is_some() { moved } else { Vec::new() }
     }
 
-    /// `olds` are the old copies of `new`, which is one of so many `copies`, and the objects that hold them have changed.
+    /// Chooses the donors of `new` among `olds`, the old copies of the function. The new build has
+    /// so many `copies` of it, and they are not all in the objects that had it before.
     fn donors_among(&self, olds: &[Place], new: Place, copies: usize) -> Vec<Place> {
         let (notes, own) = (self.new.notes(new), &self.matches[new.object][new.function].donors);
         let has_own_data = own.iter().any(|&old| self.old.has_data(old));

@@ -9,7 +9,7 @@ use crate::catalog::name_key;
 use crate::merge::Entry;
 use crate::validate::suffix_score;
 
-/// A name in more objects than this, such as `main` or an inline function, says nothing.
+/// A function that more objects than this have, such as `main`, does not help to pair them.
 const MOST_HOLDERS: usize = 16;
 
 fn source_name(function: &FunctionNotes) -> &[u8] {
@@ -36,7 +36,7 @@ pub(crate) fn pair_objects(old: &[Entry<'_>], new: &[Entry<'_>]) -> Vec<Option<u
     for (new_index, entry) in new.iter().enumerate().filter(|(index, _)| partners[*index].is_none())
     {
         let namesakes = by_name.get(&name_key(entry.path.names_from_end())).into_iter().flatten();
-        // For each candidate: the functions in common, and whether one is from a source of one name.
+        // Each candidate has a count of shared functions, and whether any has the same file name.
         let mut shared: HashMap<_, _> = namesakes.map(|&index| (index, (0, false))).collect();
         for function in entry.functions() {
             let holders = by_function.get(&function.name).filter(|all| all.len() <= MOST_HOLDERS);

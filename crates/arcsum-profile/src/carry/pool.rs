@@ -15,14 +15,14 @@ use crate::functions::share;
 use crate::merge::{Entry, FunctionTotal, Profile};
 use crate::value_sites::ValueSites;
 
-/// Old builds go in one at a time, oldest first, and none need be kept.
+/// Old builds go in one at a time, oldest first, so the caller need hold only one in memory.
 pub struct Pool<'a> {
     pub(super) new: &'a Catalog,
     pub(super) options: CarryOptions,
     pub(super) objects: Vec<GatheredObject>,
     pub(super) losses: Losses,
     pub(super) runs: u64,
-    /// Each with the counts that it gave.
+    /// The old builds, each with the counts that it gave.
     builds: Vec<(PooledBuild, u128)>,
 }
 
@@ -75,8 +75,8 @@ impl<'a> Pool<'a> {
         Self { new, options, objects, losses: Losses::default(), runs: 0, builds: Vec::new() }
     }
 
-    /// `build` describes it in the results, where its share is filled in. After an error, which is
-    /// for another kind of compiler, the pool is as it was.
+    /// Adds an old build, which `build` describes in the results. This fails only for another kind
+    /// of compiler, and then leaves the pool as it was.
     pub fn add(&mut self, old: &[Entry<'_>], build: PooledBuild) -> Result<(), Problem> {
         check_compilers(old, self.new)?;
         let no_data = Profile::default();
@@ -121,7 +121,7 @@ impl<'a> Pool<'a> {
         self.losses.inferred_share()
     }
 
-    /// Oldest first.
+    /// The old builds, oldest first, each with its share of the counts.
     pub fn builds(&self) -> Vec<PooledBuild> {
         share_out(&self.builds)
     }

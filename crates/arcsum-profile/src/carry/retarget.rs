@@ -17,7 +17,7 @@ use crate::value_sites::ValueSites;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Retargeted {
-    /// For the objects of the new catalog.
+    /// The profile is indexed by the objects of the new catalog.
     pub profile: Profile,
     pub without_value_profiles: bool,
     /// Some object has a profile for only part of its functions.
@@ -165,14 +165,14 @@ impl Pool<'_> {
         Some(total)
     }
 
-    /// Whether the user has promised that, and nothing speaks against it.
+    /// Whether the user has promised that the source is unchanged, and nothing speaks against it.
     fn is_same_source(&self, counts: &GatheredCounts) -> bool {
         self.options.same_source
             && !self.losses.has_changed_functions()
             && !counts.has_other_compiler
     }
 
-    /// What makes the counts of builds with so much `training` stand for those of all.
+    /// The factor by which counts from builds with so much `training` stand for all the builds.
     fn multiplier(&self, training: u128) -> u64 {
         if self.options.is_for_gcov { 1 } else { nearest_multiple(self.losses.whole(), training) }
     }

@@ -11,9 +11,9 @@ pub(super) type SourceId = usize;
 
 /// The source files of one build.
 pub(super) struct Sources<'a> {
-    /// For each object and each of its functions.
+    /// The source file of each function of each object.
     pub(super) of_function: Vec<Vec<SourceId>>,
-    /// The names on each one's path, from its own up.
+    /// The names on each source file's path, starting with the file's own.
     paths: Vec<Vec<&'a [u8]>>,
     public_names: Vec<HashSet<&'a [u8]>>,
 }
@@ -34,8 +34,8 @@ fn names_from_end<'a>(directory: &'a [u8], source: &'a [u8]) -> Vec<&'a [u8]> {
     names
 }
 
-/// Before GCC 9 the notes do not say. The object's own directory then keeps apart the files that a
-/// recursive make calls by one name.
+/// The compiler's working directory. Before GCC 9 the notes lack it, so the object's directory
+/// stands in, which keeps apart the files that a recursive make calls by one name.
 fn working_directory<'a>(entry: &Entry<'a>) -> &'a [u8] {
     let path = entry.path.as_bytes();
     let own = &path[..path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)];
@@ -105,8 +105,8 @@ impl<'a> Sources<'a> {
         index
     }
 
-    /// For each of these, the one of `old` whose path ends most alike. It is none if others are
-    /// as near, or if the two have public functions and share none of them.
+    /// For each source file, the one of `old` whose path ends most alike. There is none in a tie,
+    /// or if both have public functions and share none of them.
     pub(super) fn counterparts(&self, old: &Self) -> Vec<Option<SourceId>> {
         const MOST_ROUNDS: usize = 8;
         let mut counterparts = vec![None; self.paths.len()];

@@ -13,11 +13,11 @@ use crate::catalog::ObjectId;
 pub struct FileCounts {
     pub(crate) object: ObjectId,
     pub(crate) header: Header,
-    /// It may have functions at the positions in `absent`, so that files which differ only in those can share it.
+    /// The layout may have functions at the `absent` positions, so that more files can share it.
     pub(crate) layout: Arc<DataLayout>,
     /// The positions without data, in order.
     pub(crate) absent: Vec<u32>,
-    /// The file's own, or the one made for it if it `is_bare`.
+    /// The file's own summary, or one made for it if it `is_bare`, which means that it had none.
     pub(crate) summary: Summary,
     pub(crate) is_bare: bool,
     /// The records of plain counters and those of top-N sites, as [`Numbers`] reads them.
@@ -47,7 +47,7 @@ impl FileCounts {
         self.object
     }
 
-    /// Exactly that of the file.
+    /// The file's own layout, without the functions that only other files have.
     pub fn layout(&self) -> Arc<DataLayout> {
         let has_function = |position: &u32| self.layout.function(*position as usize).is_some();
         if self.absent.iter().any(has_function) {
@@ -61,7 +61,7 @@ impl FileCounts {
         if self.absent.len() == self.layout.functions().len() { &[] } else { self.layout.kinds() }
     }
 
-    /// In file order. `None` is a position without data.
+    /// The functions in file order. `None` is a position without data.
     pub fn functions(&self) -> impl ExactSizeIterator<Item = Option<FunctionLayout<'_>>> {
         let mut absent = self.absent.iter().peekable();
         self.layout.functions().enumerate().map(move |(position, function)| {

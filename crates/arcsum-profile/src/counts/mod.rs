@@ -16,7 +16,6 @@ use crate::merge::{Profile, summary_for_bare_files};
 /// The counts of one upload, ready to merge.
 #[derive(Clone, Debug, Default)]
 pub struct Counts {
-    /// In merge order.
     pub(crate) files: Vec<FileCounts>,
 }
 
@@ -42,7 +41,7 @@ impl Counts {
         Self { files }
     }
 
-    /// In merge order.
+    /// The files in merge order.
     pub fn files(&self) -> &[FileCounts] {
         &self.files
     }

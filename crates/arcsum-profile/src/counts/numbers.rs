@@ -13,7 +13,7 @@ const IS_ZERO: u64 = 1;
 /// A run of zeros is a 0, and a byte that says how many more.
 const LONGEST_RUN: usize = 256;
 
-/// The parser allows no more.
+/// The parser refuses a site with more pairs, so more can only be damage.
 const MOST_PAIRS: u64 = 32 * 32;
 
 /// Adds an arc's count to a measure of heat.
@@ -35,7 +35,8 @@ impl Encoded {
         for record in data.stored_records() {
             let (kind, is_zero) = (record.counters.kind(), record.counters.is_zero());
             if kind.tracks_values() {
-                // Even empty sites change those that they are merged with.
+                // A record of empty sites is written too, since merging one reorders the total's
+                // pairs.
                 sites.head(record, is_zero);
                 if !is_zero {
                     sites.sites(record.counters, site_layout);
@@ -106,11 +107,11 @@ impl Writer {
 /// The head of a record, whose counters or sites come next.
 #[derive(Clone, Copy)]
 pub(crate) struct Record {
-    /// Its function's position in the file, and its own among that function's records.
+    /// The position of its function in the file, and the index of its kind in the layout.
     pub(crate) function: usize,
     pub(crate) place: usize,
     pub(crate) kind: CounterKind,
-    /// In counters or sites.
+    /// The number of counters, or of sites for a kind that tracks values.
     pub(crate) size: usize,
     pub(crate) is_zero: bool,
 }

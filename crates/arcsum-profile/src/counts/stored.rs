@@ -42,12 +42,13 @@ impl v3::Layout {
 }
 
 impl Counts {
-    /// One for each file.
+    /// The stored form of each file, in merge order.
     pub fn to_v3(&self) -> Vec<v3::File<'_>> {
         self.files.iter().map(write_file).collect()
     }
 
-    /// `stored` was read from `content`. With each file come its object, and a layout that covers it.
+    /// `stored` must borrow from `content`. `layouts` gives each file its object, and a layout that
+    /// covers the file's own.
     pub fn from_v3(
         stored: Vec<v3::File<'_>>,
         content: &Bytes,

@@ -7,7 +7,8 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::graph::{ENTRY, EXIT, Graph, Likeness};
 
-/// What a round's diff asks of two blocks, and what is asked of them at the end of an arc.
+/// For each round, how alike two blocks must be for the diff to pair them, and how alike for a pair
+/// to spread to them along an arc.
 const ROUNDS: [(Likeness, Likeness); 3] = [
     (Likeness::Surroundings, Likeness::Lines),
     (Likeness::Place, Likeness::Lines),
@@ -22,7 +23,7 @@ pub(super) struct Pairs {
 /// A block, as the diff sees it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Token {
-    /// By the number of the old block.
+    /// A block that has a partner is known by the old block's number.
     Paired(usize),
     Free(u64),
 }
@@ -53,7 +54,8 @@ enum Order {
     FromEnd,
 }
 
-/// Without the tokens that `other` lacks, which cannot pair and are what makes a diff slow.
+/// The tokens that `other` has too, with their blocks. The rest cannot pair, and would slow the
+/// diff.
 fn in_common(tokens: &[Token], other: &[Token], order: Order) -> (Vec<usize>, Vec<Token>) {
     let other: HashSet<_> = other.iter().collect();
     let mut common: Vec<_> =

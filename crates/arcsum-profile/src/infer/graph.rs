@@ -14,7 +14,7 @@ const MANY_ARCS: usize = 4;
 /// How alike two blocks must be. Each includes those after it.
 #[derive(Clone, Copy)]
 pub(super) enum Likeness {
-    /// So are the blocks around it, in order and along its arcs.
+    /// The neighbouring blocks are alike too, both by number and along the arcs.
     Surroundings,
     /// As many arcs come in, and it starts as far from the block before.
     Place,
@@ -49,7 +49,7 @@ impl<'a> Graph<'a> {
         self.outlines.len()
     }
 
-    /// Those whose counts add up to the block's.
+    /// The arcs whose counts add up to the block's.
     pub(super) fn arcs_through(&self, block: usize) -> &[usize] {
         if block == EXIT { &self.ins[EXIT] } else { &self.outs[block] }
     }

@@ -12,8 +12,8 @@ use self::targets::{LARGEST_COUNT, Targets};
 use crate::catalog::Object;
 use crate::flow::all_arcs;
 
-/// A wrong profile is slower than none. These are parts of the function's old counts: the most that
-/// may have to move to make a flow, and the most that may find no place in the new graph.
+/// A wrong profile gives slower code than none, so a guess is dropped if more than these shares of
+/// the old counts had to move to make a flow, or found no place in the new graph.
 const MOST_MOVED: f64 = 0.15;
 const MOST_UNPLACED: f64 = 0.4;
 

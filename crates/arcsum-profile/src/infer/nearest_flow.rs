@@ -1,7 +1,7 @@
 //! The whole flow that is nearest to given targets: a minimum-cost circulation, by successive
 //! shortest paths. It starts from the targets, so it works only where they do not add up.
 //!
-//! The crates for this have 32-bit capacities, or a copyleft licence.
+//! This is written here because the crates for it have 32-bit capacities, or a copyleft licence.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -38,7 +38,7 @@ struct Node {
     moves: Vec<Move>,
     /// What comes in, less what goes out.
     excess: i64,
-    /// It keeps the costs that a search sees from being negative.
+    /// The potential shifts the costs that a search sees, so that none is negative.
     potential: i64,
     /// During a search: its distance, and the move that leads here.
     reached: Option<(i64, Option<Move>)>,
@@ -110,7 +110,8 @@ impl Network<'_> {
         Some(())
     }
 
-    /// Returns that nearest node, and all that were reached on the way.
+    /// Finds the nearest node that lacks flow, and returns it with all the nodes reached on the
+    /// way.
     fn search(&mut self, origin: usize) -> Option<(usize, Vec<usize>)> {
         // Of nodes that are equally far, one that lacks something comes first, and then the earliest seen.
         let (mut queue, mut seen) =

@@ -19,10 +19,10 @@ const OUT_OF_A_CALL: i64 = 1000;
 const UNEVEN: i64 = 1;
 const SETTLED: i64 = 1 << 20;
 
-/// So that no sum of a function's counts comes near 63 bits.
+/// Larger counts are not inferred, so that no sum of a function's counts comes near 63 bits.
 pub(super) const LARGEST_COUNT: i64 = 1 << 46;
 
-/// The old counts of the new graph's parts, where they have old selves.
+/// The old count of each arc and block of the new graph that has an old counterpart.
 pub(super) struct Targets {
     pub(super) arcs: Vec<Option<i64>>,
     blocks: Vec<Option<i64>>,

@@ -1,4 +1,4 @@
-//! Figures that are kept with an object's total.
+//! Figures that are cached with an object's total.
 
 use std::sync::OnceLock;
 
@@ -12,7 +12,7 @@ pub(crate) struct Figures {
     pub(crate) functions_with_counts: usize,
 }
 
-/// How a total stands to its notes, in numbers of functions.
+/// The numbers of a total's functions that disagree with its notes.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Health {
     pub(crate) misplaced: usize,
@@ -24,6 +24,6 @@ pub(crate) struct Health {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Cached {
     pub(super) figures: OnceLock<Figures>,
-    /// With the digest of the notes that it holds for.
+    /// The health is cached with the digest of the notes that it was checked against.
     pub(super) health: OnceLock<(blake3::Hash, Health)>,
 }

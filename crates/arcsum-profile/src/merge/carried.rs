@@ -13,7 +13,7 @@ use crate::value_sites::{SITE_KINDS, SiteSizes};
 /// One function's counters. Conditions and paths describe the old source, and are left behind.
 #[derive(Clone, Default)]
 pub(crate) struct FunctionSum {
-    /// Each is empty while it is all zero.
+    /// Each list of counters stays empty while it is all zero.
     arcs: Vec<i64>,
     values: [RecordSum; 6],
     first_call: Vec<i64>,
@@ -34,7 +34,7 @@ fn add_counters(sum: &mut Vec<i64>, kind: CounterKind, counters: &[i64], math: &
 }
 
 impl FunctionSum {
-    /// Takes all of `total` but its value sites, with `arcs` in the place of its own.
+    /// Adds `arcs` and the time profile of `total`. [`Self::add_values`] adds its value sites.
     pub(crate) fn add_arcs(&mut self, arcs: &[i64], total: FunctionTotal<'_>) {
         let mut math = Arithmetic::new(1);
         add_counters(&mut self.arcs, CounterKind::Arcs, arcs, &mut math);
@@ -76,7 +76,7 @@ impl FunctionSum {
         self.arcs.iter().chain(&self.first_call).any(|&count| count != 0)
     }
 
-    /// Whole multiples keep a flow consistent.
+    /// Multiplies the counts. The factors are whole numbers, because rounding would break the flow.
     pub(crate) fn multiply(&mut self, arcs_by: u64, values_by: u64) {
         let (mut of_arcs, mut of_values) = (Arithmetic::new(arcs_by), Arithmetic::new(values_by));
         self.arcs.iter_mut().for_each(|count| *count = of_arcs.weigh(*count));
@@ -102,7 +102,7 @@ pub(crate) struct CarriedFunction {
 }
 
 impl ObjectTotal {
-    /// With only arcs, unless `has_values`.
+    /// The total of these functions. It has only arc counters unless `has_values`.
     pub(crate) fn of_carried(
         header: Header,
         summary: SummaryTotal,
@@ -152,7 +152,7 @@ impl ObjectTotal {
         total
     }
 
-    /// It is all zero unless one of `counters` and `sites` has `size` items.
+    /// Appends a record, which is all zero unless `counters` or `sites` has `size` items.
     fn push_record(&mut self, size: u32, counters: &[i64], sites: &[Site]) {
         let mut start = None;
         if counters.len() == size as usize && counters.iter().any(|&count| count != 0) {

@@ -1,4 +1,4 @@
-//! What reads want to know of a whole object. It is worked out once, and kept until the object changes.
+//! Figures of a whole object. They are worked out once, and cached until the object changes.
 
 use arcsum_format::CounterKind::Arcs;
 

@@ -1,4 +1,4 @@
-//! A small copy of a profile, kept to tell later how far the profile has moved since.
+//! A small copy of a profile, which later shows how far the profile has moved since.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use super::Profile;
 /// total, which never changes, so a milestone compares only with the profile it was taken from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Milestone {
-    /// Of all objects, end to end.
+    /// The shares of all objects, end to end.
     shares: Vec<Share>,
     /// How many of them each object has.
     lengths: Vec<u32>,
@@ -48,7 +48,7 @@ impl Profile {
         self.exact_counts().try_into().unwrap_or(u64::MAX)
     }
 
-    /// The same in full, to work out shares from.
+    /// The sum of all arc counters without that limit, to work out shares from.
     pub fn exact_counts(&self) -> u128 {
         self.objects.iter().flatten().map(|total| total.exact_counts()).sum()
     }
@@ -80,7 +80,7 @@ impl Profile {
                 }
                 sum += of_object;
             }
-            // Shares are kept in single precision, which holds no more digits than these.
+            // Shares are stored in single precision, which holds no more digits than these.
             ((sum * 1e6_f64).round() / 1e6).min(1.0)
         };
         milestones.map(overlap).collect()

@@ -18,7 +18,7 @@ pub struct ObjectTotal {
     pub(crate) summary: SummaryTotal,
     pub(crate) kinds: Vec<CounterKind>,
     pub(super) functions: Vec<Option<FunctionSlot>>,
-    /// For each function, one for each of `kinds`.
+    /// Each function has one span for each of `kinds`, starting at its `first_span`.
     pub(super) spans: Vec<Span>,
     pub(super) counters: Vec<i64>,
     pub(super) sites: Vec<Site>,
@@ -54,7 +54,7 @@ impl Span {
         self.start.map_or(0..0, |start| start as usize..start as usize + self.size as usize)
     }
 
-    /// Its items, for which it first takes room in `store` if it has none.
+    /// The record's items in `store`, where room is made for them on first use.
     #[inline]
     fn place<'a, T: Clone + Default>(&mut self, store: &'a mut Vec<T>) -> Option<&'a mut [T]> {
         if self.start.is_none() {
@@ -80,7 +80,8 @@ impl ObjectTotal {
         }
     }
 
-    /// The one way to change a total that may have been read.
+    /// Gives a total to change. It is copied if a reader shares it, and its cached figures are
+    /// cleared.
     pub(super) fn change(total: &mut Arc<Self>) -> &mut Self {
         let total = Arc::make_mut(total);
         total.cached = Cached::default();
@@ -134,7 +135,7 @@ impl ObjectTotal {
         self.has_a_function_twice().then_some(())
     }
 
-    /// The plain counters of `file`, for whose functions it has room.
+    /// Adds the plain counters of `file`, whose functions it must have room for.
     pub(super) fn add_counters(&mut self, file: &FileCounts, math: &mut Arithmetic) -> Option<()> {
         let same_kinds = self.kinds == file.kinds() || file.kinds().is_empty();
         (same_kinds && self.functions.len() == file.functions().len()).then_some(())?;
@@ -153,7 +154,7 @@ impl ObjectTotal {
         numbers.finish()
     }
 
-    /// The top-N sites of `file`, whose plain counters it has taken.
+    /// Merges the top-N sites of `file`, after its plain counters have been added.
     pub(super) fn add_sites(&mut self, file: &FileCounts, math: &mut Arithmetic) -> Option<()> {
         let (layout, mut pairs) = (self.header.dialect.site_layout(), Vec::new());
         let mut numbers = Numbers::new(&file.sites, &file.layout);
@@ -175,7 +176,7 @@ impl ObjectTotal {
         numbers.finish()
     }
 
-    /// The plain counters of `sum`, for whose functions it has room.
+    /// Adds the plain counters of `sum`, whose functions it must have room for.
     pub(super) fn add_counters_of(&mut self, sum: &Self) -> Option<()> {
         let mut math = Arithmetic::new(1);
         (self.kinds == sum.kinds || sum.kinds.is_empty()).then_some(())?;

@@ -41,7 +41,7 @@ impl<'a> Entry<'a> {
         ObjectTotal::in_notes_order(self.total, self.functions())
     }
 
-    /// The notes know best, since a kernel's data does not show its producer.
+    /// The notes' dialect is preferred, since a kernel's data does not show its producer.
     pub(crate) fn dialect(&self) -> Option<Dialect> {
         let of_notes = self.object.map(|object| object.notes().dialect);
         of_notes.or(self.total.map(|total| total.header.dialect))

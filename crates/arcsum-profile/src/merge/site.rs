@@ -13,10 +13,10 @@ const MOST_PAIRS: usize = 32;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Site {
-    /// Negative once values have been lost.
+    /// How often the site ran. It is negated once a merge has lost values.
     pub(super) total: i64,
     pub(super) pairs: Vec<Pair>,
-    /// Pouring into an empty site tidies the pairs once, and after that changes nothing.
+    /// Whether the last merge was with an empty site. Another such merge would change nothing.
     #[serde(skip)]
     settled: bool,
 }
@@ -26,7 +26,7 @@ impl Site {
         Self { total, pairs, settled: false }
     }
 
-    /// Takes in the site of a newer execution. Its pairs are in `result`, which is used up.
+    /// Merges the site of a newer execution. Its pairs come in `result`, which is overwritten.
     pub(super) fn merge(
         &mut self,
         total: i64,

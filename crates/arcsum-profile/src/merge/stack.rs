@@ -11,7 +11,7 @@ use crate::counts::{Counts, FileCounts};
 /// each run in turn.
 #[derive(Debug)]
 pub struct Stack {
-    /// In merge order. Top-N sites depend on that, and so are added run by run.
+    /// The runs in merge order. Top-N sites depend on that order, and so are added run by run.
     pub(crate) runs: Vec<WeightedRun>,
     /// `None` for a single run, and where the order of the additions could matter.
     sums: Option<Sums>,
@@ -21,7 +21,8 @@ pub struct Stack {
 #[derive(Debug, Default)]
 struct Sums {
     profile: Profile,
-    /// The files that were the first to have some function. They give a total its shape.
+    /// The files that first brought each function. They give the profile its shape before a sum is
+    /// added.
     first_files: Vec<FileCounts>,
 }
 
@@ -39,7 +40,7 @@ pub struct StackBuilder {
 }
 
 impl StackBuilder {
-    /// As [`Profile::add`].
+    /// Puts a run on the stack. It fails as [`Profile::add`] does.
     pub fn add(&mut self, counts: &Counts, weight: u64) -> Result<(), Problem> {
         for file in &counts.files {
             let Sums { profile, first_files } = &mut self.sums;
@@ -84,7 +85,7 @@ impl Profile {
         for file in stack.sums.iter().flat_map(|sums| &sums.first_files) {
             self.room_for(file);
         }
-        // The histograms of GCC 7 and 8 depend on the order too.
+        // The histograms of GCC 7 and 8 depend on the order, so those summaries go in run by run.
         let sums = stack.sums.as_ref().map_or(&[][..], |sums| &sums.profile.objects);
         let has_histograms = sums.iter().flatten().any(|sum| !sum.summary.programs.is_empty());
         let are_summaries_summed = stack.sums.is_some() && !has_histograms;

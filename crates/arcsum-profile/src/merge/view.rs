@@ -60,7 +60,8 @@ impl<'a> FunctionTotal<'a> {
         counters.iter().map(|&count| u128::from(count.max(0).cast_unsigned())).sum()
     }
 
-    /// Any counter shows it. The entry count does not: it is 0 for a call that never returned.
+    /// Whether any counter is not zero. The entry count is not enough, since it stays 0 for a call
+    /// that never returned.
     pub(crate) fn ran(self) -> bool {
         self.records().any(|record| record.counters.iter().any(|&count| count != 0))
     }
@@ -101,7 +102,7 @@ impl ObjectTotal {
         self.exact_counts().try_into().unwrap_or(u64::MAX)
     }
 
-    /// The same in full, to work out shares from.
+    /// The sum of the arc counters without that limit, to work out shares from.
     pub fn exact_counts(&self) -> u128 {
         self.figures().counts
     }
@@ -147,7 +148,7 @@ impl ObjectTotal {
             && both.all(|(now, before)| now.records().zip(before.records()).all(has_grown))
     }
 
-    /// `sum_max` is written in the place of the total's own, where a summary has one word for it.
+    /// The total as a data file. From GCC 9 its summary gets `sum_max` rather than the true sum.
     pub(crate) fn to_bytes(&self, notes: Option<&Notes>, sum_max: u32) -> Vec<u8> {
         // Kernel files carry no checksum, and a carried total has other functions.
         let ids: Option<Vec<_>> = self.functions().map(|function| Some(function?.id)).collect();

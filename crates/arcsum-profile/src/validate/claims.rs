@@ -15,7 +15,8 @@ use crate::shape::Shape;
 pub struct ShapeClaims(BTreeMap<ObjectId, Shape>);
 
 impl ShapeClaims {
-    /// `fixed` is the shape that live uploads have given the file's object, if any.
+    /// `fixed` is the shape that the uploads which still count have given the file's object, if
+    /// any.
     pub fn admit(
         &mut self,
         file: &Accepted,

@@ -37,7 +37,7 @@ pub(super) struct FileCheck {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Validation {
-    /// In the order in which they are to be merged.
+    /// The accepted files, in merge order.
     pub accepted: Vec<Accepted>,
     pub refused: Vec<FileProblem>,
     pub warnings: Vec<Warning>,
@@ -108,7 +108,7 @@ struct Validator<'a> {
 }
 
 impl Validator<'_> {
-    /// A stream stands or falls as one file, so that `--remove` can treat it as one.
+    /// A stream is accepted or refused as a whole, so that `--remove` can treat it as one file.
     fn file(&mut self, file: &File, parts: &mut Vec<Accepted>) -> Result<(), Mismatch> {
         if !is_stream(&file.bytes) {
             return self.part(file, &file.path, file.bytes.clone()).map(|part| parts.push(part));
@@ -167,8 +167,8 @@ impl Validator<'_> {
 /// Checks what a data file can show without its notes.
 pub(crate) fn parse_data(bytes: Bytes) -> Result<DataFile, Mismatch> {
     let data = DataFile::parse(bytes).map_err(|error| unreadable(&error))?;
-    // Bytes that are put into the last record push zeros of the terminator past it. What a
-    // runtime leaves of a longer file is whole words.
+    // Bytes inserted into the last record push some of the terminator's zeros past the end. The
+    // leftovers of a runtime differ from that in being whole words.
     let leftovers = data.leftovers();
     if leftovers.len() % 4 != 0 && leftovers.ends_with(&[0]) {
         let cause = "the length of the file is no multiple of 4, so bytes were put into it";

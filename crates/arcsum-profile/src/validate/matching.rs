@@ -9,7 +9,7 @@ use super::Mismatch;
 use super::against_notes::{check_dialect, check_functions, check_whole, list_checksum};
 use crate::catalog::{Catalog, CheckedLayout, Object, ObjectId, name_key};
 
-/// What any `-frandom-seed` makes of the stamp, so it identifies nothing.
+/// Any `-frandom-seed` gives this stamp, so it identifies no compilation.
 pub(crate) const SEEDED_STAMP: u32 = u32::MAX;
 
 /// How well two paths agree, from the file name up: names in common, whether that is all of the
@@ -33,7 +33,7 @@ struct Search<'a> {
     data: &'a DataFile,
     catalog: &'a Catalog,
     list_checksum: u32,
-    /// An object's first fit that is known to hold for the file.
+    /// The first layout of some object, if that has already been found equal to the file's.
     first_layout: Option<&'a Arc<CheckedLayout>>,
 }
 
@@ -88,7 +88,7 @@ impl Search<'_> {
         fitting
     }
 
-    /// Among the objects that are in both sorted lists.
+    /// The best fitting of the objects that are in both sorted lists.
     fn nearest_fitting(
         &self,
         some: &[ObjectId],
@@ -107,7 +107,7 @@ impl Search<'_> {
         let nearest = by_path.find_map(|ids| {
             Some(ids.iter().filter_map(fit).collect::<Vec<_>>()).filter(|found| !found.is_empty())
         });
-        // With no name in common they all tie, and a few show that.
+        // If no path has the file's name, all the objects tie, and a few are enough to report that.
         nearest.unwrap_or_else(|| shorter.iter().filter_map(fit).take(FEW + 1).collect())
     }
 

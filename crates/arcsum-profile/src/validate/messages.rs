@@ -1,4 +1,4 @@
-//! The wording of verdicts that more than one check gives.
+//! The wording of refusals that more than one check gives.
 
 use std::fmt::Display;
 
@@ -7,7 +7,7 @@ use arcsum_model::{BuildName, Code, FileProblem, Warning, WarningCode};
 
 const OTHER_BUILD: &str = "The program was built from other source or with other options: register that build under its own name";
 
-/// A verdict that does not yet know which file it is about.
+/// A refusal that does not yet name its file.
 #[derive(Debug)]
 pub(crate) struct Mismatch {
     pub(crate) code: Code,
@@ -36,7 +36,7 @@ impl Mismatch {
         Self::new(Code::Malformed, format!("{cause}. {next}"))
     }
 
-    /// The verdict on good data whose notes, registered as `path`, have lost their end.
+    /// The refusal of good data whose notes, registered as `path`, have lost their end.
     pub(crate) fn blaming_notes(self, path: impl Display) -> Self {
         let detail = format!(
             "this file goes on where {path} ends, so those notes were registered cut short. Register the whole notes file, which replaces them, and send the data again"
@@ -70,7 +70,7 @@ impl Mismatch {
         Self::new(Code::StampMismatch, detail)
     }
 
-    /// For two ids that differ.
+    /// Names the first field in which two function ids differ.
     pub(crate) fn function(
         name: &str,
         expected: FunctionId,

@@ -1,4 +1,4 @@
-//! Gives each file of an upload a verdict.
+//! Accepts or refuses each file of an upload.
 
 mod against_notes;
 mod claims;

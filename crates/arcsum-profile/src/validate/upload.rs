@@ -28,7 +28,7 @@ struct ValidFile {
 /// What [`ValidUpload::claim_shapes`] found.
 #[non_exhaustive]
 pub struct Claimed {
-    /// Those that the upload fixes or adds to.
+    /// The shapes that the upload fixes or adds functions to.
     pub shapes: Vec<(ObjectId, Shape)>,
     pub refused: Vec<FileProblem>,
 }
@@ -37,7 +37,7 @@ impl ValidUpload {
     pub fn new(accepted: Vec<Accepted>) -> Self {
         let (mut counts, mut files) = (Vec::new(), Vec::new());
         for Accepted { path, object, data, check, .. } in accepted {
-            // An equal layout that is kept anyway, so that this file's can be freed.
+            // The catalog usually holds an equal layout, and sharing it lets this file's be freed.
             let layout = check.fit.layout.clone();
             counts.push(FileCounts { layout, ..FileCounts::of(object, &data) });
             files.push(ValidFile { path, check });
@@ -57,7 +57,7 @@ impl ValidUpload {
     pub fn memory(&self) -> u64 {
         let of_file = |file: &ValidFile| {
             let fit = &file.check.fit;
-            // A layout that others have too is its object's first, which the catalog keeps.
+            // A shared layout is its object's first, which is counted with the catalog instead.
             let of_layout = if Arc::strong_count(fit) == 1 { 2 * fit.layout.memory() } else { 0 };
             of_layout + (size_of::<ValidFile>() + file.path.as_bytes().len()) as u64
         };

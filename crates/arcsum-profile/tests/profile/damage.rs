@@ -43,7 +43,7 @@ fn every_truncation_of_every_producer_is_refused() {
     for set in Set::all() {
         let (path, bytes) = (set.runs[1].last().unwrap().path.to_string(), common(&set));
         assert_eq!(set.refusal(&path, &bytes), None);
-        // Without its summary and its ending, a file of clang's is one as a kernel writes it.
+        // clang's file without its summary and ending is what a kernel writes, and so is valid.
         let as_a_kernels = set.name.starts_with("clang").then(|| summary_of_clang(&bytes));
         for length in (0..bytes.len()).filter(|&length| Some(length) != as_a_kernels) {
             let problem = set.refusal(&path, &bytes[..length]);

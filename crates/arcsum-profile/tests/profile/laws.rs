@@ -31,7 +31,7 @@ fn site(pairs: &BTreeMap<i64, i64>) -> File {
     data(1, 0, |writer| writer.sites(CounterKind::TopN, [site].into_iter()))
 }
 
-/// Made-up counters come with a `sum_max` of 0, which a merge raises. This puts it back.
+/// Made-up counters have a `sum_max` of 0, which rendering raises. This sets it to 0 again.
 fn without_sum_max(merged: &File) -> File {
     const AT: usize = 28;
     file("a.gcda", [&merged.bytes[..AT], &[0; 4], &merged.bytes[AT + 4..]].concat())
