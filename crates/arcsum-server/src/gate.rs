@@ -70,7 +70,8 @@ pub(crate) async fn gate(State(app): Shared, mut request: Request, next: Next) -
     count_against_budget(&app, uri.path(), response).await
 }
 
-/// A large answer stays in memory for as long as its client takes. Downloads are counted already.
+/// A large answer stays in memory until its client has read it, so it counts against the budget.
+/// Downloads, which have an ETag, are counted already.
 async fn count_against_budget(app: &App, path: &str, response: Response) -> Response {
     let is_large =
         response.body().size_hint().exact().is_some_and(|bytes| bytes > BUFFER_BYTES as u64);

@@ -35,7 +35,7 @@ impl IntoResponse for Failure {
         response
             .headers_mut()
             .extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
-        // For the log, and for pages, which show it as HTML.
+        // The failure travels with the response, for the log and for pages, which show it as HTML.
         response.extensions_mut().insert(self);
         response
     }

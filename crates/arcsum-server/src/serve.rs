@@ -28,10 +28,11 @@ use crate::net::tls::Tls;
 const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(250);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
 
-/// For maintenance to end, and then for the state to be saved. A database may have frozen.
+/// The time allowed for maintenance to end, and again for saving the state. It is limited because a
+/// database may have frozen.
 const CLOSING_GRACE: Duration = Duration::from_secs(5);
 
-/// Beside the lanes' threads: for maintenance, probes and closing.
+/// Maintenance, probes and closing use these threads, which are outside the lanes.
 const SPARE_THREADS: usize = 8;
 
 #[derive(Clone, Debug)]
@@ -46,7 +47,7 @@ pub struct ServerOptions {
     pub allowed_hosts: Vec<String>,
     /// A PEM certificate chain and its key.
     pub tls: Option<(PathBuf, PathBuf)>,
-    /// For all bodies at once. They count against the store's `max_memory` in any case.
+    /// The limit for all bodies together. They also count against the store's `max_memory`.
     pub max_in_flight_bytes: u64,
     /// The longest that headers may take, or a body may stall in either direction.
     pub body_timeout: Duration,
@@ -84,7 +85,7 @@ struct Signals {
 }
 
 impl Signals {
-    /// These two would end the process while the store opens.
+    /// Handles SIGXFSZ and SIGHUP, which would otherwise end the process while the store opens.
     fn disarm() -> io::Result<Signal> {
         // Handling SIGXFSZ turns a file size limit into an error, like a full disk.
         const SIGXFSZ: i32 = 25;
@@ -92,7 +93,8 @@ impl Signals {
         signal(SignalKind::hangup())
     }
 
-    /// Until this is called, the others end the process at once, whatever the start is waiting for.
+    /// Until this is called, SIGTERM and SIGINT end the process at once, even if the start is
+    /// stuck.
     fn listen(reload: Signal) -> io::Result<Self> {
         Ok(Self {
             terminate: signal(SignalKind::terminate())?,
@@ -159,7 +161,7 @@ impl Server {
             lanes,
             probing: Arc::default(),
             metrics: Metrics::new(),
-            // A longer one would overflow the clock.
+            // A timeout of more than a year could overflow the clock.
             body_timeout: options.body_timeout.min(Duration::from_secs(365 * 86_400)),
             scheme: if tls.is_some() { "https" } else { "http" },
         };
@@ -187,7 +189,7 @@ impl Server {
         let Self { app, listener, tls, signals, sockets, runtime, .. } = self;
         runtime.block_on(async {
             let (stop, stopping) = watch::channel(());
-            // With two, checkpoints go on during a compaction.
+            // There are two maintenance tasks, so that checkpoints go on during a compaction.
             let maintenance: JoinSet<_> =
                 (0..2).map(|_| maintain(app.clone(), stopping.clone())).collect();
             accept(app.clone(), listener, tls, signals, sockets).await;

@@ -1,11 +1,11 @@
-//! glibc gives threads arenas of their own, eight for each core, and none uses what another has
-//! freed. With 1 GiB, that took the `overload` benchmark past its limit in spite of the budget.
+//! Limits glibc's arenas. It makes up to eight for each core, and none reuses what another has
+//! freed, so a daemon with 1 GiB can pass its memory limit while it stays within its budget.
 
-/// Must come before the daemon starts its threads.
+/// This must be called before the daemon starts its threads.
 #[cfg(target_env = "gnu")]
 #[expect(unsafe_code, reason = "no safe crate wraps mallopt")]
 pub(crate) fn fit_arenas_to(budget: u64) {
-    /// An arena may come to keep as much as several large folds took.
+    /// An arena may go on holding as much memory as several large folds took.
     const BUDGET_FOR_EACH_ARENA: u64 = 512 << 20;
     let usual = 8 * std::thread::available_parallelism().map_or(1, usize::from) as u64;
     let arenas = (budget / BUDGET_FOR_EACH_ARENA).max(1);

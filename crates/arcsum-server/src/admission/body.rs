@@ -20,7 +20,7 @@ use crate::auth::access::header;
 /// A body that averages less than this, once its grace is used up, is too slow.
 const LEAST_BYTES_PER_SECOND: f64 = 16.0 * 1024.0;
 
-/// Short, since bodies that are partly there may be waiting for each other.
+/// The wait is short, since half-received bodies may each hold the memory that another needs.
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
 
 /// The body's chunks, ending in an error if it stalls for `patience` or only trickles.
@@ -28,7 +28,7 @@ pub(crate) fn paced(
     body: Body,
     patience: Duration,
 ) -> impl Stream<Item = Result<Bytes, Problem>> + Send {
-    // Only time spent waiting counts, so a reader that is slow itself does not blame the sender.
+    // Only time spent waiting counts, so the client is not blamed when the server reads slowly.
     futures_util::stream::try_unfold(
         (body.into_data_stream(), patience),
         move |(mut chunks, credit)| async move {
@@ -84,7 +84,8 @@ pub(crate) async fn receive(
         let size = (bytes.len() + chunk.len()) as u64;
         check_size(size)?;
         if size > room {
-            // It goes by what has come, since anyone can declare a length and not send it.
+            // Room grows with the bytes received, since anyone can declare a length and not send
+            // it.
             let more =
                 declared.map_or(size, |declared| declared.min(size + size / 4)).max(size) - room;
             let grow = || std::future::ready(memory.lock().grow(more));
@@ -99,7 +100,7 @@ pub(crate) async fn receive(
 }
 
 fn check_encoding(headers: &HeaderMap) -> Result<(), Problem> {
-    // These are told from the bytes, like everything else about a body.
+    // The header is only checked: the unpacker recognises these encodings from the bytes.
     let is_known = |coding: &str| {
         ["", "identity", "gzip", "x-gzip", "deflate", "zstd"]
             .iter()
@@ -140,7 +141,7 @@ impl Received {
         &self.bytes
     }
 
-    /// The memory is to be kept for as long as any of the files is.
+    /// The caller must hold the returned memory for as long as it holds any of the files.
     pub(crate) fn unpack(
         self: &Arc<Self>,
         wanted: Wanted,

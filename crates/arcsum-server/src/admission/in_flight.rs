@@ -33,7 +33,7 @@ pub(crate) fn busy() -> Problem {
     Problem::new(Code::Busy, "the server is holding as many bytes as it may", "try again shortly")
 }
 
-/// One body's, given back when it is dropped.
+/// The memory of one body, which is given back when this is dropped.
 pub(crate) struct BodyMemory {
     in_flight: Arc<InFlight>,
     reservation: Reservation,

@@ -1,6 +1,6 @@
-//! Shares out requests and threads. Writes and reads have threads of their own, a project may take
-//! only a part of either, and a build only a few for each kind of work. So whatever is slow or
-//! stuck holds up little else.
+//! Shares out requests and threads, so that whatever is slow or stuck holds up little else. Writes,
+//! quick reads and work on whole histories each have their own threads. A project may take only a
+//! part of those, and a build only a few for each lane, which is a kind of work.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -14,7 +14,7 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Lane {
     Upload,
-    /// Of totals that are at hand, as a rule.
+    /// Reads of totals, which are usually in memory.
     Read,
     /// Reads that go over the history.
     Fold,
@@ -82,13 +82,13 @@ pub(crate) struct Lanes {
     cores: usize,
     most_requests: usize,
     all: Arc<Share>,
-    /// Routes that name no project count as one.
+    /// Routes that name no project share the lanes under `None`.
     projects: WhileInUse<Option<String>, ProjectLanes>,
 }
 
 struct ProjectLanes {
     share: Share,
-    /// The project's routes that name no build count as one.
+    /// The project's routes that name no build share the lanes under `None`.
     builds: WhileInUse<Option<BuildName>, BuildLanes>,
 }
 
@@ -101,7 +101,8 @@ struct BuildLanes {
     folds: Mutex<Vec<(Selection, Weak<SharedFold>)>>,
 }
 
-/// It keeps its turn for as long as it keeps its memory.
+/// A fold that several requests share. It holds its turn until it is dropped, so that the lane also
+/// bounds the memory of finished folds.
 pub(crate) type SharedFold = OnceCell<(Folded, Turn)>;
 
 /// A request that has been let in.
@@ -116,7 +117,7 @@ pub(crate) struct Turn {
     _permit: OwnedSemaphorePermit,
 }
 
-/// Leave to run on a thread.
+/// Permission to run on a thread, from both the project's share and the server's.
 pub(crate) struct ThreadPermit {
     _build: Arc<BuildLanes>,
     _permits: [OwnedSemaphorePermit; 2],
@@ -129,7 +130,8 @@ impl Lanes {
         Self { cores, most_requests, all, projects: WhileInUse::new() }
     }
 
-    /// While none is in use.
+    /// The number of threads that all lanes can use. It is right only before any request is
+    /// admitted.
     pub(crate) fn most_threads(&self) -> usize {
         self.all.write_threads.available_permits() + 2 * self.all.read_threads.available_permits()
     }
@@ -179,7 +181,8 @@ impl Admitted {
         Ok(Turn { _build: self.build.clone(), _permit: permit })
     }
 
-    /// It waits within its project first, so that the queue which all share stays short.
+    /// A request waits within its project first, so that the queue which all projects share stays
+    /// short.
     pub(crate) async fn thread(&self, lane: Lane) -> Result<ThreadPermit, Problem> {
         let take = async |share: &Share, whose| {
             share.threads(lane).clone().acquire_owned().await.map_err(|_| too_busy(whose))
@@ -191,7 +194,7 @@ impl Admitted {
         Ok(ThreadPermit { _build: self.build.clone(), _permits: permits })
     }
 
-    /// The same for all who ask before it is done.
+    /// The fold of `selection`, which is shared by all the requests that ask before it is done.
     pub(crate) fn fold_of(&self, selection: &Selection) -> Arc<SharedFold> {
         let mut folds = self.build.folds.lock();
         folds.retain(|(_, fold)| fold.upgrade().is_some_and(|fold| !fold.initialized()));

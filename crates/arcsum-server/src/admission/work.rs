@@ -16,7 +16,7 @@ use crate::extract::{build_in, project_in};
 use crate::net::socket::Socket;
 use crate::reply::{Failure, Reply};
 
-/// Under the 30 seconds after which a client or a proxy may give up without being told why.
+/// Clients and proxies may give up after 30 seconds, so a request is told why before that.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
@@ -109,7 +109,7 @@ impl Work {
         }
     }
 
-    /// `work` is given its turn, to keep or to drop.
+    /// Runs `work` on a thread. It is handed its turn, so that it can hold that beyond its own end.
     async fn in_place<T: Send + 'static>(
         &self,
         lane: Lane,
@@ -124,7 +124,8 @@ impl Work {
         done.await
     }
 
-    /// For work that cannot be repeated.
+    /// Runs `work` without trying again when it is refused as busy, for work that cannot be
+    /// repeated.
     pub(crate) async fn run_once<T: Send + 'static>(
         &self,
         lane: Lane,
@@ -146,8 +147,8 @@ impl Work {
         Ok(self.until_there_is_room(lane, deadline, attempt).await?)
     }
 
-    /// Reads a selection of `build`, after one fold for all who ask for the same. `read` is to use
-    /// the selection that it is given.
+    /// Reads a selection of `build`, after a fold that requests for the same selection share.
+    /// `read` must use the selection that it is passed, which is the fold's.
     pub(crate) async fn read<T: Send + 'static>(
         &self,
         build: BuildName,
@@ -173,7 +174,7 @@ impl Work {
                 _ => self.unless_gone(shared.get_or_try_init(fold)).await??,
             };
             let selection = folded.selection().clone();
-            // However long the fold took, it is not thrown away for that.
+            // The read gets a new deadline, so that a slow fold is not thrown away once it is done.
             self.in_place(Lane::Read, self.deadline(), move |store, _turn| {
                 let _folded = shared;
                 read(store, &build, &selection)

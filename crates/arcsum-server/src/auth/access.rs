@@ -15,7 +15,7 @@ pub(crate) const COOKIE_NAME: &str = "arcsum_token";
 
 pub(crate) struct Access {
     tokens_file: PathBuf,
-    /// Once there have been tokens there always are: an emptied file lets nobody in.
+    /// This never goes back to `None`, so emptying or deleting the file lets nobody in.
     tokens: RwLock<Option<Tokens>>,
     any_host: bool,
     allowed_hosts: Vec<String>,
@@ -96,7 +96,8 @@ impl Access {
         }
     }
 
-    /// Without tokens, all that keeps a web page from using the daemon is where it came from.
+    /// Without tokens, only the `Host` and `Origin` checks keep a foreign web page from using the
+    /// daemon.
     pub(crate) fn check_origin(&self, method: &Method, headers: &HeaderMap) -> Result<(), Problem> {
         if self.has_tokens() {
             return Ok(());

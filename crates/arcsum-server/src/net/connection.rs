@@ -20,7 +20,7 @@ pub(crate) struct Connection {
     pub(crate) socket: Arc<Socket>,
     pub(crate) router: Router,
     pub(crate) tls: Option<Tls>,
-    /// For the TLS handshake.
+    /// The longest that the TLS handshake may take.
     pub(crate) patience: Duration,
     pub(crate) stopping: watch::Receiver<()>,
 }

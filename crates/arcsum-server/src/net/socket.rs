@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 
-/// Longer than the 60 seconds for which load balancers count on an idle connection.
+/// Load balancers count on an idle connection for 60 seconds, so this must be longer.
 const LONGEST_IDLE: Duration = Duration::from_secs(120);
 
 /// Some clients close their side once they have sent a request, and that looks like leaving. So
@@ -30,9 +30,9 @@ pub(crate) struct Socket {
 
 #[derive(Clone, Copy)]
 enum Phase {
-    /// Since the last byte was written.
+    /// No request has begun since the last byte was written, at this time.
     Idle(Instant),
-    /// Since the first byte of a request was read.
+    /// A request's headers are coming in, and their first byte was read at this time.
     Headers(Instant),
     Request(Instant),
 }
@@ -58,7 +58,8 @@ impl Socket {
         *self.phase.lock() = Phase::Idle(Instant::now());
     }
 
-    /// `None` during a request.
+    /// When the connection last began to wait for a request or its headers. `None` during a
+    /// request.
     pub(crate) fn idle_since(&self) -> Option<Instant> {
         match *self.phase.lock() {
             Phase::Idle(since) | Phase::Headers(since) => Some(since),
@@ -66,7 +67,7 @@ impl Socket {
         }
     }
 
-    /// `patience` is for a request's headers.
+    /// Whether it has been idle too long, or a request's headers have taken longer than `patience`.
     pub(crate) fn is_overdue(&self, patience: Duration) -> bool {
         match *self.phase.lock() {
             Phase::Idle(since) => since.elapsed() > LONGEST_IDLE.max(patience),
@@ -109,7 +110,7 @@ impl Socket {
     }
 }
 
-/// The socket's bytes.
+/// Reads and writes a shared [`Socket`], and keeps its phase up to date.
 pub(crate) struct SocketIo(pub(crate) Arc<Socket>);
 
 impl AsyncRead for SocketIo {

@@ -7,13 +7,13 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::net::socket::Socket;
 
-/// For journals, the state and the database.
+/// So many file descriptors are left for journals, the state and the database.
 const FILES_FOR_THE_STORE: u64 = 256;
 
 /// The most that a connection buffers in each direction. It is outside the store's budget.
 pub(crate) const BUFFER_BYTES: usize = 128 << 10;
 
-/// As many as there are files for, once their limit is raised, and as the memory can bear.
+/// Raises the limit on open files, and returns how many connections that limit and `memory` allow.
 pub(crate) fn most_connections(memory: u64) -> usize {
     let files = getrlimit(Resource::Nofile);
     let raised = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
@@ -25,7 +25,7 @@ pub(crate) fn most_connections(memory: u64) -> usize {
 
 pub(crate) struct Sockets {
     most: usize,
-    /// Some may have closed.
+    /// This may still list sockets that have closed.
     open: Vec<Weak<Socket>>,
 }
 
@@ -51,7 +51,7 @@ impl Sockets {
         self.open.push(Arc::downgrade(socket));
     }
 
-    /// `patience` is for a request's headers.
+    /// Closes the connections that are idle too long, or whose headers take longer than `patience`.
     pub(crate) fn close_overdue(&mut self, patience: Duration) {
         self.open.retain(|socket| socket.strong_count() > 0);
         for socket in self.open.iter().filter_map(Weak::upgrade) {
