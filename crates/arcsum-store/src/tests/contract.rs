@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arcsum_api::{BuildName, Code, Selection};
 use tempfile::TempDir;
 
-use super::{profile, push, register, runtimes_profile};
+use super::{export, id, profile, push, push_all, register, runtimes_profile};
 use crate::cache::Cache;
 use crate::error::Error;
 use crate::journal::file::FileJournals;
@@ -48,7 +48,7 @@ macro_rules! contract {
             $(#[test]
             #[ignore = "needs PostgreSQL"]
             fn $name() {
-                let url = std::env::var("ARCSUM_TEST_POSTGRES").expect("ARCSUM_TEST_POSTGRES must be a database's URL");
+                let url = crate::tests::postgres_url();
                 super::$name(&super::Backend::Postgres(url), &super::fresh_name());
             })*
         }
@@ -187,7 +187,7 @@ fn concurrent_retries_count_once(backend: &Backend, build: &BuildName) {
 }
 
 fn undo_compaction_and_export_keep_the_bytes(backend: &Backend, build: &BuildName) {
-    let (store, id) = (backend.store(), |number: usize| number.to_string().parse().unwrap());
+    let store = backend.store();
     register(&store, build).unwrap();
     [0, 1, 9, 2, 3, 4, 5, 6]
         .into_iter()
@@ -202,8 +202,7 @@ fn undo_compaction_and_export_keep_the_bytes(backend: &Backend, build: &BuildNam
     too_early.at = Some(9);
     assert_eq!(store.functions(build, &too_early, &Default::default()).unwrap_err().status, 410);
 
-    let (mut export, copy) = (Vec::new(), fresh_name());
-    store.export(build).unwrap().write_to(&mut export).unwrap();
+    let (export, copy) = (export(&store, build), fresh_name());
     assert_eq!(store.import(&export[..], Ok).unwrap_err().code, Code::BuildExists);
     assert_eq!(
         store.import(&export[..export.len() - 1], |_| Ok(copy.clone())).unwrap_err().code,
@@ -218,7 +217,7 @@ fn undo_compaction_and_export_keep_the_bytes(backend: &Backend, build: &BuildNam
 fn an_export_outlives_a_compaction_and_a_delete(backend: &Backend, build: &BuildName) {
     let store = backend.store();
     register(&store, build).unwrap();
-    (0..7).for_each(|number| drop(push(&store, build, number).unwrap()));
+    push_all(&store, build, 0..7);
     let (export, mut bytes) = (store.export(build).unwrap(), Vec::new());
     store.compact(build, Horizon::Through(u64::MAX)).and_then(|_| store.delete(build)).unwrap();
     export.write_to(&mut bytes).and_then(|()| store.import(&bytes[..], Ok)).unwrap();

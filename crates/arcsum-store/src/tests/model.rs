@@ -2,15 +2,12 @@
 
 use std::collections::HashMap;
 
-use arcsum_api::{
-    ArchiveFormat, BuildName, Code, Moment, ProfileParams, Selection, SenderName, Unpacked,
-    UploadId, UploadParams, pack,
-};
+use arcsum_api::{BuildName, Code, Moment, Selection, SenderName, UploadParams};
 use arcsum_profile::{Catalog, Profile};
 use fastrand::Rng;
 
 use super::naive::{NaiveBuild, Toggle, Upload, batch_of, files_of};
-use super::{fixture, register};
+use super::{export, fixture, id, postgres_url, register, run, selected_profile, tar};
 use crate::fold::SHORTEST_STRETCH;
 use crate::{Horizon, Store, StoreOptions};
 
@@ -30,10 +27,6 @@ struct World {
     senders: HashMap<SenderName, Profile>,
     most_senders: u8,
     random: Rng,
-}
-
-fn id_at(position: u64) -> UploadId {
-    position.to_string().parse().unwrap()
 }
 
 fn is_long(seed: u64) -> bool {
@@ -63,9 +56,9 @@ impl World {
 
     fn upload(&mut self, which: usize, is_snapshot: bool) {
         let (name, build) = (&self.names[which], &mut self.builds[which]);
-        let mut body: Unpacked = fixture(&format!("runs/{}", self.random.usize(1..=7)));
+        let mut body = run(self.random.usize(0..7));
         let mut params = UploadParams::default();
-        params.id = Some(id_at(build.position + 1));
+        params.id = Some(id(build.position + 1));
         params.labels.insert("host".into(), self.random.u8(..3).to_string());
         if is_snapshot {
             let sender: SenderName =
@@ -92,8 +85,8 @@ impl World {
         let any = self.random.choice(&build.uploads).map(|upload| upload.position);
         let Some(upload) = dropped_before.filter(|_| self.random.bool()).or(any) else { return };
         let answer = match build.is_dropped(upload, build.position) {
-            true => self.store.restore_upload(name, &id_at(upload)),
-            false => self.store.drop_upload(name, &id_at(upload)),
+            true => self.store.restore_upload(name, &id(upload)),
+            false => self.store.drop_upload(name, &id(upload)),
         };
         if upload <= build.compacted_through {
             return assert_eq!(answer.unwrap_err().code, Code::Compacted);
@@ -113,8 +106,7 @@ impl World {
     }
 
     fn copy_over_the_other(&mut self, which: usize) {
-        let (mut export, other) = (Vec::new(), &self.names[1 - which]);
-        self.store.export(&self.names[which]).unwrap().write_to(&mut export).unwrap();
+        let (export, other) = (export(&self.store, &self.names[which]), &self.names[1 - which]);
         self.store.delete(other).unwrap();
         self.store.import(&export[..], |_| Ok(other.clone())).unwrap();
         self.builds[1 - which] = self.builds[which].clone();
@@ -152,14 +144,11 @@ impl World {
     }
 
     fn read_agrees(&mut self, which: usize) -> bool {
-        let mut params = ProfileParams::default();
-        params.selection = self.selection(which);
-        let found =
-            self.store.profile_archive(&self.names[which], &params, None, ArchiveFormat::Tar);
-        let expected = self.builds[which].fold(&params.selection).ok_or(Code::Compacted);
-        let expected = expected
-            .map(|profile| pack(&files_of(&profile, &self.catalog), ArchiveFormat::Tar).unwrap());
-        found.map(|download| download.bytes.to_vec()).map_err(|problem| problem.code) == expected
+        let selection = self.selection(which);
+        let expected = self.builds[which].fold(&selection).ok_or(Code::Compacted);
+        let expected = expected.map(|profile| tar(&files_of(&profile, &self.catalog)));
+        let found = selected_profile(&self.store, &self.names[which], selection);
+        found.map_err(|problem| problem.code) == expected
     }
 }
 
@@ -205,7 +194,5 @@ fn every_read_of_a_file_journal_equals_a_naive_fold() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn every_read_of_a_postgres_journal_equals_a_naive_fold() {
-    let url = std::env::var("ARCSUM_TEST_POSTGRES")
-        .expect("ARCSUM_TEST_POSTGRES must be a database's URL");
-    seeds().for_each(|seed| live_through(seed, Some(url.clone())));
+    seeds().for_each(|seed| live_through(seed, Some(postgres_url())));
 }

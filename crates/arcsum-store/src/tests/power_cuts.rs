@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arcsum_api::{BuildName, Code, Page};
+use arcsum_api::{Code, Page};
 use fastrand::Rng;
 
 use super::simulated_disk::{Fault, Machine, SimulatedDisk};
-use super::{Result, profile, push, register, runtimes_profile};
+use super::{Result, build, profile, push, push_all, register, runtimes_profile};
 use crate::cache::Cache;
 use crate::journal::file::FileJournals;
 use crate::journal::{Draft, Journals, Parts};
@@ -15,10 +15,6 @@ use crate::schema::RawRecord;
 use crate::{Horizon, Store, StoreOptions};
 
 type Outcome = std::result::Result<(), String>;
-
-fn build() -> BuildName {
-    "app/v1".parse().unwrap()
-}
 
 fn ensure(holds: bool, what: impl FnOnce() -> String) -> Outcome {
     if holds { Ok(()) } else { Err(what()) }
@@ -188,7 +184,7 @@ fn a_full_disk_refuses_writes_while_reads_go_on_and_then_resumes() {
         let disk = SimulatedDisk::default();
         let store = store(&disk).unwrap();
         register(&store, &build()).unwrap();
-        (0..6).for_each(|number| drop(push(&store, &build(), number).unwrap()));
+        push_all(&store, &build(), 0..6);
         let before = profile(&store, &build()).unwrap();
         let so_far = disk.0.lock().operations;
         disk.0.lock().fault = Some((so_far + operation, Fault::Once));
