@@ -1,4 +1,6 @@
+mod attempts;
 mod contract;
+
 mod damage;
 mod layout;
 mod model;

@@ -8,7 +8,7 @@ use arcsum_profile::{ObjectId, Shape, refuse_upload};
 use super::arrival::admit_or_repeat;
 use super::completion::{check_completion, left_out_warning};
 use super::undo::toggle_record;
-use crate::budget::BuildBudget;
+
 use crate::build::{Digests, Locked, NewRecord, Outcome, PreparedUpload, Stored};
 use crate::error::{Result, refused};
 use crate::fold::{dominance_warning, dominates};
@@ -67,16 +67,17 @@ impl From<Stored<Receipt>> for Admission {
     }
 }
 
+/// `restored` are the shapes that restores in the same sync will fix, which the index lacks as yet.
 pub(super) fn admit(
     index: &Index,
-    records: &dyn Records,
-    budget: &BuildBudget,
+    locked: &Locked<'_>,
     mut upload: PreparedUpload,
     part: Option<PartMeta>,
+    restored: &[(ObjectId, Shape)],
     position: u64,
 ) -> Result<Admission> {
-    let history = &index.history;
-    let shapes = check_shapes(history, &mut upload)?;
+    let (history, records, budget) = (&index.history, &*locked.writer, locked.budget());
+    let shapes = check_shapes(history, restored, &mut upload)?;
     let counted_runs = check_completion(index, records, &upload)?;
     let flow_warning = upload.valid.flow_warning(&upload.catalog);
     let counts = upload.valid.into_counts();
@@ -168,8 +169,16 @@ pub(super) fn admit(
 }
 
 /// Moves files of another shape to the refused, and returns the shapes that the rest would fix.
-fn check_shapes(history: &History, upload: &mut PreparedUpload) -> Result<Vec<(ObjectId, Shape)>> {
-    let claimed = upload.valid.claim_shapes(|object| history.shape(object), &upload.catalog);
+fn check_shapes(
+    history: &History,
+    restored: &[(ObjectId, Shape)],
+    upload: &mut PreparedUpload,
+) -> Result<Vec<(ObjectId, Shape)>> {
+    let fixed = |object| match restored.binary_search_by_key(&object, |(object, _)| *object) {
+        Ok(place) => Some(&restored[place].1),
+        Err(_) => history.shape(object),
+    };
+    let claimed = upload.valid.claim_shapes(fixed, &upload.catalog);
     let (accepted, has_lost_files) = (upload.valid.paths().count(), !claimed.refused.is_empty());
     upload.refused.extend(claimed.refused);
     if !upload.refused.is_empty() && (accepted == 0 || !upload.params.partial) {

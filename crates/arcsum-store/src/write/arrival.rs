@@ -18,12 +18,12 @@ pub(super) fn admit_or_repeat(
     mut upload: PreparedUpload,
     position: u64,
 ) -> Result<Admission> {
-    let (records, budget) = (&*locked.writer, locked.budget());
+    let records = &*locked.writer;
     if let Some(first) = earlier_arrival(index, records, &upload)? {
         return repeat_part(index, locked, first, upload.digests);
     }
     let Some(test) = test_of(&upload.id, &upload.params) else {
-        return admit(index, records, budget, upload, None, position);
+        return admit(index, locked, upload, None, &[], position);
     };
     let attempts = Attempts::at(test.clone(), index, records)?;
     let ruling = attempts.rule_on(&upload.params)?;
@@ -56,7 +56,9 @@ pub(super) fn admit_or_repeat(
         upload.id = retry_id(&upload.id, &part.attempt);
     }
     let position = position + toggled.len() as u64;
-    let mut admission = admit(index, records, budget, upload, part, position)?;
+    let first_restore = toggled.iter().find(|toggle| !toggle.dropped);
+    let restored = first_restore.map_or(&[][..], |toggle| &toggle.shapes);
+    let mut admission = admit(index, locked, upload, part, restored, position)?;
     admission.ends_group |= !toggled.is_empty();
     admission.records.splice(..0, toggled.into_iter().map(toggle_record));
     Ok(admission)
