@@ -1,6 +1,6 @@
 //! Uploads that change what earlier ones left: other shapes, and attempts that replace another.
 
-use arcsum_api::{Attempt, Code, Outcome, Unpacked, UploadParams};
+use arcsum_api::{Attempt, Code, Outcome, Timestamp, Unpacked, UploadParams};
 use arcsum_format::{DataFile, DataWriter};
 
 use super::{build, export, id, profile, push, registered, run, tar};
@@ -64,4 +64,17 @@ fn a_part_that_replaces_an_attempt_must_fit_the_parts_that_it_restores() {
     let last = store.upload(&build(), &other_shape, &part("b", 2, Outcome::Passed));
     assert!(profile(&store, &build()).unwrap() == tar(&only_one_object.files));
     assert_eq!(last.unwrap_err().code, Code::UploadRefused);
+}
+
+#[test]
+fn a_stale_snapshot_replaces_no_attempt() {
+    let (_directory, store) = registered();
+    for (attempt, outcome, read_at) in [("a", Outcome::Failed, 2), ("b", Outcome::Passed, 1)] {
+        let mut params = part(attempt, 1, outcome);
+        params.cumulative = Some("host".parse().unwrap());
+        params.read_at = Some(Timestamp::from_nanos(read_at));
+        let stored = store.upload(&build(), &run(0), &params).unwrap();
+        assert_eq!(stored.is_new, attempt == "a");
+    }
+    assert!(profile(&store, &build()).unwrap() == tar(&run(0).files));
 }

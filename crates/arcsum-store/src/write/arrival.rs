@@ -59,8 +59,11 @@ pub(super) fn admit_or_repeat(
     let first_restore = toggled.iter().find(|toggle| !toggle.dropped);
     let restored = first_restore.map_or(&[][..], |toggle| &toggle.shapes);
     let mut admission = admit(index, locked, upload, part, restored, position)?;
-    admission.ends_group |= !toggled.is_empty();
-    admission.records.splice(..0, toggled.into_iter().map(toggle_record));
+    // A stale snapshot is not stored, and so must not drop the attempt that counts.
+    if admission.answer.is_new {
+        admission.ends_group |= !toggled.is_empty();
+        admission.records.splice(..0, toggled.into_iter().map(toggle_record));
+    }
     Ok(admission)
 }
 
