@@ -4,8 +4,10 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use arcsum_api::{Label, Warning, WarningCode, counted};
+use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
+use crate::index::{Index, directory_of};
 use crate::journal::RecordedUpload;
 use crate::schema::{Remarks, UploadMeta, short_hash};
 
@@ -50,10 +52,10 @@ impl Inexact {
 pub(super) struct Marks {
     position: u64,
     counts: u64,
-    origin: Option<u64>,
+    directory: Option<u64>,
     is_snapshot: bool,
-    /// It seems to contain the last upload from its origin.
-    has_grown: bool,
+    /// It seems to contain the pushes of its directory from this position on.
+    contains_from: Option<u64>,
     /// Its id's, if files were left out.
     incomplete: Option<IdHash>,
     completes: Option<IdHash>,
@@ -62,14 +64,20 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    pub(super) fn of(RecordedUpload { position, upload, .. }: RecordedUpload<'_>) -> Self {
+    pub(super) fn of(
+        RecordedUpload { position, upload, .. }: RecordedUpload<'_>,
+        index: &RwLock<Index>,
+    ) -> Self {
         let has = |code| upload.has_warning(code);
+        let directory = upload.origin.map(directory_of);
+        let grown = directory.filter(|_| has(WarningCode::LooksCumulative));
         Self {
             position,
             counts: upload.counts,
             is_snapshot: upload.snapshot.is_some(),
-            origin: upload.origin,
-            has_grown: has(WarningCode::LooksCumulative),
+            directory,
+            contains_from: grown
+                .and_then(|grown| index.read().history.growth_start(grown, position)),
             incomplete: has(WarningCode::FilesLeftOut).then(|| id_hash(upload.id.as_str())),
             completes: upload.completes().map(|id| id_hash(id.as_str())),
             inexact: Inexact::of(upload),
@@ -104,7 +112,7 @@ pub(crate) struct Concerns {
     inexact: u64,
     how_inexact: Inexact,
     pub(crate) first_inconsistent: Option<u64>,
-    /// For each origin, the upload that its next would contain.
+    /// The position of the last push from each directory, which its next push may contain.
     last_pushes: BTreeMap<u64, u64>,
 }
 
@@ -113,13 +121,15 @@ impl Concerns {
         if self.contents.len() < ENOUGH_CONTENTS && !self.contents.contains(&upload.counts) {
             self.contents.push(upload.counts);
         }
-        if let Some(origin) = upload.origin {
+        if let Some(directory) = upload.directory {
             let earlier = if upload.is_snapshot {
-                self.last_pushes.remove(&origin)
+                self.last_pushes.remove(&directory)
             } else {
-                self.last_pushes.insert(origin, upload.position)
+                self.last_pushes.insert(directory, upload.position)
             };
-            if let Some(earlier) = earlier.filter(|_| upload.has_grown) {
+            if let Some((earlier, first)) = earlier.zip(upload.contains_from)
+                && earlier >= first
+            {
                 self.doubled.add(earlier);
             }
             if self.last_pushes.len() > 2 * MOST_ORIGINS {
@@ -143,13 +153,6 @@ impl Concerns {
         }
         self.first_inconsistent =
             self.first_inconsistent.or((!upload.is_consistent).then_some(upload.position));
-    }
-
-    /// For an upload that is dropped or not selected. If its files started afresh, later ones contain nothing from before it.
-    pub(super) fn pass_over(&mut self, recorded: RecordedUpload<'_>) {
-        if let Some(origin) = recorded.upload.origin.filter(|_| !Marks::of(recorded).has_grown) {
-            self.last_pushes.remove(&origin);
-        }
     }
 
     pub(crate) fn warnings(&self) -> impl Iterator<Item = Warning> {

@@ -50,12 +50,10 @@ impl Replay<'_> {
                 )?;
                 let Totals { statistics, folded_snapshots, .. } = &mut totals;
                 each_upload(self.records, 1..=base.through, |recorded| {
-                    if !self.filter.admits(recorded) {
-                        statistics.concerns.pass_over(recorded);
-                    } else if recorded.upload.snapshot.is_none()
-                        || folded_snapshots.contains(&recorded.position)
-                    {
-                        statistics.concerns.count(Marks::of(recorded));
+                    let is_folded = recorded.upload.snapshot.is_none()
+                        || folded_snapshots.contains(&recorded.position);
+                    if is_folded && self.filter.admits(recorded) {
+                        statistics.concerns.count(Marks::of(recorded, self.index));
                     }
                 })?;
                 Ok(totals)
@@ -135,7 +133,6 @@ impl Replay<'_> {
             return Ok(());
         };
         let Some(weight) = self.filter.weight(recorded) else {
-            totals.statistics.concerns.pass_over(recorded);
             return Ok(());
         };
         let read = || self.layouts().counts(recorded, payload, self.budget);
@@ -143,7 +140,7 @@ impl Replay<'_> {
         let Some(snapshot) = &upload.snapshot else {
             totals.profile.add(&counts()?, weight).map_err(damaged)?;
             let sum = Sum { uploads: 1, runs: upload.runs, counts: upload.counts };
-            Self::count(totals, &Counted::of(recorded, sum));
+            Self::count(totals, &Counted::of(recorded, sum, self.index));
             return Ok(());
         };
         let latest = totals.senders.entry(snapshot.sender.clone()).or_default();
@@ -194,7 +191,7 @@ impl Replay<'_> {
             visit(&counts, self.filter.weight(recorded).unwrap_or(1))?;
             sum.runs = sum.runs.max(counts.runs());
             sum.counts = sum.counts.saturating_add(counts.counts());
-            counted = Some(Counted::of(recorded, sum).into_owned());
+            counted = Some(Counted::of(recorded, sum, self.index).into_owned());
         }
         Ok(counted)
     }

@@ -6,9 +6,11 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use arcsum_api::{
     Label, LabelGroup, LabelShare, Labels, TimeBucket, Timeline, Timestamp, Warning, WarningCode,
 };
+use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
 use super::concerns::{Concerns, Marks};
+use crate::index::Index;
 use crate::journal::RecordedUpload;
 use crate::schema::v1;
 
@@ -47,16 +49,14 @@ pub(super) struct Counted<'a> {
 }
 
 impl<'a> Counted<'a> {
-    pub(super) fn of(
-        recorded @ RecordedUpload { position, time, upload }: RecordedUpload<'a>,
-        sum: Sum,
-    ) -> Self {
+    pub(super) fn of(recorded: RecordedUpload<'a>, sum: Sum, index: &RwLock<Index>) -> Self {
+        let RecordedUpload { position, time, upload } = recorded;
         Self {
             position,
             time,
             consistent: upload.consistent,
             labels: Cow::Borrowed(&upload.labels),
-            marks: Marks::of(recorded),
+            marks: Marks::of(recorded, index),
             sum,
         }
     }

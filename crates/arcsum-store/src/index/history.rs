@@ -30,6 +30,8 @@ pub(crate) struct History {
     pub(crate) dropped: BTreeSet<u64>,
     pub(crate) senders: BTreeMap<SenderName, SenderState>,
     pub(crate) origins: BTreeMap<u64, LastPush>,
+    /// The directory and position of each push of fresh files that a later push seems to contain.
+    growth_starts: BTreeSet<(u64, u64)>,
     pub(crate) uploads: u64,
     pub(crate) undropped_counts: u128,
     pub(crate) base: Option<Base>,
@@ -69,6 +71,11 @@ pub(crate) struct LastPush {
 pub(crate) struct Base {
     pub(crate) position: u64,
     pub(crate) through: u64,
+}
+
+/// The same for the pushes of one host and directory, whether or not they clear its files.
+pub(crate) fn directory_of(origin: u64) -> u64 {
+    origin.min(!origin)
 }
 
 fn unknown_object() -> Error {
@@ -118,29 +125,42 @@ impl History {
             sender.read_at = snapshot.read_at;
             sender.latest.advance(position, snapshot.reset, upload.objects());
         }
-        if let Some(origin) = upload.origin.filter(|_| upload.snapshot.is_none()) {
-            let mut contained = Vec::new();
-            if let Some(last) = self
-                .origins
-                .remove(&origin)
-                .filter(|_| upload.has_warning(WarningCode::LooksCumulative))
-            {
-                contained = last.contained;
-                contained.push(last.position);
-                contained.drain(..contained.len().saturating_sub(MOST_CONTAINED));
-            }
-            self.origins.insert(
-                origin,
-                LastPush { position, contained, runs: upload.runs, files: upload.objects.len() },
-            );
-            if self.origins.len() > MOST_ORIGINS {
-                let mut positions: Vec<_> =
-                    self.origins.values().map(|last| last.position).collect();
-                let oldest_kept = *positions.select_nth_unstable(MOST_ORIGINS / 8).1;
-                self.origins.retain(|_, last| last.position >= oldest_kept);
-            }
+        if let Some(origin) = upload.origin {
+            self.apply_push(position, origin, upload);
         }
         Ok(())
+    }
+
+    fn apply_push(&mut self, position: u64, origin: u64, upload: &UploadMeta) {
+        let has_grown = upload.has_warning(WarningCode::LooksCumulative);
+        if has_grown {
+            let pushes = [origin, !origin].into_iter().filter_map(|key| self.origins.get(&key));
+            let last = pushes.max_by_key(|last| last.position);
+            let fresh = last.filter(|last| last.contained.is_empty());
+            self.growth_starts.extend(fresh.map(|fresh| (directory_of(origin), fresh.position)));
+        }
+        if upload.snapshot.is_some() {
+            return;
+        }
+        let mut contained = Vec::new();
+        if let Some(last) = self.origins.remove(&origin).filter(|_| has_grown) {
+            contained = last.contained;
+            contained.push(last.position);
+            contained.drain(..contained.len().saturating_sub(MOST_CONTAINED));
+        }
+        let (runs, files) = (upload.runs, upload.objects.len());
+        self.origins.insert(origin, LastPush { position, contained, runs, files });
+        if self.origins.len() > MOST_ORIGINS {
+            let mut positions: Vec<_> = self.origins.values().map(|last| last.position).collect();
+            let oldest_kept = *positions.select_nth_unstable(MOST_ORIGINS / 8).1;
+            self.origins.retain(|_, last| last.position >= oldest_kept);
+        }
+    }
+
+    /// The first of the pushes that the one at `position` contains, given that it contains any.
+    pub(crate) fn growth_start(&self, directory: u64, position: u64) -> Option<u64> {
+        let mut starts = self.growth_starts.range((directory, 0)..(directory, position));
+        starts.next_back().map(|&(_, start)| start)
     }
 
     fn apply_toggle(&mut self, at: u64, toggle: &ToggleMeta) -> Result<()> {

@@ -14,7 +14,7 @@ use arcsum_api::{BuildName, Code, UploadId};
 use arcsum_profile::Catalog;
 use bytes::Bytes;
 
-pub(crate) use self::history::{Base, History, SenderState};
+pub(crate) use self::history::{Base, History, SenderState, directory_of};
 pub(crate) use self::ids::{IdEntry, IdIndex, IdPage, Unread};
 pub(crate) use self::layouts::Layouts;
 use self::notes::{ParsedNotes, extend_catalog, parse_payload};

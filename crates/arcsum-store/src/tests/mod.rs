@@ -2,6 +2,7 @@ mod attempts;
 mod contract;
 
 mod damage;
+mod doubling;
 mod layout;
 mod model;
 mod naive;
