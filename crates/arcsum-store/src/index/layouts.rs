@@ -77,14 +77,11 @@ impl Layouts {
     pub(crate) fn counts(
         &self,
         recorded: RecordedUpload<'_>,
-        payload: &bytes::Bytes,
+        payload: &[u8],
         budget: &BuildBudget,
     ) -> Result<Counts> {
-        recorded.upload.read_counts(
-            payload,
-            |object| self.at(recorded.position, object).cloned(),
-            budget,
-        )
+        let layout_of = |object| self.at(recorded.position, object).cloned();
+        recorded.upload.read_counts(payload, layout_of, budget)
     }
 
     /// About how many bytes they take.

@@ -7,30 +7,10 @@ use arcsum_profile::{Counts, ObjectId};
 use bytes::Bytes;
 
 use super::codec::{compress_quickly, decode, decompress, encode};
+use super::record::{Content, FileSpan, UploadMeta};
 use super::v3;
 use crate::budget::BuildBudget;
 use crate::error::{Result, damaged};
-
-/// What an upload's payload holds, once decompressed.
-#[derive(Clone, Debug)]
-pub(crate) enum Content {
-    /// Up to record version 2: data files, each at its span.
-    Files(Vec<FileSpan>),
-    /// With the layouts that earlier records do not give.
-    Counts(Vec<NewLayout>),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct FileSpan {
-    pub(crate) offset: u64,
-    pub(crate) length: u64,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct NewLayout {
-    pub(crate) object: ObjectId,
-    pub(crate) layout: Arc<DataLayout>,
-}
 
 pub(crate) struct Payload {
     pub(crate) bytes: Bytes,
@@ -42,33 +22,48 @@ impl Payload {
         let content = encode(v3::VERSION, &counts.to_v3())?;
         Ok(Self { bytes: compress_quickly(&content)?.into(), content_length: content.len() as u64 })
     }
+}
 
-    /// They count against `budget` for as long as any is kept. `layouts` has each file's object and layout.
-    pub(super) fn counts(
+impl UploadMeta {
+    /// About how many bytes it takes to read its counts.
+    pub(crate) fn unpacked_length(&self) -> u64 {
+        // Hard links share their content, and so can make the files longer than it is.
+        let Content::Files(spans) = &self.content else { return self.content_length };
+        let files = spans.iter().fold(0, |sum: u64, span| sum.saturating_add(span.length));
+        self.content_length.max(files)
+    }
+
+    /// The counts hold a part of `budget` until they are dropped.
+    pub(crate) fn read_counts(
         &self,
-        layouts: impl ExactSizeIterator<Item = Option<(ObjectId, Arc<DataLayout>)>>,
+        payload: &[u8],
+        layout_of: impl Fn(ObjectId) -> Option<Arc<DataLayout>>,
         budget: &BuildBudget,
     ) -> Result<Counts> {
+        if let Content::Files(spans) = &self.content {
+            return self.count_files(payload, spans, budget);
+        }
         let memory =
-            budget.reserve(self.content_length.saturating_add(300 * layouts.len() as u64))?;
-        let content = memory.attach_to(decompress(&self.bytes, self.content_length)?.into());
+            budget.reserve(self.content_length.saturating_add(300 * self.objects.len() as u64))?;
+        let content = memory.attach_to(decompress(payload, self.content_length)?.into());
         let files: v3::Content<'_> = decode(v3::VERSION, &content)?;
-        Counts::from_v3(files, &content, layouts.map_while(|layout| layout))
+        let layouts = self.objects().map_while(|object| Some((object, layout_of(object)?)));
+        Counts::from_v3(files, &content, layouts)
             .ok_or_else(|| damaged("an upload's counts do not fit their layouts"))
     }
 
-    /// For the records of earlier releases, which hold data files.
-    pub(super) fn counts_of_files(
+    /// Parses a record of an earlier release, which holds data files.
+    fn count_files(
         &self,
-        objects: &[ObjectId],
+        payload: &[u8],
         spans: &[FileSpan],
         budget: &BuildBudget,
     ) -> Result<Counts> {
         let parsed = memory_to_parse(spans.iter().map(|span| span.length));
         let _memory = budget.reserve(self.content_length.saturating_add(parsed))?;
-        let content = Bytes::from(decompress(&self.bytes, self.content_length)?);
+        let content = Bytes::from(decompress(payload, self.content_length)?);
         let mut files = Vec::with_capacity(spans.len());
-        for (&object, span) in objects.iter().zip(spans) {
+        for (object, span) in self.objects().zip(spans) {
             let rest = content.get(span.offset as usize..);
             let bytes = rest.and_then(|rest| rest.get(..span.length as usize));
             let bytes = bytes.ok_or_else(|| damaged("a file lies outside its upload"))?;

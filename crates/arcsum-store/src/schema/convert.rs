@@ -7,9 +7,9 @@ use arcsum_profile::{ObjectId, Shape};
 use bytes::Bytes;
 
 use super::codec::{decode, encode};
-use super::content::{Content, FileSpan, NewLayout};
 use super::record::{
-    AddedNotes, Event, Meta, NotesMeta, RawRecord, SnapshotMeta, ToggleMeta, UploadMeta,
+    AddedNotes, Content, Event, FileSpan, Meta, NewLayout, NotesMeta, RawRecord, SnapshotMeta,
+    ToggleMeta, UploadMeta,
 };
 use super::{v1, v2, v3};
 use crate::error::{Result, damaged, too_new};

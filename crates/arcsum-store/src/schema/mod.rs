@@ -19,12 +19,12 @@ pub use self::bundle::{BundleReader, BundledBuild, is_bundle, read_bundle};
 pub(crate) use self::codec::{
     compress, compress_quickly, decode, decompress_whole, encode, short_hash,
 };
-pub(crate) use self::content::{Content, NewLayout, Payload, memory_to_parse};
+pub(crate) use self::content::{Payload, memory_to_parse};
 pub(crate) use self::export::{ExportReader, ExportWriter, bad_export, not_received};
 pub(crate) use self::frame::Framed;
 pub(crate) use self::record::{
-    AddedNotes, Event, FORMAT_VERSION, Meta, NotesMeta, PartMeta, RawRecord, Remarks, SnapshotMeta,
-    ToggleMeta, UploadMeta,
+    AddedNotes, Content, Event, FORMAT_VERSION, Meta, NewLayout, NotesMeta, PartMeta, RawRecord,
+    Remarks, SnapshotMeta, ToggleMeta, UploadMeta,
 };
 pub(crate) use self::refusal::{decode_refusal, encode_refusal};
 pub(crate) use self::sources::StoredSource;

@@ -7,12 +7,12 @@ use arcsum_api::{
     Warning, WarningCode,
 };
 use arcsum_format::DataLayout;
-use arcsum_profile::{Counts, ObjectId, Shape};
+use arcsum_profile::{ObjectId, Shape};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::codec::decompress;
-use super::content::{Content, Payload};
+
 use crate::budget::BuildBudget;
 use crate::error::{Result, damaged, unavailable};
 
@@ -39,6 +39,12 @@ pub(crate) struct Meta {
     /// Nanoseconds since 1970.
     pub(crate) time: u64,
     pub(crate) event: Event,
+}
+
+impl Meta {
+    pub(crate) fn now(event: Event) -> Self {
+        Self { time: Timestamp::now().nanos(), event }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -102,6 +108,27 @@ pub(crate) struct UploadMeta {
     pub(crate) origin: Option<u64>,
     /// [`Remarks`] as JSON, so that codes are stored by name. Empty if there are none.
     pub(crate) remarks: String,
+}
+
+/// What an upload's payload holds, once decompressed.
+#[derive(Clone, Debug)]
+pub(crate) enum Content {
+    /// Up to record version 2: data files, each at its span.
+    Files(Vec<FileSpan>),
+    /// With the layouts that earlier records do not give.
+    Counts(Vec<NewLayout>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FileSpan {
+    pub(crate) offset: u64,
+    pub(crate) length: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NewLayout {
+    pub(crate) object: ObjectId,
+    pub(crate) layout: Arc<DataLayout>,
 }
 
 #[derive(Clone, Debug)]
@@ -170,12 +197,6 @@ impl Remarks {
     }
 }
 
-impl Meta {
-    pub(crate) fn now(event: Event) -> Self {
-        Self { time: Timestamp::now().nanos(), event }
-    }
-}
-
 impl NotesMeta {
     /// The bytes of each added file, which count against `budget` for as long as any is kept.
     pub(crate) fn files(&self, payload: &[u8], budget: &BuildBudget) -> Result<Vec<Bytes>> {
@@ -188,30 +209,6 @@ impl NotesMeta {
 impl UploadMeta {
     pub(crate) fn objects(&self) -> impl Iterator<Item = ObjectId> {
         self.objects.iter().copied()
-    }
-
-    /// About how many bytes it takes to read its counts.
-    pub(crate) fn unpacked_length(&self) -> u64 {
-        // Hard links share their content, and so can make the files longer than it is.
-        let Content::Files(spans) = &self.content else { return self.content_length };
-        let files = spans.iter().fold(0, |sum: u64, span| sum.saturating_add(span.length));
-        self.content_length.max(files)
-    }
-
-    pub(crate) fn read_counts(
-        &self,
-        payload: &Bytes,
-        layout_of: impl Fn(ObjectId) -> Option<Arc<DataLayout>>,
-        budget: &BuildBudget,
-    ) -> Result<Counts> {
-        let payload = Payload { bytes: payload.clone(), content_length: self.content_length };
-        match &self.content {
-            Content::Files(spans) => payload.counts_of_files(&self.objects, spans, budget),
-            Content::Counts(_) => {
-                let layouts = self.objects.iter().map(|&object| Some((object, layout_of(object)?)));
-                payload.counts(layouts, budget)
-            }
-        }
     }
 
     pub(crate) fn remarks(&self) -> Result<Remarks> {
