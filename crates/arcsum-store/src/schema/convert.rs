@@ -16,14 +16,12 @@ use crate::error::{Result, damaged, too_new};
 
 impl Meta {
     pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
-        let v3::Meta { time, event } = match bytes.first() {
-            Some(&version) if version > v3::VERSION => {
-                return Err(too_new("a record", version, v3::VERSION));
-            }
-            Some(&v3::VERSION) => decode(v3::VERSION, bytes)?,
-            Some(&v2::VERSION) => from_v2(decode(v2::VERSION, bytes)?),
-            _ => from_v1(decode(v1::VERSION, bytes)?),
-        };
+        let version = bytes.first().map_or(v1::VERSION, |&first| first.max(v1::VERSION));
+        if version > v3::VERSION {
+            return Err(too_new("a record", version, v3::VERSION));
+        }
+        // Each version only adds events at the end, so the latest type reads all of them.
+        let v3::Meta { time, event } = decode(version, bytes)?;
         let event = match event {
             v3::Event::Notes(notes) => Event::Notes(read_notes(notes)?),
             v3::Event::Upload(upload) => Event::Upload(read_upload(upload)?),
@@ -55,27 +53,6 @@ impl Meta {
         };
         Ok(RawRecord { meta: meta?.into(), payload })
     }
-}
-
-fn from_v1(meta: v1::Meta) -> v3::Meta {
-    let event = match meta.event {
-        v1::Event::Notes(notes) => v3::Event::Notes(notes),
-        v1::Event::Upload(upload) => v3::Event::Upload(upload),
-        v1::Event::Toggle(toggle) => v3::Event::Toggle(toggle),
-        v1::Event::Base { through } => v3::Event::Base { through },
-    };
-    v3::Meta { time: meta.time, event }
-}
-
-fn from_v2(meta: v2::Meta) -> v3::Meta {
-    let event = match meta.event {
-        v2::Event::Notes(notes) => v3::Event::Notes(notes),
-        v2::Event::Upload(upload) => v3::Event::Upload(upload),
-        v2::Event::Toggle(toggle) => v3::Event::Toggle(toggle),
-        v2::Event::Base { through } => v3::Event::Base { through },
-        v2::Event::WholeNotes(notes) => v3::Event::WholeNotes(notes),
-    };
-    v3::Meta { time: meta.time, event }
 }
 
 fn read_object(number: u32) -> ObjectId {
