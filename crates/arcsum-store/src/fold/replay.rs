@@ -13,7 +13,7 @@ use super::statistics::{Counted, Sum};
 use super::totals::Totals;
 use crate::budget::BuildBudget;
 use crate::error::{Result, damaged};
-use crate::index::{Base, Index, LatestSnapshots, Layouts, LoadedPart};
+use crate::index::{Base, Index, LatestSnapshots, Layouts, LoadedUpload};
 use crate::journal::{Parts, RecordedUpload, Records, each_meta, each_upload};
 use crate::schema::Meta;
 
@@ -185,7 +185,7 @@ impl Replay<'_> {
     ) -> Result<Option<Counted<'static>>> {
         let (mut sum, mut counted) = (Sum { uploads: 1, runs: 0, counts: 0 }, None);
         for part in latest.parts.iter() {
-            let LoadedPart { upload, counts } =
+            let LoadedUpload { upload, counts } =
                 part.load(self.records, &self.layouts(), self.budget)?;
             let recorded = upload.recorded();
             visit(&counts, self.filter.weight(recorded).unwrap_or(1))?;

@@ -7,16 +7,15 @@ use arcsum_api::{Attempt, Code, Label, Labels, Outcome, UploadId, UploadParams};
 
 use super::Index;
 use crate::error::{Error, Result, refused};
-use crate::journal::{Parts, Records, StoredUpload};
+use crate::journal::{Records, StoredUpload};
 use crate::schema::{PartMeta, UploadMeta};
 
 /// Earlier clients number their parts, and some of those may have been refused.
 const LONGEST_GAP: u32 = 16;
 
 /// A stored part of any attempt.
-pub(crate) struct Part {
-    pub(crate) position: u64,
-    pub(crate) id: UploadId,
+struct Part {
+    upload: StoredUpload,
     attempt: String,
     outcome: Outcome,
 }
@@ -28,8 +27,8 @@ pub(crate) enum Ruling {
     StandsBy,
     /// It counts, along with its attempt's earlier parts and instead of all others.
     Replaces {
-        earlier: Vec<Part>,
-        others: Vec<Part>,
+        earlier: Vec<StoredUpload>,
+        others: Vec<StoredUpload>,
     },
     /// Its attempt is over and will never count, so it is not stored.
     Loses,
@@ -78,7 +77,11 @@ impl<'a> Attempts<'a> {
         let latest = index.ids.latest_part_of(&test);
         let mut attempts = Self { index, records, test, latest, counting: None };
         attempts.counting = match latest {
-            Some(position) => attempts.read(position)?.remarks()?.part.map(|part| part.counting),
+            Some(position) => StoredUpload::read(records, position)?
+                .meta
+                .remarks()?
+                .part
+                .map(|part| part.counting),
             None => attempts.untyped_parts()?.into_iter().next().map(|part| part.attempt),
         };
         Ok(attempts)
@@ -90,23 +93,15 @@ impl<'a> Attempts<'a> {
         index: &'a Index,
         records: &'a dyn Records,
     ) -> Result<Option<String>> {
-        let tests = match upload.remarks()?.part {
-            Some(part) => vec![part.test],
-            None => [upload.id.clone()]
-                .into_iter()
-                .chain(test_by_id(&upload.id, &upload.labels))
-                .collect(),
+        let has_parts = |test: &UploadId| index.ids.latest_part_of(test).is_some();
+        let test = match upload.remarks()?.part {
+            Some(part) => Some(part.test),
+            None if has_parts(&upload.id) => Some(upload.id.clone()),
+            None => test_by_id(&upload.id, &upload.labels),
         };
-        let Some(test) = tests.into_iter().find(|test| index.ids.latest_part_of(test).is_some())
-        else {
-            return Ok(None);
-        };
+        let Some(test) = test.filter(has_parts) else { return Ok(None) };
         let own = attempt_name(upload)?;
         Ok(Self::at(test, index, records)?.counting.filter(|counting| *counting != own))
-    }
-
-    fn read(&self, position: u64) -> Result<UploadMeta> {
-        Ok(StoredUpload::read(self.records, position, Parts::Meta)?.meta)
     }
 
     /// Those of earlier clients, and those that an earlier daemon took.
@@ -117,12 +112,12 @@ impl<'a> Attempts<'a> {
             let id = self.test.of_part(number);
             let Some(position) = self.index.ids.get(&id) else { continue };
             last_found = number;
-            let upload = self.read(position)?;
-            let exit = upload.labels.get(Label::EXIT);
+            let upload = StoredUpload::read(self.records, position)?;
+            let exit = upload.meta.labels.get(Label::EXIT);
             // A `push` under the test's own id is never replaced while it counts.
-            if upload.remarks()?.part.is_none() && (exit.is_some() || number == 1) {
+            if upload.meta.remarks()?.part.is_none() && (exit.is_some() || number == 1) {
                 let outcome = exit.map_or(Outcome::Passed, |exit| Outcome::of_exit(exit));
-                parts.push(Part { position, id, attempt: name_in(&upload.labels), outcome });
+                parts.push(Part { attempt: name_in(&upload.meta.labels), outcome, upload });
             }
         }
         Ok(parts)
@@ -131,13 +126,12 @@ impl<'a> Attempts<'a> {
     fn all_parts(&self) -> Result<Vec<Part>> {
         let (mut parts, mut next) = (self.untyped_parts()?, self.latest);
         while let Some(position) = next {
-            let upload = self.read(position)?;
-            let Some(part) = upload.remarks()?.part else { break };
+            let upload = StoredUpload::read(self.records, position)?;
+            let Some(part) = upload.meta.remarks()?.part else { break };
             next = part.previous.filter(|&previous| previous < position);
-            let PartMeta { attempt, outcome, .. } = part;
-            parts.push(Part { position, id: upload.id, attempt, outcome });
+            parts.push(Part { upload, attempt: part.attempt, outcome: part.outcome });
         }
-        parts.sort_by_key(|part| part.position);
+        parts.sort_by_key(|part| part.upload.position);
         Ok(parts)
     }
 
@@ -155,7 +149,7 @@ impl<'a> Attempts<'a> {
             _ => return Ok(Ruling::Loses),
         }
         let history = &self.index.history;
-        let is_dropped = |part: &Part| history.dropped.contains(&part.position);
+        let is_dropped = |part: &Part| history.dropped.contains(&part.upload.position);
         let (earlier, mut others): (Vec<_>, Vec<_>) =
             self.all_parts()?.into_iter().partition(|part| part.attempt == name.as_str());
         let rival = || others.iter().filter(|part| part.attempt == *counting);
@@ -163,11 +157,12 @@ impl<'a> Attempts<'a> {
             return Ok(Ruling::Loses);
         }
         others.retain(|part| !is_dropped(part));
-        let is_compacted = |part: &Part| part.position <= history.compacted_through();
-        Ok(match earlier.iter().chain(&others).any(is_compacted) {
-            true => Ruling::Loses,
-            false => Ruling::Replaces { earlier, others },
-        })
+        let is_compacted = |part: &Part| part.upload.position <= history.compacted_through();
+        if earlier.iter().chain(&others).any(is_compacted) {
+            return Ok(Ruling::Loses);
+        }
+        let uploads = |parts: Vec<Part>| parts.into_iter().map(|part| part.upload).collect();
+        Ok(Ruling::Replaces { earlier: uploads(earlier), others: uploads(others) })
     }
 
     /// What is stored of a new part.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::budget::BuildBudget;
 use crate::error::Result;
-use crate::journal::RecordedUpload;
+use crate::journal::{Parts, RecordedUpload, Records, StoredUpload};
 use crate::schema::NewLayout;
 
 /// For each object, its layouts in journal order. A clone shares them.
@@ -28,6 +28,11 @@ struct DatedLayout {
     /// It gains the functions that later uploads bring. Each file says which of them it has, so
     /// earlier uploads still read the same.
     layout: Arc<DataLayout>,
+}
+
+pub(crate) struct LoadedUpload {
+    pub(crate) upload: StoredUpload,
+    pub(crate) counts: Counts,
 }
 
 impl Layouts {
@@ -82,6 +87,18 @@ impl Layouts {
     ) -> Result<Counts> {
         let layout_of = |object| self.at(recorded.position, object).cloned();
         recorded.upload.read_counts(payload, layout_of, budget)
+    }
+
+    pub(crate) fn load(
+        &self,
+        records: &dyn Records,
+        position: u64,
+        budget: &BuildBudget,
+    ) -> Result<LoadedUpload> {
+        let record = records.read_one(position, Parts::All)?;
+        let upload = StoredUpload::decode(position, &record.meta)?;
+        let counts = self.counts(upload.recorded(), &record.payload, budget)?;
+        Ok(LoadedUpload { upload, counts })
     }
 
     /// About how many bytes they take.

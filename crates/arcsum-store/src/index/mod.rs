@@ -16,10 +16,10 @@ use bytes::Bytes;
 
 pub(crate) use self::history::{Base, History, SenderState, directory_of};
 pub(crate) use self::ids::{IdEntry, IdIndex, IdPage, Unread};
-pub(crate) use self::layouts::Layouts;
+pub(crate) use self::layouts::{Layouts, LoadedUpload};
 use self::notes::{ParsedNotes, extend_catalog, parse_payload};
 pub(crate) use self::notes::{read_catalog, read_notes_files, reserve_to_parse_notes};
-pub(crate) use self::snapshots::{LatestSnapshots, LoadedPart};
+pub(crate) use self::snapshots::LatestSnapshots;
 use crate::budget::{BuildBudget, Reservation};
 use crate::error::{Result, refused};
 use crate::schema::{Event, Meta};

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use arcsum_profile::{Counts, ObjectId};
 use serde::{Deserialize, Serialize};
 
-use super::layouts::Layouts;
+use super::layouts::{Layouts, LoadedUpload};
 use crate::budget::BuildBudget;
 use crate::error::Result;
-use crate::journal::{Parts, Records, StoredUpload};
+use crate::journal::Records;
 use crate::schema::v1;
 
 /// A sender's latest counts: for each object, the latest snapshot since a reset that has it.
@@ -90,22 +90,16 @@ impl LatestSnapshots {
     }
 }
 
-pub(crate) struct LoadedPart {
-    pub(crate) upload: StoredUpload,
-    /// Those of its files that no later snapshot has replaced.
-    pub(crate) counts: Counts,
-}
-
 impl Part {
+    /// Leaves out the files that later snapshots have replaced.
     pub(crate) fn load(
         &self,
         records: &dyn Records,
         layouts: &Layouts,
         budget: &BuildBudget,
-    ) -> Result<LoadedPart> {
-        let upload = StoredUpload::read(records, self.position, Parts::All)?;
-        let mut counts = layouts.counts(upload.recorded(), &upload.payload, budget)?;
-        counts.retain(|object| self.objects.contains(&object));
-        Ok(LoadedPart { upload, counts })
+    ) -> Result<LoadedUpload> {
+        let mut loaded = layouts.load(records, self.position, budget)?;
+        loaded.counts.retain(|object| self.objects.contains(&object));
+        Ok(loaded)
     }
 }

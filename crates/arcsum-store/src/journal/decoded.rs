@@ -2,8 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use bytes::Bytes;
-
 use super::{Parts, Records};
 use crate::error::{Result, damaged};
 use crate::schema::{Event, Meta, UploadMeta};
@@ -46,11 +44,11 @@ pub(crate) fn each_upload(
 }
 
 /// An upload record, read back.
+#[derive(Clone)]
 pub(crate) struct StoredUpload {
-    position: u64,
+    pub(crate) position: u64,
     pub(crate) time: u64,
     pub(crate) meta: UploadMeta,
-    pub(crate) payload: Bytes,
 }
 
 impl StoredUpload {
@@ -58,12 +56,13 @@ impl StoredUpload {
         RecordedUpload { position: self.position, time: self.time, upload: &self.meta }
     }
 
-    pub(crate) fn read(records: &dyn Records, position: u64, parts: Parts) -> Result<Self> {
-        let record = records.read_one(position, parts)?;
-        match Meta::decode(&record.meta)? {
-            Meta { time, event: Event::Upload(meta) } => {
-                Ok(Self { position, time, meta, payload: record.payload })
-            }
+    pub(crate) fn read(records: &dyn Records, position: u64) -> Result<Self> {
+        Self::decode(position, &records.read_one(position, Parts::Meta)?.meta)
+    }
+
+    pub(crate) fn decode(position: u64, meta: &[u8]) -> Result<Self> {
+        match Meta::decode(meta)? {
+            Meta { time, event: Event::Upload(meta) } => Ok(Self { position, time, meta }),
             _ => Err(damaged(format!("record {position} should be an upload"))),
         }
     }

@@ -10,7 +10,7 @@ use arcsum_api::{
 use crate::build::{Build, LoadedBuilds, View, memory_to_copy};
 use crate::error::Result;
 use crate::index::attempts::Attempts;
-use crate::journal::{Parts, StoredUpload, each_meta};
+use crate::journal::{StoredUpload, each_meta};
 use crate::schema::{Event, Meta, UploadMeta};
 
 /// A filter that matches little must not make one request read the whole history.
@@ -119,7 +119,7 @@ pub(crate) fn upload_info(
         build.read_ids()?;
         build.catch_up()?;
         let position = build.index.read().position_of(id, name)?;
-        let upload = StoredUpload::read(&*build.journal, position, Parts::Meta)?;
+        let upload = StoredUpload::read(&*build.journal, position)?;
         let dropped = build.index.read().history.dropped.clone();
         describe(
             build,

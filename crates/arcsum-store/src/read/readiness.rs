@@ -8,7 +8,7 @@ use super::refusals::SelectedRefusals;
 use crate::build::{Build, View};
 use crate::error::Result;
 use crate::fold::ENOUGH_CONTENTS;
-use crate::journal::{Parts, StoredUpload};
+use crate::journal::StoredUpload;
 
 /// A profile is settled if the later half of its uploads left this much of it as it was.
 const SETTLED_OVERLAP: f64 = 0.95;
@@ -137,12 +137,7 @@ impl Advice<'_> {
         for position in
             positions.filter(|&position| position > self.compacted_through).take(MOST_IDS)
         {
-            ids.push(
-                StoredUpload::read(&*self.build.journal, position, Parts::Meta)?
-                    .meta
-                    .id
-                    .to_string(),
-            );
+            ids.push(StoredUpload::read(&*self.build.journal, position)?.meta.id.to_string());
         }
         let start = ["drop".to_owned(), self.build.name.to_string(), "--".to_owned()];
         Ok((!ids.is_empty()).then(|| start.into_iter().chain(ids).collect()))

@@ -9,7 +9,7 @@ use super::readiness::readiness;
 use super::refusals::refusals;
 use crate::build::{Build, LoadedBuilds, View};
 use crate::error::Result;
-use crate::journal::{Parts, StoredUpload};
+use crate::journal::StoredUpload;
 
 const LISTED_REFUSALS: usize = 20;
 const VALUES_PER_LABEL: usize = 100;
@@ -21,7 +21,7 @@ fn flagged_uploads(build: &Build, view: &View) -> Result<Vec<FlaggedUpload>> {
     let dominant = view.totals().dominant().map(|(position, warning)| (position, Some(warning)));
     let mut flagged = Vec::new();
     for (position, warning) in inconsistent.chain(dominant) {
-        let upload = StoredUpload::read(&*build.journal, position, Parts::Meta)?.meta;
+        let upload = StoredUpload::read(&*build.journal, position)?.meta;
         let own = upload
             .remarks()?
             .warnings

@@ -14,7 +14,7 @@ use crate::error::{Result, refused};
 use crate::fold::{dominance_warning, dominates};
 use crate::index::attempts::test_of;
 use crate::index::{History, Index, SenderState};
-use crate::journal::{Parts, Records, StoredUpload};
+use crate::journal::{Records, StoredUpload};
 use crate::schema::{
     Content, Event, PartMeta, Payload, Remarks, SnapshotMeta, ToggleMeta, UploadMeta,
 };
@@ -206,7 +206,7 @@ pub(super) fn repeat(
     digests: Digests,
     dropped: &BTreeSet<u64>,
 ) -> Outcome {
-    let first = StoredUpload::read(records, position, Parts::Meta)?.meta;
+    let first = StoredUpload::read(records, position)?.meta;
     let digest = match first.content {
         Content::Counts(_) => digests.current,
         // A daemon of an earlier release has stored it since this one was prepared.

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::admit::{Admission, admit, repeat};
 use super::completion::completions_of;
-use super::undo::{Chosen, toggle_record, toggles};
+use super::undo::{toggle_record, toggles};
 use crate::build::{Digests, Locked, PreparedUpload};
 use crate::error::Result;
 use crate::index::Index;
 use crate::index::attempts::{Attempts, Ruling, another_counts, attempt_name, retry_id, test_of};
-use crate::journal::{Parts, Records, StoredUpload};
+use crate::journal::{Records, StoredUpload};
 
 /// `position` is that of the next record.
 pub(super) fn admit_or_repeat(
@@ -41,13 +41,12 @@ pub(super) fn admit_or_repeat(
         }
         // The drops come first, so that nothing counts twice if a crash keeps only some records.
         Ruling::Replaces { earlier, others } => {
-            let mut losers: Vec<_> = others.iter().map(Chosen::from).collect();
+            let mut losers = others.clone();
             for part in others {
-                losers.extend(completions_of(&part.id, index, records)?);
+                losers.extend(completions_of(&part.meta.id, index, records)?);
             }
             toggled = toggles(index, locked, &losers, true)?;
-            let earlier: Vec<_> = earlier.iter().map(Chosen::from).collect();
-            toggled.extend(toggles(index, locked, &earlier, false)?);
+            toggled.extend(toggles(index, locked, earlier, false)?);
         }
     }
     if let Some(part) = &part
@@ -78,7 +77,7 @@ fn earlier_arrival(
         return Ok(namesake);
     };
     if let Some(position) = namesake
-        && attempt_name(&StoredUpload::read(records, position, Parts::Meta)?.meta)? == attempt
+        && attempt_name(&StoredUpload::read(records, position)?.meta)? == attempt
     {
         return Ok(namesake);
     }
@@ -93,15 +92,12 @@ fn repeat_part(
     digests: Digests,
 ) -> Result<Admission> {
     let records = &*locked.writer;
-    let stored = StoredUpload::read(records, first, Parts::Meta)?.meta;
-    if Attempts::rival_of(&stored, index, records)?.is_none() {
+    let stored = StoredUpload::read(records, first)?;
+    if Attempts::rival_of(&stored.meta, index, records)?.is_none() {
         return repeat(records, first, digests, &index.history.dropped).map(Admission::from);
     }
     let answer = repeat(records, first, digests, &BTreeSet::new())?;
-    let drops = toggles(index, locked, &[Chosen { id: stored.id, position: first }], true)?;
-    Ok(Admission {
-        records: drops.into_iter().map(toggle_record).collect(),
-        answer,
-        ends_group: true,
-    })
+    let drops = toggles(index, locked, &[stored], true)?;
+    let records = drops.into_iter().map(toggle_record).collect();
+    Ok(Admission { records, answer, ends_group: true })
 }

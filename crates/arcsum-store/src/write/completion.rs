@@ -5,12 +5,11 @@ use std::collections::{HashMap, HashSet};
 use arcsum_api::{Code, Label, UploadId, UploadParams, Warning, WarningCode, counted};
 use arcsum_profile::{Catalog, ObjectId};
 
-use super::undo::Chosen;
 use crate::build::PreparedUpload;
 use crate::error::{Result, refused};
 use crate::index::Index;
 use crate::index::attempts::{Attempts, another_counts};
-use crate::journal::{Parts, Records, StoredUpload};
+use crate::journal::{Records, StoredUpload};
 use crate::schema::UploadMeta;
 
 pub(super) fn left_out_warning(id: &UploadId, params: &UploadParams, files: usize) -> Warning {
@@ -33,7 +32,7 @@ pub(super) fn check_completion(
     records: &dyn Records,
     upload: &PreparedUpload,
 ) -> Result<u64> {
-    let Some(Partial { position, meta: partial }) =
+    let Some(StoredUpload { position, meta: partial, .. }) =
         partial_upload(upload.params.completed(), index, records)?
     else {
         return Ok(0);
@@ -56,7 +55,8 @@ pub(super) fn check_completion(
             format!("send the files with --cumulative {}", snapshot.sender),
         ));
     }
-    if let Some(Chosen { id: earlier, .. }) = completions_of(id, index, records)?.first() {
+    if let Some(earlier) = completions_of(id, index, records)?.first() {
+        let earlier = &earlier.meta.id;
         return Err(refused(
             Code::BadRequest,
             format!(
@@ -84,12 +84,12 @@ pub(super) fn check_completion(
 /// Refuses to restore a completion, or a partial upload, that was replaced while it was dropped.
 /// `with` are restored at the same time.
 pub(super) fn check_restore(
-    upload: &UploadMeta,
-    position: u64,
-    with: &[Chosen],
+    restored: &StoredUpload,
+    with: &[StoredUpload],
     index: &Index,
     records: &dyn Records,
 ) -> Result<()> {
+    let (upload, position) = (&restored.meta, restored.position);
     let Some(partial) =
         partial_upload(upload.completes().or(Some(upload.id.clone())), index, records)?
     else {
@@ -102,14 +102,15 @@ pub(super) fn check_restore(
     let mut completions = all_completions_of(&partial.meta.id, index, records)?;
     completions.retain(|completion| will_count(completion.position));
     // What came while the partial upload was dropped was not checked, and may be the whole run.
-    let is_unchecked =
-        |completion: &Chosen| history.dropped_at(completion.position).contains(&partial.position);
+    let is_unchecked = |completion: &StoredUpload| {
+        history.dropped_at(completion.position).contains(&partial.position)
+    };
     let rival = if partial.meta.snapshot.is_some() || completions.is_empty() {
         None
     } else if completions.len() > 1 {
-        completions.iter().find(|other| other.position != position).map(|other| &other.id)
+        completions.iter().find(|other| other.position != position).map(|other| &other.meta.id)
     } else if will_count(partial.position) && is_unchecked(&completions[0]) {
-        [&partial.meta.id, &completions[0].id].into_iter().find(|id| **id != upload.id)
+        [&partial.meta.id, &completions[0].meta.id].into_iter().find(|id| **id != upload.id)
     } else {
         None
     };
@@ -129,28 +130,27 @@ pub(super) fn check_restore(
     }
 }
 
-struct Partial {
-    position: u64,
-    meta: UploadMeta,
-}
-
 /// The upload with this id, if it left files out.
 fn partial_upload(
     id: Option<UploadId>,
     index: &Index,
     records: &dyn Records,
-) -> Result<Option<Partial>> {
+) -> Result<Option<StoredUpload>> {
     let Some(position) = id.and_then(|id| index.ids.get(&id)) else { return Ok(None) };
-    let meta = StoredUpload::read(records, position, Parts::Meta)?.meta;
-    Ok(meta.has_warning(WarningCode::FilesLeftOut).then_some(Partial { position, meta }))
+    let upload = StoredUpload::read(records, position)?;
+    Ok(upload.meta.has_warning(WarningCode::FilesLeftOut).then_some(upload))
 }
 
-fn all_completions_of(id: &UploadId, index: &Index, records: &dyn Records) -> Result<Vec<Chosen>> {
+fn all_completions_of(
+    id: &UploadId,
+    index: &Index,
+    records: &dyn Records,
+) -> Result<Vec<StoredUpload>> {
     let mut completions = Vec::new();
     for position in index.ids.maybe_labelled(&[Label::completing(id)]) {
-        let upload = StoredUpload::read(records, position, Parts::Meta)?.meta;
-        if upload.completes().as_ref() == Some(id) {
-            completions.push(Chosen { id: upload.id, position });
+        let upload = StoredUpload::read(records, position)?;
+        if upload.meta.completes().as_ref() == Some(id) {
+            completions.push(upload);
         }
     }
     Ok(completions)
@@ -161,7 +161,7 @@ pub(super) fn completions_of(
     id: &UploadId,
     index: &Index,
     records: &dyn Records,
-) -> Result<Vec<Chosen>> {
+) -> Result<Vec<StoredUpload>> {
     let mut completions = all_completions_of(id, index, records)?;
     completions.retain(|completion| !index.history.dropped.contains(&completion.position));
     Ok(completions)

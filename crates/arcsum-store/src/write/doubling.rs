@@ -7,7 +7,7 @@ use arcsum_profile::Counts;
 
 use crate::build::Build;
 use crate::error::Result;
-use crate::journal::{Parts, StoredUpload};
+use crate::index::LoadedUpload;
 use crate::schema::short_hash;
 
 /// A host and directory. Pushes that clear its files are remembered apart from those that do not.
@@ -56,7 +56,8 @@ pub(super) fn cumulative_warning(
     if is_no_larger && position == last.position && !is_snapshot {
         return Ok(None);
     }
-    let earlier = StoredUpload::read(&*build.journal, position, Parts::All)?;
+    let LoadedUpload { upload: earlier, counts: earlier_counts } =
+        layouts.load(&*build.journal, position, &build.budget)?;
     let detail = format!(
         "this upload appears to contain upload {} from the same host and directory, whose runs now count \
          twice. Push with --remove to clear the files each time, or with --cumulative SENDER to replace \
@@ -65,10 +66,6 @@ pub(super) fn cumulative_warning(
     );
     let objects: HashSet<_> = counts.objects().collect();
     let has_grown = earlier.meta.objects().all(|object| objects.contains(&object))
-        && counts.has_grown_from(&layouts.counts(
-            earlier.recorded(),
-            &earlier.payload,
-            &build.budget,
-        )?) == Some(true);
+        && counts.has_grown_from(&earlier_counts) == Some(true);
     Ok(has_grown.then(|| Warning::new(WarningCode::LooksCumulative, detail)))
 }

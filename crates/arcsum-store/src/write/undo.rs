@@ -7,38 +7,29 @@ use arcsum_profile::ShapeClaims;
 use bytes::Bytes;
 
 use super::completion::check_restore;
-use crate::budget::BuildBudget;
+
 use crate::build::{LoadedBuilds, Locked, NewRecord};
 use crate::error::{Error, Result, bad_request, damaged, refused};
-use crate::index::Index;
-use crate::index::attempts::{Attempts, Part, retry_id};
-use crate::journal::{Parts, RecordedUpload, StoredUpload, each_upload};
+use crate::index::attempts::{Attempts, retry_id};
+use crate::index::{Index, LoadedUpload};
+use crate::journal::{StoredUpload, each_upload};
 use crate::schema::{Event, ToggleMeta};
 
 /// New uploads get their turn between groups of so many.
 const MOST_AT_ONCE: usize = 256;
 
-/// An upload to drop or restore.
-pub(super) struct Chosen {
-    pub(super) id: UploadId,
-    pub(super) position: u64,
-}
-
-impl From<&Part> for Chosen {
-    fn from(part: &Part) -> Self {
-        Self { id: part.id.clone(), position: part.position }
-    }
-}
-
 /// The id of a part of a test stands for that part of the attempt that counts.
-fn choose(id: &UploadId, name: &BuildName, locked: &Locked<'_>, dropped: bool) -> Result<Chosen> {
+fn choose(
+    id: &UploadId,
+    name: &BuildName,
+    locked: &Locked<'_>,
+    dropped: bool,
+) -> Result<StoredUpload> {
     let (index, records) = (locked.index(), &*locked.writer);
-    let named = Chosen { id: id.clone(), position: index.position_of(id, name)? };
-    let upload = StoredUpload::read(records, named.position, Parts::Meta)?.meta;
-    let Some(rival) = Attempts::rival_of(&upload, &index, records)? else { return Ok(named) };
-    let rivals_id = retry_id(id, &rival);
-    match index.ids.get(&rivals_id) {
-        Some(position) => Ok(Chosen { id: rivals_id, position }),
+    let named = StoredUpload::read(records, index.position_of(id, name)?)?;
+    let Some(rival) = Attempts::rival_of(&named.meta, &index, records)? else { return Ok(named) };
+    match index.ids.get(&retry_id(id, &rival)) {
+        Some(position) => StoredUpload::read(records, position),
         None if dropped => Ok(named),
         None => Err(refused(
             Code::RestoreConflict,
@@ -58,13 +49,9 @@ pub(crate) fn toggle(
         build.read_ids()?;
         let locked = build.lock()?;
         let chosen = choose(id, name, &locked, dropped)?;
-        let unchanged = UploadChange {
-            id: chosen.id.clone(),
-            position: locked.writer.head(),
-            dropped,
-            changed: false,
-        };
-        Ok(toggle_all(locked, &[chosen], dropped)?.pop().unwrap_or(unchanged))
+        let (id, position) = (chosen.meta.id, locked.writer.head());
+        let unchanged = UploadChange { id, position, dropped, changed: false };
+        Ok(toggle_all(locked, &[chosen.position], dropped)?.pop().unwrap_or(unchanged))
     })
 }
 
@@ -83,15 +70,11 @@ pub(crate) fn toggle_by_label(
         let mut chosen = Vec::new();
         build.read_ids()?;
         build.catch_up()?;
-        each_upload(
-            &*build.journal,
-            1..=build.position(),
-            |RecordedUpload { position, upload, .. }| {
-                if selection.admits(&upload.labels) {
-                    chosen.push(Chosen { id: upload.id.clone(), position });
-                }
-            },
-        )?;
+        each_upload(&*build.journal, 1..=build.position(), |recorded| {
+            if selection.admits(&recorded.upload.labels) {
+                chosen.push(recorded.position);
+            }
+        })?;
         if chosen.is_empty() {
             let labels = labels.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
             let hint = format!("`arcsum uploads {name}` shows each upload's labels");
@@ -121,29 +104,29 @@ pub(crate) fn toggle_by_label(
 
 /// Changes all those that are not as asked already, or none if one cannot be changed. Parts of
 /// attempts that do not count stay dropped.
-fn toggle_all(locked: Locked<'_>, chosen: &[Chosen], dropped: bool) -> Result<Vec<UploadChange>> {
+fn toggle_all(locked: Locked<'_>, positions: &[u64], dropped: bool) -> Result<Vec<UploadChange>> {
     let (index, records) = (locked.index(), &*locked.writer);
     let mut changing = Vec::new();
-    for Chosen { id, position } in chosen {
-        if index.history.dropped.contains(position) == dropped {
+    for &position in positions {
+        if index.history.dropped.contains(&position) == dropped {
             continue;
         }
+        let upload = StoredUpload::read(records, position)?;
         if !dropped {
-            let upload = StoredUpload::read(records, *position, Parts::Meta)?.meta;
-            if Attempts::rival_of(&upload, &index, records)?.is_some() {
+            if Attempts::rival_of(&upload.meta, &index, records)?.is_some() {
                 continue;
             }
-            check_restore(&upload, *position, &changing, &index, records)?;
+            check_restore(&upload, &changing, &index, records)?;
         }
-        changing.push(Chosen { id: id.clone(), position: *position });
+        changing.push(upload);
     }
     let new_records = toggles(&index, &locked, &changing, dropped)?.into_iter().map(toggle_record);
-    let changes = changing
-        .into_iter()
-        .zip(index.history.position + 1..)
-        .map(|(chosen, position)| UploadChange { id: chosen.id, position, dropped, changed: true });
+    let mut changes = Vec::new();
+    for (upload, position) in changing.into_iter().zip(index.history.position + 1..) {
+        changes.push(UploadChange { id: upload.meta.id, position, dropped, changed: true });
+    }
     drop(index);
-    locked.append(new_records.collect()).map(|()| changes.collect())
+    locked.append(new_records.collect()).map(|()| changes)
 }
 
 pub(super) fn toggle_record(toggle: ToggleMeta) -> NewRecord {
@@ -154,33 +137,30 @@ pub(super) fn toggle_record(toggle: ToggleMeta) -> NewRecord {
 pub(super) fn toggles(
     index: &Index,
     locked: &Locked<'_>,
-    chosen: &[Chosen],
+    uploads: &[StoredUpload],
     dropped: bool,
 ) -> Result<Vec<ToggleMeta>> {
     let history = &index.history;
     let (mut toggles, mut claims) = (Vec::new(), ShapeClaims::default());
-    for Chosen { id, position: upload } in chosen {
-        if history.dropped.contains(upload) == dropped {
+    for StoredUpload { position, meta, .. } in uploads {
+        if history.dropped.contains(position) == dropped {
             continue;
         }
-        if *upload <= history.compacted_through() {
+        if *position <= history.compacted_through() {
             return Err(refused(
                 Code::Compacted,
                 format!(
-                    "upload {id} has been compacted, so it can no longer be dropped or restored"
+                    "upload {} has been compacted, so it can no longer be dropped or restored",
+                    meta.id
                 ),
                 "nothing was changed; name later uploads by their ids, or import a backup from before the compaction",
             ));
         }
-        let stored = StoredUpload::read(
-            &*locked.writer,
-            *upload,
-            if dropped { Parts::Meta } else { Parts::All },
-        )?;
         if !dropped {
-            reclaim_shapes(index, &stored, &mut claims, locked.budget())?;
+            let loaded = history.layouts.load(&*locked.writer, *position, locked.budget())?;
+            reclaim_shapes(index, loaded, &mut claims)?;
         }
-        toggles.push(ToggleMeta::of(*upload, &stored.meta, dropped));
+        toggles.push(ToggleMeta::of(*position, meta, dropped));
     }
     // A crash may keep only the first records, and each of those needs its shapes.
     if let Some(first) = toggles.first_mut() {
@@ -190,14 +170,9 @@ pub(super) fn toggles(
 }
 
 /// While the upload was dropped, others may have given its objects another shape.
-fn reclaim_shapes(
-    index: &Index,
-    upload: &StoredUpload,
-    claims: &mut ShapeClaims,
-    budget: &BuildBudget,
-) -> Result<()> {
-    let mut conflicts = Vec::new();
-    for file in index.history.layouts.counts(upload.recorded(), &upload.payload, budget)?.files() {
+fn reclaim_shapes(index: &Index, loaded: LoadedUpload, claims: &mut ShapeClaims) -> Result<()> {
+    let (LoadedUpload { upload, counts }, mut conflicts) = (loaded, Vec::new());
+    for file in counts.files() {
         let claimed = claims
             .admit_again(file, index.history.shape(file.object()), &index.catalog)
             .ok_or_else(|| damaged("an upload does not fit the notes that it was accepted for"))?;
