@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use arcsum_api::{BalanceWeight, Code, Selection, Timestamp, Warning};
+use arcsum_api::{BalanceWeight, Code, Selection, Warning};
 
 use crate::error::{Result, refused};
 use crate::journal::{RecordedUpload, Records, each_upload};
@@ -75,10 +75,7 @@ impl Filter {
     }
 
     pub(crate) fn admits(&self, recorded: RecordedUpload<'_>) -> bool {
-        !self.dropped.contains(&recorded.position)
-            && self.selection.admits(&recorded.upload.labels)
-            && self.selection.admits_time(Timestamp::from_nanos(recorded.time))
-            && (recorded.upload.consistent || !self.selection.consistent)
+        !self.dropped.contains(&recorded.position) && recorded.is_in(&self.selection)
     }
 
     /// `None` leaves the upload out. Weights that all apply multiply.

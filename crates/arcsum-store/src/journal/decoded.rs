@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use arcsum_api::{Selection, Timestamp};
+
 use super::{Parts, Records};
 use crate::error::{Result, damaged};
 use crate::schema::{Event, Meta, UploadMeta};
@@ -29,6 +31,12 @@ impl<'a> RecordedUpload<'a> {
     pub(crate) fn of(position: u64, meta: &'a Meta) -> Option<Self> {
         let Event::Upload(upload) = &meta.event else { return None };
         Some(Self { position, time: meta.time, upload })
+    }
+
+    pub(crate) fn is_in(self, selection: &Selection) -> bool {
+        selection.admits(&self.upload.labels)
+            && selection.admits_time(Timestamp::from_nanos(self.time))
+            && (self.upload.consistent || !selection.consistent)
     }
 }
 

@@ -1,7 +1,5 @@
 //! A build's uploads, objects and functions, a page at a time.
 
-use std::collections::BTreeSet;
-
 use arcsum_api::{
     BuildName, FunctionInfo, FunctionList, ObjectInfo, ObjectList, Page, Selection, Timestamp,
     UploadId, UploadInfo, UploadList, UploadListParams, UploadStatus, WarningCode,
@@ -10,8 +8,7 @@ use arcsum_api::{
 use crate::build::{Build, LoadedBuilds, View, memory_to_copy};
 use crate::error::Result;
 use crate::index::attempts::Attempts;
-use crate::journal::{StoredUpload, each_meta};
-use crate::schema::{Event, Meta, UploadMeta};
+use crate::journal::{RecordedUpload, StoredUpload, each_meta};
 
 /// A filter that matches little must not make one request read the whole history.
 const MOST_SCANNED: u64 = 10_000;
@@ -19,14 +16,13 @@ const MOST_SCANNED: u64 = 10_000;
 fn describe(
     build: &Build,
     view: &View,
-    dropped: &BTreeSet<u64>,
-    position: u64,
-    time: u64,
-    upload: UploadMeta,
+    recorded: RecordedUpload<'_>,
+    is_dropped: bool,
 ) -> Result<UploadInfo> {
-    let status = if dropped.contains(&position) {
+    let RecordedUpload { position, time, upload } = recorded;
+    let status = if is_dropped {
         build.read_ids()?;
-        match Attempts::rival_of(&upload, &build.index.read(), &*build.journal)? {
+        match Attempts::rival_of(upload, &build.index.read(), &*build.journal)? {
             Some(_) => UploadStatus::Replaced,
             None => UploadStatus::Dropped,
         }
@@ -40,25 +36,23 @@ fn describe(
         // It stood by for a while, until its attempt passed.
         receipt.warnings.retain(|warning| warning.code != WarningCode::UploadDropped);
     }
+    let history = &build.index.read().history;
+    // The view's sum stops at 64 bits, and the history's does not.
+    let whole = match view.totals().statistics.all.counts {
+        u64::MAX => history.undropped_counts,
+        counts => counts.into(),
+    };
+    let share = (upload.counts as f64 / whole.max(1) as f64).min(1.0);
     Ok(UploadInfo {
         receipt,
         time: Timestamp::from_nanos(time),
-        labels: upload.labels,
+        labels: upload.labels.clone(),
         status,
         consistent: upload.consistent,
-        cumulative: upload.snapshot.map(|snapshot| snapshot.sender),
+        cumulative: upload.snapshot.as_ref().map(|snapshot| snapshot.sender.clone()),
         counts: upload.counts,
-        compacted: position <= build.index.read().history.compacted_through(),
-        share: if status == UploadStatus::Counted {
-            // This sum stops at 64 bits, and the history's does not.
-            let whole = match view.totals().statistics.all.counts {
-                u64::MAX => build.index.read().history.undropped_counts,
-                counts => counts.into(),
-            };
-            (upload.counts as f64 / whole.max(1) as f64).min(1.0)
-        } else {
-            0.0
-        },
+        compacted: position <= history.compacted_through(),
+        share: if status == UploadStatus::Counted { share } else { 0.0 },
     })
 }
 
@@ -77,11 +71,8 @@ pub(crate) fn objects(
         has_data.is_none_or(|wanted| object.has_data == wanted) && page.keeps(&object.path)
     };
     let (objects, next_cursor) = page.of(all, limit, keeps)?;
-    Ok(ObjectList {
-        objects,
-        next_cursor,
-        total: Some(all.iter().filter(|object| keeps(object)).count() as u64),
-    })
+    let total = Some(all.iter().filter(|object| keeps(object)).count() as u64);
+    Ok(ObjectList { objects, next_cursor, total })
 }
 
 pub(crate) fn functions(
@@ -120,15 +111,8 @@ pub(crate) fn upload_info(
         build.catch_up()?;
         let position = build.index.read().position_of(id, name)?;
         let upload = StoredUpload::read(&*build.journal, position)?;
-        let dropped = build.index.read().history.dropped.clone();
-        describe(
-            build,
-            &*build.view(&Selection::default())?,
-            &dropped,
-            position,
-            upload.time,
-            upload.meta,
-        )
+        let is_dropped = build.index.read().history.dropped.contains(&position);
+        describe(build, &*build.view(&Selection::default())?, upload.recorded(), is_dropped)
     })
 }
 
@@ -139,18 +123,11 @@ pub(crate) fn uploads(
     page: &Page,
 ) -> Result<UploadList> {
     let (selection, newest_first) = (&params.selection, params.newest_first);
-    let is_wanted = |upload: &UploadMeta, time| {
+    let is_wanted = |recorded @ RecordedUpload { upload, .. }: RecordedUpload<'_>| {
         let in_labels =
             || upload.labels.iter().any(|(key, value)| page.keeps(&format!("{key}={value}")));
-        let has_flag = |code| {
-            upload
-                .remarks()
-                .is_ok_and(|remarks| remarks.warnings.iter().any(|warning| warning.code == code))
-        };
-        selection.admits(&upload.labels)
-            && selection.admits_time(Timestamp::from_nanos(time))
-            && (upload.consistent || !selection.consistent)
-            && params.flag.is_none_or(has_flag)
+        recorded.is_in(selection)
+            && params.flag.is_none_or(|code| upload.has_warning(code))
             && (page.keeps(upload.id.as_str()) || in_labels())
     };
     // Shares are of all uploads, so that listing some needs no fold of them.
@@ -177,16 +154,16 @@ pub(crate) fn uploads(
             if newest_first {
                 chunk.reverse();
             }
-            for (position, Meta { time, event }) in chunk {
+            for (position, meta) in chunk {
                 if uploads.len() == page.rows() {
                     break;
                 }
                 left = if newest_first { first..=position - 1 } else { position + 1..=last };
                 scanned += 1;
-                if let Event::Upload(upload) = event
-                    && is_wanted(&upload, time)
+                if let Some(upload) = RecordedUpload::of(position, &meta)
+                    && is_wanted(upload)
                 {
-                    uploads.push(describe(build, &view, &dropped, position, time, upload)?);
+                    uploads.push(describe(build, &view, upload, dropped.contains(&position))?);
                 }
             }
         }
@@ -196,10 +173,7 @@ pub(crate) fn uploads(
             has_more.then(|| if newest_first { left.end() } else { left.start() }.to_string());
         let is_everything =
             *selection == Selection::default() && params.flag.is_none() && page.filter.is_none();
-        Ok(UploadList {
-            uploads,
-            next_cursor,
-            total: is_everything.then(|| build.index.read().history.uploads),
-        })
+        let total = is_everything.then(|| build.index.read().history.uploads);
+        Ok(UploadList { uploads, next_cursor, total })
     })
 }
