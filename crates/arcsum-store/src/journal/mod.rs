@@ -10,5 +10,5 @@ pub(crate) use self::decoded::{RecordedUpload, StoredUpload, each_meta, each_upl
 pub(crate) use self::draft::Draft;
 pub(crate) use self::traits::{
     Blob, Blobs, Bookmark, Journal, JournalId, Journals, Listed, MOST_REFUSALS, Parts, Reached,
-    Reader, Records, Refusals, Revision, Sharing, Visit, Writer,
+    Reader, Records, Refusals, Revision, Sharing, Visit, Writer, random_bytes,
 };

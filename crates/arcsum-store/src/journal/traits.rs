@@ -14,12 +14,10 @@ use crate::schema::RawRecord;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct JournalId(pub(crate) [u8; 16]);
 
-impl JournalId {
-    pub(crate) fn random() -> Result<Self> {
-        let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).map_err(unavailable)?;
-        Ok(Self(bytes))
-    }
+pub(crate) fn random_bytes() -> Result<[u8; 16]> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(unavailable)?;
+    Ok(bytes)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

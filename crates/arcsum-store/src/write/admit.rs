@@ -21,17 +21,15 @@ use crate::schema::{
 
 const CLOCK_TOLERANCE: std::time::Duration = std::time::Duration::from_secs(3600);
 
-/// Uploads that can share one sync.
-pub(super) struct Group {
-    pub(super) records: Vec<NewRecord>,
-    /// One for each upload, which holds once the records are durable.
-    pub(super) outcomes: Vec<Outcome>,
-}
-
+/// Appends the next uploads that can share one sync, and returns an outcome for each.
+///
 /// Each upload is judged by the index as it stands, so a group ends where one upload could change
 /// the verdict on the next: at a new shape or layout, a drop or a completion, and at an id, a test or a sender that comes twice.
-pub(super) fn admit_group(locked: &Locked<'_>, waiting: &mut VecDeque<PreparedUpload>) -> Group {
-    let index = &*locked.index();
+pub(super) fn append_group(
+    locked: Locked<'_>,
+    waiting: &mut VecDeque<PreparedUpload>,
+) -> Result<Vec<Outcome>> {
+    let index = locked.index();
     let (mut new_records, mut outcomes) = (Vec::new(), Vec::new());
     let (mut ids, mut tests, mut senders) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     while let Some(upload) = waiting.pop_front_if(|next| {
@@ -41,7 +39,7 @@ pub(super) fn admit_group(locked: &Locked<'_>, waiting: &mut VecDeque<PreparedUp
             && next.params.cumulative.clone().is_none_or(|sender| senders.insert(sender))
     }) {
         let position = index.history.position + new_records.len() as u64 + 1;
-        match admit_or_repeat(index, locked, upload, position) {
+        match admit_or_repeat(&index, &locked, upload, position) {
             Ok(Admission { records, answer, ends_group }) => {
                 new_records.extend(records);
                 outcomes.push(Ok(answer));
@@ -52,7 +50,8 @@ pub(super) fn admit_group(locked: &Locked<'_>, waiting: &mut VecDeque<PreparedUp
             Err(error) => outcomes.push(Err(error)),
         }
     }
-    Group { records: new_records, outcomes }
+    drop(index);
+    locked.append(new_records).map(|()| outcomes)
 }
 
 pub(super) struct Admission {

@@ -18,17 +18,17 @@ use crate::schema::Payload;
 pub(super) struct Request<'a> {
     pub(super) body: &'a Unpacked,
     pub(super) params: &'a UploadParams,
-    pub(super) id: &'a UploadId,
-    pub(super) digests: Digests,
+    pub(super) limits: &'a Limits,
 }
 
 pub(super) fn prepare(
     builds: &LoadedBuilds,
     build: &Build,
     request: Request<'_>,
-    limits: &Limits,
+    id: &UploadId,
+    digests: Digests,
 ) -> Result<PreparedUpload> {
-    let Request { body, params, id, digests } = request;
+    let Request { body, params, limits } = request;
     let catalog = build.index.read().catalog.clone();
     let mut others = None;
     let mut owner_of_stamp = |stamp| {

@@ -8,13 +8,14 @@ use arcsum_api::{
     BuildName, Code, Limits, Problem, Receipt, Unpacked, UploadId, UploadParams, Wanted,
 };
 
-use super::admit::{admit_group, repeat};
+use super::admit::{append_group, repeat};
 use super::digest::digests;
 use super::prepare::{Request, prepare};
 use crate::budget::Reservation;
 use crate::build::{Build, LoadedBuilds, Locked, Outcome, PreparedUpload, QueuedUpload, Stored};
-use crate::error::{Error, Result, refused, unavailable};
+use crate::error::{Error, Result, refused};
 use crate::index::attempts::retry_id;
+use crate::journal::random_bytes;
 use crate::schema::memory_to_parse;
 
 /// What became of an upload that was queued. `None` if its build's journal was replaced
@@ -44,7 +45,7 @@ pub(crate) fn upload(
     builds.with(name, |build| {
         let (sender, receiver) = mpsc::channel();
         let answer = move |outcome| drop(sender.send(outcome));
-        enqueue(builds, build, Sent { body, params, limits }, answer)?;
+        enqueue(builds, build, Request { body, params, limits }, answer)?;
         append_queued(build);
         receiver.recv().map_err(|_| commit_failed())?
     })
@@ -64,24 +65,19 @@ pub(crate) fn queue_upload(
         outcome => answer(Some(outcome.map_err(Problem::from))),
     };
     builds.with(name, |build| {
-        enqueue(builds, build, Sent { body, params, limits }, answer.clone())?;
+        enqueue(builds, build, Request { body, params, limits }, answer.clone())?;
         Ok(build.uploads.volunteer().then(|| Appender(build.clone())))
     })
-}
-
-struct Sent<'a> {
-    body: &'a Unpacked,
-    params: &'a UploadParams,
-    limits: &'a Limits,
 }
 
 /// Prepares an upload and puts it in its build's queue, or answers it at once if it is a repeat.
 fn enqueue(
     builds: &LoadedBuilds,
     build: &Build,
-    Sent { body, params, limits }: Sent<'_>,
+    request: Request<'_>,
     answer: impl FnOnce(Outcome) + Send + 'static,
 ) -> Result<()> {
+    let Request { body, params, limits } = request;
     limits.check_labels(&params.labels)?;
     if !params.needs_no_files() {
         body.require_files(Wanted::Data, "the upload")?;
@@ -94,8 +90,9 @@ fn enqueue(
     let may_be_a_repeat = retry.iter().chain([&id]).any(|id| index.ids.get(id).is_some());
     let catalog = index.catalog.clone();
     drop(index);
-    let request = Request { body, params, id: &id, digests: digests(&body.files, may_be_a_repeat) };
-    let upload = match prepare(builds, build, request, limits) {
+    let first_digests = digests(&body.files, may_be_a_repeat);
+    let prepare = || prepare(builds, build, request, &id, first_digests);
+    let upload = match prepare() {
         Ok(whole) if whole.refused.is_empty() => whole,
         // Another daemon may have taken the notes that are missing, or this very upload.
         lacking => {
@@ -110,7 +107,7 @@ fn enqueue(
                 answer(Ok(repeat(&*build.journal, position, digests, &dropped)?));
                 return Ok(());
             }
-            if has_new_notes { prepare(builds, build, request, limits)? } else { lacking? }
+            if has_new_notes { prepare()? } else { lacking? }
         }
     };
     // The parsed files are gone, and the payload is copied once more as it is written.
@@ -159,14 +156,11 @@ fn append_all(
     locked: Result<Locked<'_>>,
     uploads: Vec<PreparedUpload>,
 ) -> Vec<Outcome> {
-    let (total, mut locked) = (uploads.len(), Some(locked));
+    let (total, mut first_lock) = (uploads.len(), Some(locked));
     let (mut waiting, mut outcomes) = (VecDeque::from(uploads), Vec::with_capacity(total));
     while outcomes.len() < total {
-        match locked
-            .take()
-            .unwrap_or_else(|| build.lock())
-            .and_then(|locked| append_group(locked, &mut waiting))
-        {
+        let locked = first_lock.take().unwrap_or_else(|| build.lock());
+        match locked.and_then(|locked| append_group(locked, &mut waiting)) {
             Ok(group) => outcomes.extend(group),
             Err(error) => outcomes.resize(total, Err(error)),
         }
@@ -174,16 +168,6 @@ fn append_all(
     outcomes
 }
 
-fn append_group(
-    locked: Locked<'_>,
-    waiting: &mut VecDeque<PreparedUpload>,
-) -> Result<Vec<Outcome>> {
-    let group = admit_group(&locked, waiting);
-    locked.append(group.records).map(|()| group.outcomes)
-}
-
 fn random_id() -> Result<UploadId> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(unavailable)?;
-    Ok(UploadId::from_bits(u128::from_le_bytes(bytes)))
+    Ok(UploadId::from_bits(u128::from_le_bytes(random_bytes()?)))
 }

@@ -15,7 +15,7 @@ use self::disk::{Disk, DiskFile};
 use self::frame::{file_header, read_file_header};
 use self::journal::{FileJournal, draft_name};
 use self::recover::{Extent, recover};
-use super::{Bookmark, Journal, JournalId, Journals, Listed, Refusals, Revision};
+use super::{Bookmark, Journal, JournalId, Journals, Listed, Refusals, Revision, random_bytes};
 use crate::error::{Error, Result, io_failure};
 
 pub(crate) struct FileJournals {
@@ -89,7 +89,7 @@ impl Journals for FileJournals {
     }
 
     fn draft(&self) -> Result<Arc<dyn Journal>> {
-        let id = JournalId::random()?;
+        let id = JournalId(random_bytes()?);
         let file = self.disk.create(&draft_name(id)).map_err(io_failure)?;
         file.write(0, &file_header(id)).map_err(io_failure).inspect_err(|_| self.discard(id))?;
         Ok(Arc::new(FileJournal::new(self.disk.clone(), file, draft_name(id), id, Extent::empty())))
@@ -134,7 +134,7 @@ impl Journals for FileJournals {
     }
 
     fn add_refusal(&self, build: &BuildName, refusal: &str) -> Result<()> {
-        let (draft, _refusing) = (JournalId::random()?, self.refusing.lock());
+        let (draft, _refusing) = (JournalId(random_bytes()?), self.refusing.lock());
         if self.disk.open(&file_name(build)).map_err(io_failure)?.is_none() {
             return Ok(());
         }

@@ -23,7 +23,7 @@ use tokio_postgres::types::Type;
 use self::client::BULK_PATIENCE;
 use self::database::Database;
 use self::journal::{PgJournal, name_draft};
-use super::{Bookmark, Journal, JournalId, Journals, Listed, Refusals, Revision};
+use super::{Bookmark, Journal, JournalId, Journals, Listed, Refusals, Revision, random_bytes};
 use crate::error::{Result, damaged, unavailable};
 
 pub(crate) struct PgJournals(Arc<Database>);
@@ -71,7 +71,8 @@ impl Journals for PgJournals {
     }
 
     fn draft(&self) -> Result<Arc<dyn Journal>> {
-        let (id, sql) = (JournalId::random()?, "INSERT INTO arcsum_journals (id) VALUES ($1)");
+        let (id, sql) =
+            (JournalId(random_bytes()?), "INSERT INTO arcsum_journals (id) VALUES ($1)");
         self.0.writing()?.query(sql, &[(&&id.0[..], Type::BYTEA)])?;
         Ok(self.journal(id))
     }
