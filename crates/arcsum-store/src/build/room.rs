@@ -28,7 +28,7 @@ enum Freed {
 
 impl LoadedBuilds {
     /// Runs `action`, and again for as long as it lacks memory and more can be freed.
-    pub(super) fn making_room<T>(
+    pub(crate) fn making_room<T>(
         &self,
         needy: Option<&BuildName>,
         mut action: impl FnMut() -> Result<T>,

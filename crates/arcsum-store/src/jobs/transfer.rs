@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use crate::budget::{BuildBudget, Reservation};
 use crate::build::{Build, LoadedBuilds};
-use crate::error::{Error, Result, refused};
+use crate::error::{Result, refused};
 use crate::journal::{Draft, Reader};
 use crate::schema::{ExportReader, ExportWriter, bad_export, not_received};
 
@@ -82,10 +82,8 @@ impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.input.read(buffer)?;
         // A buffer that grows may take twice its length, and is then copied to be written.
-        let grow = || self.memory.borrow_mut().grow(3 * read as u64);
-        let grown =
-            grow().or_else(|busy| if self.builds.free_memory(None) { grow() } else { Err(busy) });
-        grown.map(|()| read).map_err(io::Error::other)
+        let grown = self.builds.making_room(None, || self.memory.borrow_mut().add(3 * read as u64));
+        grown.map(|()| read).map_err(|error| io::Error::other(Problem::from(error)))
     }
 }
 
@@ -106,14 +104,11 @@ pub(crate) fn import(
     })?;
     draft.flush()?;
     // Folding it once proves that it will not be out of service from the start.
-    let fold = || {
-        Build::load(name.clone(), draft.journal.clone(), None, builds.budget_of(&name))
-            .and_then(|build| build.view(&Selection::default()))
-    };
-    let mut folded = fold();
-    while matches!(folded, Err(Error::OutOfBudget)) && builds.free_memory(None) {
-        folded = fold();
-    }
+    let folded = builds.making_room(None, || {
+        let build =
+            Build::load(name.clone(), draft.journal.clone(), None, builds.budget_of(&name))?;
+        build.view(&Selection::default())
+    });
     folded.map_err(|error| if error.is_unreadable() { bad_export(error) } else { error })?;
     if !draft.publish(&name)? {
         let hint = "delete it first, or import under another name with --as";
