@@ -11,12 +11,12 @@ use crate::budget::{BuildBudget, Reservation};
 use crate::build::{Build, LoadedBuilds};
 use crate::error::{Result, refused};
 use crate::journal::{Draft, Reader};
-use crate::schema::{ExportReader, ExportWriter, bad_export, not_received};
+use crate::schema::{ExportReader, ExportWriter, bad_export};
 
 /// A build as it stood when the export began, even if it is then compacted or deleted.
 pub struct Export {
     records: Box<dyn Reader>,
-    writer: ExportWriter<Vec<u8>>,
+    writer: ExportWriter,
     next: u64,
     budget: BuildBudget,
     /// Only to be told of damage: a slow export keeps no build in memory.
@@ -42,10 +42,10 @@ impl Export {
         let bytes =
             records.iter().map(|record| record.meta.len() + record.payload.len() + 16).sum();
         let memory = self.budget.reserve(bytes as u64)?;
-        self.writer.output().reserve_exact(bytes);
+        self.writer.output.reserve_exact(bytes);
         self.next += records.len() as u64;
         records.into_iter().try_for_each(|record| self.writer.record(&record))?;
-        let chunk = std::mem::take(self.writer.output()).into_boxed_slice();
+        let chunk = std::mem::take(&mut self.writer.output).into_boxed_slice();
         Ok((!chunk.is_empty()).then(|| memory.hold(chunk.into())))
     }
 
@@ -53,14 +53,22 @@ impl Export {
         while let Some(chunk) = self.next_chunk()? {
             out.write_all(&chunk).map_err(not_received)?;
         }
-        Ok(out.flush().map_err(not_received)?)
+        out.flush().map_err(not_received)
     }
+}
+
+fn not_received(error: io::Error) -> Problem {
+    Problem::new(
+        Code::Failed,
+        format!("the export was not received in full: {error}"),
+        "export again",
+    )
 }
 
 pub(crate) fn export(builds: &LoadedBuilds, name: &BuildName) -> Result<Export> {
     builds.with(name, |build| {
         let records = build.journal.clone().reader()?;
-        let writer = ExportWriter::begin(Vec::new(), name, records.head())?;
+        let writer = ExportWriter::begin(name, records.head())?;
         Ok(Export {
             records,
             writer,

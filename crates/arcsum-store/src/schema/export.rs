@@ -1,12 +1,12 @@
 //! The bytes of an export: a journal's records as one stream, whichever kind of journal holds them.
 
-use std::io::{self, Read, Write};
+use std::io::Read;
 
 use arcsum_api::{BuildName, Code, Problem};
-use bytes::Buf;
+use bytes::{Buf, BufMut};
 
 use super::record::{FORMAT_VERSION, RawRecord};
-use crate::error::{Error, Result, refused, too_new};
+use crate::error::{Error, Result, refused, too_new, unavailable};
 
 const MAGIC: &[u8; 8] = b"ARCSUMX\n";
 
@@ -15,43 +15,32 @@ pub(crate) struct ExportHeader {
     pub(crate) build: BuildName,
 }
 
-pub(crate) struct ExportWriter<W> {
-    output: W,
+pub(crate) struct ExportWriter {
+    /// What has been written and not yet taken out.
+    pub(crate) output: Vec<u8>,
     running: crc32fast::Hasher,
 }
 
-pub(crate) fn not_received(error: io::Error) -> Error {
-    refused(Code::Failed, format!("the export was not received in full: {error}"), "export again")
-}
-
-impl<W: Write> ExportWriter<W> {
-    pub(crate) fn begin(mut output: W, build: &BuildName, records: u64) -> Result<Self> {
-        output
-            .write_all(&[&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat())
-            .map_err(not_received)?;
+impl ExportWriter {
+    pub(crate) fn begin(build: &BuildName, records: u64) -> Result<Self> {
+        let output = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat();
         let mut writer = Self { output, running: crc32fast::Hasher::new() };
-        writer
-            .part(&[&records.to_le_bytes(), build.as_str().as_bytes()].concat())
-            .map_err(not_received)?;
+        writer.part(&[&records.to_le_bytes(), build.as_str().as_bytes()].concat())?;
         Ok(writer)
     }
 
     pub(crate) fn record(&mut self, record: &RawRecord) -> Result<()> {
-        self.part(&record.meta).and_then(|()| self.part(&record.payload)).map_err(not_received)
-    }
-
-    pub(crate) fn output(&mut self) -> &mut W {
-        &mut self.output
+        self.part(&record.meta).and_then(|()| self.part(&record.payload))
     }
 
     /// A length, the bytes, and a checksum that runs on from the part before, so that a part in the
     /// wrong place fails as a damaged one does.
-    fn part(&mut self, part: &[u8]) -> io::Result<()> {
+    fn part(&mut self, part: &[u8]) -> Result<()> {
         self.running.update(part);
-        self.output
-            .write_all(&u32::try_from(part.len()).map_err(io::Error::other)?.to_le_bytes())?;
-        self.output.write_all(part)?;
-        self.output.write_all(&self.running.clone().finalize().to_le_bytes())
+        self.output.put_u32_le(part.len().try_into().map_err(unavailable)?);
+        self.output.put_slice(part);
+        self.output.put_u32_le(self.running.clone().finalize());
+        Ok(())
     }
 }
 
@@ -92,13 +81,8 @@ impl<R: Read> ExportReader<R> {
     fn bytes(&mut self, length: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let read = self.input.by_ref().take(length).read_to_end(&mut bytes);
-        match read
-            .map_err(|error| error.downcast::<Problem>().map_or_else(bad_export, Error::from))?
-            as u64
-        {
-            read if read == length => Ok(bytes),
-            _ => Err(bad_export("it is cut short")),
-        }
+        read.map_err(|error| error.downcast::<Problem>().map_or_else(bad_export, Error::from))?;
+        if bytes.len() as u64 == length { Ok(bytes) } else { Err(bad_export("it is cut short")) }
     }
 
     fn word(&mut self) -> Result<u32> {
@@ -108,12 +92,8 @@ impl<R: Read> ExportReader<R> {
     fn part(&mut self) -> Result<Vec<u8>> {
         let length = self.word()?.into();
         if length > self.largest_part {
-            return Err(Problem::over_limit(
-                "a record's size in bytes",
-                self.largest_part,
-                "max-unpacked",
-            )
-            .into());
+            let what = "a record's size in bytes";
+            return Err(Problem::over_limit(what, self.largest_part, "max-unpacked").into());
         }
         let part = self.bytes(length)?;
         self.running.update(&part);

@@ -20,7 +20,7 @@ pub(crate) use self::codec::{
     compress, compress_quickly, decode, decompress_whole, encode, short_hash,
 };
 pub(crate) use self::content::{Payload, memory_to_parse};
-pub(crate) use self::export::{ExportReader, ExportWriter, bad_export, not_received};
+pub(crate) use self::export::{ExportReader, ExportWriter, bad_export};
 pub(crate) use self::frame::Framed;
 pub(crate) use self::record::{
     AddedNotes, Content, Event, FORMAT_VERSION, Meta, NewLayout, NotesMeta, PartMeta, RawRecord,

@@ -89,11 +89,11 @@ fn a_wrong_clock_neither_compacts_fresh_uploads_nor_holds_old_ones_back() {
     for (days_from_now, compacted) in [([0, 0, -30, 0], 0), ([-30, 365, -20, 0], 3)] {
         let (_directory, store) = registered();
         push_all(&store, &build(), 0..4);
-        let (export, mut forged) = (export(&store, &build()), Vec::new());
+        let export = export(&store, &build());
 
         let mut reader = ExportReader::new(&export[..], u64::MAX);
         let records = reader.header().unwrap().records;
-        let mut writer = ExportWriter::begin(&mut forged, &build(), records).unwrap();
+        let mut writer = ExportWriter::begin(&build(), records).unwrap();
         let mut shifts = [-40].into_iter().chain(days_from_now);
         let shift = |record: RawRecord| {
             let mut meta = Meta::decode(&record.meta)?;
@@ -101,7 +101,7 @@ fn a_wrong_clock_neither_compacts_fresh_uploads_nor_holds_old_ones_back() {
             writer.record(&meta.with_payload(record.payload)?)
         };
         reader.records(records, shift).unwrap();
-        store.delete(&build()).and_then(|_| store.import(&forged[..], Ok)).unwrap();
+        store.delete(&build()).and_then(|_| store.import(&writer.output[..], Ok)).unwrap();
         let fortnight = Horizon::OlderThan(Duration::from_secs(14 * 86_400));
         assert_eq!(store.compact(&build(), fortnight).unwrap().uploads, compacted);
     }
