@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use arcsum_api::Selection;
 
 use super::loaded::Build;
-use super::saved::{Checkpoint, NextCheckpoint, Saved, SavedSummary, SharedHistory};
+use super::saved::{Checkpoint, NextCheckpoint, Saved, SavedHistory, SavedSummary};
 use crate::cache::{Key, Update};
 use crate::error::Result;
 use crate::fold::SHORTEST_STRETCH;
@@ -54,11 +54,8 @@ impl Build {
         if self.journal.sharing().is_some()
             && self.position() >= saved.history_shared + SHORTEST_STRETCH
         {
-            let index = self.index.read();
-            let shared =
-                SharedHistory { last_record: index.fingerprint, history: index.history.clone() };
-            drop(index);
-            self.saved_totals().put(SharedHistory::NAME, &shared);
+            let shared = SavedHistory::of(&self.index.read());
+            self.saved_totals().put(SavedHistory::SHARED_NAME, &shared);
             saved.history_shared = shared.history.position;
         }
     }
@@ -78,29 +75,24 @@ impl Build {
         let mut update = Update::of(id);
         let mut running = self.running.lock().clone();
         let index = self.index.read();
-        let (history, catalog) = (index.history.clone(), index.catalog.clone());
-        let last_record = index.fingerprint;
+        let (history, objects) = (SavedHistory::of(&index), index.catalog.len());
+        let (fingerprint, last_toggle) = (index.fingerprint, index.history.last_toggle());
         let (new_ids, mut id_pages) = (index.ids.unsaved.clone(), index.ids.saved_pages);
         drop(index);
-        running.take_if(|running| running.last_toggle != history.last_toggle());
+        running.take_if(|running| running.last_toggle != last_toggle);
 
         let bookmark = self.journal.bookmark()?;
         update.put(Key::Bookmark, &bookmark)?;
-        let is_current =
-            running.as_ref().is_some_and(|running| running.totals.position == bookmark.head);
-        let summary = is_current
-            .then(|| self.view(&Selection::default()))
-            .transpose()?
-            .map(|view| self.summary(&view));
-        let summary = summary.filter(|summary| summary.position == bookmark.head);
-        let has_summary = summary.is_some();
-        if let Some(summary) = summary {
-            update.put(
-                Key::Summary,
-                &SavedSummary { revision: bookmark.revision, summary, fingerprint: last_record },
-            )?;
+        let mut has_summary = false;
+        if running.as_ref().is_some_and(|running| running.totals.position == bookmark.head) {
+            let summary = self.summary(&*self.view(&Selection::default())?);
+            has_summary = summary.position == bookmark.head;
+            if has_summary {
+                let revision = bookmark.revision;
+                update.put(Key::Summary, &SavedSummary { revision, summary, fingerprint })?;
+            }
         }
-        if catalog.len() != saved.objects {
+        if objects != saved.objects {
             update.put(Key::Stamps, &self.stamps())?;
         }
         if !new_ids.is_empty() {
@@ -111,26 +103,16 @@ impl Build {
             .as_mut()
             .map(|running| std::mem::take(&mut running.totals.milestones))
             .unwrap_or_default();
-        let already = if saved.last_toggle == history.last_toggle() { saved.milestones } else { 0 };
+        let already = if saved.last_toggle == last_toggle { saved.milestones } else { 0 };
         for (milestone, number) in milestones.iter().zip(0..).skip(already as usize) {
             update.put(Key::Milestone(number), milestone)?;
         }
         let position = running.as_ref().map_or(0, |running| running.totals.position);
-        let (milestones, last_toggle) = (milestones.len() as u32, history.last_toggle());
-        update.put(
-            Key::Checkpoint,
-            &Checkpoint { last_record, history, id_pages, running, milestones },
-        )?;
+        let milestones = milestones.len() as u32;
+        update.put(Key::Checkpoint, &Checkpoint { history, id_pages, running, milestones })?;
 
         if self.cache.write(update) {
-            *saved = Saved {
-                position,
-                objects: catalog.len(),
-                has_summary,
-                milestones,
-                last_toggle,
-                ..*saved
-            };
+            *saved = Saved { position, objects, has_summary, milestones, last_toggle, ..*saved };
             let ids = &mut self.index.write().ids;
             ids.unsaved = ids.unsaved.split_off(new_ids.len());
             ids.saved_pages = id_pages;

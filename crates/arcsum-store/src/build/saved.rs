@@ -24,23 +24,44 @@ pub(super) struct Running {
 /// Ids and milestones never change once written, so they have keys of their own.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Checkpoint {
-    /// Of the meta at the history's position. A journal put back from a copy may have gone another way.
-    pub(super) last_record: u32,
-    pub(super) history: History,
+    pub(super) history: SavedHistory,
     pub(super) id_pages: u32,
     pub(super) running: Option<Running>,
     pub(super) milestones: u32,
 }
 
-/// What one daemon leaves for the others.
+/// An index without its notes and ids, as a checkpoint holds it and as daemons share it.
 #[derive(Serialize, Deserialize)]
-pub(super) struct SharedHistory {
-    pub(super) last_record: u32,
+pub(super) struct SavedHistory {
+    /// The last record's. A journal that was put back from a copy may have another in its place.
+    fingerprint: u32,
     pub(super) history: History,
 }
 
-impl SharedHistory {
-    pub(super) const NAME: &str = "history";
+impl SavedHistory {
+    pub(super) const SHARED_NAME: &str = "history";
+
+    pub(super) fn of(index: &Index) -> Self {
+        Self { fingerprint: index.fingerprint, history: index.history.clone() }
+    }
+
+    /// `None` if the journal no longer has this history. `memory` grows by what the notes take.
+    fn restore(
+        self,
+        journal: &dyn Journal,
+        unread: Unread,
+        memory: &mut Reservation,
+    ) -> Result<Option<Restored>> {
+        let Self { fingerprint, history } = self;
+        let position = history.position;
+        if position > journal.head()? || journal.fingerprint(position)? != fingerprint {
+            return Ok(None);
+        }
+        let catalog = read_catalog(journal, &history.notes_records, memory)?;
+        let index = Index { history, catalog, ids: IdIndex::lacking(unread), fingerprint };
+        let saved = Saved { unread_through: position, ..Saved::default() };
+        Ok(Some(Restored { index, running: None, saved }))
+    }
 }
 
 /// Lets a build be listed without being loaded, while its journal is still at `revision`.
@@ -107,32 +128,16 @@ pub(super) fn restore(
     }
 }
 
-fn is_of(journal: &dyn Journal, history: &History, last_record: u32) -> Result<bool> {
-    Ok(history.position <= journal.head()? && journal.fingerprint(history.position)? == last_record)
-}
-
 fn restore_shared(journal: &dyn Journal, memory: &mut Reservation) -> Result<Option<Restored>> {
     let nowhere = Reached { position: 0, fingerprint: 0 };
-    let shared = journal
-        .sharing()
-        .and_then(|sharing| LargeValues::new(sharing.blobs(nowhere)).get(SharedHistory::NAME));
-    let Some(SharedHistory { last_record, history }) = shared else { return Ok(None) };
-    if !is_of(journal, &history, last_record)? {
-        return Ok(None);
+    let values = journal.sharing().map(|sharing| LargeValues::new(sharing.blobs(nowhere)));
+    let shared = values.and_then(|values| values.get::<SavedHistory>(SavedHistory::SHARED_NAME));
+    let Some(shared) = shared else { return Ok(None) };
+    let mut restored = shared.restore(journal, Unread::Journal, memory)?;
+    if let Some(Restored { index, saved, .. }) = &mut restored {
+        saved.history_shared = index.history.position;
     }
-    let catalog = read_catalog(journal, &history.notes_records, memory)?;
-    let saved = Saved {
-        unread_through: history.position,
-        history_shared: history.position,
-        ..Saved::default()
-    };
-    let index = Index {
-        history,
-        catalog,
-        ids: IdIndex::lacking(Unread::Journal),
-        fingerprint: last_record,
-    };
-    Ok(Some(Restored { index, running: None, saved }))
+    Ok(restored)
 }
 
 fn restore_own(
@@ -142,36 +147,28 @@ fn restore_own(
 ) -> Result<Option<Restored>> {
     let id = journal.id();
     let Some(checkpoint) = cache.get::<Checkpoint>(id, Key::Checkpoint) else { return Ok(None) };
-    let Checkpoint { history, id_pages, milestones, .. } = checkpoint;
-    if !is_of(journal, &history, checkpoint.last_record)? {
+    let Checkpoint { history, id_pages, running, milestones } = checkpoint;
+    let Some(Restored { index, mut saved, .. }) =
+        history.restore(journal, Unread::Pages(id_pages), memory)?
+    else {
         tracing::warn!("the checkpoint is not of this journal as it now stands, and is discarded");
         cache.forget(id);
         return Ok(None);
-    }
-    let running = checkpoint.running.and_then(|mut running| {
+    };
+    let running = running.and_then(|mut running| {
         let saved =
             (0..milestones).map(|number| cache.get(id, Key::Milestone(number)).map(Arc::new));
         running.totals.milestones = saved.collect::<Option<_>>()?;
         Some(running)
     });
     memory.add(running.as_ref().map_or(0, |running| running.totals.memory()))?;
-    let catalog = read_catalog(journal, &history.notes_records, memory)?;
     let summary = cache.get::<SavedSummary>(id, Key::Summary);
-    let mut saved = Saved {
-        objects: catalog.len(),
-        has_summary: summary.is_some_and(|saved| saved.summary.position == history.position),
-        unread_through: history.position,
-        ..Saved::default()
-    };
+    saved.has_summary = summary.is_some_and(|it| it.summary.position == index.history.position);
+    saved.objects = index.catalog.len();
     if let Some(Running { last_toggle, totals }) = &running {
         (saved.position, saved.milestones, saved.last_toggle) =
             (totals.position, milestones, *last_toggle);
     }
-    let index = Index {
-        history,
-        catalog,
-        ids: IdIndex::lacking(Unread::Pages(id_pages)),
-        fingerprint: checkpoint.last_record,
-    };
+
     Ok(Some(Restored { index, running, saved }))
 }
