@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use arcsum_api::{File, ObjectPath};
 use arcsum_profile::{Catalog, Object, ValueSites};
-use bytes::Bytes;
 
 use crate::budget::{BuildBudget, Reservation};
 use crate::error::{Result, damaged};
@@ -70,25 +69,8 @@ pub(super) fn extend_catalog(catalog: &mut Catalog, event: &Event, parsed: Parse
     }
 }
 
-/// A record that holds notes.
-struct NotesRecord {
-    event: Event,
-    payload: Bytes,
-}
-
-impl NotesRecord {
-    fn read(records: &dyn Records, position: u64, parts: Parts) -> Result<Self> {
-        let RawRecord { meta, payload } = records.read_one(position, parts)?;
-        Ok(Self { event: Meta::decode(&meta)?.event, payload })
-    }
-
-    fn meta(&self) -> Result<&NotesMeta> {
-        self.event.notes().ok_or_else(|| damaged("a record that should hold notes does not"))
-    }
-
-    fn files(&self, budget: &BuildBudget) -> Result<Vec<Bytes>> {
-        self.meta()?.files(&self.payload, budget)
-    }
+fn expect_notes(event: &Event) -> Result<&NotesMeta> {
+    event.notes().ok_or_else(|| damaged("a record that should hold notes does not"))
 }
 
 /// `memory` grows by what it takes.
@@ -99,9 +81,10 @@ pub(crate) fn read_catalog(
 ) -> Result<Arc<Catalog>> {
     let mut catalog = Catalog::default();
     for &position in positions {
-        let record = NotesRecord::read(records, position, Parts::All)?;
-        let parsed = parse_payload(record.meta()?, &record.payload, memory)?;
-        extend_catalog(&mut catalog, &record.event, parsed);
+        let RawRecord { meta, payload } = records.read_one(position, Parts::All)?;
+        let event = Meta::decode(&meta)?.event;
+        let parsed = parse_payload(expect_notes(&event)?, &payload, memory)?;
+        extend_catalog(&mut catalog, &event, parsed);
     }
     Ok(Arc::new(catalog))
 }
@@ -118,14 +101,14 @@ pub(crate) fn read_notes_files(
     let mut registered = catalog.iter().map(|(_, path, _)| path.clone());
     let mut files = BTreeMap::new();
     for &position in positions {
-        let record = NotesRecord::read(records, position, Parts::Meta)?;
-        let added = &record.meta()?.added;
-        let paths: Vec<_> = match record.event {
+        let event = Meta::decode(&records.read_one(position, Parts::Meta)?.meta)?.event;
+        let notes @ NotesMeta { added, .. } = expect_notes(&event)?;
+        let paths: Vec<_> = match event {
             Event::WholeNotes(_) => added.iter().map(|file| file.path.clone()).collect(),
             _ => registered.by_ref().take(added.len()).collect(),
         };
         if paths.iter().any(&is_wanted) {
-            let contents = NotesRecord::read(records, position, Parts::All)?.files(budget)?;
+            let contents = notes.files(&records.read_one(position, Parts::All)?.payload, budget)?;
             files.extend(paths.into_iter().zip(contents).filter(|(path, _)| is_wanted(path)));
         }
     }
