@@ -25,7 +25,7 @@ pub(super) struct Views {
 impl Views {
     pub(super) fn find(&self, selection: &Selection, position: u64) -> Option<Arc<View>> {
         let mut views = self.alive.iter().filter_map(Weak::upgrade);
-        views.find(|view| view.totals().position == position && view.selection == *selection)
+        views.find(|view| view.position() == position && view.selection == *selection)
     }
 
     pub(super) fn keep(&mut self, view: &Arc<View>, is_plain: bool) {

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arcsum_api::{BuildName, BuildSummary};
+use arcsum_api::{BuildName, BuildSummary, Selection};
 use parking_lot::Mutex;
 
 use super::loaded::Build;
 use super::room::{is_in_use, least_needed_first};
 use super::saved::SavedSummary;
+use super::view::View;
 use crate::budget::{Budget, BuildBudget};
 use crate::cache::{Cache, Key};
 use crate::error::{Error, Result};
@@ -71,6 +72,10 @@ impl LoadedBuilds {
                 }
             }
         })
+    }
+
+    pub(crate) fn view(&self, name: &BuildName, selection: &Selection) -> Result<Arc<View>> {
+        self.with(name, |build| build.view(selection))
     }
 
     fn get(&self, name: &BuildName) -> Result<Arc<Build>> {

@@ -6,14 +6,14 @@ use arcsum_api::{
     BalanceWeight, BuildName, BuildSummary, ConvergencePoint, FunctionInfo, ObjectInfo,
     PooledBuild, ProfileInfo, Selection, Timestamp, Warning, WarningCode, counted,
 };
-use arcsum_profile::{Catalog, Entry, Profile, RenderOptions, render, thin_training};
+use arcsum_profile::{Catalog, Entry, ObjectTotal, Profile, RenderOptions, render, thin_training};
 use parking_lot::Mutex;
 
 use super::files::CachedDownloads;
 use super::rows::{FEW_ROWS, Row, memory_for_names};
 use crate::budget::{BuildBudget, Reservation};
 use crate::error::Result;
-use crate::fold::{Filter, Finished, Totals};
+use crate::fold::{Filter, Finished, Statistics, Totals};
 use crate::index::History;
 
 pub(crate) struct View {
@@ -67,7 +67,19 @@ impl View {
         &self.finished.totals
     }
 
-    /// Of [`Self::totals`].
+    pub(crate) fn position(&self) -> u64 {
+        self.totals().position
+    }
+
+    pub(crate) fn statistics(&self) -> &Statistics {
+        &self.totals().statistics
+    }
+
+    pub(crate) fn as_pooled(&self, name: &BuildName) -> PooledBuild {
+        PooledBuild::new(name.to_string(), self.position(), self.statistics().all.runs)
+    }
+
+    /// The profile may lack top-N counters, as in [`Self::totals`].
     pub(crate) fn entries(&self) -> Vec<Entry<'_>> {
         self.totals().profile.entries(&self.catalog)
     }
@@ -105,7 +117,7 @@ impl View {
     }
 
     pub(super) fn summary(&self, build: BuildName, history: &History) -> BuildSummary {
-        let statistics = &self.totals().statistics;
+        let statistics = self.statistics();
         let inconsistent = (statistics.inconsistent > 0).then(|| {
             let detail = format!(
                 "counts that do not add up in {}; compile with -fprofile-update=atomic, or pull with --consistent",
@@ -118,7 +130,7 @@ impl View {
             self.totals().dominant().filter(|_| self.balance.len() < 2).map(|(_, warning)| warning);
         BuildSummary {
             build,
-            position: self.totals().position,
+            position: self.position(),
             uploads: statistics.all.uploads,
             runs: statistics.all.runs,
             objects: self.catalog.len() as u64,
@@ -133,9 +145,9 @@ impl View {
 
     /// All that can be said of its profile before that is rendered.
     pub(crate) fn info(&self, name: &BuildName) -> ProfileInfo {
-        let (position, all) = (self.totals().position, &self.totals().statistics.all);
+        let (position, all) = (self.position(), &self.statistics().all);
         let mut warnings = self.warnings.clone();
-        warnings.extend(self.totals().statistics.concerns.warnings());
+        warnings.extend(self.statistics().concerns.warnings());
         if all.uploads == 0 {
             let detail = format!(
                 "{name} has no upload that counts and is selected, so the profile is empty"
@@ -148,7 +160,7 @@ impl View {
             runs: all.runs,
             warnings,
             balance: self.balance.clone(),
-            builds: vec![PooledBuild::new(name.to_string(), position, all.runs)],
+            builds: vec![self.as_pooled(name)],
             ..ProfileInfo::default()
         }
     }
@@ -187,21 +199,14 @@ impl View {
     pub(crate) fn convergence(&self) -> &[ConvergencePoint] {
         self.lists.convergence.get_or_init(|| {
             let Totals { profile, milestones, statistics, .. } = self.totals();
-            let early =
-                milestones.iter().zip(0..63).map(|(milestone, power)| (1 << power, &**milestone));
-            let late = self
-                .finished
-                .late_milestones
-                .iter()
-                .map(|(uploads, milestone)| (*uploads, milestone));
+            let all = statistics.all.uploads;
+            let early = (0..63).map(|power| 1 << power).zip(milestones.iter().map(Arc::as_ref));
+            let late = self.finished.late_milestones.iter().map(|(uploads, it)| (*uploads, it));
             let (uploads, milestones): (Vec<u64>, Vec<_>) =
-                early.chain(late).filter(|(uploads, _)| *uploads < statistics.all.uploads).unzip();
+                early.chain(late).filter(|(uploads, _)| *uploads < all).unzip();
             let points = uploads.into_iter().zip(profile.overlaps(milestones.into_iter()));
-            let now = (statistics.all.uploads > 0).then_some((statistics.all.uploads, 1.0));
-            points
-                .chain(now)
-                .map(|(uploads, overlap)| ConvergencePoint { uploads, overlap })
-                .collect()
+            let points = points.chain((all > 0).then_some((all, 1.0)));
+            points.map(|(uploads, overlap)| ConvergencePoint { uploads, overlap }).collect()
         })
     }
 
@@ -220,28 +225,26 @@ impl View {
             &self.lists.all_objects
         };
         self.cached_list(list, || {
-            let wanted = self.catalog.iter().filter(|(id, path, object)| {
-                !only_without_data
-                    || (self.totals().profile.get(*id).is_none() && object.needs_data(path))
-            });
-            let whole = if only_without_data { 0 } else { self.totals().profile.exact_counts() };
-            let objects = wanted.map(|(id, path, object)| {
-                let total = self.totals().profile.get(id);
-                let figure = |of: fn(&arcsum_profile::ObjectTotal) -> u64| total.map_or(0, of);
-                ObjectInfo {
+            let profile = &self.totals().profile;
+            let whole = if only_without_data { 0 } else { profile.exact_counts() };
+            let mut objects = Vec::new();
+            for (id, path, object) in self.catalog.iter() {
+                let total = profile.get(id);
+                if only_without_data && (total.is_some() || !object.needs_data(path)) {
+                    continue;
+                }
+                objects.push(ObjectInfo {
                     path: path.to_string(),
                     data_path: path.data_file().to_string(),
                     stamp: object.notes().stamp,
                     functions: object.notes().functions.len() as u64,
                     has_data: total.is_some(),
-                    runs: figure(|total| total.runs()),
-                    sum_max: figure(|total| total.sum_max()),
-                    run_max: figure(|total| total.run_max()),
-                    share: total.map_or(0, |total| total.exact_counts()) as f64
-                        / whole.max(1) as f64,
-                }
-            });
-            let mut objects: Vec<_> = objects.collect();
+                    runs: total.map_or(0, ObjectTotal::runs),
+                    sum_max: total.map_or(0, ObjectTotal::sum_max),
+                    run_max: total.map_or(0, ObjectTotal::run_max),
+                    share: total.map_or(0, ObjectTotal::exact_counts) as f64 / whole.max(1) as f64,
+                });
+            }
             objects.sort_by(|a, b| a.path.cmp(&b.path));
             objects
         })

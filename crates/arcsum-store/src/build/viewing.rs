@@ -76,7 +76,7 @@ impl Build {
         }
         match (position == head).then(|| self.view_of_all()).transpose()? {
             // Uploads may have come meanwhile, and then a pinned position has been passed.
-            Some(view) if selection.at.is_none_or(|at| at == view.totals().position) => Ok(view),
+            Some(view) if selection.at.is_none_or(|at| at == view.position()) => Ok(view),
             _ => self.view_of_all_at(position),
         }
     }
@@ -166,8 +166,7 @@ impl Build {
         let (base, through, dropped) =
             (history.base, history.compacted_through(), history.dropped_at(position));
         let earliest = through.max(history.last_toggle_within(through));
-        let notes_then: Vec<_> =
-            history.notes_records.iter().copied().filter(|&at| at <= position).collect();
+        let notes_then = history.notes_records_through(position);
         let catalog =
             (notes_then.len() == history.notes_records.len()).then(|| index.catalog.clone());
         drop(index);
@@ -194,28 +193,14 @@ impl Build {
         view: &View,
         is_wanted: impl Fn(&ObjectPath) -> bool,
     ) -> Result<Vec<File>> {
-        let positions = self.notes_records(view.totals().position);
+        let positions = self.index.read().history.notes_records_through(view.position());
         read_notes_files(&*self.journal, &positions, &view.catalog, is_wanted, &self.budget)
     }
 
     /// Those that were registered by then, sorted by path. `memory` grows by what they take.
     pub(crate) fn sources(&self, view: &View, memory: &mut Reservation) -> Result<Vec<SourceFile>> {
-        self.source_records.read(
-            &*self.journal,
-            &self.notes_records(view.totals().position),
-            memory,
-        )
-    }
-
-    fn notes_records(&self, through: u64) -> Vec<u64> {
-        self.index
-            .read()
-            .history
-            .notes_records
-            .iter()
-            .copied()
-            .filter(|&position| position <= through)
-            .collect()
+        let positions = self.index.read().history.notes_records_through(view.position());
+        self.source_records.read(&*self.journal, &positions, memory)
     }
 
     /// Up to date. Equal questions wait here, and then find the work done.
@@ -247,16 +232,13 @@ impl Build {
         view: &View,
         labels: &'a [Label],
     ) -> Result<Vec<&'a Label>> {
-        let statistics = &view.totals().statistics;
+        let statistics = view.statistics();
         let mut missing: Vec<_> =
             labels.iter().filter(|label| statistics.has_label(label) != Some(true)).collect();
         if missing.iter().any(|label| statistics.has_label(label).is_none()) {
-            let position = view.totals().position;
-            let filter = Filter::selecting(
-                view.selection.clone(),
-                self.index.read().history.dropped_at(position),
-                None,
-            );
+            let position = view.position();
+            let dropped = self.index.read().history.dropped_at(position);
+            let filter = Filter::selecting(view.selection.clone(), dropped, None);
             each_upload(&*self.journal, 1..=position, |recorded| {
                 missing.retain(|label| {
                     !(label.is_in(&recorded.upload.labels) && filter.admits(recorded))

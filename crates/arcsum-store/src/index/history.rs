@@ -216,6 +216,10 @@ impl History {
             .map_or(0, |toggle| toggle.at)
     }
 
+    pub(crate) fn notes_records_through(&self, position: u64) -> Vec<u64> {
+        self.notes_records.iter().copied().filter(|&at| at <= position).collect()
+    }
+
     pub(crate) fn dropped_at(&self, position: u64) -> BTreeSet<u64> {
         let then: BTreeMap<_, _> = self
             .toggles

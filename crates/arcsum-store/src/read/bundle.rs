@@ -21,7 +21,7 @@ pub(crate) fn bundle(
     let mut counts = Vec::new();
     for donor in &chosen.donors {
         donor.with_view(builds, |build, view| {
-            let uploads = view.totals().statistics.all.uploads;
+            let uploads = view.statistics().all.uploads;
             if uploads == 0 {
                 let hint = format!(
                     "`arcsum status {}` shows its uploads, labels and refusals",
@@ -37,14 +37,14 @@ pub(crate) fn bundle(
             let length: u64 = notes.iter().map(|file| file.bytes.len() as u64).sum();
             let _encoding = budget.reserve(3 * (length + view.totals().profile.memory()))?;
             writer.add(
-                donor.describe(view),
+                view.as_pooled(&donor.name),
                 uploads,
                 donor.has_races,
                 &notes,
                 view.whole_profile()?,
             )?;
             memory.set(BundleWriter::MEMORY + 2 * writer.written());
-            counts.push((donor.describe(view), view.totals().profile.exact_counts()));
+            counts.push((view.as_pooled(&donor.name), view.totals().profile.exact_counts()));
             donor.add_to(&mut info, view, donors.only_build().is_none());
             Ok(())
         })?;

@@ -121,7 +121,10 @@ impl<'a> Carrying<'a> {
             donor.with_view(self.builds, |_, view| {
                 unseen.look_in(self.builds, &donor.name, view)?;
                 let _matching = self.budget.reserve(view.catalog.memory() / 2)?;
-                pool.add(&view.whole_profile()?.entries(&view.catalog), donor.describe(view))?;
+                pool.add(
+                    &view.whole_profile()?.entries(&view.catalog),
+                    view.as_pooled(&donor.name),
+                )?;
                 donor.add_to(&mut info, view, self.is_pool);
                 Ok(())
             })?;
@@ -142,7 +145,7 @@ impl<'a> Carrying<'a> {
         let mut pinned = ProfileParams::default();
         (pinned.no_infer, pinned.same_source) = (self.params.no_infer, self.params.same_source);
         pinned.target.clone_from(&self.params.target);
-        pinned.target_position = self.trained_target().map(|view| view.totals().position);
+        pinned.target_position = self.trained_target().map(|view| view.position());
         for donor in &self.chosen.donors {
             pinned.selection.clone_from(&donor.selection);
             if self.is_pool {

@@ -10,8 +10,8 @@ pub(crate) fn diff(
     name: &BuildName,
     params: &DiffParams,
 ) -> Result<DiffReport> {
-    let a = builds.with(name, |build| build.view(&params.a_selection))?;
-    let b = builds.with(&params.b, |build| build.view(&params.b_selection))?;
+    let a = builds.view(name, &params.a_selection)?;
+    let b = builds.view(&params.b, &params.b_selection)?;
     let _comparing = [a.reserve_for_rows()?, b.reserve_for_rows()?];
     let _naming = [a.reserve_for_names(params.limit)?, b.reserve_for_names(params.limit)?];
     Ok(arcsum_profile::diff(&a.entries(), &b.entries(), params.limit))

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arcsum_api::{
-    BuildAt, BuildName, BuildSummary, Code, PoolParams, PooledBuild, Problem, ProfileInfo,
-    ProjectName, Selection, Warning, WarningCode, counted,
+    BuildAt, BuildName, BuildSummary, Code, PoolParams, Problem, ProfileInfo, ProjectName,
+    Selection, Warning, WarningCode, counted,
 };
 use arcsum_profile::Catalog;
 
@@ -39,8 +39,8 @@ pub(super) struct Donor {
 
 impl Donor {
     fn new(name: BuildName, mut selection: Selection, view: &View) -> Self {
-        selection.at = Some(view.totals().position);
-        Self { name, selection, has_races: view.totals().statistics.inconsistent > 0 }
+        selection.at = Some(view.position());
+        Self { name, selection, has_races: view.statistics().inconsistent > 0 }
     }
 
     /// Views are not kept meanwhile, so that a pool needs the memory of only one. `action` is
@@ -51,14 +51,6 @@ impl Donor {
         mut action: impl FnMut(&Build, &View) -> Result<()>,
     ) -> Result<()> {
         builds.with(&self.name, |build| action(build, &*build.view(&self.selection)?))
-    }
-
-    pub(super) fn describe(&self, view: &View) -> PooledBuild {
-        PooledBuild::new(
-            self.name.to_string(),
-            view.totals().position,
-            view.totals().statistics.all.runs,
-        )
     }
 
     /// Counts it in `info`, as the newest build so far.
@@ -130,7 +122,7 @@ pub(super) fn choose(
             ));
         }
         Donors::Build(name) => {
-            let view = builds.with(name, |build| build.view(&selection))?;
+            let view = builds.view(name, &selection)?;
             return Ok(Chosen {
                 donors: vec![Donor::new(name.clone(), selection, &view)],
                 warnings: Vec::new(),
@@ -173,9 +165,9 @@ pub(super) fn choose(
             continue;
         }
         selection.at = position;
-        let view = builds.with(&summary.build, |build| build.view(&selection))?;
+        let view = builds.view(&summary.build, &selection)?;
         let donor = Donor::new(summary.build, selection.clone(), &view);
-        if view.totals().statistics.all.uploads == 0 {
+        if view.statistics().all.uploads == 0 {
             passed_over.add(donor.name, "with no selected upload");
         } else if let Err(problem) =
             view.catalog.check_carries_to(target.get_or_insert_with(|| view.catalog.clone()))

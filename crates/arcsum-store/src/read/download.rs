@@ -147,7 +147,7 @@ impl<'a> ProfileRequest<'a> {
                 } else {
                     view.totals().profile.memory()
                 })?;
-                options.has_no_races = view.totals().statistics.inconsistent == 0;
+                options.has_no_races = view.statistics().inconsistent == 0;
                 let profile = view.whole_profile()?;
                 let mut info =
                     ProfileInfo { files: profile.objects_with_data() as u64, ..view.info(name) };

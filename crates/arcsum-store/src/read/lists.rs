@@ -38,7 +38,7 @@ fn describe(
     }
     let history = &build.index.read().history;
     // The view's sum stops at 64 bits, and the history's does not.
-    let whole = match view.totals().statistics.all.counts {
+    let whole = match view.statistics().all.counts {
         u64::MAX => history.undropped_counts,
         counts => counts.into(),
     };
@@ -63,8 +63,7 @@ pub(crate) fn objects(
     page: &Page,
     has_data: Option<bool>,
 ) -> Result<ObjectList> {
-    let (view, limit) =
-        (builds.with(name, |build| build.view(selection))?, page.limit.unwrap_or(usize::MAX));
+    let (view, limit) = (builds.view(name, selection)?, page.limit.unwrap_or(usize::MAX));
     let all = view.objects(has_data == Some(false))?;
     let _copying = view.budget.reserve(memory_to_copy(all, limit))?;
     let keeps = |object: &ObjectInfo| {
@@ -81,7 +80,7 @@ pub(crate) fn functions(
     selection: &Selection,
     page: &Page,
 ) -> Result<FunctionList> {
-    let view = builds.with(name, |build| build.view(selection))?;
+    let view = builds.view(name, selection)?;
     let limit = page.limit.unwrap_or(page.rows());
     let needed = if page.cursor.is_none() && page.filter.is_none() {
         limit.saturating_add(1)
@@ -135,8 +134,8 @@ pub(crate) fn uploads(
     all_then.at = selection.at;
     builds.with(name, |build| {
         let view = build.view(&all_then)?;
-        let dropped = build.index.read().history.dropped_at(view.totals().position);
-        let (head, mut uploads) = (view.totals().position, Vec::new());
+        let dropped = build.index.read().history.dropped_at(view.position());
+        let (head, mut uploads) = (view.position(), Vec::new());
         let mut left = match page.number()? {
             Some(cursor) if newest_first => 1..=cursor.min(head),
             cursor => cursor.unwrap_or(1).max(1)..=head,

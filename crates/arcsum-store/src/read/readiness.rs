@@ -25,7 +25,7 @@ pub(super) fn readiness(
 ) -> Result<Readiness> {
     let mut warnings = of_uploads.to_vec();
     warnings.extend(refused(refusals));
-    if view.totals().statistics.all.uploads == 0 {
+    if view.statistics().all.uploads == 0 {
         warnings.push(Warning::new(
             WarningCode::NoUploads,
             "there is no upload that counts and is selected",
@@ -65,7 +65,7 @@ fn refused(refusals: &SelectedRefusals) -> Option<Warning> {
 }
 
 fn unsettled(view: &View) -> Option<Warning> {
-    let statistics = &view.totals().statistics;
+    let statistics = view.statistics();
     let (contents, uploads) = (statistics.concerns.contents.len(), statistics.all.uploads);
     let halfway = view.convergence().iter().rfind(|point| 2 * point.uploads <= uploads);
     let detail = match halfway.filter(|_| contents >= ENOUGH_CONTENTS) {

@@ -45,7 +45,7 @@ pub(super) fn refusals(
 
 fn is_made_good(refusal: &Refusal, build: &Build, view: &View) -> Result<bool> {
     let is_completed =
-        |id: &UploadId| view.totals().statistics.has_label(&Label::completing(id)) == Some(true);
+        |id: &UploadId| view.statistics().has_label(&Label::completing(id)) == Some(true);
     let completes = refusal.labels.get(Label::COMPLETES).and_then(|id| id.parse().ok());
     // It was itself a try at completing another, and some try was taken.
     if completes.is_some_and(|id| is_completed(&id)) {
@@ -55,11 +55,6 @@ fn is_made_good(refusal: &Refusal, build: &Build, view: &View) -> Result<bool> {
     build.read_ids()?;
     // After a conflict, what has come under the id is other runs.
     let has_come = refusal.code != Code::IdConflict
-        && build
-            .index
-            .read()
-            .ids
-            .get(id)
-            .is_some_and(|position| position <= view.totals().position);
+        && build.index.read().ids.get(id).is_some_and(|position| position <= view.position());
     Ok(has_come || is_completed(id))
 }

@@ -16,7 +16,7 @@ const VALUES_PER_LABEL: usize = 100;
 
 /// Newest first.
 fn flagged_uploads(build: &Build, view: &View) -> Result<Vec<FlaggedUpload>> {
-    let statistics = &view.totals().statistics;
+    let statistics = view.statistics();
     let inconsistent = statistics.flagged.iter().map(|&position| (position, None));
     let dominant = view.totals().dominant().map(|(position, warning)| (position, Some(warning)));
     let mut flagged = Vec::new();
@@ -49,12 +49,11 @@ pub(crate) fn status(
     builds.with(name, |build| {
         let view = build.view(selection)?;
         let unused_labels = check_labels(builds, name, &view, selection, expected)?;
-        let statistics = &view.totals().statistics;
+        let statistics = view.statistics();
         let mut dialects: Vec<_> =
             view.catalog.iter().map(|(_, _, object)| object.notes().dialect).collect();
         dialects.dedup();
-        let dropped_uploads =
-            build.index.read().history.dropped_at(view.totals().position).len() as u64;
+        let dropped_uploads = build.index.read().history.dropped_at(view.position()).len() as u64;
         let (mut summary, mut refusals) = (build.summary(&view), refusals(builds, build, &view)?);
         let verdict = Some(readiness(build, &view, selection, &summary.warnings, &refusals)?);
         summary.warnings.extend(unused_labels);
