@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use arcsum_api::{
-    BuildAt, BuildName, CheckReport, File, ObjectPath, ProfileInfo, ProfileParams, Selection,
-};
+use arcsum_api::{BuildAt, BuildName, CheckReport, File, ProfileInfo, ProfileParams, Selection};
 use arcsum_profile::{CarryOptions, Catalog, Pool, Profile};
 
 use super::donors::{Chosen, Donors, choose};
@@ -32,13 +30,9 @@ pub(crate) struct Carrying<'a> {
     view: Option<Arc<View>>,
     pub(super) prefix_path: Option<String>,
     pub(super) budget: BuildBudget,
-    _catalog_memory: CatalogMemory,
-}
-
-/// What keeps the target's catalog counted in the budget.
-enum CatalogMemory {
-    OfBuild { _loaded: Arc<Build> },
-    OfNotes { _reserved: Reservation },
+    /// The target's catalog counts in the budget as a part of its build, or else by itself.
+    _target: Option<Arc<Build>>,
+    _catalog_memory: Reservation,
 }
 
 pub(super) struct Pooled<'a> {
@@ -56,8 +50,9 @@ impl<'a> Carrying<'a> {
         notes: Option<&[File]>,
     ) -> Result<Self> {
         let budget = builds.budget.of_build(donors.only_build());
-        let (mut view, mut prefix_path) = (None, None);
-        let (catalog, catalog_memory) = match (&params.target, notes) {
+        let (mut view, mut prefix_path, mut _target) = (None, None, None);
+        let mut _catalog_memory = budget.empty();
+        let catalog = match (&params.target, notes) {
             (Some(_), Some(_)) => {
                 return Err(bad_request("give either for= or a body of notes, not both"));
             }
@@ -67,17 +62,18 @@ impl<'a> Carrying<'a> {
                 ));
             }
             (None, Some(files)) => {
-                let mut memory = reserve_to_parse_notes(files, &budget)?;
+                _catalog_memory = reserve_to_parse_notes(files, &budget)?;
                 let catalog = Catalog::from_files(files)?.0;
-                memory.set(catalog.memory());
-                (Arc::new(catalog), CatalogMemory::OfNotes { _reserved: memory })
+                _catalog_memory.set(catalog.memory());
+                Arc::new(catalog)
             }
             (Some(name), None) => builds.with(name, |build| {
                 let mut selection = Selection::default();
                 selection.at = params.target_position;
                 let catalog = view.insert(build.view(&selection)?).catalog.clone();
                 prefix_path.clone_from(&build.index.read().history.prefix_path);
-                Ok((catalog, CatalogMemory::OfBuild { _loaded: build.clone() }))
+                _target = Some(build.clone());
+                Ok(catalog)
             })?,
         };
         let chosen =
@@ -92,7 +88,8 @@ impl<'a> Carrying<'a> {
             view,
             prefix_path,
             budget,
-            _catalog_memory: catalog_memory,
+            _target,
+            _catalog_memory,
         })
     }
 
@@ -164,12 +161,7 @@ impl<'a> Carrying<'a> {
         Ok(report)
     }
 
-    /// The target's notes, if it is a build.
-    pub(super) fn notes(
-        &self,
-        is_wanted: impl Fn(&ObjectPath) -> bool,
-    ) -> Option<Result<Vec<File>>> {
-        let (name, view) = self.params.target.as_ref().zip(self.view.as_ref())?;
-        Some(self.builds.with(name, |build| build.notes_files(view, &is_wanted)))
+    pub(super) fn target_build(&self) -> Option<(&BuildName, &Arc<View>)> {
+        self.params.target.as_ref().zip(self.view.as_ref())
     }
 }

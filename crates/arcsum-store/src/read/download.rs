@@ -15,24 +15,19 @@ use crate::budget::BuildBudget;
 use crate::build::{Download, LoadedBuilds, ProfileFiles, View};
 use crate::error::{Result, bad_request, refused, unavailable};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Detail {
-    Info,
-    Files,
-}
-
 /// A download that has been asked for.
 pub(crate) struct ProfileRequest<'a> {
     builds: &'a LoadedBuilds,
     params: &'a ProfileParams,
     counts: Counts<'a>,
+    /// The directory that the build, or else the target, was registered in.
+    registered_in: Option<String>,
 }
 
 enum Counts<'a> {
     Own {
         name: &'a BuildName,
         view: Arc<View>,
-        prefix_path: Option<String>,
     },
     /// A target can change while the views do not, so nothing that is made of these is kept.
     Carried(Carrying<'a>),
@@ -50,27 +45,21 @@ impl<'a> ProfileRequest<'a> {
         notes: Option<&[File]>,
     ) -> Result<Self> {
         let has_target = params.target.is_some() || notes.is_some();
-        let counts = match donors.only_build().filter(|_| !has_target) {
-            None => Counts::Carried(Carrying::new(builds, donors, params, notes)?),
-            Some(_)
-                if params.same_source
-                    || params.no_infer
-                    || params.pool != PoolParams::default() =>
-            {
-                return Err(bad_request(
-                    "same_source, no_infer and a choice of builds need for=, or a body of notes",
-                ));
-            }
-            Some(name) => builds.with(name, |build| {
-                let view = build.view(&params.selection)?;
-                Ok(Counts::Own {
-                    name,
-                    view,
-                    prefix_path: build.index.read().history.prefix_path.clone(),
-                })
-            })?,
+        let Some(name) = donors.only_build().filter(|_| !has_target) else {
+            let carrying = Carrying::new(builds, donors, params, notes)?;
+            let registered_in = carrying.prefix_path.clone();
+            return Ok(Self { builds, params, counts: Counts::Carried(carrying), registered_in });
         };
-        Ok(Self { builds, params, counts })
+        if params.same_source || params.no_infer || params.pool != PoolParams::default() {
+            return Err(bad_request(
+                "same_source, no_infer and a choice of builds need for=, or a body of notes",
+            ));
+        }
+        builds.with(name, |build| {
+            let counts = Counts::Own { name, view: build.view(&params.selection)? };
+            let registered_in = build.index.read().history.prefix_path.clone();
+            Ok(Self { builds, params, counts, registered_in })
+        })
     }
 
     fn budget(&self) -> &BuildBudget {
@@ -81,7 +70,9 @@ impl<'a> ProfileRequest<'a> {
     }
 
     pub(crate) fn info(&self) -> Result<ProfileInfo> {
-        let make = || Ok(self.render(Detail::Info)?.info);
+        let mut options = RenderOptions::default();
+        options.without_files = true;
+        let make = || Ok(self.render(options)?.info);
         let Counts::Own { view, .. } = &self.counts else { return make() };
         view.downloads.info.get_or_make(self.params.clone(), make)
     }
@@ -93,7 +84,7 @@ impl<'a> ProfileRequest<'a> {
     }
 
     pub(crate) fn file(&self, path: &FilePath) -> Result<Download> {
-        let make = || self.render(Detail::Files).map(Arc::new);
+        let make = || self.render(RenderOptions::default()).map(Arc::new);
         let made = match &self.counts {
             Counts::Own { view, .. } => {
                 view.downloads.files.get_or_make(self.params.clone(), make)?
@@ -112,7 +103,7 @@ impl<'a> ProfileRequest<'a> {
     }
 
     fn pack(&self, format: ArchiveFormat) -> Result<Download> {
-        let ProfileFiles { info, mut files, _memory } = self.render(Detail::Files)?;
+        let ProfileFiles { info, mut files, _memory } = self.render(RenderOptions::default())?;
         files.extend(self.notes(|_| true)?);
         files.sort_by(|a, b| a.path.cmp(&b.path));
         if self.params.with_info {
@@ -127,53 +118,39 @@ impl<'a> ProfileRequest<'a> {
         Ok(Download::new(pack(&files, format).map_err(unavailable)?, &info, memory))
     }
 
-    fn render(&self, detail: Detail) -> Result<ProfileFiles> {
-        let params = self.params;
-        let mut options = RenderOptions::default();
+    fn render(&self, mut options: RenderOptions) -> Result<ProfileFiles> {
+        let (builds, params) = (self.builds, self.params);
         (options.layout, options.into) = (params.layout, params.into.clone());
-        (options.without_files, options.is_for_gcov) = (detail == Detail::Info, params.with_notes);
-        let registered_in = match &self.counts {
-            Counts::Own { prefix_path, .. } | Counts::Carried(Carrying { prefix_path, .. }) => {
-                prefix_path.clone()
-            }
-        };
-        options.prefix_path = params.prefix_path.clone().or(registered_in.clone());
+        options.is_for_gcov = params.with_notes;
+        options.prefix_path = params.prefix_path.clone().or(self.registered_in.clone());
         options.is_prefix_path_registered = params.prefix_path.is_none();
         let mut memory = self.budget().empty();
         let (rendered, mut info) = match &self.counts {
-            Counts::Own { name, view, .. } => {
-                memory.add(if options.without_files {
-                    0
-                } else {
-                    view.totals().profile.memory()
-                })?;
+            Counts::Own { name, view } => {
+                if !options.without_files {
+                    memory.add(view.totals().profile.memory())?;
+                }
                 options.has_no_races = view.statistics().inconsistent == 0;
                 let profile = view.whole_profile()?;
                 let mut info =
                     ProfileInfo { files: profile.objects_with_data() as u64, ..view.info(name) };
-                info.warnings.extend(check_labels(
-                    self.builds,
-                    name,
-                    view,
-                    &params.selection,
-                    &params.expect,
-                )?);
+                let unused = check_labels(builds, name, view, &params.selection, &params.expect)?;
+                info.warnings.extend(unused);
                 (render(&profile.entries(&view.catalog), &options), info)
             }
             Counts::Carried(carrying) => {
                 let Pooled { pool, mut info, _memory } = carrying.pool()?;
                 options.has_no_races = !carrying.has_races();
                 let carried = pool.retargeted();
-                memory = self.builds.reserve(self.budget(), 2 * carried.profile.memory())?;
+                memory = builds.reserve(self.budget(), 2 * carried.profile.memory())?;
                 info.files = carried.profile.objects_with_data() as u64;
                 (render_carried(&carried, &carrying.catalog, &options), info)
             }
         };
         let files = rendered.files;
         memory.set(2 * bytes_of(&files));
-        if let Some(file) = files
-            .iter()
-            .find(|file| params.layout == Layout::Flat && file.path.as_bytes().len() > 255)
+        if params.layout == Layout::Flat
+            && let Some(file) = files.iter().find(|file| file.path.as_bytes().len() > 255)
         {
             return Err(bad_request(format!(
                 "the flat name {} is longer than a file name can be; use the tree layout",
@@ -181,24 +158,24 @@ impl<'a> ProfileRequest<'a> {
             )));
         }
         info.warnings.extend(rendered.warnings);
-        (info.flags, info.registered_in) = (rendered.flags, registered_in);
+        (info.flags, info.registered_in) = (rendered.flags, self.registered_in.clone());
         Ok(ProfileFiles { info, files, _memory: memory })
     }
 
     /// None unless they were asked for.
     fn notes(&self, is_wanted: impl Fn(&ObjectPath) -> bool) -> Result<Vec<File>> {
-        let notes = match &self.counts {
-            _ if !self.params.with_notes => return Ok(Vec::new()),
-            _ if self.params.layout == Layout::Flat => None,
-            Counts::Own { name, view, .. } => {
-                Some(self.builds.with(name, |build| build.notes_files(view, &is_wanted)))
-            }
-            Counts::Carried(carrying) => carrying.notes(is_wanted),
+        if !self.params.with_notes {
+            return Ok(Vec::new());
+        }
+        let owner = match &self.counts {
+            Counts::Own { name, view } => Some((*name, view)),
+            Counts::Carried(carrying) => carrying.target_build(),
         };
-        notes.ok_or_else(|| {
-            bad_request(
+        let Some((name, view)) = owner.filter(|_| self.params.layout != Layout::Flat) else {
+            return Err(bad_request(
                 "notes come only with the tree layout, and only those of a registered build",
-            )
-        })?
+            ));
+        };
+        self.builds.with(name, |build| build.notes_files(view, &is_wanted))
     }
 }
