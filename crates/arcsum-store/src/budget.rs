@@ -115,7 +115,7 @@ pub struct Reservation {
 
 impl Reservation {
     /// Fails with `busy` if there is no room now, and with `limit_exceeded` if there never will be.
-    pub fn grow(&mut self, bytes: u64) -> std::result::Result<(), Problem> {
+    pub fn grow(&mut self, bytes: u64) -> Result<(), Problem> {
         Ok(self.add(bytes)?)
     }
 

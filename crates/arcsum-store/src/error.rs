@@ -6,7 +6,7 @@ use std::io;
 
 use arcsum_api::{BuildName, Code, Problem};
 
-pub(crate) type Result<T> = std::result::Result<T, Error>;
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Error {

@@ -26,14 +26,14 @@ pub struct Export {
 impl Export {
     /// Reads an export to its end, and fails unless it is whole. HTTP/1.0 cannot tell a body that
     /// was cut short from one that has ended.
-    pub fn check(input: impl Read) -> std::result::Result<(), Problem> {
+    pub fn check(input: impl Read) -> Result<(), Problem> {
         let mut reader = ExportReader::new(input, u64::MAX);
         let header = reader.header()?;
         Ok(reader.records(header.records, |_| Ok(()))?)
     }
 
     /// The next part of it, or `None` after the last. After `busy` it can be asked for again.
-    pub fn next_chunk(&mut self) -> std::result::Result<Option<Bytes>, Problem> {
+    pub fn next_chunk(&mut self) -> Result<Option<Bytes>, Problem> {
         let records = self.records.records_from(self.next);
         let records = match self.build.upgrade() {
             Some(build) => build.watch(records)?,
@@ -49,7 +49,7 @@ impl Export {
         Ok((!chunk.is_empty()).then(|| memory.hold(chunk.into())))
     }
 
-    pub fn write_to(mut self, mut out: impl Write) -> std::result::Result<(), Problem> {
+    pub fn write_to(mut self, mut out: impl Write) -> Result<(), Problem> {
         while let Some(chunk) = self.next_chunk()? {
             out.write_all(&chunk).map_err(not_received)?;
         }

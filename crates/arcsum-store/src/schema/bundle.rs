@@ -113,7 +113,7 @@ fn bad_bundle(cause: impl std::fmt::Display) -> Problem {
 }
 
 /// Its builds, oldest first. [`BundleReader`] needs the memory of only one.
-pub fn read_bundle(bytes: &[u8]) -> std::result::Result<Vec<BundledBuild>, Problem> {
+pub fn read_bundle(bytes: &[u8]) -> Result<Vec<BundledBuild>, Problem> {
     let mut reader = BundleReader::new(bytes)?;
     std::iter::from_fn(|| reader.next_build().transpose()).collect()
 }
@@ -125,7 +125,7 @@ pub struct BundleReader<'a> {
 }
 
 impl<'a> BundleReader<'a> {
-    pub fn new(bytes: &'a [u8]) -> std::result::Result<Self, Problem> {
+    pub fn new(bytes: &'a [u8]) -> Result<Self, Problem> {
         match bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first) {
             Some((&VERSION, packed)) => {
                 let input = zstd::Decoder::with_buffer(packed).map_err(bad_bundle)?;
@@ -138,19 +138,19 @@ impl<'a> BundleReader<'a> {
         }
     }
 
-    pub fn next_build(&mut self) -> std::result::Result<Option<BundledBuild>, Problem> {
+    pub fn next_build(&mut self) -> Result<Option<BundledBuild>, Problem> {
         self.next_with(read_build)
     }
 
     /// Passes over a build, and only says which it is. That is much quicker.
-    pub fn next_name(&mut self) -> std::result::Result<Option<PooledBuild>, Problem> {
+    pub fn next_name(&mut self) -> Result<Option<PooledBuild>, Problem> {
         self.next_with(|stored| Some(PooledBuild::new(stored.name, stored.position, stored.runs)))
     }
 
     fn next_with<T>(
         &mut self,
         convert: fn(StoredBuild<'_>) -> Option<T>,
-    ) -> std::result::Result<Option<T>, Problem> {
+    ) -> Result<Option<T>, Problem> {
         let length = self.read(8)?;
         if length.is_empty() && self.builds_read > 0 {
             return Ok(None);
@@ -164,7 +164,7 @@ impl<'a> BundleReader<'a> {
         })
     }
 
-    fn read(&mut self, length: u64) -> std::result::Result<Vec<u8>, Problem> {
+    fn read(&mut self, length: u64) -> Result<Vec<u8>, Problem> {
         let mut bytes = Vec::new();
         let done = self.input.by_ref().take(length).read_to_end(&mut bytes);
         done.map(|_| bytes)

@@ -20,7 +20,7 @@ use crate::schema::memory_to_parse;
 
 /// What became of an upload that was queued. `None` if its build's journal was replaced
 /// meanwhile: nothing was stored, and the upload is to be queued again.
-pub type UploadOutcome = Option<std::result::Result<Stored<Receipt>, Problem>>;
+pub type UploadOutcome = Option<Result<Stored<Receipt>, Problem>>;
 
 /// The duty to append a build's queued uploads. Dropping it does that, and blocks until none is left.
 #[must_use]

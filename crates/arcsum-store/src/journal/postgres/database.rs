@@ -46,7 +46,7 @@ struct Connecting {
 
 impl Connector {
     /// The inner error is for a database of a later release.
-    fn connect_and_migrate(&self) -> std::result::Result<Result<Client>, Failure> {
+    fn connect_and_migrate(&self) -> Result<Result<Client>, Failure> {
         let Connecting { settings, has_tables, .. } = &*self.0;
         let mut client = Client::connect(settings)?;
         if !has_tables.load(Ordering::Relaxed) {
@@ -64,11 +64,11 @@ impl r2d2::ManageConnection for Connector {
     type Connection = Client;
     type Error = Failure;
 
-    fn connect(&self) -> std::result::Result<Client, Failure> {
+    fn connect(&self) -> Result<Client, Failure> {
         self.connect_and_migrate()?.map_err(|error| Failure::Local(error.to_string()))
     }
 
-    fn is_valid(&self, client: &mut Client) -> std::result::Result<(), Failure> {
+    fn is_valid(&self, client: &mut Client) -> Result<(), Failure> {
         // The pool goes on to its other connections, and would wait for each in turn.
         let silent_at = &self.0.silent_at;
         if silent_at.lock().is_some_and(|time| time.elapsed() < Duration::from_secs(1)) {
