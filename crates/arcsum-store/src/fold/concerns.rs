@@ -50,7 +50,7 @@ impl Inexact {
 /// What is of concern about one upload.
 #[derive(Clone, Copy)]
 pub(super) struct Marks {
-    position: u64,
+    pub(super) position: u64,
     counts: u64,
     directory: Option<u64>,
     is_snapshot: bool,
@@ -60,7 +60,7 @@ pub(super) struct Marks {
     incomplete: Option<IdHash>,
     completes: Option<IdHash>,
     inexact: Option<Inexact>,
-    is_consistent: bool,
+    pub(super) is_consistent: bool,
 }
 
 impl Marks {

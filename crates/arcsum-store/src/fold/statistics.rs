@@ -40,9 +40,7 @@ impl Sum {
 
 /// What the statistics need to know of an upload.
 pub(super) struct Counted<'a> {
-    position: u64,
     time: u64,
-    consistent: bool,
     labels: Cow<'a, Labels>,
     sum: Sum,
     marks: Marks,
@@ -50,15 +48,8 @@ pub(super) struct Counted<'a> {
 
 impl<'a> Counted<'a> {
     pub(super) fn of(recorded: RecordedUpload<'a>, sum: Sum, index: &RwLock<Index>) -> Self {
-        let RecordedUpload { position, time, upload } = recorded;
-        Self {
-            position,
-            time,
-            consistent: upload.consistent,
-            labels: Cow::Borrowed(&upload.labels),
-            marks: Marks::of(recorded, index),
-            sum,
-        }
+        let (labels, marks) = (Cow::Borrowed(&recorded.upload.labels), Marks::of(recorded, index));
+        Self { time: recorded.time, labels, sum, marks }
     }
 
     pub(super) fn into_owned(self) -> Counted<'static> {
@@ -129,12 +120,12 @@ fn bounded_entry<'a, V: Default>(
 
 impl Statistics {
     pub(super) fn count(&mut self, upload: &Counted<'_>) {
-        let &Counted { position, time, sum, .. } = upload;
+        let &Counted { time, sum, marks: Marks { position, is_consistent, .. }, .. } = upload;
         self.all.add(sum);
         self.concerns.count(upload.marks);
         self.heaviest = self.heaviest.max(Heaviest { counts: sum.counts, position });
         self.last_upload = self.last_upload.max(Some(time));
-        if !upload.consistent {
+        if !is_consistent {
             self.inconsistent += 1;
             self.flagged.push_back(position);
             self.flagged.drain(..self.flagged.len().saturating_sub(MOST_FLAGGED));
