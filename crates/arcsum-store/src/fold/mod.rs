@@ -17,5 +17,5 @@ pub(crate) use self::replay::Replay;
 pub(crate) use self::saved_totals::{SHORTEST_STRETCH, SavedTotals};
 pub(crate) use self::selected::SelectedFold;
 pub(crate) use self::senders::{Finished, SenderStacks};
-pub(crate) use self::statistics::{Statistics, dominance_warning, dominates};
+pub(crate) use self::statistics::{Statistics, dominance_warning};
 pub(crate) use self::totals::Totals;

@@ -85,25 +85,24 @@ struct Heaviest {
     position: u64,
 }
 
-/// Whether one upload outweighs all the others together, and is far from their size. A snapshot
-/// stands for many uploads, so it must be far from their sum.
-pub(crate) fn dominates(
+/// Warns of an upload that outweighs all the others together, and is ten times their average. A
+/// snapshot stands for many uploads, so it must be ten times their sum.
+pub(crate) fn dominance_warning(
     counts: u64,
     is_snapshot: bool,
     other_uploads: u64,
     other_counts: u128,
-) -> bool {
+) -> Option<Warning> {
     let (counts, parts) = (u128::from(counts), if is_snapshot { 1 } else { other_uploads.into() });
-    other_uploads >= 3 && counts > other_counts && counts * parts > 10 * other_counts
-}
-
-pub(crate) fn dominance_warning(share: f64) -> Warning {
+    if other_uploads < 3 || counts <= other_counts || counts * parts <= 10 * other_counts {
+        return None;
+    }
     let detail = format!(
         "one upload holds {:.1}% of all counts, so the compiler will optimise mostly for it. If that is not \
          intended, drop it, or label the uploads and pull with --balance",
-        100.0 * share,
+        100.0 * (counts as f64 / (counts + other_counts) as f64),
     );
-    Warning::new(WarningCode::DominantUpload, detail)
+    Some(Warning::new(WarningCode::DominantUpload, detail))
 }
 
 /// The entry for `key`, unless it is new and the map is full.
@@ -172,13 +171,9 @@ impl Statistics {
     pub(super) fn dominant(&self, snapshots: &BTreeSet<u64>) -> Option<(u64, Warning)> {
         let Heaviest { counts, position } = self.heaviest;
         let other_counts = self.all.counts.saturating_sub(counts).into();
-        dominates(
-            counts,
-            snapshots.contains(&position),
-            self.all.uploads.saturating_sub(1),
-            other_counts,
-        )
-        .then(|| (position, dominance_warning(counts as f64 / self.all.counts.max(1) as f64)))
+        let (is_snapshot, others) =
+            (snapshots.contains(&position), self.all.uploads.saturating_sub(1));
+        Some((position, dominance_warning(counts, is_snapshot, others, other_counts)?))
     }
 
     /// For each key, the `most` values with the largest share, and then the rest as one.

@@ -11,7 +11,7 @@ use super::undo::toggle_record;
 
 use crate::build::{Digests, Locked, NewRecord, Outcome, PreparedUpload, Stored};
 use crate::error::{Result, refused};
-use crate::fold::{dominance_warning, dominates};
+use crate::fold::dominance_warning;
 use crate::index::attempts::test_of;
 use crate::index::{History, Index, SenderState};
 use crate::journal::{Records, StoredUpload};
@@ -128,17 +128,11 @@ pub(super) fn admit(
 
     let consistent = flow_warning.is_none();
     remarks.warnings.extend(flow_warning);
-    if !stands_by
-        && dominates(
-            arc_sum,
-            snapshot.is_some(),
-            history.uploads.saturating_sub(history.dropped.len() as u64),
-            history.undropped_counts,
-        )
-    {
-        remarks.warnings.push(dominance_warning(
-            arc_sum as f64 / (history.undropped_counts + u128::from(arc_sum)) as f64,
-        ));
+    if !stands_by {
+        let others = history.uploads.saturating_sub(history.dropped.len() as u64);
+        let warning =
+            dominance_warning(arc_sum, snapshot.is_some(), others, history.undropped_counts);
+        remarks.warnings.extend(warning);
     }
     if !remarks.left_out.is_empty() {
         remarks.warnings.push(left_out_warning(&upload.id, &upload.params, remarks.left_out.len()));
