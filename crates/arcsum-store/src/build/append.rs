@@ -63,13 +63,8 @@ impl Locked<'_> {
         let (mut parsed, mut raw) = (Vec::new(), Vec::new());
         for record in &records {
             let bytes = record.to_raw()?;
-            let payload = || Ok(record.payload.clone());
-            parsed.push(ParsedRecord::new(
-                &record.meta,
-                bytes.fingerprint(),
-                payload,
-                &build.budget,
-            )?);
+            let (fingerprint, payload) = (bytes.fingerprint(), || Ok(record.payload.clone()));
+            parsed.push(ParsedRecord::new(&record.meta, fingerprint, payload, &build.budget)?);
             raw.push(bytes);
         }
         self.writer.append(&raw)?;

@@ -9,13 +9,8 @@ pub(super) struct Footprint {
     totals: Reservation,
     catalog_bytes: u64,
     /// `None` while the totals say little of a profile's size, being empty or without the latest snapshots.
-    measured: Option<Measured>,
+    profile_bytes: Option<u64>,
     measured_at: u64,
-}
-
-struct Measured {
-    profile_bytes: u64,
-    totals_bytes: u64,
 }
 
 impl Footprint {
@@ -24,7 +19,7 @@ impl Footprint {
             index: budget.empty(),
             totals: budget.empty(),
             catalog_bytes: 0,
-            measured: None,
+            profile_bytes: None,
             measured_at: 0,
         }
     }
@@ -41,12 +36,11 @@ impl Footprint {
 
     /// It goes over every object.
     pub(super) fn measure_totals(&mut self, totals: &Totals) {
-        let (profile_bytes, totals_bytes) = (totals.profile.memory(), totals.memory());
-        self.totals.set(totals_bytes);
+        self.totals.set(totals.memory());
         self.declare();
         self.measured_at = totals.position;
-        self.measured = (profile_bytes > 0 && !totals.has_senders())
-            .then_some(Measured { profile_bytes, totals_bytes });
+        self.profile_bytes =
+            Some(totals.profile.memory()).filter(|&bytes| bytes > 0 && !totals.has_senders());
     }
 
     /// Totals grow fastest at first, so this measures them less and less often.
@@ -58,11 +52,11 @@ impl Footprint {
 
     /// What one more copy of the profile is expected to take.
     pub(super) fn profile_bytes(&self) -> u64 {
-        self.measured.as_ref().map_or(self.catalog_bytes / 2, |measured| measured.profile_bytes)
+        self.profile_bytes.unwrap_or(self.catalog_bytes / 2)
     }
 
     /// What it takes to fold the totals of all uploads, and to save them.
     pub(super) fn bytes_to_fold(&self) -> u64 {
-        2 * self.measured.as_ref().map_or(self.catalog_bytes / 2, |measured| measured.totals_bytes)
+        2 * if self.profile_bytes.is_some() { self.totals.bytes() } else { self.catalog_bytes / 2 }
     }
 }

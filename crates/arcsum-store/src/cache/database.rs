@@ -123,13 +123,8 @@ impl Cache {
     pub(crate) fn open(directory: PathBuf) -> Self {
         let mark = fs::read_to_string(directory.join(MARK)).ok();
         let trusted = mark.is_some_and(|mark| mark == CLEAN || Some(mark) == boot_id());
-        let db = trusted
-            .then(|| {
-                open_sled(&directory)
-                    .inspect_err(|error| tracing::warn!(%error, "the state does not open"))
-                    .ok()
-            })
-            .flatten();
+        let warn = |error: &_| tracing::warn!(%error, "the state does not open");
+        let db = if trusted { open_sled(&directory).inspect_err(warn).ok() } else { None };
         let cache = Self { directory: Some(directory), db: RwLock::new(db), ..Self::default() };
         cache.start_afresh_if_lost();
         cache

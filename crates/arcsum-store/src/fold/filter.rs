@@ -41,9 +41,9 @@ impl Filter {
     pub(super) fn judge_base(&mut self, records: &dyn Records, through: u64) -> Result<()> {
         let mut weights = BTreeSet::new();
         each_upload(records, 1..=through, |recorded| {
-            weights.extend(
-                (!self.dropped.contains(&recorded.position)).then(|| self.weight(recorded)),
-            );
+            if !self.dropped.contains(&recorded.position) {
+                weights.insert(self.weight(recorded));
+            }
         })?;
         self.skips_base = weights == BTreeSet::from([None]);
         if self.skips_base || weights.iter().all(|&weight| weight == Some(1)) {
@@ -80,16 +80,16 @@ impl Filter {
 
     /// `None` leaves the upload out. Weights that all apply multiply.
     pub(super) fn weight(&self, recorded: RecordedUpload<'_>) -> Option<u64> {
-        self.admits(recorded).then(|| {
-            let balance = self.balance.get(&self.group(recorded)).copied().unwrap_or(1);
-            let weights = self
-                .selection
-                .weights
-                .iter()
-                .filter(|weight| weight.label.is_in(&recorded.upload.labels));
-            weights
-                .fold(balance, |product, weight| product.saturating_mul(weight.times.get().into()))
-        })
+        if !self.admits(recorded) {
+            return None;
+        }
+        let mut product = self.balance.get(&self.group(recorded)).copied().unwrap_or(1);
+        for weight in &self.selection.weights {
+            if weight.label.is_in(&recorded.upload.labels) {
+                product = product.saturating_mul(weight.times.get().into());
+            }
+        }
+        Some(product)
     }
 
     pub(crate) fn balance(&self) -> Vec<BalanceWeight> {

@@ -58,30 +58,26 @@ pub(super) fn read_ahead(
     let (mut queue, mut queued) = (VecDeque::<ReadRecord>::new(), 0);
     records.read(positions, Parts::All, &mut |position, record| {
         let meta = Meta::decode(&record.meta)?;
-        let wanted = RecordedUpload::of(position, &meta)
-            .filter(|&recorded| is_wanted(recorded))
-            .map(|recorded| recorded.upload);
-        let unpacked = wanted.map_or(0, |upload| upload.unpacked_length());
+        let wanted = RecordedUpload::of(position, &meta).filter(|&recorded| is_wanted(recorded));
+        let unpacked = wanted.map_or(0, |recorded| recorded.upload.unpacked_length());
         let bytes = unpacked
             .saturating_add(record.payload.len() as u64)
             .clamp(LEAST_BYTES, u32::MAX.into());
-        let counts = wanted.filter(|_| bytes <= most / 2).zip(pool).map(|(upload, pool)| {
+        let mut counts = None;
+        if let Some((recorded, pool)) = wanted.zip(pool)
+            && bytes <= most / 2
+        {
             let (sender, receiver) = mpsc::sync_channel(1);
-            let (upload, payload, layouts, budget) =
-                (upload.clone(), record.payload.clone(), layouts.clone(), budget.clone());
+            let (upload, payload) = (recorded.upload.clone(), record.payload.clone());
+            let (time, layouts, budget) = (meta.time, layouts.clone(), budget.clone());
+            let unpack = move || {
+                let recorded = RecordedUpload { position, time, upload: &upload };
+                layouts.counts(recorded, &payload, &budget).map(|counts| sender.send(counts))
+            };
             // A panic in the pool would end the daemon. This leaves it to the fold's own thread.
-            let make = AssertUnwindSafe(move || {
-                layouts
-                    .counts(
-                        RecordedUpload { position, time: 0, upload: &upload },
-                        &payload,
-                        &budget,
-                    )
-                    .map(|counts| sender.send(counts))
-            });
-            pool.spawn_fifo(|| drop(catch_unwind(make)));
-            receiver
-        });
+            pool.spawn_fifo(|| drop(catch_unwind(AssertUnwindSafe(unpack))));
+            counts = Some(receiver);
+        }
         queue.push_back(ReadRecord { meta, payload: record.payload, bytes, counts });
         queued += bytes;
         while let Some(first) = queue.pop_front_if(|_| queued > most) {

@@ -38,27 +38,21 @@ impl Replay<'_> {
 
     /// Where a fold starts: from the compacted total if there is one.
     pub(crate) fn start(self, base: Option<Base>) -> Result<Totals> {
-        match base {
-            None => Ok(Totals::default()),
-            Some(base) if self.filter.skips_base => {
-                Ok(Totals { position: base.through, ..Totals::default() })
-            }
-            Some(base) => {
-                let mut totals = Totals::from_payload(
-                    &self.records.read_one(base.position, Parts::All)?.payload,
-                    base.through,
-                )?;
-                let Totals { statistics, folded_snapshots, .. } = &mut totals;
-                each_upload(self.records, 1..=base.through, |recorded| {
-                    let is_folded = recorded.upload.snapshot.is_none()
-                        || folded_snapshots.contains(&recorded.position);
-                    if is_folded && self.filter.admits(recorded) {
-                        statistics.concerns.count(Marks::of(recorded, self.index));
-                    }
-                })?;
-                Ok(totals)
-            }
+        let Some(Base { position, through }) = base else { return Ok(Totals::default()) };
+        if self.filter.skips_base {
+            return Ok(Totals { position: through, ..Totals::default() });
         }
+        let record = self.records.read_one(position, Parts::All)?;
+        let mut totals = Totals::from_payload(&record.payload, through)?;
+        let Totals { statistics, folded_snapshots, .. } = &mut totals;
+        each_upload(self.records, 1..=through, |recorded| {
+            let is_folded =
+                recorded.upload.snapshot.is_none() || folded_snapshots.contains(&recorded.position);
+            if is_folded && self.filter.admits(recorded) {
+                statistics.concerns.count(Marks::of(recorded, self.index));
+            }
+        })?;
+        Ok(totals)
     }
 
     /// A whole fold, from the start up to `position`.
@@ -128,13 +122,9 @@ impl Replay<'_> {
     ) -> Result<()> {
         totals.position += 1;
         let position = totals.position;
-        let Some(recorded @ RecordedUpload { upload, .. }) = RecordedUpload::of(position, meta)
-        else {
-            return Ok(());
-        };
-        let Some(weight) = self.filter.weight(recorded) else {
-            return Ok(());
-        };
+        let Some(recorded) = RecordedUpload::of(position, meta) else { return Ok(()) };
+        let Some(weight) = self.filter.weight(recorded) else { return Ok(()) };
+        let upload = recorded.upload;
         let read = || self.layouts().counts(recorded, payload, self.budget);
         let counts = || counts.map_or_else(read, Ok);
         let Some(snapshot) = &upload.snapshot else {

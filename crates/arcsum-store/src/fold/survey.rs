@@ -66,20 +66,16 @@ impl Survey {
     }
 
     pub(super) fn warnings(&self, filter: &Filter) -> Vec<Warning> {
-        let weights = self.unused_weights.iter().map(|weight| {
-            format!("no selected upload has the label {}, so its weight does nothing", weight.label)
-        });
-        let key = filter
-            .selection
-            .balance
-            .as_ref()
-            .filter(|_| filter.balance.keys().all(Option::is_none));
-        let balance = key.map(|key| {
-            format!("no selected upload has the label {key}, so there is nothing to balance")
-        });
-        weights
-            .chain(balance)
-            .map(|detail| Warning::new(WarningCode::UnusedWeight, detail))
-            .collect()
+        let mut warnings = Vec::new();
+        let mut warn = |detail| warnings.push(Warning::new(WarningCode::UnusedWeight, detail));
+        for Weight { label, .. } in &self.unused_weights {
+            warn(format!("no selected upload has the label {label}, so its weight does nothing"));
+        }
+        if let Some(key) = &filter.selection.balance
+            && filter.balance.keys().all(Option::is_none)
+        {
+            warn(format!("no selected upload has the label {key}, so there is nothing to balance"));
+        }
+        warnings
     }
 }

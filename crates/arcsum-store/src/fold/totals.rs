@@ -46,15 +46,12 @@ impl Totals {
 
     /// As a compaction's record holds them.
     pub(crate) fn to_payload(&self) -> Result<Vec<u8>> {
+        let senders = self.senders.iter().map(|(name, latest)| (name.to_string(), latest.to_v1()));
         let stored = v1::Totals {
             position: self.position,
             profile: self.profile.to_v1(),
             statistics: self.statistics.to_v1(),
-            senders: self
-                .senders
-                .iter()
-                .map(|(sender, latest)| (sender.as_str().into(), latest.to_v1()))
-                .collect(),
+            senders: senders.collect(),
             folded_snapshots: self.folded_snapshots.clone(),
             milestones: self.milestones.iter().map(|milestone| milestone.to_v1()).collect(),
         };
@@ -68,6 +65,7 @@ impl Totals {
         for (sender, parts) in stored.senders {
             senders.insert(sender.try_into().map_err(damaged)?, LatestSnapshots::from_v1(parts));
         }
+        let milestones = stored.milestones.into_iter().map(Milestone::from_v1).map(Arc::new);
         Ok(Self {
             position,
             profile: profile
@@ -75,12 +73,7 @@ impl Totals {
             statistics: Statistics::from_v1(stored.statistics),
             senders,
             folded_snapshots: stored.folded_snapshots,
-            milestones: stored
-                .milestones
-                .into_iter()
-                .map(Milestone::from_v1)
-                .map(Arc::new)
-                .collect(),
+            milestones: milestones.collect(),
         })
     }
 }

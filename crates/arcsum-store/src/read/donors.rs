@@ -58,9 +58,9 @@ impl Donor {
         let mut own = view.info(&self.name);
         if is_pool {
             own.balance.clear();
-            own.warnings
-                .iter_mut()
-                .for_each(|warning| warning.detail = format!("{}: {}", self.name, warning.detail));
+            for warning in &mut own.warnings {
+                warning.detail = format!("{}: {}", self.name, warning.detail);
+            }
         }
         (info.position, info.balance) = (own.position, own.balance);
         info.uploads += own.uploads;

@@ -54,7 +54,7 @@ fn is_made_good(refusal: &Refusal, build: &Build, view: &View) -> Result<bool> {
     let Some(id) = &refusal.id else { return Ok(false) };
     build.read_ids()?;
     // After a conflict, what has come under the id is other runs.
-    let has_come = refusal.code != Code::IdConflict
-        && build.index.read().ids.get(id).is_some_and(|position| position <= view.position());
+    let position = build.index.read().ids.get(id).filter(|&position| position <= view.position());
+    let has_come = refusal.code != Code::IdConflict && position.is_some();
     Ok(has_come || is_completed(id))
 }

@@ -22,18 +22,13 @@ fn flagged_uploads(build: &Build, view: &View) -> Result<Vec<FlaggedUpload>> {
     let mut flagged = Vec::new();
     for (position, warning) in inconsistent.chain(dominant) {
         let upload = StoredUpload::read(&*build.journal, position)?.meta;
-        let own = upload
-            .remarks()?
-            .warnings
-            .into_iter()
-            .find(|warning| warning.code == WarningCode::InconsistentFlow);
-        let host = upload.labels.get("host").cloned();
-        flagged.extend(warning.or(own).map(|warning| FlaggedUpload {
-            id: upload.id,
-            position,
-            host,
-            warning,
-        }));
+        let mut own = upload.remarks()?.warnings.into_iter();
+        if let Some(warning) =
+            warning.or_else(|| own.find(|it| it.code == WarningCode::InconsistentFlow))
+        {
+            let host = upload.labels.get("host").cloned();
+            flagged.push(FlaggedUpload { id: upload.id, position, host, warning });
+        }
     }
     flagged.sort_by_key(|upload| std::cmp::Reverse(upload.position));
     Ok(flagged)
@@ -53,6 +48,7 @@ pub(crate) fn status(
         let mut dialects: Vec<_> =
             view.catalog.iter().map(|(_, _, object)| object.notes().dialect).collect();
         dialects.dedup();
+        let compilers: BTreeSet<_> = dialects.iter().map(ToString::to_string).collect();
         let dropped_uploads = build.index.read().history.dropped_at(view.position()).len() as u64;
         let (mut summary, mut refusals) = (build.summary(&view), refusals(builds, build, &view)?);
         let verdict = Some(readiness(build, &view, selection, &summary.warnings, &refusals)?);
@@ -65,12 +61,7 @@ pub(crate) fn status(
         Ok(BuildStatus {
             summary,
             verdict,
-            compilers: dialects
-                .iter()
-                .map(ToString::to_string)
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect(),
+            compilers: compilers.into_iter().collect(),
             ignore_stamps: view.catalog.ignores_stamps(),
             dropped_uploads,
             inconsistent_uploads: statistics.inconsistent,

@@ -38,6 +38,23 @@ impl Change {
     }
 }
 
+/// Drops, garbles or keeps each sector of a write.
+fn tear(durable: &mut Vec<u8>, mut offset: usize, mut bytes: &[u8], random: &mut Rng) {
+    while !bytes.is_empty() {
+        let (sector, rest) = bytes.split_at(bytes.len().min(SECTOR - offset % SECTOR));
+        match random.u8(..5) {
+            // A disk writes a sector whole, so bytes that do not change are safe.
+            _ if durable.get(offset..offset + sector.len()) == Some(sector) => {}
+            0 => {}
+            1 => {
+                Change::Write(offset, sector.iter().map(|_| random.u8(..)).collect()).apply(durable)
+            }
+            _ => Change::Write(offset, sector.to_vec()).apply(durable),
+        }
+        (offset, bytes) = (offset + sector.len(), rest);
+    }
+}
+
 #[derive(Default)]
 struct Inode {
     visible: Vec<u8>,
@@ -93,24 +110,7 @@ impl Machine {
                 match (random.u8(..3), &change) {
                     (0, _) => {}
                     (1, Change::Write(offset, bytes)) => {
-                        let mut start = 0;
-                        while start < bytes.len() {
-                            let end = (start + SECTOR - (offset + start) % SECTOR).min(bytes.len());
-                            match random.u8(..5) {
-                                // A disk writes a sector whole, so bytes that do not change are safe.
-                                _ if inode.durable.get(offset + start..offset + end)
-                                    == Some(&bytes[start..end]) => {}
-                                0 => {}
-                                1 => Change::Write(
-                                    offset + start,
-                                    (start..end).map(|_| random.u8(..)).collect(),
-                                )
-                                .apply(&mut inode.durable),
-                                _ => Change::Write(offset + start, bytes[start..end].to_vec())
-                                    .apply(&mut inode.durable),
-                            }
-                            start = end;
-                        }
+                        tear(&mut inode.durable, *offset, bytes, random)
                     }
                     _ => change.apply(&mut inode.durable),
                 }

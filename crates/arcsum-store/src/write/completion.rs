@@ -167,8 +167,8 @@ pub(super) fn completions_of(
     Ok(completions)
 }
 
-fn names_from_end(path: &str) -> impl Iterator<Item = &str> {
-    path.rsplit('/')
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
 }
 
 /// A registered object, under its data file's name.
@@ -181,8 +181,7 @@ fn objects_by_file_name(catalog: &Catalog) -> HashMap<String, Vec<Named>> {
     let mut by_name = HashMap::<_, Vec<_>>::new();
     for (object, path, _) in catalog.iter() {
         let path = path.data_file().to_string();
-        let name = names_from_end(&path).next().unwrap_or_default().to_owned();
-        by_name.entry(name).or_default().push(Named { object, path });
+        by_name.entry(file_name(&path).to_owned()).or_default().push(Named { object, path });
     }
     by_name
 }
@@ -191,7 +190,7 @@ fn objects_by_file_name(catalog: &Catalog) -> HashMap<String, Vec<Named>> {
 /// several, one that `taken` has was more likely another file's.
 fn suspects(path: &str, namesakes: &[Named], taken: &HashSet<ObjectId>) -> Vec<ObjectId> {
     let likeness = |other: &Named| {
-        let common = names_from_end(path).zip(names_from_end(&other.path));
+        let common = path.rsplit('/').zip(other.path.rsplit('/'));
         (common.take_while(|(a, b)| a == b).count(), !taken.contains(&other.object))
     };
     let most = namesakes.iter().map(likeness).max();
@@ -204,12 +203,10 @@ fn brings_just(left_out: &[String], partial: &UploadMeta, upload: &PreparedUploa
     let (objects, taken) = (objects_by_file_name(&upload.catalog), partial.objects().collect());
     let mut brought = HashMap::<_, Vec<_>>::new();
     for (path, object) in upload.valid.paths() {
-        let path = path.to_string();
-        let name = names_from_end(&path).next().unwrap_or_default().to_owned();
-        brought.entry(name).or_default().push(object);
+        brought.entry(file_name(&path.to_string()).to_owned()).or_default().push(object);
     }
     for path in left_out {
-        let name = names_from_end(path).next().unwrap_or_default();
+        let name = file_name(path);
         let suspects = suspects(path, objects.get(name).map_or(&[], Vec::as_slice), &taken);
         let fits = |object: &ObjectId| suspects.is_empty() || suspects.contains(object);
         let Some(files) = brought.get_mut(name) else { return false };
