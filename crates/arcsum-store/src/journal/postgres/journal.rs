@@ -13,7 +13,7 @@ use super::client::{BULK_PATIENCE, Client, PATIENCE};
 use super::database::{Database, Transaction};
 use super::records::{PgReader, checksum, fetch, head, read};
 use super::refusals;
-use super::sharing::PgSharing;
+
 use crate::error::{Error, Result, unavailable};
 use crate::journal::{
     Bookmark, Journal, JournalId, Parts, Reader, Records, Revision, Sharing, Visit, Writer,
@@ -21,16 +21,17 @@ use crate::journal::{
 use crate::schema::RawRecord;
 
 pub(super) struct PgJournal {
-    database: Arc<Database>,
-    id: JournalId,
-    sharing: PgSharing,
+    pub(super) database: Arc<Database>,
+    pub(super) id: JournalId,
+    /// A random id that stands for this daemon in the claim to fold.
+    pub(super) claimant: [u8; 16],
     /// This daemon's writers wait here, so that a locked build takes up one connection.
     turn: Mutex<()>,
 }
 
 impl PgJournal {
     pub(super) fn new(database: Arc<Database>, id: JournalId) -> Self {
-        Self { sharing: PgSharing::new(database.clone(), id), database, id, turn: Mutex::default() }
+        Self { database, id, claimant: fastrand::u128(..).to_le_bytes(), turn: Mutex::default() }
     }
 }
 
@@ -47,7 +48,7 @@ impl Journal for PgJournal {
     }
 
     fn sharing(&self) -> Option<&dyn Sharing> {
-        Some(&self.sharing)
+        Some(self)
     }
 
     fn head(&self) -> Result<u64> {

@@ -8,6 +8,7 @@ use tokio_postgres::types::Type;
 
 use super::client::PATIENCE;
 use super::database::Database;
+use super::journal::PgJournal;
 use crate::error::Result;
 use crate::journal::{Blob, Blobs, JournalId, Reached, Sharing};
 use crate::schema::short_hash;
@@ -24,22 +25,9 @@ const JOURNAL: &str =
 const INSERT: &str =
     "INSERT INTO arcsum_records AS old (journal, position, meta_crc, payload_crc, meta, payload)";
 
-#[derive(Clone)]
-pub(super) struct PgSharing {
-    database: Arc<Database>,
-    journal: JournalId,
-    claimant: [u8; 16],
-}
-
-impl PgSharing {
-    pub(super) fn new(database: Arc<Database>, journal: JournalId) -> Self {
-        Self { database, journal, claimant: fastrand::u128(..).to_le_bytes() }
-    }
-}
-
-impl Sharing for PgSharing {
+impl Sharing for PgJournal {
     fn blobs(&self, reached: Reached) -> Box<dyn Blobs> {
-        Box::new(PgBlobs { database: self.database.clone(), journal: self.journal, reached })
+        Box::new(PgBlobs { database: self.database.clone(), journal: self.id, reached })
     }
 
     fn claim_folding(&self, time: Duration) -> Result<bool> {
@@ -48,8 +36,7 @@ impl Sharing for PgSharing {
              ON CONFLICT (journal, position) DO UPDATE SET meta_crc = excluded.meta_crc, meta = excluded.meta
              WHERE old.meta = $3 OR old.meta_crc NOT BETWEEN {NOW} AND {NOW} + $2 RETURNING position"
         );
-        let (id, micros, claimant) =
-            (&self.journal.0[..], time.as_micros() as i64, &self.claimant[..]);
+        let (id, micros, claimant) = (&self.id.0[..], time.as_micros() as i64, &self.claimant[..]);
         let rows = self
             .database
             .writing()?
