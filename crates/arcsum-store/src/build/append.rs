@@ -91,7 +91,7 @@ impl Build {
             return Ok(());
         }
         if reached + 1 < first || reached == 0 {
-            if self.folding_claim.lock().is_anothers {
+            if self.folding_claim.lock().held_by_another {
                 return Ok(());
             }
             // Another thread may have moved the index on, or a compacted total may end later.

@@ -28,7 +28,7 @@ impl Views {
         views.find(|view| view.position() == position && view.selection == *selection)
     }
 
-    pub(super) fn keep(&mut self, view: &Arc<View>, is_plain: bool) {
+    pub(super) fn insert(&mut self, view: &Arc<View>, is_plain: bool) {
         *self.last(is_plain) = Some(view.clone());
         self.alive.retain(|view| view.strong_count() > 0);
         self.alive.push(Arc::downgrade(view));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use arcsum_api::Selection;
 
 use super::loaded::Build;
-use super::saved::{Checkpoint, NextCheckpoint, Saved, SavedHistory, SavedSummary};
+use super::saved::{Checkpoint, NextCheckpoint, SaveState, SavedHistory, SavedSummary};
 use crate::cache::{Key, Update};
 use crate::error::Result;
 use crate::fold::SHORTEST_STRETCH;
@@ -31,10 +31,10 @@ impl Build {
             return Ok(());
         }
         drop(saved);
-        let has_folded = self.takes_up_folding()
+        let has_folded = self.should_fold_ahead()
             && self.fold_for(FOLD_TIME).inspect_err(|_| self.folding_claim.lock().give_up())?;
         // A daemon that leaves the folding to another still saves its index now and then.
-        let has_long_index = self.folding_claim.lock().is_anothers
+        let has_long_index = self.folding_claim.lock().held_by_another
             && self.index.read().ids.unsaved.len() as u64 >= BUSY_RECORDS;
         if has_folded || has_long_index {
             if self.index.read().ids.unread == Unread::Journal {
@@ -112,7 +112,8 @@ impl Build {
         update.put(Key::Checkpoint, &Checkpoint { history, id_pages, running, milestones })?;
 
         if self.cache.write(update) {
-            *saved = Saved { position, objects, has_summary, milestones, last_toggle, ..*saved };
+            *saved =
+                SaveState { position, objects, has_summary, milestones, last_toggle, ..*saved };
             let ids = &mut self.index.write().ids;
             ids.unsaved = ids.unsaved.split_off(new_ids.len());
             ids.saved_pages = id_pages;
@@ -156,7 +157,7 @@ impl Build {
     pub(crate) fn save_afresh(&self) -> Result<()> {
         self.read_ids()?;
         let mut saved = self.saved.lock();
-        *saved = Saved { unread_through: saved.unread_through, ..Saved::default() };
+        *saved = SaveState { unread_through: saved.unread_through, ..SaveState::default() };
         self.index.write().ids.save_afresh();
         Ok(())
     }

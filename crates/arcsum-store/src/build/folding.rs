@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use arcsum_profile::Catalog;
 
 use super::loaded::Build;
-use super::saved::Running;
+use super::saved::RunningTotals;
 use crate::cache::{Key, LargeValues, Update};
 use crate::error::Result;
 use crate::fold::{Filter, Replay, SavedTotals, Totals};
@@ -30,7 +30,7 @@ impl Build {
     /// restore it starts from saved ones. Returns them with the index's catalog.
     pub(super) fn fold_to_index<'a>(
         &self,
-        slot: &'a mut Option<Running>,
+        slot: &'a mut Option<RunningTotals>,
         values: LargeValues,
         most_records: u64,
     ) -> Result<(&'a Totals, Arc<Catalog>)> {
@@ -44,7 +44,7 @@ impl Build {
         let _folding = self.budget.reserve(if is_current { 0 } else { self.bytes_to_fold() })?;
         let saved = SavedTotals::new(self.replay(&filter), values, position);
         let mut totals = match slot.take() {
-            Some(Running { totals, .. }) => {
+            Some(RunningTotals { totals, .. }) => {
                 saved.shortcut(totals.position, position)?.unwrap_or(totals)
             }
             None => saved.start(base, position)?,
@@ -54,7 +54,7 @@ impl Build {
         if !is_current {
             self.footprint.lock().measure_totals(&totals);
         }
-        Ok((&slot.insert(Running { last_toggle, totals }).totals, catalog))
+        Ok((&slot.insert(RunningTotals { last_toggle, totals }).totals, catalog))
     }
 
     /// The fold of all uploads that count.
@@ -106,12 +106,12 @@ impl Build {
     }
 
     /// Whether to fold what no read has asked for yet.
-    pub(super) fn takes_up_folding(&self) -> bool {
+    pub(super) fn should_fold_ahead(&self) -> bool {
         let Some(sharing) = self.journal.sharing() else { return true };
         let before = *self.folding_claim.lock();
         let folding_claim = before.renewed(sharing);
         *self.folding_claim.lock() = folding_claim;
-        !folding_claim.is_anothers
+        !folding_claim.held_by_another
     }
 
     /// Writers leave this to maintenance, so that no acknowledgement waits for it.

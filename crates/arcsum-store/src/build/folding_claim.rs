@@ -12,7 +12,7 @@ const ASKING_INTERVAL: Duration = Duration::from_secs(2);
 /// Whether it is this daemon's to fold. It is until that has been asked.
 #[derive(Clone, Copy, Default)]
 pub(super) struct FoldingClaim {
-    pub(super) is_anothers: bool,
+    pub(super) held_by_another: bool,
     next_asking: Option<Instant>,
 }
 
@@ -23,7 +23,7 @@ impl FoldingClaim {
         }
         // Where nothing can be written, each daemon folds for itself.
         Self {
-            is_anothers: !sharing.claim_folding(CLAIM_TIME).unwrap_or(true),
+            held_by_another: !sharing.claim_folding(CLAIM_TIME).unwrap_or(true),
             next_asking: Some(Instant::now() + ASKING_INTERVAL),
         }
     }
@@ -32,7 +32,7 @@ impl FoldingClaim {
     pub(super) fn give_up(&mut self) {
         if self.next_asking.is_some() {
             *self = Self {
-                is_anothers: true,
+                held_by_another: true,
                 next_asking: Some(Instant::now() + CLAIM_TIME + ASKING_INTERVAL),
             };
         }

@@ -13,7 +13,7 @@ use super::footprint::Footprint;
 use super::pending::QueuedUpload;
 use super::queue::Queue;
 use super::run_lines::RunLines;
-use super::saved::{Restored, Running, Saved, restore};
+use super::saved::{Restored, RunningTotals, SaveState, restore};
 use super::source_records::SourceRecords;
 use crate::budget::BuildBudget;
 use crate::cache::{Cache, Key, Update};
@@ -33,14 +33,14 @@ pub(crate) struct Build {
     pub(super) last_used: Mutex<Instant>,
     pub(super) cache: Arc<Cache>,
     /// May lag behind the index, and is `None` until it is first needed.
-    pub(super) running: Mutex<Option<Running>>,
+    pub(super) running: Mutex<Option<RunningTotals>>,
     pub(super) views: Mutex<Views>,
     /// For the view of all uploads, which is made under this lock.
     pub(super) sender_stacks: Mutex<SenderStacks>,
     pub(super) selections: Mutex<Selections>,
     pub(super) run_lines: Mutex<Option<RunLines>>,
     pub(super) source_records: SourceRecords,
-    pub(super) saved: Mutex<Saved>,
+    pub(super) saved: Mutex<SaveState>,
     pub(super) folding_claim: Mutex<FoldingClaim>,
     damage: OnceLock<Error>,
     is_gone: AtomicBool,

@@ -15,7 +15,7 @@ use crate::journal::{Journal, Parts, Reached, Revision};
 
 /// The totals of all uploads that count, which each write carries forward.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Running {
+pub(super) struct RunningTotals {
     /// The history's, when the fold began.
     pub(super) last_toggle: u64,
     pub(super) totals: Totals,
@@ -26,7 +26,7 @@ pub(super) struct Running {
 pub(super) struct Checkpoint {
     pub(super) history: SavedHistory,
     pub(super) id_pages: u32,
-    pub(super) running: Option<Running>,
+    pub(super) running: Option<RunningTotals>,
     pub(super) milestones: u32,
 }
 
@@ -59,7 +59,7 @@ impl SavedHistory {
         }
         let catalog = read_catalog(journal, &history.notes_records, memory)?;
         let index = Index { history, catalog, ids: IdIndex::lacking(unread), fingerprint };
-        let saved = Saved { unread_through: position, ..Saved::default() };
+        let saved = SaveState { unread_through: position, ..SaveState::default() };
         Ok(Some(Restored { index, running: None, saved }))
     }
 }
@@ -74,7 +74,7 @@ pub(super) struct SavedSummary {
 
 /// What the cache holds already.
 #[derive(Default)]
-pub(super) struct Saved {
+pub(super) struct SaveState {
     pub(super) position: u64,
     pub(super) objects: usize,
     pub(super) has_summary: bool,
@@ -97,7 +97,7 @@ pub(super) struct NextCheckpoint {
     pub(super) if_quiet: Instant,
 }
 
-impl Saved {
+impl SaveState {
     pub(super) fn forget_totals(&mut self) {
         (self.position, self.milestones, self.totals_considered, self.history_shared) =
             (0, 0, 0, 0);
@@ -107,8 +107,8 @@ impl Saved {
 #[derive(Default)]
 pub(super) struct Restored {
     pub(super) index: Index,
-    pub(super) running: Option<Running>,
-    pub(super) saved: Saved,
+    pub(super) running: Option<RunningTotals>,
+    pub(super) saved: SaveState,
 }
 
 /// From this daemon's checkpoint, or else from another's. `memory` grows by what is read.
@@ -165,7 +165,7 @@ fn restore_own(
     let summary = cache.get::<SavedSummary>(id, Key::Summary);
     saved.has_summary = summary.is_some_and(|it| it.summary.position == index.history.position);
     saved.objects = index.catalog.len();
-    if let Some(Running { last_toggle, totals }) = &running {
+    if let Some(RunningTotals { last_toggle, totals }) = &running {
         (saved.position, saved.milestones, saved.last_toggle) =
             (totals.position, milestones, *last_toggle);
     }

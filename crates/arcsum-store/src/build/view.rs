@@ -13,7 +13,7 @@ use super::files::CachedDownloads;
 use super::rows::{FEW_ROWS, Row, memory_for_names};
 use crate::budget::{BuildBudget, Reservation};
 use crate::error::Result;
-use crate::fold::{Filter, Finished, Statistics, Totals};
+use crate::fold::{Filter, FinishedTotals, Statistics, Totals};
 use crate::index::History;
 
 pub(crate) struct View {
@@ -24,7 +24,7 @@ pub(crate) struct View {
     warnings: Vec<Warning>,
     pub(crate) downloads: CachedDownloads,
     pub(crate) budget: BuildBudget,
-    finished: Finished,
+    finished: FinishedTotals,
     whole_profile: OnceLock<Result<Profile>>,
     lists: Lists,
     memory: Mutex<Reservation>,
@@ -43,7 +43,7 @@ struct Lists {
 
 impl View {
     pub(super) fn new(
-        finished: Finished,
+        finished: FinishedTotals,
         catalog: Arc<Catalog>,
         filter: &Filter,
         memory: Reservation,

@@ -30,7 +30,7 @@ pub struct Folded {
 
 impl Folded {
     pub(crate) fn new(build: &Arc<Build>, selection: &Selection) -> Result<Self> {
-        let (mut fixed, slot) = build.fix_and_find(selection);
+        let (mut fixed, slot) = build.fixed_with_slot(selection);
         fixed.at = selection.at;
         Ok(Self {
             _view: build.view(&fixed)?,
@@ -67,7 +67,7 @@ impl Build {
                 self.name
             )));
         }
-        let (fixed, slot) = self.fix_and_find(selection);
+        let (fixed, slot) = self.fixed_with_slot(selection);
         if let Some(view) = self.views.lock().find(&fixed, position) {
             return Ok(view);
         }
@@ -83,7 +83,7 @@ impl Build {
 
     /// The selection without its position and with its ages fixed, and the place of its fold unless
     /// it takes all uploads.
-    fn fix_and_find(&self, selection: &Selection) -> (Selection, Option<FoldSlot>) {
+    fn fixed_with_slot(&self, selection: &Selection) -> (Selection, Option<FoldSlot>) {
         let mut fixed = selection.clone();
         fixed.at = None;
         fixed.fix_ages();
@@ -156,7 +156,7 @@ impl Build {
     ) -> Result<Arc<View>> {
         let finished = sender_stacks.finish(self.replay(filter), totals)?;
         let view = Arc::new(View::new(finished, catalog, filter, memory));
-        self.views.lock().keep(&view, is_plain);
+        self.views.lock().insert(&view, is_plain);
         Ok(view)
     }
 

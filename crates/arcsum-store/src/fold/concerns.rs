@@ -49,7 +49,7 @@ impl Inexact {
 
 /// What is of concern about one upload.
 #[derive(Clone, Copy)]
-pub(super) struct Marks {
+pub(super) struct UploadFacts {
     pub(super) position: u64,
     counts: u64,
     directory: Option<u64>,
@@ -63,7 +63,7 @@ pub(super) struct Marks {
     pub(super) is_consistent: bool,
 }
 
-impl Marks {
+impl UploadFacts {
     pub(super) fn of(
         RecordedUpload { position, upload, .. }: RecordedUpload<'_>,
         index: &RwLock<Index>,
@@ -117,7 +117,7 @@ pub(crate) struct Concerns {
 }
 
 impl Concerns {
-    pub(super) fn count(&mut self, upload: Marks) {
+    pub(super) fn count(&mut self, upload: UploadFacts) {
         if self.contents.len() < ENOUGH_CONTENTS && !self.contents.contains(&upload.counts) {
             self.contents.push(upload.counts);
         }
@@ -134,8 +134,8 @@ impl Concerns {
             }
             if self.last_pushes.len() > 2 * MOST_ORIGINS {
                 let mut positions: Vec<_> = self.last_pushes.values().copied().collect();
-                let oldest_kept = *positions.select_nth_unstable(MOST_ORIGINS).1;
-                self.last_pushes.retain(|_, position| *position >= oldest_kept);
+                let first_to_stay = *positions.select_nth_unstable(MOST_ORIGINS).1;
+                self.last_pushes.retain(|_, position| *position >= first_to_stay);
             }
         }
         if let Some(place) = upload

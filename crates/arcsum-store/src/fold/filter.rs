@@ -38,7 +38,7 @@ impl Filter {
     }
 
     /// Fails unless it takes the compacted uploads once each, or takes none of them.
-    pub(super) fn judge_base(&mut self, records: &dyn Records, through: u64) -> Result<()> {
+    pub(super) fn check_base(&mut self, records: &dyn Records, through: u64) -> Result<()> {
         let mut weights = BTreeSet::new();
         each_upload(records, 1..=through, |recorded| {
             if !self.dropped.contains(&recorded.position) {

@@ -16,6 +16,6 @@ pub(crate) use self::filter::Filter;
 pub(crate) use self::replay::Replay;
 pub(crate) use self::saved_totals::{SHORTEST_STRETCH, SavedTotals};
 pub(crate) use self::selected::SelectedFold;
-pub(crate) use self::senders::{Finished, SenderStacks};
+pub(crate) use self::senders::{FinishedTotals, SenderStacks};
 pub(crate) use self::statistics::{Statistics, dominance_warning};
 pub(crate) use self::totals::Totals;

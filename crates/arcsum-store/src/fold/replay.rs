@@ -6,10 +6,10 @@ use arcsum_profile::Counts;
 use bytes::Bytes;
 use parking_lot::RwLock;
 
-use super::concerns::Marks;
+use super::concerns::UploadFacts;
 use super::filter::Filter;
 use super::read_ahead::read_ahead;
-use super::statistics::{Counted, Sum};
+use super::statistics::{CountedUpload, Sum};
 use super::totals::Totals;
 use crate::budget::BuildBudget;
 use crate::error::{Result, damaged};
@@ -49,7 +49,7 @@ impl Replay<'_> {
             let is_folded =
                 recorded.upload.snapshot.is_none() || folded_snapshots.contains(&recorded.position);
             if is_folded && self.filter.admits(recorded) {
-                statistics.concerns.count(Marks::of(recorded, self.index));
+                statistics.concerns.count(UploadFacts::of(recorded, self.index));
             }
         })?;
         Ok(totals)
@@ -130,7 +130,7 @@ impl Replay<'_> {
         let Some(snapshot) = &upload.snapshot else {
             totals.profile.add(&counts()?, weight).map_err(damaged)?;
             let sum = Sum { uploads: 1, runs: upload.runs, counts: upload.counts };
-            Self::count(totals, &Counted::of(recorded, sum, self.index));
+            Self::count(totals, &CountedUpload::of(recorded, sum, self.index));
             return Ok(());
         };
         let latest = totals.senders.entry(snapshot.sender.clone()).or_default();
@@ -146,7 +146,7 @@ impl Replay<'_> {
         }
     }
 
-    fn count(totals: &mut Totals, upload: &Counted<'_>) {
+    fn count(totals: &mut Totals, upload: &CountedUpload<'_>) {
         totals.statistics.count(upload);
         if totals.statistics.all.uploads.is_power_of_two() {
             totals.milestones.push(Arc::new(totals.profile.milestone()));
@@ -172,7 +172,7 @@ impl Replay<'_> {
         self,
         latest: &LatestSnapshots,
         mut visit: impl FnMut(&Counts, u64) -> Result<()>,
-    ) -> Result<Option<Counted<'static>>> {
+    ) -> Result<Option<CountedUpload<'static>>> {
         let (mut sum, mut counted) = (Sum { uploads: 1, runs: 0, counts: 0 }, None);
         for part in latest.parts.iter() {
             let LoadedUpload { upload, counts } =
@@ -181,7 +181,7 @@ impl Replay<'_> {
             visit(&counts, self.filter.weight(recorded).unwrap_or(1))?;
             sum.runs = sum.runs.max(counts.runs());
             sum.counts = sum.counts.saturating_add(counts.counts());
-            counted = Some(Counted::of(recorded, sum, self.index).into_owned());
+            counted = Some(CountedUpload::of(recorded, sum, self.index).into_owned());
         }
         Ok(counted)
     }

@@ -49,7 +49,7 @@ impl SelectedFold {
         let mut totals = match totals {
             Some(totals) => totals,
             None => {
-                filter.judge_base(records, base.map_or(0, |base| base.through))?;
+                filter.check_base(records, base.map_or(0, |base| base.through))?;
                 Replay { filter: &filter, ..wanted }.start(base)?
             }
         };

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arcsum_profile::{Milestone, Profile, Stack, StackBuilder};
 
 use super::replay::Replay;
-use super::statistics::Counted;
+use super::statistics::CountedUpload;
 use super::totals::Totals;
 use crate::budget::Reservation;
 use crate::error::{Error, Result, damaged};
@@ -23,12 +23,12 @@ const STACK_LENGTH: u64 = 24;
 
 struct SenderStack {
     counts: Stack,
-    senders: Vec<Counted<'static>>,
+    senders: Vec<CountedUpload<'static>>,
     _memory: Reservation,
 }
 
 /// Totals that no record can follow.
-pub(crate) struct Finished {
+pub(crate) struct FinishedTotals {
     /// Its profile may still lack the top-N counters of the latest snapshots.
     pub(crate) totals: Totals,
     /// The profile among those snapshots, at about each power of two, by its number of uploads.
@@ -36,7 +36,7 @@ pub(crate) struct Finished {
     stacks: Vec<Arc<SenderStack>>,
 }
 
-impl Finished {
+impl FinishedTotals {
     fn new(totals: Totals) -> Self {
         Self { totals, late_milestones: Vec::new(), stacks: Vec::new() }
     }
@@ -77,7 +77,11 @@ fn positions_of(senders: &[LatestSnapshots]) -> Vec<u64> {
 }
 
 impl SenderStacks {
-    pub(crate) fn finish(&mut self, replay: Replay<'_>, mut totals: Totals) -> Result<Finished> {
+    pub(crate) fn finish(
+        &mut self,
+        replay: Replay<'_>,
+        mut totals: Totals,
+    ) -> Result<FinishedTotals> {
         let mut senders: Vec<_> = std::mem::take(&mut totals.senders).into_values().collect();
         senders.sort_by_cached_key(LatestSnapshots::newest);
         // A balance weighs each snapshot anew as others come.
@@ -89,7 +93,7 @@ impl SenderStacks {
         }
         self.0.clear();
         senders.iter().try_for_each(|sender| replay.fold_snapshots(&mut totals, sender))?;
-        Ok(Finished::new(totals))
+        Ok(FinishedTotals::new(totals))
     }
 
     fn stack_up(
@@ -97,8 +101,9 @@ impl SenderStacks {
         replay: Replay<'_>,
         totals: Totals,
         senders: &[LatestSnapshots],
-    ) -> Result<Finished> {
-        let (mut earlier, mut finished) = (std::mem::take(&mut self.0), Finished::new(totals));
+    ) -> Result<FinishedTotals> {
+        let (mut earlier, mut finished) =
+            (std::mem::take(&mut self.0), FinishedTotals::new(totals));
         // Early on, a whole stack would step over several milestones.
         let (early, rest) = senders.split_at(senders.len().min(STACK_LENGTH as usize));
         let mut memory = 0;

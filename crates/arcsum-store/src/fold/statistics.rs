@@ -9,7 +9,7 @@ use arcsum_api::{
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
-use super::concerns::{Concerns, Marks};
+use super::concerns::{Concerns, UploadFacts};
 use crate::index::Index;
 use crate::journal::RecordedUpload;
 use crate::schema::v1;
@@ -39,21 +39,22 @@ impl Sum {
 }
 
 /// What the statistics need to know of an upload.
-pub(super) struct Counted<'a> {
+pub(super) struct CountedUpload<'a> {
     time: u64,
     labels: Cow<'a, Labels>,
     sum: Sum,
-    marks: Marks,
+    facts: UploadFacts,
 }
 
-impl<'a> Counted<'a> {
+impl<'a> CountedUpload<'a> {
     pub(super) fn of(recorded: RecordedUpload<'a>, sum: Sum, index: &RwLock<Index>) -> Self {
-        let (labels, marks) = (Cow::Borrowed(&recorded.upload.labels), Marks::of(recorded, index));
-        Self { time: recorded.time, labels, sum, marks }
+        let (labels, facts) =
+            (Cow::Borrowed(&recorded.upload.labels), UploadFacts::of(recorded, index));
+        Self { time: recorded.time, labels, sum, facts }
     }
 
-    pub(super) fn into_owned(self) -> Counted<'static> {
-        Counted { labels: Cow::Owned(self.labels.into_owned()), ..self }
+    pub(super) fn into_owned(self) -> CountedUpload<'static> {
+        CountedUpload { labels: Cow::Owned(self.labels.into_owned()), ..self }
     }
 }
 
@@ -118,10 +119,12 @@ fn bounded_entry<'a, V: Default>(
 }
 
 impl Statistics {
-    pub(super) fn count(&mut self, upload: &Counted<'_>) {
-        let &Counted { time, sum, marks: Marks { position, is_consistent, .. }, .. } = upload;
+    pub(super) fn count(&mut self, upload: &CountedUpload<'_>) {
+        let &CountedUpload {
+            time, sum, facts: UploadFacts { position, is_consistent, .. }, ..
+        } = upload;
         self.all.add(sum);
-        self.concerns.count(upload.marks);
+        self.concerns.count(upload.facts);
         self.heaviest = self.heaviest.max(Heaviest { counts: sum.counts, position });
         self.last_upload = self.last_upload.max(Some(time));
         if !is_consistent {

@@ -152,8 +152,8 @@ impl History {
         self.origins.insert(origin, LastPush { position, contained, runs, files });
         if self.origins.len() > MOST_ORIGINS {
             let mut positions: Vec<_> = self.origins.values().map(|last| last.position).collect();
-            let oldest_kept = *positions.select_nth_unstable(MOST_ORIGINS / 8).1;
-            self.origins.retain(|_, last| last.position >= oldest_kept);
+            let first_to_stay = *positions.select_nth_unstable(MOST_ORIGINS / 8).1;
+            self.origins.retain(|_, last| last.position >= first_to_stay);
         }
     }
 

@@ -16,18 +16,18 @@ use crate::schema::v1;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct LatestSnapshots {
     /// Oldest first. Shared, since every read copies the senders.
-    pub(crate) parts: Arc<Vec<Part>>,
+    pub(crate) parts: Arc<Vec<SnapshotPart>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct SnapshotPart {
     pub(crate) position: u64,
     objects: BTreeSet<ObjectId>,
 }
 
 impl LatestSnapshots {
     pub(crate) fn to_v1(&self) -> Vec<v1::SnapshotPart> {
-        let part = |part: &Part| v1::SnapshotPart {
+        let part = |part: &SnapshotPart| v1::SnapshotPart {
             position: part.position,
             objects: part.objects.iter().map(|object| object.index() as u32).collect(),
         };
@@ -35,7 +35,7 @@ impl LatestSnapshots {
     }
 
     pub(crate) fn from_v1(stored: Vec<v1::SnapshotPart>) -> Self {
-        let part = |part: v1::SnapshotPart| Part {
+        let part = |part: v1::SnapshotPart| SnapshotPart {
             position: part.position,
             objects: part
                 .objects
@@ -60,7 +60,7 @@ impl LatestSnapshots {
             part.objects.retain(|object| !objects.contains(object));
             !part.objects.is_empty()
         });
-        parts.push(Part { position, objects });
+        parts.push(SnapshotPart { position, objects });
         before_reset.filter(|before_reset| !before_reset.parts.is_empty())
     }
 
@@ -90,7 +90,7 @@ impl LatestSnapshots {
     }
 }
 
-impl Part {
+impl SnapshotPart {
     /// Leaves out the files that later snapshots have replaced.
     pub(crate) fn load(
         &self,

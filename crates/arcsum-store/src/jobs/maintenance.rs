@@ -24,18 +24,18 @@ pub(crate) struct Maintenance {
 struct Retention {
     last_sweep: Instant,
     /// How each journal stood when compacting it was last considered.
-    considered: HashSet<Standing>,
+    considered: HashSet<JournalState>,
 }
 
 /// While this stays the same, an idle build is not loaded to be looked at again.
 #[derive(PartialEq, Eq, Hash)]
-struct Standing {
+struct JournalState {
     revision: Revision,
     is_all_old: bool,
 }
 
 /// Neither an error nor a panic keeps other tasks, or later rounds, from being done.
-fn attempt(task: &str, work: impl FnOnce() -> Result<()>) -> bool {
+fn try_task(task: &str, work: impl FnOnce() -> Result<()>) -> bool {
     let outcome = catch_unwind(AssertUnwindSafe(work));
     match &outcome {
         Ok(Ok(())) => {}
@@ -56,14 +56,14 @@ impl Maintenance {
 
     pub(crate) fn run(&self, builds: &LoadedBuilds, options: &StoreOptions) {
         if let Some(_turn) = self.upkeep.try_lock() {
-            attempt("upkeep", || keep_up(builds, options));
+            try_task("upkeep", || keep_up(builds, options));
         }
         let ages = [options.delete_after, options.compact_after].into_iter().flatten();
         let interval = ages.map(|age| age / 4).fold(SWEEP_INTERVAL, Duration::min);
         if let Some(mut retention) = self.retention.try_lock()
             && retention.last_sweep.elapsed() >= interval
         {
-            attempt("retention", || retention.sweep(builds, options));
+            try_task("retention", || retention.sweep(builds, options));
             retention.last_sweep = Instant::now();
         }
     }
@@ -72,7 +72,7 @@ impl Maintenance {
 fn keep_up(builds: &LoadedBuilds, options: &StoreOptions) -> Result<()> {
     let cache_is_new = builds.cache.start_afresh_if_lost();
     for build in builds.loaded() {
-        attempt("checkpoint", || match build.watch(look_after(&build, cache_is_new)) {
+        try_task("checkpoint", || match build.watch(maintain_build(&build, cache_is_new)) {
             Err(Error::Gone) => {
                 builds.forget(&build);
                 Ok(())
@@ -97,7 +97,7 @@ impl Retention {
                     tracing::info!(build = %listed.build, "deleted for being idle");
                 }
             } else if let Some(age) = options.compact_after {
-                let standing = Standing { revision, is_all_old: listed.modified.elapsed() > age };
+                let state = JournalState { revision, is_all_old: listed.modified.elapsed() > age };
                 let is_short = || {
                     builds
                         .saved_summary(&listed)
@@ -107,8 +107,8 @@ impl Retention {
                     compact(builds, &listed.build, Horizon::OlderThan(age), Threshold::GoodGain)
                         .map(drop)
                 };
-                if before.contains(&standing) || is_short() || attempt("compaction", compact) {
-                    self.considered.insert(standing);
+                if before.contains(&state) || is_short() || try_task("compaction", compact) {
+                    self.considered.insert(state);
                 }
             }
         }
@@ -117,7 +117,7 @@ impl Retention {
     }
 }
 
-fn look_after(build: &Build, cache_is_new: bool) -> Result<()> {
+fn maintain_build(build: &Build, cache_is_new: bool) -> Result<()> {
     // Nothing may be saved from a history that a restored database no longer has.
     build.catch_up()?;
     if cache_is_new {
@@ -132,6 +132,6 @@ fn look_after(build: &Build, cache_is_new: bool) -> Result<()> {
 mod tests {
     #[test]
     fn a_task_that_panics_has_merely_failed() {
-        assert!(!super::attempt("test", || unreachable!()));
+        assert!(!super::try_task("test", || unreachable!()));
     }
 }

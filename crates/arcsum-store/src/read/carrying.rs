@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arcsum_api::{BuildAt, BuildName, CheckReport, File, ProfileInfo, ProfileParams, Selection};
 use arcsum_profile::{CarryOptions, Catalog, Pool, Profile};
 
-use super::donors::{Chosen, Donors, choose};
-use super::labels::Unseen;
+use super::donors::{ChosenDonors, Donors, choose};
+use super::labels::UnseenLabels;
 use crate::budget::{BuildBudget, Reservation};
 use crate::build::{Build, LoadedBuilds, View, memory_for_names};
 use crate::error::{Result, bad_request};
@@ -24,7 +24,7 @@ pub(crate) struct Carrying<'a> {
     builds: &'a LoadedBuilds,
     params: &'a ProfileParams,
     is_pool: bool,
-    chosen: Chosen,
+    chosen: ChosenDonors,
     pub(super) catalog: Arc<Catalog>,
     /// The target's, if it is a build.
     view: Option<Arc<View>>,
@@ -113,7 +113,7 @@ impl<'a> Carrying<'a> {
         let mut pool = Pool::new(&self.catalog, own, options);
         let mut info =
             ProfileInfo { warnings: self.chosen.warnings.clone(), ..ProfileInfo::default() };
-        let mut unseen = Unseen::new(&self.params.selection, &self.params.expect);
+        let mut unseen = UnseenLabels::new(&self.params.selection, &self.params.expect);
         for donor in &self.chosen.donors {
             donor.with_view(self.builds, |_, view| {
                 unseen.look_in(self.builds, &donor.name, view)?;

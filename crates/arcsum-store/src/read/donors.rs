@@ -70,7 +70,7 @@ impl Donor {
 }
 
 #[derive(Default)]
-pub(super) struct Chosen {
+pub(super) struct ChosenDonors {
     /// Oldest first.
     pub(super) donors: Vec<Donor>,
     pub(super) warnings: Vec<Warning>,
@@ -111,7 +111,7 @@ pub(super) fn choose(
     pool: &PoolParams,
     selection: &Selection,
     target: Option<Arc<Catalog>>,
-) -> Result<Chosen> {
+) -> Result<ChosenDonors> {
     let mut selection = selection.clone();
     selection.fix_ages();
     let mut passed_over = PassedOver::default();
@@ -123,7 +123,7 @@ pub(super) fn choose(
         }
         Donors::Build(name) => {
             let view = builds.view(name, &selection)?;
-            return Ok(Chosen {
+            return Ok(ChosenDonors {
                 donors: vec![Donor::new(name.clone(), selection, &view)],
                 warnings: Vec::new(),
             });
@@ -156,7 +156,7 @@ pub(super) fn choose(
     candidates.retain(|candidate| by_label.admits(&candidate.summary.labels));
 
     let most = pool.last.map_or(pool.from.len().max(POOLED_BY_DEFAULT), usize::from);
-    let (mut chosen, mut target, mut misfit) = (Chosen::default(), target, None);
+    let (mut chosen, mut target, mut misfit) = (ChosenDonors::default(), target, None);
     for Candidate { summary, position } in candidates {
         if chosen.donors.len() == most {
             break;

@@ -19,12 +19,12 @@ use crate::error::{Result, bad_request, refused, unavailable};
 pub(crate) struct ProfileRequest<'a> {
     builds: &'a LoadedBuilds,
     params: &'a ProfileParams,
-    counts: Counts<'a>,
+    basis: Basis<'a>,
     /// The directory that the build, or else the target, was registered in.
     registered_in: Option<String>,
 }
 
-enum Counts<'a> {
+enum Basis<'a> {
     Own {
         name: &'a BuildName,
         view: Arc<View>,
@@ -48,7 +48,7 @@ impl<'a> ProfileRequest<'a> {
         let Some(name) = donors.only_build().filter(|_| !has_target) else {
             let carrying = Carrying::new(builds, donors, params, notes)?;
             let registered_in = carrying.prefix_path.clone();
-            return Ok(Self { builds, params, counts: Counts::Carried(carrying), registered_in });
+            return Ok(Self { builds, params, basis: Basis::Carried(carrying), registered_in });
         };
         if params.same_source || params.no_infer || params.pool != PoolParams::default() {
             return Err(bad_request(
@@ -56,16 +56,16 @@ impl<'a> ProfileRequest<'a> {
             ));
         }
         builds.with(name, |build| {
-            let counts = Counts::Own { name, view: build.view(&params.selection)? };
+            let basis = Basis::Own { name, view: build.view(&params.selection)? };
             let registered_in = build.index.read().history.prefix_path.clone();
-            Ok(Self { builds, params, counts, registered_in })
+            Ok(Self { builds, params, basis, registered_in })
         })
     }
 
     fn budget(&self) -> &BuildBudget {
-        match &self.counts {
-            Counts::Own { view, .. } => &view.budget,
-            Counts::Carried(carrying) => &carrying.budget,
+        match &self.basis {
+            Basis::Own { view, .. } => &view.budget,
+            Basis::Carried(carrying) => &carrying.budget,
         }
     }
 
@@ -73,23 +73,23 @@ impl<'a> ProfileRequest<'a> {
         let mut options = RenderOptions::default();
         options.without_files = true;
         let make = || Ok(self.render(options)?.info);
-        let Counts::Own { view, .. } = &self.counts else { return make() };
+        let Basis::Own { view, .. } = &self.basis else { return make() };
         view.downloads.info.get_or_make(self.params.clone(), make)
     }
 
     pub(crate) fn archive(&self, format: ArchiveFormat) -> Result<Download> {
         let make = || self.pack(format);
-        let Counts::Own { view, .. } = &self.counts else { return make() };
+        let Basis::Own { view, .. } = &self.basis else { return make() };
         view.downloads.archive.get_or_make((self.params.clone(), format), make)
     }
 
     pub(crate) fn file(&self, path: &FilePath) -> Result<Download> {
         let make = || self.render(RenderOptions::default()).map(Arc::new);
-        let made = match &self.counts {
-            Counts::Own { view, .. } => {
+        let made = match &self.basis {
+            Basis::Own { view, .. } => {
                 view.downloads.files.get_or_make(self.params.clone(), make)?
             }
-            Counts::Carried(_) => make()?,
+            Basis::Carried(_) => make()?,
         };
         let notes = self.notes(|object| object.notes_file() == *path)?;
         let data = made.files.binary_search_by(|file| file.path.cmp(path)).ok();
@@ -125,8 +125,8 @@ impl<'a> ProfileRequest<'a> {
         options.prefix_path = params.prefix_path.clone().or(self.registered_in.clone());
         options.is_prefix_path_registered = params.prefix_path.is_none();
         let mut memory = self.budget().empty();
-        let (rendered, mut info) = match &self.counts {
-            Counts::Own { name, view } => {
+        let (rendered, mut info) = match &self.basis {
+            Basis::Own { name, view } => {
                 if !options.without_files {
                     memory.add(view.totals().profile.memory())?;
                 }
@@ -138,7 +138,7 @@ impl<'a> ProfileRequest<'a> {
                 info.warnings.extend(unused);
                 (render(&profile.entries(&view.catalog), &options), info)
             }
-            Counts::Carried(carrying) => {
+            Basis::Carried(carrying) => {
                 let Pooled { pool, mut info, _memory } = carrying.pool()?;
                 options.has_no_races = !carrying.has_races();
                 let carried = pool.retargeted();
@@ -167,9 +167,9 @@ impl<'a> ProfileRequest<'a> {
         if !self.params.with_notes {
             return Ok(Vec::new());
         }
-        let owner = match &self.counts {
-            Counts::Own { name, view } => Some((*name, view)),
-            Counts::Carried(carrying) => carrying.target_build(),
+        let owner = match &self.basis {
+            Basis::Own { name, view } => Some((*name, view)),
+            Basis::Carried(carrying) => carrying.target_build(),
         };
         let Some((name, view)) = owner.filter(|_| self.params.layout != Layout::Flat) else {
             return Err(bad_request(

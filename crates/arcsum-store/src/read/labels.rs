@@ -6,12 +6,12 @@ use crate::build::{LoadedBuilds, View};
 use crate::error::{Result, refused};
 
 /// What is left of the labels once some views have been looked at.
-pub(super) struct Unseen {
+pub(super) struct UnseenLabels {
     selected: Vec<Label>,
     expected: Vec<Label>,
 }
 
-impl Unseen {
+impl UnseenLabels {
     pub(super) fn new(selection: &Selection, expected: &[Label]) -> Self {
         Self { selected: selection.labels.clone(), expected: expected.into() }
     }
@@ -62,7 +62,7 @@ pub(super) fn check_labels(
     selection: &Selection,
     expected: &[Label],
 ) -> Result<Vec<Warning>> {
-    let mut unseen = Unseen::new(selection, expected);
+    let mut unseen = UnseenLabels::new(selection, expected);
     unseen.look_in(builds, name, view)?;
     unseen.into_warnings()
 }

@@ -152,7 +152,7 @@ impl World {
     }
 }
 
-fn live_through(seed: u64, postgres_url: Option<String>) {
+fn check_history(seed: u64, postgres_url: Option<String>) {
     let directory = tempfile::tempdir().unwrap();
     let mut options = StoreOptions::new(directory.path().into());
     (options.postgres_url, options.max_loaded_builds) = (postgres_url, 1);
@@ -188,11 +188,11 @@ fn seeds() -> std::ops::Range<u64> {
 
 #[test]
 fn every_read_of_a_file_journal_equals_a_naive_fold() {
-    seeds().for_each(|seed| live_through(seed, None));
+    seeds().for_each(|seed| check_history(seed, None));
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn every_read_of_a_postgres_journal_equals_a_naive_fold() {
-    seeds().for_each(|seed| live_through(seed, Some(postgres_url())));
+    seeds().for_each(|seed| check_history(seed, Some(postgres_url())));
 }

@@ -66,7 +66,7 @@ pub(super) fn check_completion(
         ));
     }
     let left_out: Vec<_> = partial.remarks()?.left_out.into_iter().map(|file| file.path).collect();
-    if !brings_just(&left_out, &partial, upload) {
+    if !brings_exactly(&left_out, &partial, upload) {
         return Err(refused(
             Code::BadRequest,
             format!(
@@ -172,24 +172,24 @@ fn file_name(path: &str) -> &str {
 }
 
 /// A registered object, under its data file's name.
-struct Named {
+struct NamedObject {
     object: ObjectId,
     path: String,
 }
 
-fn objects_by_file_name(catalog: &Catalog) -> HashMap<String, Vec<Named>> {
+fn objects_by_file_name(catalog: &Catalog) -> HashMap<String, Vec<NamedObject>> {
     let mut by_name = HashMap::<_, Vec<_>>::new();
     for (object, path, _) in catalog.iter() {
         let path = path.data_file().to_string();
-        by_name.entry(file_name(&path).to_owned()).or_default().push(Named { object, path });
+        by_name.entry(file_name(&path).to_owned()).or_default().push(NamedObject { object, path });
     }
     by_name
 }
 
 /// The objects that a bad file may have been of: those whose paths end most like its own. Among
 /// several, one that `taken` has was more likely another file's.
-fn suspects(path: &str, namesakes: &[Named], taken: &HashSet<ObjectId>) -> Vec<ObjectId> {
-    let likeness = |other: &Named| {
+fn suspects(path: &str, namesakes: &[NamedObject], taken: &HashSet<ObjectId>) -> Vec<ObjectId> {
+    let likeness = |other: &NamedObject| {
         let common = path.rsplit('/').zip(other.path.rsplit('/'));
         (common.take_while(|(a, b)| a == b).count(), !taken.contains(&other.object))
     };
@@ -199,7 +199,7 @@ fn suspects(path: &str, namesakes: &[Named], taken: &HashSet<ObjectId>) -> Vec<O
 
 /// Whether `upload` has one file for each that was left out, and no other. Their directories depend
 /// on how they were packed, so a file must have the same name and be of the same object.
-fn brings_just(left_out: &[String], partial: &UploadMeta, upload: &PreparedUpload) -> bool {
+fn brings_exactly(left_out: &[String], partial: &UploadMeta, upload: &PreparedUpload) -> bool {
     let (objects, taken) = (objects_by_file_name(&upload.catalog), partial.objects().collect());
     let mut brought = HashMap::<_, Vec<_>>::new();
     for (path, object) in upload.valid.paths() {

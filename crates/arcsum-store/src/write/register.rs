@@ -78,9 +78,9 @@ fn notes_records(
     let has_new_settings = (params.ignore_stamps && !index.catalog.ignores_stamps())
         || params.labels.iter().any(|(key, value)| index.history.labels.get(key) != Some(value));
     let mut records = Vec::new();
-    let has_news =
+    let has_new_notes =
         !(change.added.is_empty() && change.renamed.is_empty() && change.with_sites.is_empty());
-    if has_news || has_new_settings {
+    if has_new_notes || has_new_settings {
         let cwd = change.added.first().map(|new| new.object.notes().cwd.clone());
         let cwd =
             cwd.and_then(|cwd| String::from_utf8(cwd).ok()).filter(|cwd| cwd.starts_with('/'));
@@ -107,12 +107,13 @@ fn lengths(files: &[NewNotes]) -> Vec<AddedNotes> {
         .collect()
 }
 
-/// Of the files in `known`, only the value sites are stored.
-fn record_of(event: Event, files: &[NewNotes], known: &[NewNotes]) -> Result<NewRecord> {
+/// Of the files in `with_sites`, only the value sites are stored.
+fn record_of(event: Event, files: &[NewNotes], with_sites: &[NewNotes]) -> Result<NewRecord> {
     let sites_of =
         |new: &NewNotes| Some(StoredSites::new(&new.path, new.value_sites.as_ref()?.sizes()));
-    let mut payload =
-        StoredSites::frame(&files.iter().chain(known).filter_map(sites_of).collect::<Vec<_>>())?;
+    let mut payload = StoredSites::frame(
+        &files.iter().chain(with_sites).filter_map(sites_of).collect::<Vec<_>>(),
+    )?;
     payload.extend(compress(&files.iter().map(|new| &new.bytes[..]).collect::<Vec<_>>())?);
     Ok(NewRecord::new(event, payload.into()))
 }

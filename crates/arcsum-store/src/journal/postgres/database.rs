@@ -178,11 +178,11 @@ impl Database {
 
     /// Fails unless an upload could be stored.
     pub(super) fn probe(&self) -> Result<()> {
-        let mut kept = self.for_probes.lock();
-        let sound = kept.take().and_then(|mut client| {
+        let mut slot = self.for_probes.lock();
+        let sound = slot.take().and_then(|mut client| {
             (client.check().is_ok() && !client.is_read_only).then_some(client)
         });
-        let client = kept.insert(sound.map_or_else(|| self.connect(), Ok)?);
+        let client = slot.insert(sound.map_or_else(|| self.connect(), Ok)?);
         let sql = "SELECT (SELECT 1 FROM arcsum_journals LIMIT 1)
             WHERE has_table_privilege('arcsum_journals', 'UPDATE') AND has_table_privilege('arcsum_records', 'INSERT')";
         let may_write = !client.query(sql, &[])?.is_empty() && !client.is_read_only;

@@ -47,12 +47,12 @@ impl Failure {
             ["08", "53", "57"].iter().any(|class| state.code().starts_with(class))
         };
         // pgbouncer has one code for these and for a server that is down, so only the words differ.
-        let is_poolers_no =
+        let is_refused_by_pooler =
             ["authentication failed", "no such database", "no such user"].iter().any(|words| {
                 self.state() == Some(&SqlState::PROTOCOL_VIOLATION)
                     && self.to_string().contains(words)
             });
-        self.is_unreachable() || (self.state().is_some_and(is_passing) && !is_poolers_no)
+        self.is_unreachable() || (self.state().is_some_and(is_passing) && !is_refused_by_pooler)
     }
 }
 

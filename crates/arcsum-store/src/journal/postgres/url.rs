@@ -74,9 +74,11 @@ impl Options {
         }
         let rest = url.strip_prefix("postgres://").or_else(|| url.strip_prefix("postgresql://"));
         let rest = rest.ok_or("the journal URL does not start with postgres://")?;
-        let (budget, rest) =
-            rest.split_once('@').filter(|(budget, _)| !budget.contains('/')).unwrap_or(("", rest));
-        let (user, password) = budget.split_once(':').unwrap_or((budget, ""));
+        let (credentials, rest) = rest
+            .split_once('@')
+            .filter(|(credentials, _)| !credentials.contains('/'))
+            .unwrap_or(("", rest));
+        let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (servers, database) = rest.split_once('/').unwrap_or((rest, ""));
         let (hosts, ports): (Vec<_>, Vec<_>) = servers.split(',').map(host_and_port).unzip();
