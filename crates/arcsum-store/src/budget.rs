@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
 
-/// Large work must leave one part in so many free.
+/// Large work must leave this fraction of the budget free, so that small requests still fit.
 const PART_FOR_OTHERS: u64 = 4;
 
 pub(crate) struct Budget {
@@ -22,7 +22,7 @@ pub(crate) struct Budget {
 struct Usage {
     total: u64,
     by_build: HashMap<Option<BuildName>, u64>,
-    /// The most that a refused reservation lacked.
+    /// The most bytes that a refused reservation lacked.
     shortfall: u64,
 }
 
@@ -54,7 +54,7 @@ impl Budget {
         self.limit.saturating_sub(self.used())
     }
 
-    /// The most that anything lacked that was refused since the last call.
+    /// Returns the most bytes that a reservation lacked since the last call.
     pub(crate) fn take_shortfall(&self) -> u64 {
         std::mem::take(&mut self.usage.lock().shortfall)
     }
@@ -69,7 +69,8 @@ impl Budget {
 pub(crate) struct BuildBudget {
     budget: Arc<Budget>,
     build: Option<BuildName>,
-    /// What the build takes just by being loaded, if this is a loaded build's account.
+    /// The bytes that the build takes just by being loaded. It is 0 unless a loaded build owns this
+    /// value.
     resident: Arc<AtomicU64>,
 }
 
@@ -97,7 +98,7 @@ impl BuildBudget {
         self.resident.store(bytes, Ordering::Relaxed);
     }
 
-    /// As much as a cache of the build should take.
+    /// The most that one of the build's caches should take.
     pub(crate) fn room_for_cache(&self) -> u64 {
         self.budget.limit / PART_FOR_OTHERS
     }
@@ -123,13 +124,13 @@ impl Reservation {
         self.set(self.bytes.saturating_sub(bytes));
     }
 
-    /// The same bytes, which count as this reservation until their last copy is dropped.
+    /// Resizes this reservation to `bytes`, and holds it until their last copy is dropped.
     pub fn hold(mut self, bytes: Bytes) -> Bytes {
         self.set(bytes.len() as u64);
         self.attach_to(bytes)
     }
 
-    /// As [`Self::hold`], but it keeps its size.
+    /// Like [`Self::hold`], but the reservation is not resized.
     pub(crate) fn attach_to(self, bytes: Bytes) -> Bytes {
         Bytes::from_owner(Held { bytes, _memory: self })
     }
@@ -142,8 +143,8 @@ impl Reservation {
         &self.owner
     }
 
-    /// The larger it is, and the more its build has, the more it must leave free. So whoever has
-    /// taken the memory is refused first, with no need to tell one client from another.
+    /// The larger a reservation is, and the more its build holds, the more it must leave free. So
+    /// whoever has taken the memory is refused first, with no need to tell one client from another.
     pub(crate) fn add(&mut self, more: u64) -> Result<()> {
         let (BuildBudget { budget, build, .. }, size) =
             (&self.owner, self.bytes.saturating_add(more));
@@ -166,12 +167,12 @@ impl Reservation {
         Ok(())
     }
 
-    /// For more that exists already.
+    /// Counts memory that is already in use, and so cannot be refused.
     pub(crate) fn charge(&mut self, more: u64) {
         self.set(self.bytes.saturating_add(more));
     }
 
-    /// For when the true size is known.
+    /// Replaces an estimate with the true size, which cannot be refused.
     pub(crate) fn set(&mut self, bytes: u64) {
         if bytes != self.bytes {
             self.owner.budget.usage.lock().change(&self.owner.build, self.bytes, bytes);

@@ -15,7 +15,7 @@ use crate::options::StoreOptions;
 pub(crate) struct Opened {
     pub(crate) journals: Box<dyn Journals>,
     pub(crate) cache: Cache,
-    /// The kernel lets go of it however the process ends.
+    /// The kernel releases this lock however the process ends.
     pub(crate) lock: File,
 }
 

@@ -15,7 +15,7 @@ pub(crate) enum Error {
     NoBuild(BuildName),
     Damaged(String),
     TooNew(String),
-    /// Nothing has been changed, and it may fit later.
+    /// The memory budget has no room now. Nothing was changed, so the call can be repeated.
     OutOfBudget,
     Full,
     ReadOnly,
@@ -136,7 +136,7 @@ pub(crate) fn bad_request(detail: impl Into<String>) -> Error {
     Problem::bad_request(detail).into()
 }
 
-/// For the operator's own terminal, where the cause can be told in full.
+/// An error at start-up goes to the operator's own terminal, so it can give its cause in full.
 pub(crate) fn cannot_start(detail: String, hint: &str) -> Error {
     refused(Code::Failed, detail, hint)
 }

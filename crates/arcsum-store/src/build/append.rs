@@ -13,7 +13,7 @@ use crate::index::{Index, ParsedRecord};
 use crate::journal::Writer;
 use crate::schema::{Event, Meta, RawRecord};
 
-/// A writer folds this many records that it did not write. A longer way is left to readers and to
+/// A writer folds at most this many records that it did not write. More are left to readers and to
 /// maintenance, so that uploads go on during a refold.
 const MOST_LAG: u64 = 256;
 
@@ -28,7 +28,7 @@ impl NewRecord {
         Self { meta: Meta::now(event), payload, counts: None }
     }
 
-    /// With an upload's counts, so that folding need not read them back.
+    /// Attaches an upload's counts, so that the fold need not decode them again.
     pub(crate) fn with(self, counts: Counts) -> Self {
         Self { counts: Some(counts), ..self }
     }

@@ -1,4 +1,4 @@
-//! What reads leave behind for the next ones. It all goes when memory is short.
+//! The views and folds that reads cache for the next ones. All are dropped when memory is short.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
@@ -10,15 +10,15 @@ use super::view::View;
 use crate::budget::Reservation;
 use crate::fold::{SelectedFold, SenderStacks};
 
-/// Each holds a whole profile.
+/// Few selections are cached, since each holds a whole profile.
 const MOST_SELECTIONS: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Views {
-    /// Of all uploads.
+    /// The last view of all uploads at the journal's head.
     last_plain: Option<Arc<View>>,
     last_selected: Option<Arc<View>>,
-    /// Those two, and any that a read still has.
+    /// The two views above, and any that a read still holds.
     alive: Vec<Weak<View>>,
 }
 
@@ -49,14 +49,14 @@ pub(super) struct CachedFold {
 
 pub(super) type FoldSlot = Arc<Mutex<CachedFold>>;
 
-/// The latest first.
+/// The cached selections, most recently used first.
 #[derive(Default)]
 pub(super) struct Selections(VecDeque<CachedSelection>);
 
 struct CachedSelection {
     selection: Selection,
     slot: FoldSlot,
-    /// An age means another time at each read, so its fold is of no use to the next.
+    /// An age such as `1h` means another time at each read, so its fold is of no use to the next.
     has_age: bool,
 }
 

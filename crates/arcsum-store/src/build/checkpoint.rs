@@ -12,7 +12,8 @@ use crate::fold::SHORTEST_STRETCH;
 use crate::index::{IdEntry, IdPage, Unread};
 use crate::journal::{Parts, each_upload};
 
-/// A restart replays what came after the last checkpoint, so a busy build is saved this often.
+/// A restart replays what came after the last checkpoint, so a build with this many unsaved records is
+/// saved without waiting for `QUIET_INTERVAL`.
 const BUSY_RECORDS: u64 = 1024;
 const QUIET_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -48,7 +49,7 @@ impl Build {
         Ok(())
     }
 
-    /// With it, a daemon whose disk is empty need not read every record's meta.
+    /// Shares the history, so that a daemon with an empty disk need not read every record's meta.
     fn share_history_if_due(&self) {
         let mut saved = self.saved.lock();
         if self.journal.sharing().is_some()
@@ -60,8 +61,8 @@ impl Build {
         }
     }
 
-    /// Saves what there is. Totals that would need a refold are left out, and a build whose ids
-    /// would need the whole journal read is not saved at all.
+    /// Saves the index and the totals. Totals that would need a refold are left out, and a build whose
+    /// ids would need the whole journal read is not saved at all.
     pub(crate) fn checkpoint(&self) -> Result<()> {
         if self.index.read().ids.unread == Unread::Journal {
             return Ok(());
@@ -118,14 +119,14 @@ impl Build {
             ids.unsaved = ids.unsaved.split_off(new_ids.len());
             ids.saved_pages = id_pages;
         }
-        // However large the build, saving it takes a small part of the time.
+        // The pause grows with the time that saving took, so that a large build is not always saving.
         let if_busy = Instant::now() + 20 * started.elapsed();
         saved.next =
             Some(NextCheckpoint { if_busy, if_quiet: if_busy.max(started + QUIET_INTERVAL) });
         Ok(())
     }
 
-    /// Must come before any look-up of an id.
+    /// Reads the saved ids into the index. It must be called before any look-up of an id.
     pub(crate) fn read_ids(&self) -> Result<()> {
         if self.index.read().ids.unread == Unread::Nothing {
             return Ok(());
@@ -153,7 +154,7 @@ impl Build {
         Ok(())
     }
 
-    /// For when the cache has been started afresh under a loaded build.
+    /// Marks everything as unsaved, after the cache was started afresh under a loaded build.
     pub(crate) fn save_afresh(&self) -> Result<()> {
         self.read_ids()?;
         let mut saved = self.saved.lock();

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::fold::{Filter, Replay, SavedTotals, Totals};
 use crate::index::Base;
 
-/// On a full disk every try would take what room is left, for a moment.
+/// Saving pauses after a failure, since on a full disk each try would briefly take the last room.
 const PAUSE_AFTER_FAILED_SAVE: Duration = Duration::from_secs(60);
 
 /// Totals without the latest snapshots on top, and the catalog of their position.
@@ -64,7 +64,8 @@ impl Build {
         Ok(Fold { totals: totals.clone(), catalog })
     }
 
-    /// What a daemon that has no running totals would come to. `filter` only drops uploads.
+    /// Folds from the saved totals, as a daemon without running ones would. `filter` must leave out
+    /// only the dropped uploads.
     pub(crate) fn fold_from_saved(
         &self,
         filter: &Filter,
@@ -77,7 +78,8 @@ impl Build {
         Ok(totals)
     }
 
-    /// Folds what is outstanding for about `time`, unless a read is at it. Returns whether that was all.
+    /// Folds what is outstanding for about `time`, unless a read is doing so. Returns whether it
+    /// finished.
     pub(super) fn fold_for(&self, time: Duration) -> Result<bool> {
         const RECORDS_AT_ONCE: u64 = 128;
         let (started, position) = (Instant::now(), self.position());
@@ -105,7 +107,7 @@ impl Build {
         }
     }
 
-    /// Whether to fold what no read has asked for yet.
+    /// Whether this daemon should fold ahead of reads. Of several daemons, only one does.
     pub(super) fn should_fold_ahead(&self) -> bool {
         let Some(sharing) = self.journal.sharing() else { return true };
         let before = *self.folding_claim.lock();
@@ -139,7 +141,7 @@ impl Build {
 
     /// Throws the running totals away, to be folded afresh.
     pub(crate) fn discard_totals(&self) {
-        // Under these locks, so that nothing saves them again or resumes from their files meanwhile.
+        // The locks stop others from saving the totals again, or resuming from their files, meanwhile.
         let mut saved = self.saved.lock();
         let (mut sender_stacks, mut running) = (self.sender_stacks.lock(), self.running.lock());
         (*running, *sender_stacks) = Default::default();

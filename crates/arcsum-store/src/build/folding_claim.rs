@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use crate::journal::Sharing;
 
-/// Once the daemon that folds has had nothing to do for this long, or has died, another takes over.
+/// A claim ends this long after it was last renewed. Another daemon then takes over from one that has
+/// died or has had nothing to fold.
 const CLAIM_TIME: Duration = Duration::from_secs(10);
 const ASKING_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Whether it is this daemon's to fold. It is until that has been asked.
+/// What the database last said about which daemon folds. Until it is asked, this daemon does.
 #[derive(Clone, Copy, Default)]
 pub(super) struct FoldingClaim {
     pub(super) held_by_another: bool,
@@ -21,14 +22,15 @@ impl FoldingClaim {
         if self.next_asking.is_some_and(|time| Instant::now() < time) {
             return self;
         }
-        // Where nothing can be written, each daemon folds for itself.
+        // If the claim cannot be written, as in a read-only database, each daemon folds for itself.
         Self {
             held_by_another: !sharing.claim_folding(CLAIM_TIME).unwrap_or(true),
             next_asking: Some(Instant::now() + ASKING_INTERVAL),
         }
     }
 
-    /// Lets the claim run out, so that a daemon that cannot fold keeps no other from it.
+    /// Stops renewing the claim until it has run out, so that another daemon can take over from one
+    /// whose fold fails.
     pub(super) fn give_up(&mut self) {
         if self.next_asking.is_some() {
             *self = Self {

@@ -8,7 +8,8 @@ pub(super) struct Footprint {
     pub(super) index: Reservation,
     totals: Reservation,
     catalog_bytes: u64,
-    /// `None` while the totals say little of a profile's size, being empty or without the latest snapshots.
+    /// `None` while the totals are empty or lack the latest snapshots, and so say little of a
+    /// profile's size.
     profile_bytes: Option<u64>,
     measured_at: u64,
 }
@@ -34,7 +35,7 @@ impl Footprint {
         self.index.budget().set_resident(self.index.bytes() + self.totals.bytes());
     }
 
-    /// It goes over every object.
+    /// This visits every object, so writers call [`Self::follow_totals`] instead.
     pub(super) fn measure_totals(&mut self, totals: &Totals) {
         self.totals.set(totals.memory());
         self.declare();
@@ -50,12 +51,12 @@ impl Footprint {
         }
     }
 
-    /// What one more copy of the profile is expected to take.
+    /// The bytes that one more copy of the profile is expected to take.
     pub(super) fn profile_bytes(&self) -> u64 {
         self.profile_bytes.unwrap_or(self.catalog_bytes / 2)
     }
 
-    /// What it takes to fold the totals of all uploads, and to save them.
+    /// The bytes that it takes to fold the totals of all uploads, and to save them.
     pub(super) fn bytes_to_fold(&self) -> u64 {
         2 * if self.profile_bytes.is_some() { self.totals.bytes() } else { self.catalog_bytes / 2 }
     }

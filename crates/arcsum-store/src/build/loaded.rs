@@ -32,10 +32,10 @@ pub(crate) struct Build {
     pub(super) footprint: Mutex<Footprint>,
     pub(super) last_used: Mutex<Instant>,
     pub(super) cache: Arc<Cache>,
-    /// May lag behind the index, and is `None` until it is first needed.
+    /// The running totals may lag behind the index, and are `None` until first needed.
     pub(super) running: Mutex<Option<RunningTotals>>,
     pub(super) views: Mutex<Views>,
-    /// For the view of all uploads, which is made under this lock.
+    /// The stacks for the view of all uploads, which is made under this lock.
     pub(super) sender_stacks: Mutex<SenderStacks>,
     pub(super) selections: Mutex<Selections>,
     pub(super) run_lines: Mutex<Option<RunLines>>,
@@ -47,7 +47,7 @@ pub(crate) struct Build {
 }
 
 impl Build {
-    /// Starts from a checkpoint if there is a good one. Without a cache it takes nothing on trust.
+    /// Starts from a checkpoint if there is a good one. Without a cache it reads every record's meta.
     pub(crate) fn load(
         name: BuildName,
         journal: Arc<dyn Journal>,
@@ -88,7 +88,8 @@ impl Build {
 
     /// Takes in what other daemons have written.
     pub(crate) fn catch_up(&self) -> Result<()> {
-        // In this order, since our own writers move the index only after the journal.
+        // The index is read first. Writers move it after the journal, so it cannot then be past the
+        // head.
         let reached = self.reached();
         self.catch_up_from(reached, &*self.journal, self.journal.head()?)
     }
@@ -112,7 +113,7 @@ impl Build {
         if head < position {
             return gone();
         }
-        // Where others may have put back an earlier copy, the last record is read again.
+        // A shared database may have been restored from a backup, so its last record is checked again.
         let first = position + u64::from(position == 0 || self.journal.sharing().is_none());
         records.read(first..=head, Parts::Meta, &mut |at, record| {
             if at == position {

@@ -16,7 +16,7 @@ pub(crate) struct PreparedUpload {
     pub(crate) origin: Option<u64>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) valid: ValidUpload,
-    /// Of the valid files.
+    /// The encoded counts of the valid files.
     pub(crate) payload: Payload,
     pub(crate) refused: Vec<FileProblem>,
     pub(crate) warnings: Vec<Warning>,
@@ -29,11 +29,11 @@ impl PreparedUpload {
     }
 }
 
-/// Of the paths and bytes of all files sent.
+/// Hashes of the paths and bytes of all files sent.
 #[derive(Clone, Copy)]
 pub(crate) struct Digests {
     pub(crate) current: [u8; 16],
-    /// As the records that hold data files have it.
+    /// The hash that earlier releases stored, in the records that hold data files.
     pub(crate) of_version_1: Option<[u8; 16]>,
 }
 
@@ -50,6 +50,6 @@ pub(crate) type Outcome = Result<Stored<Receipt>>;
 
 pub(crate) struct QueuedUpload {
     pub(crate) upload: PreparedUpload,
-    /// It holds the upload's memory too.
+    /// The callback also owns the upload's reservation, and releases it when called.
     pub(crate) answer: Box<dyn FnOnce(Outcome) + Send>,
 }

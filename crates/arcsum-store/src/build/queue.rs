@@ -1,4 +1,4 @@
-//! Work that waits for one thread to do all of it, so that it shares one sync and holds no other thread.
+//! A queue that one thread works off for all, so that uploads share a sync and block no other thread.
 
 use parking_lot::Mutex;
 
@@ -35,12 +35,12 @@ impl<T> Queue<T> {
         }
     }
 
-    /// True for one caller, who must then work until [`Self::resign`] lets it go.
+    /// Returns true to one caller, who must then work until [`Self::resign`] returns true.
     pub(crate) fn volunteer(&self) -> bool {
         !std::mem::replace(&mut self.waiting.lock().has_worker, true)
     }
 
-    /// False if there is more to do.
+    /// Ends the caller's turn as the worker, unless items are waiting. Returns whether it did.
     pub(crate) fn resign(&self) -> bool {
         let mut waiting = self.waiting.lock();
         waiting.has_worker = !waiting.items.is_empty();

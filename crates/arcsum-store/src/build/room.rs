@@ -12,8 +12,8 @@ use super::set::LoadedBuilds;
 use crate::budget::{BuildBudget, Reservation};
 use crate::error::{Error, Result};
 
-/// Work reserves in steps, and is refused only the one that it has come to. So one part in so
-/// many of the budget is freed at the least, and that as many times.
+/// Work reserves in steps, so a refusal shows only what the current step lacks. Each round therefore
+/// frees at least 1/`PARTS` of the budget, and there are at most `PARTS` rounds.
 const PARTS: u64 = 8;
 
 const RECENT: Duration = Duration::from_secs(60);
@@ -21,7 +21,7 @@ const RECENT: Duration = Duration::from_secs(60);
 #[derive(PartialEq, Eq)]
 enum Freed {
     Nothing,
-    /// Caches of the build that needs room, which its work may well fill again.
+    /// Only caches of the build that needs room, which its work may well fill again.
     OnlyOwn,
     Others,
 }
@@ -46,7 +46,8 @@ impl LoadedBuilds {
         action()
     }
 
-    /// For work over several builds, which must not start again each time that they fill the budget.
+    /// Reserves `bytes`, making room if need be. Work over several builds uses this, so that it need
+    /// not start again each time that they fill the budget.
     pub(crate) fn reserve(&self, budget: &BuildBudget, bytes: u64) -> Result<Reservation> {
         self.making_room(None, || budget.reserve(bytes))
     }
@@ -70,7 +71,7 @@ impl LoadedBuilds {
         let wanted = after_own.saturating_add(shortfall.max(self.budget.limit() / PARTS));
         let is_short = || self.budget.free() < wanted;
         others.iter().take_while(|_| is_short()).for_each(|build| build.forget_reads());
-        // Loading is dear, so no build is unloaded for work that would still not fit.
+        // Loading a build is slow, so none is unloaded for work that would still not fit.
         others.retain(|build| !is_in_use(build));
         let held: u64 = others.iter().map(|build| build.budget.held()).sum();
         if self.budget.free() + held >= after_own.saturating_add(shortfall) {
@@ -86,8 +87,8 @@ impl LoadedBuilds {
     }
 }
 
-/// Idle builds come first, and then those of the project that has most. So a read of many builds
-/// pushes out its own, and not the one that another project is uploading to.
+/// Idle builds come first, and then those of the project with the most builds loaded. So a read of
+/// many builds pushes out its own, and not the one that another project is uploading to.
 pub(super) fn least_needed_first(mut builds: Vec<Arc<Build>>) -> Vec<Arc<Build>> {
     builds.sort_by_cached_key(|build| Reverse(*build.last_used.lock()));
     let (mut seen, mut ranked) = (HashMap::new(), Vec::new());
@@ -101,7 +102,7 @@ pub(super) fn least_needed_first(mut builds: Vec<Arc<Build>>) -> Vec<Arc<Build>>
     ranked.into_iter().rev().map(|(_, build)| build).collect()
 }
 
-/// Two references are the slot's and the caller's: any more, and a request has one.
+/// The slot and the caller each hold a reference, so any further one is a request's.
 pub(super) fn is_in_use(build: &Arc<Build>) -> bool {
     Arc::strong_count(build) > 2
 }

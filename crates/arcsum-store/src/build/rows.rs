@@ -3,10 +3,10 @@
 use arcsum_api::{FunctionInfo, FunctionName, ObjectInfo};
 use arcsum_profile::Catalog;
 
-/// As many as an overview shows. Their names are too few to be worth measuring first.
+/// An overview shows at most this many rows. Their names are too few to be worth measuring first.
 pub(super) const FEW_ROWS: usize = 128;
 
-/// Apart from its text.
+/// The size of a row without its text.
 const ROW_BYTES: usize = 250;
 
 /// A demangled name at its longest, with a symbol and two paths.
@@ -32,14 +32,14 @@ impl Row for ObjectInfo {
     }
 }
 
-/// For a copy of at most so many of these rows, and for its JSON.
+/// The memory for a copy of up to `most` of these rows, and for its JSON.
 pub(crate) fn memory_to_copy(rows: &[impl Row], most: usize) -> u64 {
     let largest = rows.iter().map(Row::memory).max().unwrap_or(0);
     COPIES_OF_TEXT
         * rows.iter().map(Row::memory).sum::<u64>().min(largest.saturating_mul(most as u64))
 }
 
-/// For the names of at most so many of a catalog's functions, and for their JSON.
+/// The memory for the names of up to `most` of a catalog's functions, and for their JSON.
 pub(crate) fn memory_for_names(catalog: &Catalog, most: usize) -> u64 {
     let at_longest = LONG_NAME_BYTES.saturating_mul(most as u64);
     COPIES_OF_TEXT

@@ -16,12 +16,13 @@ use crate::journal::{Journal, Parts, Reached, Revision};
 /// The totals of all uploads that count, which each write carries forward.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct RunningTotals {
-    /// The history's, when the fold began.
+    /// The history's last drop or restore when the fold began. A later one makes the totals stale.
     pub(super) last_toggle: u64,
     pub(super) totals: Totals,
 }
 
-/// Ids and milestones never change once written, so they have keys of their own.
+/// A build's saved state. Ids and milestones never change once written, so they have keys of their
+/// own, and this holds only their number.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Checkpoint {
     pub(super) history: SavedHistory,
@@ -33,7 +34,7 @@ pub(super) struct Checkpoint {
 /// An index without its notes and ids, as a checkpoint holds it and as daemons share it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedHistory {
-    /// The last record's. A journal that was put back from a copy may have another in its place.
+    /// The last record's fingerprint. A journal put back from a copy may have another record there.
     fingerprint: u32,
     pub(super) history: History,
 }
@@ -72,7 +73,7 @@ pub(super) struct SavedSummary {
     pub(super) fingerprint: u32,
 }
 
-/// What the cache holds already.
+/// How much of a loaded build has been saved, and when to save next.
 #[derive(Default)]
 pub(super) struct SaveState {
     pub(super) position: u64,
@@ -81,7 +82,7 @@ pub(super) struct SaveState {
     pub(super) milestones: u32,
     /// The milestones are from the fold after this drop or restore.
     pub(super) last_toggle: u64,
-    /// The positions at which totals were last saved or found not to be due, and the history was shared.
+    /// The position at which totals were last saved, or found not to be due.
     pub(super) totals_considered: u64,
     pub(super) history_shared: u64,
     pub(super) totals_failed_at: Option<Instant>,
@@ -90,7 +91,7 @@ pub(super) struct SaveState {
     pub(super) unread_through: u64,
 }
 
-/// The earliest time for it.
+/// The earliest times for the next checkpoint.
 #[derive(Clone, Copy)]
 pub(super) struct NextCheckpoint {
     pub(super) if_busy: Instant,
@@ -111,14 +112,15 @@ pub(super) struct Restored {
     pub(super) saved: SaveState,
 }
 
-/// From this daemon's checkpoint, or else from another's. `memory` grows by what is read.
+/// Restores a build from this daemon's checkpoint, or else from the history that another has shared.
+/// `memory` grows by what is read.
 pub(super) fn restore(
     journal: &dyn Journal,
     cache: &Cache,
     memory: &mut Reservation,
 ) -> Result<Option<Restored>> {
     if cache.get::<()>(journal.id(), Key::Damaged).is_some() {
-        // Totals that other daemons have saved would hide it.
+        // The whole journal is read, since totals that other daemons saved would hide the damage.
         journal.read(1..=journal.head()?, Parts::All, &mut |_, _| Ok(()))?;
         cache.forget(journal.id());
     }

@@ -99,7 +99,8 @@ impl LoadedBuilds {
         loaded
     }
 
-    /// `None` leaves the slot empty, for the build to be loaded.
+    /// Returns the slot's build if it is in service. After `None` the slot is empty, ready for
+    /// loading.
     fn usable(&self, slot: &mut Slot) -> Result<Option<Arc<Build>>> {
         match &*slot {
             Slot::Damaged(error, since) if since.elapsed() < RETRY_DAMAGED => {
@@ -170,7 +171,7 @@ impl LoadedBuilds {
         Ok(())
     }
 
-    /// Those that are not just now being loaded.
+    /// The builds in service, except any whose slot is locked just now, as during a load.
     pub(crate) fn loaded(&self) -> Vec<Arc<Build>> {
         let loaded = |slot: &Arc<Mutex<Slot>>| match &*slot.try_lock()? {
             Slot::Loaded(build) if build.damage().is_none() => Some(build.clone()),

@@ -18,7 +18,8 @@ pub(crate) fn current_stamps(build: &Arc<Build>) -> Result<Vec<u32>> {
     build.catch_up().map(|()| build.stamps())
 }
 
-/// The project's other builds, the last to change last. One that cannot be read is passed over.
+/// The project's other builds, in the order of their last change. One that cannot be read has no
+/// stamps.
 pub(crate) fn siblings(builds: &LoadedBuilds, name: &BuildName) -> Vec<Sibling> {
     let mut listed = builds.journals.list().unwrap_or_default();
     listed.retain(|other| other.build.project() == name.project() && other.build != *name);

@@ -1,4 +1,4 @@
-//! The profile at one position, for readers. What they work out from it is kept with it.
+//! The profile at one position, for readers. The lists and files made from it are cached with it.
 
 use std::sync::{Arc, OnceLock};
 
@@ -17,7 +17,7 @@ use crate::fold::{Filter, FinishedTotals, Statistics, Totals};
 use crate::index::History;
 
 pub(crate) struct View {
-    /// Without its position, which the totals have.
+    /// The selection has no `at`, since the totals have the position.
     pub(crate) selection: Selection,
     pub(crate) catalog: Arc<Catalog>,
     balance: Vec<BalanceWeight>,
@@ -62,7 +62,7 @@ impl View {
         }
     }
 
-    /// Their profile is whole but for the top-N counters.
+    /// The profile in these may lack top-N counters, which [`Self::whole_profile`] adds.
     pub(crate) fn totals(&self) -> &Totals {
         &self.finished.totals
     }
@@ -91,17 +91,17 @@ impl View {
             .map_err(Clone::clone)
     }
 
-    /// For going over all functions. A row for each takes about as much as their notes.
+    /// Reserves memory for a row for each function, which takes about as much as the notes.
     pub(crate) fn reserve_for_rows(&self) -> Result<Reservation> {
         self.budget.reserve(self.catalog.memory())
     }
 
-    /// For the names in at most so many rows of functions, and for their JSON.
+    /// Reserves memory for the names in up to `most` rows of functions, and for their JSON.
     pub(crate) fn reserve_for_names(&self, most: usize) -> Result<Reservation> {
         self.budget.reserve(memory_for_names(&self.catalog, most))
     }
 
-    /// Makes `list` unless it is there, and counts it with the view from then on.
+    /// Makes `list` unless it is cached, and adds its size to the view's reservation.
     fn cached_list<'a, T: Row>(
         &self,
         list: &'a OnceLock<Vec<T>>,
@@ -143,7 +143,7 @@ impl View {
         }
     }
 
-    /// All that can be said of its profile before that is rendered.
+    /// The information about the profile that needs no rendering.
     pub(crate) fn info(&self, name: &BuildName) -> ProfileInfo {
         let (position, all) = (self.position(), &self.statistics().all);
         let mut warnings = self.warnings.clone();
@@ -165,7 +165,7 @@ impl View {
         }
     }
 
-    /// What makes its profile unfit for the compiler, or too thin.
+    /// Warnings that the profile is unfit for the compiler, or too thin.
     pub(crate) fn faults(&self) -> &[Warning] {
         self.lists.faults.get_or_init(|| {
             use WarningCode::{
@@ -185,7 +185,7 @@ impl View {
         })
     }
 
-    /// At least the `needed` hottest.
+    /// The hottest functions first. There are at least `needed`, unless the build has fewer.
     pub(crate) fn functions(&self, needed: usize) -> Result<&[FunctionInfo]> {
         let (list, limit) = if needed <= FEW_ROWS {
             (&self.lists.hottest_functions, FEW_ROWS)
@@ -210,14 +210,14 @@ impl View {
         })
     }
 
-    /// Those that have no data, and whose lack of it leaves no gap in the profile.
+    /// Counts the objects that have no data, and leave no gap in the profile by that.
     fn objects_needing_no_data(&self) -> usize {
         let without_data =
             self.catalog.iter().filter(|(id, ..)| self.totals().profile.get(*id).is_none());
         without_data.filter(|(_, path, object)| !object.needs_data(path)).count()
     }
 
-    /// Sorted by path. Those without data are only the ones that need it.
+    /// The objects by path. `only_without_data` lists those that need data and have none.
     pub(crate) fn objects(&self, only_without_data: bool) -> Result<&[ObjectInfo]> {
         let list = if only_without_data {
             &self.lists.objects_without_data

@@ -19,7 +19,7 @@ use crate::fold::{Filter, SavedTotals, SelectedFold, SenderStacks};
 use crate::index::{Base, read_catalog, read_notes_files};
 use crate::journal::each_upload;
 
-/// A selection that has been folded. While this is kept, reads of [`Self::selection`] start from
+/// A selection that has been folded. Until this is dropped, reads of [`Self::selection`] start from
 /// that fold, however many others come between.
 pub struct Folded {
     selection: Selection,
@@ -40,7 +40,7 @@ impl Folded {
         })
     }
 
-    /// With its ages turned into the times that they stood for.
+    /// The selection, with its ages turned into the times that they stood for.
     pub fn selection(&self) -> &Selection {
         &self.selection
     }
@@ -51,12 +51,12 @@ struct AsOf {
     base: Option<Base>,
     dropped: BTreeSet<u64>,
     catalog: Arc<Catalog>,
-    /// For the catalog, if it is not the index's.
+    /// The reservation for the catalog, if it had to be read anew.
     memory: Reservation,
 }
 
 impl Build {
-    /// Has every upload that was acknowledged before the call.
+    /// The view has every selected upload that was acknowledged before the call.
     pub(crate) fn view(&self, selection: &Selection) -> Result<Arc<View>> {
         self.catch_up()?;
         let head = self.position();
@@ -81,8 +81,8 @@ impl Build {
         }
     }
 
-    /// The selection without its position and with its ages fixed, and the place of its fold unless
-    /// it takes all uploads.
+    /// Returns the selection without its position and with its ages turned into times. Unless it takes
+    /// all uploads, the slot for its cached fold comes too.
     fn fixed_with_slot(&self, selection: &Selection) -> (Selection, Option<FoldSlot>) {
         let mut fixed = selection.clone();
         fixed.at = None;
@@ -106,7 +106,7 @@ impl Build {
         self.finish(fold, &Filter::default(), &mut sender_stacks, memory, true)
     }
 
-    /// Like the next, it holds up no upload and no other read.
+    /// Folds apart from the running totals, and so holds up no upload and no other read.
     fn view_of_all_at(&self, position: u64) -> Result<Arc<View>> {
         let AsOf { base, dropped, catalog, mut memory } = self.as_of(position)?;
         memory.add(self.bytes_to_fold())?;
@@ -197,13 +197,14 @@ impl Build {
         read_notes_files(&*self.journal, &positions, &view.catalog, is_wanted, &self.budget)
     }
 
-    /// Those that were registered by then, sorted by path. `memory` grows by what they take.
+    /// The source files as of the view's position, sorted by path. `memory` grows by what they take.
     pub(crate) fn sources(&self, view: &View, memory: &mut Reservation) -> Result<Vec<SourceFile>> {
         let positions = self.index.read().history.notes_records_through(view.position());
         self.source_records.read(&*self.journal, &positions, memory)
     }
 
-    /// Up to date. Equal questions wait here, and then find the work done.
+    /// The lines that each upload ran, up to the journal's head. Concurrent requests wait here, and
+    /// then find the work done.
     pub(crate) fn run_lines(&self) -> Result<MappedMutexGuard<'_, RunLines>> {
         self.catch_up()?;
         let mut cached = self.run_lines.lock();
@@ -256,7 +257,7 @@ impl Build {
         view.summary(self.name.clone(), &self.index.read().history)
     }
 
-    /// Lets go of all that only saves time.
+    /// Drops the caches of reads, which only save time.
     pub(super) fn forget_reads(&self) {
         let mut views = self.views.lock();
         let forgotten = [views.last(true).take(), views.last(false).take()];

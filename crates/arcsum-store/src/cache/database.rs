@@ -17,14 +17,15 @@ use super::value::{seal, unseal};
 use crate::error::Result;
 use crate::journal::JournalId;
 
-/// Says why the directory can be trusted. It is absent while sled opens, in case that kills us.
+/// This file holds `CLEAN` or the boot's id, either of which lets the directory be trusted. It is
+/// absent while sled opens, in case that kills the process.
 const MARK: &str = "arcsum-mark";
 const CLEAN: &str = "stopped cleanly";
 
 /// On a full disk every fresh start fails again, so they are spaced out.
 const FRESH_START_INTERVAL: Duration = Duration::from_secs(30);
 
-/// What is kept for each journal.
+/// The values that are cached for each journal.
 #[derive(Clone, Copy)]
 pub(crate) enum Key {
     Bookmark,
@@ -33,7 +34,7 @@ pub(crate) enum Key {
     Stamps,
     IdPage(u32),
     Milestone(u32),
-    /// Is there from when damage is found until the whole journal has been read without any.
+    /// This mark is set when damage is found, until the whole journal has been read without any.
     Damaged,
 }
 
@@ -74,7 +75,7 @@ impl Update {
     }
 }
 
-/// The default keeps nothing.
+/// The default cache stores nothing.
 #[derive(Default)]
 pub(crate) struct Cache {
     directory: Option<PathBuf>,
@@ -130,7 +131,8 @@ impl Cache {
         cache
     }
 
-    /// Returns whether it did. Without a cache the daemon still works, from the journals.
+    /// Replaces a database that failed with an empty one, and returns whether it did. Without a cache
+    /// the daemon still works, from the journals.
     pub(crate) fn start_afresh_if_lost(&self) -> bool {
         let Some(directory) = self.directory.as_ref().filter(|_| self.db.read().is_none()) else {
             return false;

@@ -8,7 +8,7 @@ use crate::journal::{Blob, Blobs, JournalId};
 
 const FOLDER: &str = "totals";
 
-/// Those of one journal.
+/// The directory that holds one journal's files.
 pub(super) struct BlobFiles(PathBuf);
 
 fn entries_of(directory: &Path) -> impl Iterator<Item = fs::DirEntry> {

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::value::{seal, unseal};
 use crate::journal::{Blob, Blobs};
 
-/// The default keeps nothing.
+/// The default stores nothing.
 #[derive(Default)]
 pub(crate) struct LargeValues(Option<Box<dyn Blobs>>);
 
@@ -19,7 +19,7 @@ impl LargeValues {
         self.0.as_ref().map(|blobs| blobs.list()).unwrap_or_default()
     }
 
-    /// A value that comes back damaged is removed. One that merely fails to come is left.
+    /// A damaged value is removed. One that cannot be fetched stays, since that may pass.
     pub(crate) fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         let value = unseal(name.as_bytes(), &self.0.as_ref()?.get(name)?);
         if value.is_none() {
@@ -28,7 +28,7 @@ impl LargeValues {
         value
     }
 
-    /// False if that fails.
+    /// Returns false if the value could not be saved.
     pub(crate) fn put(&self, name: &str, value: &impl Serialize) -> bool {
         let Some(blobs) = &self.0 else { return true };
         let written = seal(name.as_bytes(), value).and_then(|bytes| blobs.put(name, &bytes));

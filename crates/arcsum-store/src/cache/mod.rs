@@ -1,4 +1,4 @@
-//! What is derived from the journals, kept to save time. Any failure here is just a miss.
+//! Caches what is derived from the journals. Any failure here is just a miss.
 
 mod database;
 mod files;

@@ -1,5 +1,6 @@
-//! What speaks against the uploads in a fold. It follows from their metas alone, so a compacted total
-//! need not hold it. Each part is bounded.
+//! Counts the uploads in a fold that `status` warns about: those that are doubled, incomplete or
+//! inexact. All of this follows from the metas, so a compacted total need not store it. No list here
+//! grows without bound.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -11,7 +12,7 @@ use crate::index::{Index, directory_of};
 use crate::journal::RecordedUpload;
 use crate::schema::{Remarks, UploadMeta, short_hash};
 
-/// Fewer different uploads than this say nothing of what more would change.
+/// It takes this many different uploads to judge whether more would change the profile.
 pub(crate) const ENOUGH_CONTENTS: usize = 4;
 
 const MOST_CASES: usize = 1000;
@@ -34,7 +35,7 @@ impl Inexact {
     fn of(upload: &UploadMeta) -> Option<Self> {
         upload.labels.get(Label::INEXACT).filter(|value| *value == "true")?;
         let Remarks { lost, doubled, .. } = upload.remarks().unwrap_or_default();
-        // The label alone does not say which.
+        // An upload with the label and neither field does not say which happened, so both may have.
         Some(Self { lost: lost || !doubled, doubled: doubled || !lost })
     }
 
@@ -47,16 +48,16 @@ impl Inexact {
     }
 }
 
-/// What is of concern about one upload.
+/// The facts about one upload that [`Concerns`] counts.
 #[derive(Clone, Copy)]
 pub(super) struct UploadFacts {
     pub(super) position: u64,
     counts: u64,
     directory: Option<u64>,
     is_snapshot: bool,
-    /// It seems to contain the pushes of its directory from this position on.
+    /// Is there if the upload seems to contain its directory's pushes from this position on.
     contains_from: Option<u64>,
-    /// Its id's, if files were left out.
+    /// The hash of the upload's id, if some of its files were left out.
     incomplete: Option<IdHash>,
     completes: Option<IdHash>,
     inexact: Option<Inexact>,
@@ -86,7 +87,7 @@ impl UploadFacts {
     }
 }
 
-/// How many there are, and the latest.
+/// The number of uploads with some fault, and the latest `MOST_CASES` of them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Cases<T> {
     pub(crate) number: u64,
@@ -103,8 +104,8 @@ impl<T> Cases<T> {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Concerns {
-    /// The sums of the first few different uploads. Bytes would not do: value profiles hold addresses,
-    /// which differ between runs of one input.
+    /// The sums of counts of the first few uploads that differ in them. A hash of their bytes would
+    /// not do, since value profiles hold addresses, which differ between runs of one input.
     pub(crate) contents: Vec<u64>,
     /// The positions of uploads that a later one contains.
     pub(crate) doubled: Cases<u64>,

@@ -20,7 +20,7 @@ pub(crate) struct Filter {
     pub(crate) warnings: Vec<Warning>,
     /// The compacted uploads are all left out, so the fold does not start from their total.
     pub(super) skips_base: bool,
-    /// If they are known: in order, the positions outside which it admits nothing.
+    /// The sorted positions of all uploads that may be admitted, if the index can tell them.
     pub(super) candidates: Option<Arc<[u64]>>,
 }
 
@@ -37,7 +37,8 @@ impl Filter {
         Self { selection, dropped, candidates: candidates.map(Arc::from), ..Self::default() }
     }
 
-    /// Fails unless it takes the compacted uploads once each, or takes none of them.
+    /// A compacted total cannot be split, so this fails unless the filter takes each compacted upload
+    /// exactly once, or none of them.
     pub(super) fn check_base(&mut self, records: &dyn Records, through: u64) -> Result<()> {
         let mut weights = BTreeSet::new();
         each_upload(records, 1..=through, |recorded| {
@@ -58,7 +59,7 @@ impl Filter {
         ))
     }
 
-    /// Whether it may well leave most uploads out.
+    /// Whether the selection is of a kind that often leaves most uploads out.
     pub(super) fn is_narrow(&self) -> bool {
         let Selection { labels, not_labels, since, until, .. } = &self.selection;
         !labels.is_empty() || !not_labels.is_empty() || since.is_some() || until.is_some()
@@ -78,7 +79,7 @@ impl Filter {
         !self.dropped.contains(&recorded.position) && recorded.is_in(&self.selection)
     }
 
-    /// `None` leaves the upload out. Weights that all apply multiply.
+    /// How many times the upload counts, or `None` if it is left out. Several weights multiply.
     pub(super) fn weight(&self, recorded: RecordedUpload<'_>) -> Option<u64> {
         if !self.admits(recorded) {
             return None;

@@ -16,14 +16,15 @@ use crate::index::Layouts;
 use crate::journal::{Parts, RecordedUpload, Records};
 use crate::schema::Meta;
 
-/// Of payloads and their files, for each core. A larger upload is unpacked in its turn, so that there is only one in memory.
+/// The bytes of payloads and their content that are read ahead for each core. A larger upload is
+/// unpacked in its turn, so that only one is in memory.
 const BYTES_AHEAD: u64 = 1 << 20;
 
 /// A record takes this much in the queue even if it has no content.
 const LEAST_BYTES: u64 = 16 << 10;
 
-/// Not rayon's global pool, whose threads may be the very ones that wait. Where no thread can be
-/// started, each upload is unpacked in its turn.
+/// This is not rayon's global pool, whose threads may be the very ones that wait for it. Where no
+/// thread can be started, each upload is unpacked in its turn.
 static UNPACKERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     ThreadPoolBuilder::new().num_threads(cores.min(8)).build().ok()
@@ -37,7 +38,7 @@ pub(super) struct ReadRecord {
 }
 
 impl ReadRecord {
-    /// Whatever kept it from being made ahead shows when the payload is unpacked in its turn.
+    /// `None` if the upload was not unpacked ahead. Any error recurs when the fold unpacks it.
     pub(super) fn counts(&self) -> Option<Counts> {
         self.counts.as_ref()?.recv().ok()
     }

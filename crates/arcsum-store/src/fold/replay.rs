@@ -19,13 +19,14 @@ use crate::schema::Meta;
 
 const METAS_AT_ONCE: u64 = 256;
 
-/// Of so many metas. Beyond this, one read of all their payloads costs less.
+/// If more uploads than this are selected among `METAS_AT_ONCE` records, reading all their payloads at
+/// once costs less than reading those one by one.
 const MOST_SINGLE_READS: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Replay<'a> {
     pub(crate) records: &'a dyn Records,
-    /// It has taken in every record that is folded.
+    /// The index must have taken in every record that is folded.
     pub(crate) index: &'a RwLock<Index>,
     pub(crate) filter: &'a Filter,
     pub(crate) budget: &'a BuildBudget,
@@ -134,7 +135,7 @@ impl Replay<'_> {
             return Ok(());
         };
         let latest = totals.senders.entry(snapshot.sender.clone()).or_default();
-        // The stored verdict holds unless a snapshot before this one has been dropped or deselected.
+        // The stored `reset` holds unless an earlier snapshot has been dropped or is not selected.
         let reset = if latest.positions().eq(snapshot.after.iter().copied()) {
             snapshot.reset
         } else {
@@ -166,8 +167,8 @@ impl Replay<'_> {
         Ok(())
     }
 
-    /// Visits a sender's parts, each with its weight. They count as one upload, which is returned,
-    /// under the labels of the newest.
+    /// Visits the counts and weight of each of a sender's latest snapshots. Together they count as one
+    /// upload with the labels of the newest, which is returned.
     pub(super) fn each_part(
         self,
         latest: &LatestSnapshots,

@@ -15,17 +15,18 @@ use crate::error::Result;
 use crate::index::Base;
 use crate::schema::short_hash;
 
-/// The journal is cut into so many stretches, or as few as half that, and each has its totals.
+/// The journal is cut into at most this many stretches, and totals are saved once in each.
 const MOST_STRETCHES: u64 = 64;
 
 /// Fewer records than this fold about as fast as totals are saved.
 pub(crate) const SHORTEST_STRETCH: u64 = 256;
 
-/// Totals hold for any fold that has the same uploads dropped up to their position.
+/// The name of saved totals. They hold for any fold that has the same uploads dropped up to their
+/// position.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Name {
     position: u64,
-    /// A hash of those uploads' positions.
+    /// A hash of the dropped uploads' positions.
     drops: u128,
 }
 
@@ -47,13 +48,13 @@ impl fmt::Display for Name {
 
 #[derive(Serialize, Deserialize)]
 struct Content {
-    /// The journal's, at the totals' position.
+    /// The fingerprint of the journal's record at the totals' position.
     fingerprint: u32,
     totals: Totals,
 }
 
 pub(crate) struct SavedTotals<'a> {
-    /// Its filter only drops uploads.
+    /// The replay's filter must leave out only the dropped uploads.
     replay: Replay<'a>,
     values: LargeValues,
     stretch: u64,
@@ -73,7 +74,7 @@ impl<'a> SavedTotals<'a> {
         self.latest_within(0..=position)?.map_or_else(|| self.replay.start(base), Ok)
     }
 
-    /// Totals that spare a fold from `reached` to `position` a good part of its way.
+    /// Saved totals that are far enough past `reached` to be worth loading, on the way to `position`.
     pub(crate) fn shortcut(&self, reached: u64, position: u64) -> Result<Option<Totals>> {
         let worthwhile = reached + SHORTEST_STRETCH / 4..=position;
         if worthwhile.is_empty() { Ok(None) } else { self.latest_within(worthwhile) }
@@ -105,7 +106,8 @@ impl<'a> SavedTotals<'a> {
         }
     }
 
-    /// Saves `totals` unless their stretch has some that hold and are as early. False if it could not.
+    /// Saves `totals` unless their stretch has valid ones from no later. Returns false if saving
+    /// fails.
     pub(crate) fn save_if_due(&self, totals: &Totals) -> Result<bool> {
         let position = totals.position;
         let stretch_so_far = position - position % self.stretch..=position;
@@ -122,8 +124,8 @@ impl<'a> SavedTotals<'a> {
         Ok(true)
     }
 
-    /// Each stretch keeps the earliest totals that hold, and the last saved of those that do not,
-    /// which serve a restore, or a read from before a drop.
+    /// Leaves two files in each stretch: the earliest totals that hold, and the last saved of those
+    /// that do not. The latter serve a restore, or a read from before a drop.
     fn thin_out(&self) {
         let (mut stretches, written) = (BTreeMap::<_, Vec<_>>::new(), self.names());
         for &name in written.keys() {
@@ -140,7 +142,7 @@ impl<'a> SavedTotals<'a> {
         }
     }
 
-    /// In order of position, each with the time when it was saved.
+    /// The names of the saved totals, each with the time when it was saved.
     fn names(&self) -> BTreeMap<Name, SystemTime> {
         self.values
             .list()

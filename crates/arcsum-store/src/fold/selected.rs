@@ -15,8 +15,8 @@ pub(crate) struct SelectedFold {
 }
 
 impl SelectedFold {
-    /// Folds what `wanted` selects. It starts from `earlier`, which must be of the same selection
-    /// and not past `position`, unless that has other uploads dropped.
+    /// Folds what `wanted` selects. `earlier` must be of the same selection and not past `position`.
+    /// The fold carries on from it, unless one of its uploads has since been dropped or restored.
     pub(crate) fn through(
         earlier: Option<Self>,
         wanted: Replay<'_>,

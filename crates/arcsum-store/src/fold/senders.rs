@@ -1,7 +1,7 @@
 //! Puts the latest snapshots of each cumulative sender on top of the totals, in position order.
 //!
 //! With many senders, reading them all again would be most of a read. So they are cut into stacks,
-//! each added up once and kept until one of its senders sends another snapshot.
+//! each added up once and cached until one of its senders sends another snapshot.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,10 +15,11 @@ use crate::budget::Reservation;
 use crate::error::{Error, Result, damaged};
 use crate::index::LatestSnapshots;
 
-/// Up to so many senders are simply read.
+/// Up to this many senders are read each time, without stacks.
 const FEW_SENDERS: usize = 16;
 
-/// In senders, on average. Longer stacks take longer to make anew, and shorter ones to add.
+/// The average number of senders in a stack. Longer stacks take longer to make anew, and shorter ones
+/// take longer to add up.
 const STACK_LENGTH: u64 = 24;
 
 struct SenderStack {
@@ -27,11 +28,11 @@ struct SenderStack {
     _memory: Reservation,
 }
 
-/// Totals that no record can follow.
+/// Totals with the latest snapshots on top, so that no further record can be folded into them.
 pub(crate) struct FinishedTotals {
-    /// Its profile may still lack the top-N counters of the latest snapshots.
+    /// The profile may still lack the top-N counters of the latest snapshots.
     pub(crate) totals: Totals,
-    /// The profile among those snapshots, at about each power of two, by its number of uploads.
+    /// The milestones that the latest snapshots reached, each with its number of uploads.
     pub(crate) late_milestones: Vec<(u64, Milestone)>,
     stacks: Vec<Arc<SenderStack>>,
 }
@@ -65,7 +66,7 @@ impl FinishedTotals {
 #[derive(Default)]
 pub(crate) struct SenderStacks(HashMap<Vec<u64>, Arc<SenderStack>>);
 
-/// It goes by the snapshot alone, so a sender that leaves one stack changes no other.
+/// Stacks end by a hash of the snapshot's position, so a sender that moves changes only its stack.
 fn ends_a_stack(sender: &LatestSnapshots) -> bool {
     /// 2⁶⁴ over the golden ratio, whose multiples spread evenly.
     const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -84,7 +85,7 @@ impl SenderStacks {
     ) -> Result<FinishedTotals> {
         let mut senders: Vec<_> = std::mem::take(&mut totals.senders).into_values().collect();
         senders.sort_by_cached_key(LatestSnapshots::newest);
-        // A balance weighs each snapshot anew as others come.
+        // A balance changes the weights as uploads come, so its stacks could not be used again.
         if senders.len() > FEW_SENDERS && replay.filter.selection.balance.is_none() {
             match self.stack_up(replay, totals.clone(), &senders) {
                 Err(Error::OutOfBudget) => {}
@@ -104,7 +105,7 @@ impl SenderStacks {
     ) -> Result<FinishedTotals> {
         let (mut earlier, mut finished) =
             (std::mem::take(&mut self.0), FinishedTotals::new(totals));
-        // Early on, a whole stack would step over several milestones.
+        // The first senders get a stack each, since a whole stack would step over several milestones.
         let (early, rest) = senders.split_at(senders.len().min(STACK_LENGTH as usize));
         let mut memory = 0;
         for part in early.chunks(1).chain(rest.split_inclusive(ends_a_stack)) {

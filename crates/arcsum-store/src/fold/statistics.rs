@@ -20,7 +20,8 @@ const MOST_BUCKETS: u64 = 60;
 const MOST_FLAGGED: usize = 10;
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
-/// Each is a multiple of the one before, so that buckets merge exactly. After the last they double.
+/// Each width is a multiple of the one before, so buckets merge exactly. Beyond the last, widths
+/// double.
 const BUCKET_SECONDS: [u64; 9] = [1, 5, 15, 60, 300, 900, 3600, 21_600, 86_400];
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -161,7 +162,7 @@ impl Statistics {
         }
     }
 
-    /// Whether an upload that counts has it. `None` if there are too many labels to tell.
+    /// Whether an upload that counts has `label`. `None` if there are too many labels to tell.
     pub(crate) fn has_label(&self, label: &Label) -> Option<bool> {
         match self.labels.get(label.key()) {
             Some(sums) if sums.values.contains_key(label.value()) => Some(true),

@@ -15,7 +15,7 @@ pub(super) struct Survey {
     senders: HashMap<SenderName, SurveyedSender>,
 }
 
-/// Its newest snapshot stands for it.
+/// The group and counts of a sender, which are those of its newest snapshot.
 #[derive(Default)]
 struct SurveyedSender {
     latest: LatestSnapshots,
@@ -24,7 +24,7 @@ struct SurveyedSender {
 }
 
 impl Survey {
-    /// `None` if the selection needs none.
+    /// `None` if the selection has neither weights nor a balance, and so needs no survey.
     pub(super) fn of(selection: &Selection) -> Option<Self> {
         (!selection.weights.is_empty() || selection.balance.is_some()).then(|| Self {
             unused_weights: selection.weights.clone(),

@@ -1,4 +1,4 @@
-//! What a fold has come to.
+//! The result of a fold up to some position.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,7 +17,8 @@ pub(crate) struct Totals {
     pub(crate) position: u64,
     pub(crate) profile: Profile,
     pub(crate) statistics: Statistics,
-    /// Not yet in `profile`: top-N counters cannot be subtracted when a snapshot is replaced.
+    /// The latest snapshots are not in `profile`, since top-N counters cannot be subtracted when a
+    /// snapshot is replaced.
     pub(super) senders: BTreeMap<SenderName, LatestSnapshots>,
     /// The positions of the snapshots that are in `profile`.
     pub(crate) folded_snapshots: BTreeSet<u64>,
@@ -44,7 +45,7 @@ impl Totals {
             + self.milestones.iter().map(|milestone| milestone.memory()).sum::<u64>()
     }
 
-    /// As a compaction's record holds them.
+    /// Encodes the totals as the payload of a compaction's record.
     pub(crate) fn to_payload(&self) -> Result<Vec<u8>> {
         let senders = self.senders.iter().map(|(name, latest)| (name.to_string(), latest.to_v1()));
         let stored = v1::Totals {

@@ -10,7 +10,8 @@ use crate::error::{Error, Result, refused};
 use crate::journal::{Records, StoredUpload};
 use crate::schema::{PartMeta, UploadMeta};
 
-/// Earlier clients number their parts, and some of those may have been refused.
+/// Earlier clients name parts by number, and refused parts leave gaps. The search for parts ends after
+/// this many numbers in a row are missing.
 const LONGEST_GAP: u32 = 16;
 
 /// A stored part of any attempt.
@@ -23,9 +24,9 @@ struct Part {
 /// What becomes of a new part.
 pub(crate) enum Ruling {
     Counts,
-    /// It is stored, and dropped at once.
+    /// The part is stored and dropped at once, to be restored if its attempt passes.
     StandsBy,
-    /// It counts, along with its attempt's earlier parts and instead of all others.
+    /// The part counts. Its attempt's `earlier` parts are restored, and the `others` are dropped.
     Replaces {
         earlier: Vec<StoredUpload>,
         others: Vec<StoredUpload>,
@@ -67,7 +68,7 @@ pub(crate) fn test_of(id: &UploadId, params: &UploadParams) -> Option<UploadId> 
     typed.or_else(|| test_by_id(id, &params.labels))
 }
 
-/// The id of a part whose own may be another attempt's.
+/// The id under which a part is stored when another attempt may have used its own.
 pub(crate) fn retry_id(id: &UploadId, attempt: &str) -> UploadId {
     id.with_suffix(format_args!("try-{attempt}"))
 }
@@ -104,7 +105,7 @@ impl<'a> Attempts<'a> {
         Ok(Self::at(test, index, records)?.counting.filter(|counting| *counting != own))
     }
 
-    /// Those of earlier clients, and those that an earlier daemon took.
+    /// Finds the parts that have no typed fields, since an earlier client or daemon handled them.
     fn untyped_parts(&self) -> Result<Vec<Part>> {
         let (mut parts, mut number, mut last_found) = (Vec::new(), 0, 0);
         while number - last_found < LONGEST_GAP {
@@ -165,7 +166,6 @@ impl<'a> Attempts<'a> {
         Ok(Ruling::Replaces { earlier: uploads(earlier), others: uploads(others) })
     }
 
-    /// What is stored of a new part.
     pub(crate) fn part_meta(&self, attempt: &Attempt, ruling: &Ruling) -> PartMeta {
         let name = attempt.name.to_string();
         let rival = self.counting.clone().filter(|_| matches!(ruling, Ruling::StandsBy));

@@ -12,7 +12,7 @@ use super::snapshots::LatestSnapshots;
 use crate::error::{Error, Result, damaged};
 use crate::schema::{Content, Event, Meta, ToggleMeta, UploadMeta};
 
-/// Hosts and directories whose last push is remembered.
+/// The last push is remembered for this many origins. An origin is a host and a directory.
 const MOST_ORIGINS: usize = 1024;
 const MOST_CONTAINED: usize = 16;
 
@@ -40,7 +40,7 @@ pub(crate) struct History {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct ObjectUse {
     shape: Option<Shape>,
-    /// Files in uploads that are not dropped. At 0 the shape is free again.
+    /// The object's files in uploads that are not dropped. At 0 an upload may fix another shape.
     files: u64,
 }
 
@@ -51,7 +51,7 @@ struct Toggle {
     dropped: bool,
 }
 
-/// The latest that a sender has sent, dropped or not: what its next snapshot is compared with.
+/// A sender's latest snapshots, dropped or not, with which its next one is compared.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SenderState {
     pub(crate) read_at: u64,
@@ -207,7 +207,7 @@ impl History {
         self.toggles.last().map_or(0, |toggle| toggle.at)
     }
 
-    /// The position of the last drop or restore of an upload up to `through`.
+    /// The position of the last drop or restore that concerns an upload at or before `through`.
     pub(crate) fn last_toggle_within(&self, through: u64) -> u64 {
         self.toggles
             .iter()

@@ -16,7 +16,7 @@ fn id_key(id: &UploadId) -> IdKey {
     short_hash(blake3::hash(id.as_str().as_bytes()))
 }
 
-/// No id has a NUL.
+/// The NUL, which no id has, sets a test's key apart from that of an upload with the same id.
 fn test_key(test: &UploadId) -> IdKey {
     short_hash(blake3::hash(format!("\0{test}").as_bytes()))
 }
@@ -29,7 +29,7 @@ pub(crate) struct IdEntry {
 }
 
 impl IdEntry {
-    /// One for its id, and one for its test if it is a part of an attempt.
+    /// An upload has an entry for its id, and another for its test if it is a part of an attempt.
     pub(crate) fn of(position: u64, upload: &UploadMeta) -> impl Iterator<Item = Self> + use<> {
         let part = upload.remarks().ok().and_then(|remarks| remarks.part);
         let keys = [Some(id_key(&upload.id)), part.map(|part| test_key(&part.test))];
@@ -40,21 +40,21 @@ impl IdEntry {
 
 pub(crate) type IdPage = Vec<IdEntry>;
 
-/// Where the entries are that have not been taken in yet.
+/// Where to find the entries that have not been read into memory yet.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Unread {
     #[default]
     Nothing,
-    /// The first so many saved pages.
+    /// In this many saved pages.
     Pages(u32),
     Journal,
 }
 
-/// Its answers are complete only once nothing is unread.
+/// Look-ups can miss an upload until `unread` is `Nothing`.
 #[derive(Default)]
 pub(crate) struct IdIndex {
     positions: HashMap<IdKey, u64>,
-    /// By position. Other records have no bits.
+    /// The label bits of each position. They are empty for a record that is no upload.
     labels: Vec<LabelBits>,
     pub(crate) unsaved: IdPage,
     pub(crate) saved_pages: u32,
@@ -101,7 +101,7 @@ impl IdIndex {
         self.unread = Unread::Nothing;
     }
 
-    /// For when the saved pages have been lost.
+    /// Marks every entry as unsaved, after the saved pages have been lost.
     pub(crate) fn save_afresh(&mut self) {
         let entry = |(&key, &position): (&IdKey, &u64)| IdEntry {
             key,

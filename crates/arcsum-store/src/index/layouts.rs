@@ -13,20 +13,20 @@ use crate::error::Result;
 use crate::journal::{Parts, RecordedUpload, Records, StoredUpload};
 use crate::schema::NewLayout;
 
-/// For each object, its layouts in journal order. A clone shares them.
+/// The layouts of each object, in journal order. Cloning is cheap, since a clone shares them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Layouts {
     by_object: Arc<Vec<Vec<DatedLayout>>>,
     memory: u64,
 }
 
-/// It holds from a position until the object's next. An object has more than one only if its shape
-/// changed, after all its uploads had been dropped.
+/// A layout that applies from a position until the object's next. An object has more than one only if
+/// an upload contradicts the last, as after all its uploads were dropped.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct DatedLayout {
     since: u64,
-    /// It gains the functions that later uploads bring. Each file says which of them it has, so
-    /// earlier uploads still read the same.
+    /// The layout gains the functions that later uploads bring. Each file says which functions it has,
+    /// so earlier uploads still read the same.
     layout: Arc<DataLayout>,
 }
 
@@ -42,7 +42,7 @@ impl Layouts {
         Some(&all.get(later.checked_sub(1)?)?.layout)
     }
 
-    /// Those that the next record must hold, if it is to hold `counts`.
+    /// The layouts that the next record must store in order to hold `counts`.
     pub(crate) fn missing_for(&self, counts: &Counts) -> Vec<NewLayout> {
         let is_known = |object, layout: &DataLayout| {
             self.at(u64::MAX, object).is_some_and(|known| known.covers(layout))
@@ -51,7 +51,8 @@ impl Layouts {
         for file in counts.files().iter().filter(|file| !is_known(file.object(), &file.layout())) {
             missing.insert(file.object(), file.layout());
         }
-        // One layout must do for all the files of an object, and the first file's extras are the ones merged.
+        // One layout must serve all files of an object. The first file's functions win, since a merge
+        // takes old clang's extra bytes from that file.
         for file in counts.files().iter().rev() {
             if let Some(layout) = missing.get_mut(&file.object()) {
                 *layout = Arc::new(file.layout().filled_from(layout));
@@ -60,7 +61,7 @@ impl Layouts {
         missing.into_iter().map(|(object, layout)| NewLayout { object, layout }).collect()
     }
 
-    /// `new` is of the record at `position`, and of an object that has been registered.
+    /// Adds a layout from the record at `position`. The caller has checked that its object exists.
     pub(super) fn take_in(&mut self, position: u64, new: &NewLayout) {
         let by_object = Arc::make_mut(&mut self.by_object);
         by_object.resize(by_object.len().max(new.object.index() + 1), Vec::new());
@@ -78,7 +79,7 @@ impl Layouts {
         }
     }
 
-    /// Those of an upload that the index has taken in.
+    /// Decodes the counts of an upload, which the index must have taken in.
     pub(crate) fn counts(
         &self,
         recorded: RecordedUpload<'_>,
@@ -101,7 +102,6 @@ impl Layouts {
         Ok(LoadedUpload { upload, counts })
     }
 
-    /// About how many bytes they take.
     pub(super) fn memory(&self) -> u64 {
         self.memory
     }

@@ -24,17 +24,17 @@ use crate::budget::{BuildBudget, Reservation};
 use crate::error::{Result, refused};
 use crate::schema::{Event, Meta};
 
-/// Its parts move forward together.
+/// The history, the catalog and the ids, which are always at the same position.
 #[derive(Default)]
 pub(crate) struct Index {
     pub(crate) history: History,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) ids: IdIndex,
-    /// The last record's.
+    /// The fingerprint of the last record taken in.
     pub(crate) fingerprint: u32,
 }
 
-/// A record as the index needs it, so that no parsing is done under its lock.
+/// A record whose notes have been parsed beforehand, so that the index is not locked meanwhile.
 pub(crate) struct ParsedRecord<'a> {
     meta: &'a Meta,
     fingerprint: u32,
@@ -43,7 +43,7 @@ pub(crate) struct ParsedRecord<'a> {
 }
 
 impl<'a> ParsedRecord<'a> {
-    /// `payload` is asked for only by notes.
+    /// `payload` is called only for a record of notes.
     pub(crate) fn new(
         meta: &'a Meta,
         fingerprint: u32,
@@ -60,7 +60,7 @@ impl<'a> ParsedRecord<'a> {
 }
 
 impl Index {
-    /// A writer and a reader may both bring the same record, so one that it has is passed over.
+    /// A writer and a reader may both bring the same record, so a repeated position is ignored.
     pub(crate) fn take_in(&mut self, position: u64, record: ParsedRecord<'_>) -> Result<()> {
         if position != self.history.position + 1 {
             return Ok(());

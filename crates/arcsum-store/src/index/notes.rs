@@ -11,7 +11,7 @@ use crate::error::{Result, damaged};
 use crate::journal::{Parts, Records};
 use crate::schema::{AddedNotes, Event, Framed, Meta, NotesMeta, RawRecord, StoredSites};
 
-/// For files that came in a request, and are held already.
+/// Reserves memory to parse the notes of a request. Their bytes are in the budget already.
 pub(crate) fn reserve_to_parse_notes(files: &[File], budget: &BuildBudget) -> Result<Reservation> {
     let held: u64 = files.iter().map(|file| file.bytes.len() as u64).sum();
     let parsed = 2 * held + 1000 * files.len() as u64;
@@ -26,7 +26,7 @@ pub(super) struct ParsedNotes {
     sites: Vec<StoredSites>,
 }
 
-/// `memory` grows by what they take.
+/// `memory` grows by what the parsed notes take.
 pub(super) fn parse_payload(
     notes: &NotesMeta,
     payload: &[u8],
@@ -73,7 +73,7 @@ fn expect_notes(event: &Event) -> Result<&NotesMeta> {
     event.notes().ok_or_else(|| damaged("a record that should hold notes does not"))
 }
 
-/// `memory` grows by what it takes.
+/// Builds the catalog from the records at `positions`. `memory` grows by what it takes.
 pub(crate) fn read_catalog(
     records: &dyn Records,
     positions: &[u64],

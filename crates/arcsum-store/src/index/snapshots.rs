@@ -46,7 +46,7 @@ impl LatestSnapshots {
         Self { parts: Arc::new(stored.into_iter().map(part).collect()) }
     }
 
-    /// Takes in the next snapshot. After a reset it returns the old counts, which are kept for good.
+    /// Takes in the next snapshot. After a reset it returns the earlier ones, which count for good.
     pub(crate) fn advance(
         &mut self,
         position: u64,

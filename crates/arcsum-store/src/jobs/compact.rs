@@ -29,7 +29,8 @@ impl Horizon {
             Self::Through(position) => return Ok(position.min(build.position())),
             Self::OlderThan(age) => age,
         };
-        // One by one, since a clock that was put back leaves old times among fresh ones.
+        // Times are checked in order, since a clock that was put back leaves old ones among fresh
+        // ones.
         let (now, head) = (Timestamp::now(), build.position());
         let mut old = build.index.read().history.compacted_through();
         let mut has_met_young = false;
@@ -59,7 +60,7 @@ pub(crate) enum Threshold {
     GoodGain,
 }
 
-/// What a good gain is, in records and as one part in so many of the journal's bytes.
+/// A good gain covers at least this many records, and frees 1/`LEAST_PART` of the journal's bytes.
 pub(super) const LEAST_RECORDS: u64 = 100;
 const LEAST_PART: u64 = 4;
 
@@ -93,7 +94,7 @@ pub(crate) fn compact(
     })
 }
 
-/// Roughly. Notes stay, and may be most of a journal.
+/// About how many bytes a compaction frees. Notes stay, and may be most of a journal.
 fn bytes_freed(build: &Build, positions: RangeInclusive<u64>) -> Result<u64> {
     let notes = build.index.read().history.notes_records.clone();
     let mut bytes = build.journal.bytes(positions.clone())?;
@@ -109,7 +110,7 @@ fn rewrite(builds: &LoadedBuilds, build: &Arc<Build>, through: u64) -> Result<Co
     let _folding = build.budget.reserve(2 * build.bytes_to_fold())?;
     let filter = Filter::all_but(history.dropped.clone());
     let totals = build.replay(&filter).through(history.base, through)?;
-    // Live snapshots are not in the totals, and a sender's next one is compared with its last.
+    // The latest snapshots are not in the totals, and a sender's next one is compared with its last.
     let still_needed: BTreeSet<_> = totals
         .latest_snapshots()
         .chain(history.senders.values().flat_map(|sender| sender.latest.positions()))

@@ -15,7 +15,7 @@ use crate::options::StoreOptions;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 const SCRUB_TIME: Duration = Duration::from_millis(50);
 
-/// Each of its two parts is done by one caller at a time, so a long compaction holds up no checkpoint.
+/// Upkeep and retention have a lock each, so that a long compaction holds up no checkpoint.
 pub(crate) struct Maintenance {
     upkeep: Mutex<()>,
     retention: Mutex<Retention>,

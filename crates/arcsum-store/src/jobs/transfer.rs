@@ -19,7 +19,8 @@ pub struct Export {
     writer: ExportWriter,
     next: u64,
     budget: BuildBudget,
-    /// Only to be told of damage: a slow export keeps no build in memory.
+    /// The build is told of any damage. The reference is weak, so that a slow export does not hold it
+    /// in memory.
     build: Weak<Build>,
 }
 
@@ -32,7 +33,7 @@ impl Export {
         Ok(reader.records(header.records, |_| Ok(()))?)
     }
 
-    /// The next part of it, or `None` after the last. After `busy` it can be asked for again.
+    /// The next part of the export, or `None` after the last. After `busy` the call can be repeated.
     pub fn next_chunk(&mut self) -> Result<Option<Bytes>, Problem> {
         let records = self.records.records_from(self.next);
         let records = match self.build.upgrade() {

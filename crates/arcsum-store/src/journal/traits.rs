@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, damaged, unavailable};
 use crate::schema::RawRecord;
 
-/// Names and positions recur after a delete or an import; this never does.
+/// A journal's random id. Unlike names and positions, it never recurs after a delete or an import.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct JournalId(pub(crate) [u8; 16]);
 
@@ -27,7 +27,7 @@ pub(crate) enum Parts {
     All,
 }
 
-/// Changes with every append, and can be had without opening the journal.
+/// A value that changes with every append, and can be read without opening the journal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Revision {
     pub(crate) id: JournalId,
@@ -40,7 +40,7 @@ pub(crate) struct Listed {
     /// `None` if the journal is too damaged to say.
     pub(crate) revision: Option<Revision>,
     pub(crate) modified: Timestamp,
-    /// The last record's, if the journal [is shared](Journal::sharing).
+    /// The last record's fingerprint, if the journal [is shared](Journal::sharing).
     pub(crate) fingerprint: Option<u32>,
 }
 
@@ -49,11 +49,11 @@ pub(crate) struct Listed {
 pub(crate) struct Bookmark {
     pub(crate) head: u64,
     pub(crate) revision: Revision,
-    /// In a file, the offset of every so many records.
+    /// The offsets of records at regular intervals, if the journal is a file.
     pub(crate) offsets: Vec<u64>,
 }
 
-/// Of each build, so many are kept.
+/// Only this many of a build's latest refusals are stored.
 pub(crate) const MOST_REFUSALS: usize = 200;
 
 /// The uploads that a build did not take. They are no part of its history, and have no positions.
@@ -109,10 +109,10 @@ pub(crate) struct Blob {
 
 /// What the daemons of one journal do for each other.
 pub(crate) trait Sharing {
-    /// They take nothing once the journal lacks `reached`, as after a restore.
+    /// The blobs ignore writes once the journal lacks `reached`, as after a restore from a backup.
     fn blobs(&self, reached: Reached) -> Box<dyn Blobs>;
 
-    /// Whether this daemon is the one that folds ahead of reads, which it then is for `time`.
+    /// Tries to make this daemon the one that folds ahead of reads, for `time`. Returns whether it is.
     fn claim_folding(&self, time: Duration) -> Result<bool>;
 }
 
@@ -120,7 +120,7 @@ pub(crate) trait Sharing {
 pub(crate) trait Journal: Records + Send + Sync {
     fn id(&self) -> JournalId;
 
-    /// Is there if others can change it while it is open, even by putting back an earlier copy.
+    /// `Some` if other daemons can change the journal while it is open, or a backup can replace it.
     fn sharing(&self) -> Option<&dyn Sharing>;
 
     /// The last position that is durable, whoever wrote it.
@@ -169,7 +169,7 @@ pub(crate) trait Journals: Send + Sync {
         bookmark: &dyn Fn(JournalId) -> Option<Bookmark>,
     ) -> Result<Option<Arc<dyn Journal>>>;
 
-    /// A journal that is nobody's until it is published.
+    /// Creates a journal that belongs to no build until it is published.
     fn draft(&self) -> Result<Arc<dyn Journal>>;
 
     /// False if the build exists.

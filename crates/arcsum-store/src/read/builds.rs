@@ -10,7 +10,7 @@ use crate::build::LoadedBuilds;
 use crate::error::{Error, Result, refused};
 use crate::journal::Listed;
 
-/// By name.
+/// Lists builds in the order of their names.
 pub(crate) fn list_builds(
     builds: &LoadedBuilds,
     page: &Page,
@@ -28,7 +28,7 @@ pub(crate) fn list_builds(
     Ok(BuildList { next_cursor, ..summarise(builds, listed) })
 }
 
-/// Those that were written to last come first.
+/// Lists builds with the most recently changed first.
 pub(crate) fn latest_builds(
     builds: &LoadedBuilds,
     page: &Page,
@@ -41,7 +41,7 @@ pub(crate) fn latest_builds(
     Ok(BuildList { next_cursor, total: Some(listed.len() as u64), ..summarise(builds, shown) })
 }
 
-/// Newest first.
+/// Lists a project's builds with the most recently registered first.
 pub(crate) fn project_builds(builds: &LoadedBuilds, project: &ProjectName) -> Result<BuildList> {
     let mut listed = builds.journals.list()?;
     listed.retain(|Listed { build, .. }| build.project() == project.as_str());

@@ -26,7 +26,7 @@ pub(crate) struct Carrying<'a> {
     is_pool: bool,
     chosen: ChosenDonors,
     pub(super) catalog: Arc<Catalog>,
-    /// The target's, if it is a build.
+    /// The target's view, if the target is a build.
     view: Option<Arc<View>>,
     pub(super) prefix_path: Option<String>,
     pub(super) budget: BuildBudget,
@@ -37,7 +37,7 @@ pub(crate) struct Carrying<'a> {
 
 pub(super) struct Pooled<'a> {
     pub(super) pool: Pool<'a>,
-    /// All that can be said of its profile before that is rendered.
+    /// The information about the profile that needs no rendering.
     pub(super) info: ProfileInfo,
     pub(super) _memory: Reservation,
 }
@@ -93,8 +93,8 @@ impl<'a> Carrying<'a> {
         })
     }
 
-    /// The target, if its uploads may show its value sites. A pull at a position must not change
-    /// with them, unless the target has a position too.
+    /// The target's view, if its own uploads may be used to learn its value sites. A pull at a
+    /// position must not change as those come, so it uses them only if the target has a position too.
     fn trained_target(&self) -> Option<&View> {
         self.view
             .as_deref()
@@ -102,7 +102,7 @@ impl<'a> Carrying<'a> {
     }
 
     pub(super) fn pool(&self) -> Result<Pooled<'_>> {
-        // Where functions are smallest, a pool takes three quarters as much as their notes.
+        // At worst, with tiny functions, a pool takes three quarters as much memory as the notes.
         let memory = self.builds.reserve(&self.budget, self.catalog.memory())?;
         let mut options = CarryOptions::default();
         options.is_for_gcov = self.params.with_notes;

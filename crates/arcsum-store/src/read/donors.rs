@@ -32,7 +32,7 @@ impl<'a> Donors<'a> {
 
 pub(super) struct Donor {
     pub(super) name: BuildName,
-    /// With a position, and with its ages fixed.
+    /// The selection has a position and no ages, so every read of it gives the same view.
     pub(super) selection: Selection,
     pub(super) has_races: bool,
 }
@@ -43,7 +43,7 @@ impl Donor {
         Self { name, selection, has_races: view.statistics().inconsistent > 0 }
     }
 
-    /// Views are not kept meanwhile, so that a pool needs the memory of only one. `action` is
+    /// Gets the view anew for each call, so that a pool needs the memory of only one. `action` is
     /// repeated if it lacks memory, so it must reserve before it changes anything.
     pub(super) fn with_view(
         &self,
@@ -53,7 +53,7 @@ impl Donor {
         builds.with(&self.name, |build| action(build, &*build.view(&self.selection)?))
     }
 
-    /// Counts it in `info`, as the newest build so far.
+    /// Adds this build's figures and warnings to `info`, as the newest build so far.
     pub(super) fn add_to(&self, info: &mut ProfileInfo, view: &View, is_pool: bool) {
         let mut own = view.info(&self.name);
         if is_pool {
@@ -104,7 +104,8 @@ impl PassedOver {
     }
 }
 
-/// The builds must have a compiler that fits `target`, or else the newest one that has data.
+/// Chooses the builds whose compiler fits `target`. Without a target, they must fit the newest build
+/// that has data.
 pub(super) fn choose(
     builds: &LoadedBuilds,
     donors: Donors<'_>,
@@ -201,7 +202,7 @@ struct Candidate {
     position: Option<u64>,
 }
 
-/// Newest first.
+/// The builds that `from` names, newest first.
 fn named(builds: &LoadedBuilds, from: &[BuildAt]) -> Result<Vec<Candidate>> {
     let mut candidates = Vec::<Candidate>::new();
     for BuildAt { build, position, .. } in from {

@@ -29,7 +29,7 @@ enum Basis<'a> {
         name: &'a BuildName,
         view: Arc<View>,
     },
-    /// A target can change while the views do not, so nothing that is made of these is kept.
+    /// A target can change while the views do not, so nothing that is made of these counts is cached.
     Carried(Carrying<'a>),
 }
 
@@ -162,7 +162,7 @@ impl<'a> ProfileRequest<'a> {
         Ok(ProfileFiles { info, files, _memory: memory })
     }
 
-    /// None unless they were asked for.
+    /// The wanted notes files, or none unless `with_notes` asks for them.
     fn notes(&self, is_wanted: impl Fn(&ObjectPath) -> bool) -> Result<Vec<File>> {
         if !self.params.with_notes {
             return Ok(Vec::new());

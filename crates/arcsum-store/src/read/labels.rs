@@ -5,7 +5,7 @@ use arcsum_api::{BuildName, Code, Label, Selection, Warning, WarningCode};
 use crate::build::{LoadedBuilds, View};
 use crate::error::{Result, refused};
 
-/// What is left of the labels once some views have been looked at.
+/// The labels that no view looked at so far has.
 pub(super) struct UnseenLabels {
     selected: Vec<Label>,
     expected: Vec<Label>,
@@ -54,7 +54,7 @@ pub(super) fn unused_label(label: &Label) -> Warning {
     Warning::new(WarningCode::UnusedLabel, format!("no selected upload has the label {label}"))
 }
 
-/// For one build.
+/// Warns of selected labels that no upload of `view` has, and fails for such `expected` ones.
 pub(super) fn check_labels(
     builds: &LoadedBuilds,
     name: &BuildName,

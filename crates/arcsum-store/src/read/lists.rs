@@ -33,7 +33,7 @@ fn describe(
     };
     let mut receipt = upload.receipt(position)?;
     if status == UploadStatus::Counted {
-        // It stood by for a while, until its attempt passed.
+        // The part was stored as dropped, and restored when its attempt passed.
         receipt.warnings.retain(|warning| warning.code != WarningCode::UploadDropped);
     }
     let history = &build.index.read().history;

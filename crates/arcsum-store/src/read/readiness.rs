@@ -13,7 +13,7 @@ use crate::journal::StoredUpload;
 /// A profile is settled if the later half of its uploads left this much of it as it was.
 const SETTLED_OVERLAP: f64 = 0.95;
 
-/// A longer command would not be read. Once it has been run, the next names the rest.
+/// A longer `drop` command would not be read. Once it has been run, the next one names the rest.
 const MOST_IDS: usize = 20;
 
 pub(super) fn readiness(
@@ -86,7 +86,7 @@ fn unsettled(view: &View) -> Option<Warning> {
     ))
 }
 
-/// Only commands that will work: compaction rules some out.
+/// Suggests a command for each finding. It leaves out those that a compaction would make fail.
 struct Advice<'a> {
     build: &'a Build,
     view: &'a View,
@@ -131,7 +131,7 @@ impl Advice<'_> {
         words
     }
 
-    /// `None` if none of them can be dropped.
+    /// The command that drops the uploads at `positions`, or `None` if all are compacted.
     fn dropping(&self, positions: impl Iterator<Item = u64>) -> Result<Option<Vec<String>>> {
         let mut ids = Vec::new();
         for position in

@@ -10,18 +10,19 @@ use crate::schema::decode_refusal;
 pub(super) struct SelectedRefusals {
     /// Newest first.
     pub(super) known: Vec<Refusal>,
-    /// Earlier ones, of which nothing is kept.
+    /// The number of earlier refusals, whose details are no longer stored.
     pub(super) forgotten: u64,
 }
 
-/// Those that the view's selection would have taken. They have no positions, so `at` does not narrow them.
+/// The refused uploads that the view's selection would have taken. They have no positions, so `at`
+/// does not narrow them.
 pub(super) fn refusals(
     builds: &LoadedBuilds,
     build: &Build,
     view: &View,
 ) -> Result<SelectedRefusals> {
     let (stored, selection) = (builds.journals.refusals(&build.name)?, &view.selection);
-    // A damaged one is no reason to take the build out of service.
+    // A damaged refusal is no reason to take the build out of service.
     let warn =
         |cause: &_| tracing::warn!(build = %build.name, %cause, "a stored refusal is damaged");
     let mut known: Vec<_> = stored
@@ -33,7 +34,7 @@ pub(super) fn refusals(
         known.last().zip(selection.since).is_none_or(|(oldest, since)| oldest.time >= since.time());
     let forgotten =
         if are_earlier_selected { stored.total.saturating_sub(known.len() as u64) } else { 0 };
-    // An earlier release kept these.
+    // An earlier release stored a retry's refusal, although no counts are missing.
     known.retain(|refusal| !is_retry(refusal.code, &refusal.labels));
     known
         .retain(|refusal| selection.admits(&refusal.labels) && selection.admits_time(refusal.time));
@@ -47,13 +48,13 @@ fn is_made_good(refusal: &Refusal, build: &Build, view: &View) -> Result<bool> {
     let is_completed =
         |id: &UploadId| view.statistics().has_label(&Label::completing(id)) == Some(true);
     let completes = refusal.labels.get(Label::COMPLETES).and_then(|id| id.parse().ok());
-    // It was itself a try at completing another, and some try was taken.
+    // The refused upload was to complete another, and a later upload has done that.
     if completes.is_some_and(|id| is_completed(&id)) {
         return Ok(true);
     }
     let Some(id) = &refusal.id else { return Ok(false) };
     build.read_ids()?;
-    // After a conflict, what has come under the id is other runs.
+    // After an id conflict, the upload under that id holds other runs than the refused one.
     let position = build.index.read().ids.get(id).filter(|&position| position <= view.position());
     let has_come = refusal.code != Code::IdConflict && position.is_some();
     Ok(has_come || is_completed(id))

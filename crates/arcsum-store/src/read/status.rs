@@ -1,4 +1,4 @@
-//! How a build stands.
+//! A build's status.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use crate::journal::StoredUpload;
 const LISTED_REFUSALS: usize = 20;
 const VALUES_PER_LABEL: usize = 100;
 
-/// Newest first.
+/// The latest inconsistent uploads and any dominant one, newest first.
 fn flagged_uploads(build: &Build, view: &View) -> Result<Vec<FlaggedUpload>> {
     let statistics = view.statistics();
     let inconsistent = statistics.flagged.iter().map(|&position| (position, None));

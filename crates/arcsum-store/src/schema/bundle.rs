@@ -16,7 +16,7 @@ const VERSION: u8 = 1;
 const WINDOW_BITS: u32 = 25;
 const LEVEL: i32 = 6;
 
-/// Nothing here may change, nor in the next.
+/// This struct and `StoredNotes` are a stored format, and must not change.
 #[derive(Serialize, Deserialize)]
 struct StoredBuild<'a> {
     name: String,
@@ -40,7 +40,7 @@ struct StoredNotes<'a> {
 pub(crate) struct BundleWriter(zstd::Encoder<'static, Vec<u8>>);
 
 impl BundleWriter {
-    /// Its window and its tables.
+    /// The bytes that the compressor's window and tables take.
     pub(crate) const MEMORY: u64 = 3 << (WINDOW_BITS - 1);
 
     pub(crate) fn begin() -> Result<Self> {
@@ -112,7 +112,7 @@ fn bad_bundle(cause: impl std::fmt::Display) -> Problem {
     Problem::new(Code::BadArchive, format!("the bundle cannot be read: {cause}"), hint)
 }
 
-/// Its builds, oldest first. [`BundleReader`] needs the memory of only one.
+/// Reads all of a bundle's builds, oldest first. [`BundleReader`] needs the memory of only one.
 pub fn read_bundle(bytes: &[u8]) -> Result<Vec<BundledBuild>, Problem> {
     let mut reader = BundleReader::new(bytes)?;
     std::iter::from_fn(|| reader.next_build().transpose()).collect()
@@ -142,7 +142,7 @@ impl<'a> BundleReader<'a> {
         self.next_with(read_build)
     }
 
-    /// Passes over a build, and only says which it is. That is much quicker.
+    /// Skips a build and returns only its name and figures, which is much quicker than reading it.
     pub fn next_name(&mut self) -> Result<Option<PooledBuild>, Problem> {
         self.next_with(|stored| Some(PooledBuild::new(stored.name, stored.position, stored.runs)))
     }

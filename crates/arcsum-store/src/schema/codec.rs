@@ -46,7 +46,7 @@ pub(crate) fn compress(parts: &[&[u8]]) -> Result<Vec<u8>> {
         .map_err(unavailable)
 }
 
-/// For what a sender waits for.
+/// Compresses at the fastest level, for work that a client is waiting for.
 pub(crate) fn compress_quickly(content: &[u8]) -> Result<Vec<u8>> {
     let mut packed = Vec::with_capacity(zstd::zstd_safe::compress_bound(content.len()));
     let result = COMPRESSOR.with_borrow_mut(|context| context.compress(&mut packed, content, 1));
@@ -66,7 +66,7 @@ pub(crate) fn decompress(packed: &[u8], length: u64) -> Result<Vec<u8>> {
     }
 }
 
-/// For what [`compress`] wrote, which states its own length.
+/// Decompresses a frame that states its own length, as those of [`compress`] do.
 pub(crate) fn decompress_whole(packed: &[u8]) -> Result<Vec<u8>> {
     decompress(packed, stated_length(packed).ok_or_else(|| damaged("a payload has no length"))?)
 }

@@ -73,8 +73,8 @@ impl UploadMeta {
     }
 }
 
-/// What data files of these lengths take once parsed and counted, beyond their bytes. The index and
-/// the counts of one are at most half as large again as the file, and take twice that while they grow.
+/// The memory that data files of these lengths take once parsed and counted, beyond their bytes. A
+/// file's index and counts are at most 1.5 times its length, and take twice that while they grow.
 pub(crate) fn memory_to_parse(lengths: impl Iterator<Item = u64>) -> u64 {
     let (mut all, mut longest) = (0_u64, 0);
     for length in lengths {

@@ -63,7 +63,7 @@ impl<R: Read> ExportReader<R> {
         Self { input, running: crc32fast::Hasher::new(), largest_part }
     }
 
-    /// Reads all that follows the header.
+    /// Visits the records that follow the header, and fails unless the input ends after them.
     pub(crate) fn records(
         &mut self,
         count: u64,

@@ -1,5 +1,5 @@
-//! What a record of notes holds besides the notes. It leads the payload as a skippable zstd frame,
-//! which a reader that does not know it passes over.
+//! Lists that a record of notes holds besides the notes. Each leads the payload as a skippable zstd
+//! frame, so that an earlier release passes over it.
 
 use bytes::BufMut;
 use serde::Serialize;
@@ -12,10 +12,10 @@ const VERSION: u8 = 1;
 
 /// An item of a list that such a frame holds.
 pub(crate) trait Framed: Serialize + DeserializeOwned {
-    /// One of those that zstd keeps for skippable frames.
+    /// One of the magic numbers that zstd reserves for skippable frames.
     const MAGIC: u32;
 
-    /// Empty if there are none.
+    /// Encodes `all` as a frame, or as no bytes if the list is empty.
     fn frame(all: &[Self]) -> Result<Vec<u8>> {
         if all.is_empty() {
             return Ok(Vec::new());
@@ -27,7 +27,7 @@ pub(crate) trait Framed: Serialize + DeserializeOwned {
         Ok(frame)
     }
 
-    /// The payload, and what its frame holds both encoded and decoded.
+    /// The memory for the payload, and for its list both encoded and decoded.
     fn memory_to_read(payload: &[u8]) -> u64 {
         let length = packed_content(payload, Self::MAGIC).ok().flatten().and_then(stated_length);
         length.unwrap_or(0).saturating_mul(2).saturating_add(payload.len() as u64)

@@ -27,8 +27,8 @@ pub(crate) struct RawRecord {
 }
 
 impl RawRecord {
-    /// The meta holds a time in nanoseconds, so this tells a record from another that took its
-    /// position after the journal was put back from a copy.
+    /// A hash of the meta, which holds a time in nanoseconds. It tells a record from another that took
+    /// its position after the journal was put back from a copy.
     pub(crate) fn fingerprint(&self) -> u32 {
         crc32fast::hash(&self.meta)
     }
@@ -61,7 +61,6 @@ pub(crate) enum Event {
 }
 
 impl Event {
-    /// What the payload holds, if that is notes.
     pub(crate) fn notes(&self) -> Option<&NotesMeta> {
         match self {
             Self::Notes(notes) | Self::WholeNotes(notes) => Some(notes),
@@ -90,16 +89,16 @@ pub(crate) struct AddedNotes {
 #[derive(Clone, Debug)]
 pub(crate) struct UploadMeta {
     pub(crate) id: UploadId,
-    /// Of the sorted paths and bytes of all files sent.
+    /// A hash of the sorted paths and bytes of all files sent.
     pub(crate) digest: [u8; 16],
     pub(crate) labels: Labels,
     pub(crate) runs: u64,
     pub(crate) counts: u64,
     pub(crate) consistent: bool,
-    /// Of the payload, once decompressed.
+    /// The payload's length once decompressed.
     pub(crate) content_length: u64,
     pub(crate) content: Content,
-    /// Each accepted file's, in merge order.
+    /// The object of each accepted file, in merge order.
     pub(crate) objects: Vec<ObjectId>,
     /// The shapes that this upload fixed.
     pub(crate) shapes: Vec<(ObjectId, Shape)>,
@@ -115,7 +114,7 @@ pub(crate) struct UploadMeta {
 pub(crate) enum Content {
     /// Up to record version 2: data files, each at its span.
     Files(Vec<FileSpan>),
-    /// With the layouts that earlier records do not give.
+    /// From record version 3: counts. The list has the layouts that no earlier record gives.
     Counts(Vec<NewLayout>),
 }
 
@@ -137,7 +136,7 @@ pub(crate) struct SnapshotMeta {
     pub(crate) read_at: u64,
     /// The positions of the sender's snapshots that this one was compared with.
     pub(crate) after: Vec<u64>,
-    /// Whether a count had fallen since those.
+    /// Whether a count had fallen since the snapshots in `after`.
     pub(crate) reset: bool,
 }
 
@@ -173,7 +172,7 @@ pub(crate) struct Remarks {
     pub(crate) doubled: bool,
 }
 
-/// Of an upload that is a part of an attempt at a test.
+/// Which test and attempt an upload is a part of.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PartMeta {
     pub(crate) test: UploadId,
@@ -198,7 +197,7 @@ impl Remarks {
 }
 
 impl NotesMeta {
-    /// The bytes of each added file, which count against `budget` for as long as any is kept.
+    /// Returns the bytes of each added file. They hold a part of `budget` until all are dropped.
     pub(crate) fn files(&self, payload: &[u8], budget: &BuildBudget) -> Result<Vec<Bytes>> {
         let length = self.added.iter().map(|file| u64::from(file.length)).sum();
         let mut content = budget.reserve(length)?.hold(decompress(payload, length)?.into());
@@ -219,7 +218,7 @@ impl UploadMeta {
         }
     }
 
-    /// The upload that it completes. Earlier releases stored only the label.
+    /// The partial upload that this one completes. Earlier releases stored only the label.
     pub(crate) fn completes(&self) -> Option<UploadId> {
         let label = self.labels.get(Label::COMPLETES)?;
         self.remarks().ok()?.completes.or_else(|| label.parse().ok())

@@ -13,7 +13,7 @@ use crate::{Horizon, Store, StoreOptions};
 
 const STEPS: usize = 150;
 
-/// Of uploads at once, in the histories that are to pass the points where totals are saved.
+/// Long histories upload this many at once, so as to pass the points where totals are saved.
 const BURST: u64 = SHORTEST_STRETCH * 3 / 4;
 
 struct World {
@@ -72,7 +72,7 @@ impl World {
         }
         build.position += 1;
         assert_eq!(self.store.upload(name, &body, &params).unwrap().value.position, build.position);
-        // Asking would fold, and the totals are meant to lag at times.
+        // Asking the store for the time would make it fold, and the totals are meant to lag at times.
         let time = arcsum_api::Timestamp::now();
         let (labels, sender, batch) =
             (params.labels, params.cumulative, batch_of(&body.files, &self.catalog));
@@ -123,7 +123,7 @@ impl World {
         Self { store: Store::open(self.options.clone()).unwrap(), ..self }
     }
 
-    /// Few kinds, so that each comes again.
+    /// Picks among few selections, so that each comes again and resumes its cached fold.
     fn selection(&mut self, which: usize) -> Selection {
         let (build, mut selection) = (&self.builds[which], Selection::default());
         match self.random.u8(..8) {

@@ -28,8 +28,8 @@ fn store(disk: &SimulatedDisk) -> Result<Store> {
     Ok(Store::over(Box::new(journals(disk)?), Cache::default(), StoreOptions::new("".into())))
 }
 
-/// A first life that meets the fault; perhaps a restart that keeps the page cache, as after
-/// `kill -9`, and meets a fault of its own; then a power cut.
+/// Runs `life` until it meets the fault, and then cuts the power. Half of the time a restart comes
+/// between, which keeps the page cache as after `kill -9`, and meets a fault of its own.
 fn suffer(disk: &SimulatedDisk, random: &mut Rng, mut life: impl FnMut()) {
     life();
     if random.bool() {

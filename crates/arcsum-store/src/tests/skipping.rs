@@ -142,7 +142,7 @@ fn a_folded_selection_is_not_folded_again_whatever_comes_between() {
     assert!(found.unwrap() == runtimes_profile());
 }
 
-/// Its shapes were checked before it was queued, and that must not be relied on.
+/// The drop frees the shapes, so the queued upload must fix them again.
 #[test]
 fn an_upload_is_judged_again_if_a_drop_came_while_it_waited() {
     let (_directory, store) = registered();

@@ -1,4 +1,4 @@
-//! The verdicts that need the journal's lock: ids, shapes and snapshots. Nothing is written here.
+//! The checks that need the journal's lock: ids, shapes and snapshots.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -21,10 +21,11 @@ use crate::schema::{
 
 const CLOCK_TOLERANCE: std::time::Duration = std::time::Duration::from_secs(3600);
 
-/// Appends the next uploads that can share one sync, and returns an outcome for each.
+/// Appends the next uploads that can share one sync, and returns a result for each.
 ///
-/// Each upload is judged by the index as it stands, so a group ends where one upload could change
-/// the verdict on the next: at a new shape or layout, a drop or a completion, and at an id, a test or a sender that comes twice.
+/// Each upload is checked against the index as it stands, so a group ends where one upload could
+/// change the result for the next: at a new shape or layout, a drop or a completion, and at an id, a
+/// test or a sender that comes twice.
 pub(super) fn append_group(
     locked: Locked<'_>,
     waiting: &mut VecDeque<PreparedUpload>,
@@ -192,7 +193,7 @@ fn supersedes(last: &SenderState, read_at: u64, history: &History) -> bool {
     last.read_at > read_at && !clock_was_put_back && !is_dropped
 }
 
-/// The answer to an id that is already at `position`.
+/// Answers an upload whose id is already at `position`: with the first receipt, or with a conflict.
 pub(super) fn repeat(
     records: &dyn Records,
     position: u64,
@@ -202,7 +203,7 @@ pub(super) fn repeat(
     let first = StoredUpload::read(records, position)?.meta;
     let digest = match first.content {
         Content::Counts(_) => digests.current,
-        // A daemon of an earlier release has stored it since this one was prepared.
+        // The old digest is missing if an older daemon stored this id while the upload was prepared.
         Content::Files(_) => digests.of_version_1.ok_or_else(|| {
             refused(Code::Busy, "the build changed while the upload was checked", "try again")
         })?,

@@ -1,4 +1,4 @@
-//! What an upload's id makes of it: a new upload, a repeat, or a part of another attempt.
+//! Decides by an upload's id whether it is new, a repeat, or a part of another attempt.
 
 use std::collections::BTreeSet;
 
@@ -32,7 +32,7 @@ pub(super) fn admit_or_repeat(
     let mut toggled = Vec::new();
     match &ruling {
         Ruling::Counts | Ruling::StandsBy => {}
-        // A test that does the same each time has sent the same bytes.
+        // A deterministic test sends the same bytes in every attempt, which makes this a repeat.
         Ruling::Loses => {
             let counted = namesake.filter(|first| !index.history.dropped.contains(first));
             let repeated = counted
@@ -66,7 +66,7 @@ pub(super) fn admit_or_repeat(
     Ok(admission)
 }
 
-/// The position of this very upload, or of another that has its id and is no other attempt.
+/// The position of an earlier upload with this id, unless that is a part of another attempt.
 fn earlier_arrival(
     index: &Index,
     records: &dyn Records,
@@ -84,7 +84,8 @@ fn earlier_arrival(
     Ok(index.ids.get(&retry_id(&upload.id, attempt)))
 }
 
-/// A crash may have kept a part that stands by, and not its drop. Its sender then had no answer.
+/// Answers a repeat, and drops the stored part if its attempt does not count. A crash may have come
+/// between a part's record and its drop, and the client then had no answer and tries again.
 fn repeat_part(
     index: &Index,
     locked: &Locked<'_>,

@@ -156,7 +156,7 @@ fn all_completions_of(
     Ok(completions)
 }
 
-/// Those that count.
+/// The completions of upload `id` that are not dropped.
 pub(super) fn completions_of(
     id: &UploadId,
     index: &Index,
@@ -186,8 +186,8 @@ fn objects_by_file_name(catalog: &Catalog) -> HashMap<String, Vec<NamedObject>> 
     by_name
 }
 
-/// The objects that a bad file may have been of: those whose paths end most like its own. Among
-/// several, one that `taken` has was more likely another file's.
+/// The objects that a refused file may have been meant for: those whose paths end most like its own.
+/// Among equals, an object in `taken` is passed over, since an accepted file had it.
 fn suspects(path: &str, namesakes: &[NamedObject], taken: &HashSet<ObjectId>) -> Vec<ObjectId> {
     let likeness = |other: &NamedObject| {
         let common = path.rsplit('/').zip(other.path.rsplit('/'));

@@ -6,8 +6,8 @@ use twox_hash::XxHash3_128;
 use crate::build::Digests;
 use crate::schema::short_hash;
 
-/// The same for the same files in any archive format. The digest of earlier releases is slow, so it
-/// is made only if the upload `may_be_a_repeat`.
+/// A digest depends only on the files, not on their archive format. That of earlier releases is slow,
+/// so it is made only if the upload `may_be_a_repeat`.
 pub(super) fn digests(sorted_files: &[File], may_be_a_repeat: bool) -> Digests {
     let mut hasher = XxHash3_128::new();
     for part in sorted_files.iter().flat_map(|file| [file.path.as_bytes(), &file.bytes]) {

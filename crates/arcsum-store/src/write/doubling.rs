@@ -49,7 +49,8 @@ pub(super) fn cumulative_warning(
     let Some(position) = counting.filter(|&position| position >= first_comparable) else {
         return Ok(None);
     };
-    // Files that were cleared have no more runs or objects than last time, as a rule, and that is quick to see.
+    // An upload that contains the last has more runs or more files, as a rule. This test spares most
+    // uploads from reading the last one.
     let is_no_larger = counts.runs() <= last.runs
         && counts.files().len() <= last.files
         && !counts.has_bare_files();

@@ -1,4 +1,4 @@
-//! Keeping a refusal where `status` shows it.
+//! Stores a refusal, so that `status` can show it.
 
 use arcsum_api::{BuildName, Code, FileProblem, Limits, Problem, Refusal, Timestamp, UploadParams};
 
@@ -10,7 +10,7 @@ use crate::schema::encode_refusal;
 const MOST_FILES: usize = 3;
 const MOST_HOST_CHARACTERS: usize = 200;
 
-/// A verdict quotes names from the upload, which may be of any length.
+/// A refusal quotes names from the upload, which may be of any length.
 const MOST_CHARACTERS: usize = 2000;
 
 fn cut(text: &str, characters: usize) -> String {

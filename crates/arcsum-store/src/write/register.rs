@@ -107,7 +107,7 @@ fn lengths(files: &[NewNotes]) -> Vec<AddedNotes> {
         .collect()
 }
 
-/// Of the files in `with_sites`, only the value sites are stored.
+/// The notes in `with_sites` are registered already, so only their value sites are stored.
 fn record_of(event: Event, files: &[NewNotes], with_sites: &[NewNotes]) -> Result<NewRecord> {
     let sites_of =
         |new: &NewNotes| Some(StoredSites::new(&new.path, new.value_sites.as_ref()?.sizes()));

@@ -15,10 +15,11 @@ use crate::index::{Index, LoadedUpload};
 use crate::journal::{StoredUpload, each_upload};
 use crate::schema::{Event, ToggleMeta};
 
-/// New uploads get their turn between groups of so many.
+/// The journal's lock is released after this many changes, so that new uploads get their turn.
 const MOST_AT_ONCE: usize = 256;
 
-/// The id of a part of a test stands for that part of the attempt that counts.
+/// Finds the upload that `id` names. If it is a part of an attempt that was replaced, the same part of
+/// the attempt that counts is meant.
 fn choose(
     id: &UploadId,
     name: &BuildName,
@@ -84,7 +85,8 @@ pub(crate) fn toggle_by_label(
                 hint,
             ));
         }
-        // Compacted uploads are the oldest, so one of those stops it before anything has changed.
+        // Compacted uploads are the oldest, so they fail in the first group, before anything has
+        // changed.
         let mut changes = Vec::new();
         for group in chosen.chunks(MOST_AT_ONCE) {
             match toggle_all(build.lock()?, group, dropped) {
@@ -102,7 +104,7 @@ pub(crate) fn toggle_by_label(
     })
 }
 
-/// Changes all those that are not as asked already, or none if one cannot be changed. Parts of
+/// Drops or restores each upload that is not so already, or none if one cannot be changed. Parts of
 /// attempts that do not count stay dropped.
 fn toggle_all(locked: Locked<'_>, positions: &[u64], dropped: bool) -> Result<Vec<UploadChange>> {
     let (index, records) = (locked.index(), &*locked.writer);
@@ -133,7 +135,7 @@ pub(super) fn toggle_record(toggle: ToggleMeta) -> NewRecord {
     NewRecord::new(Event::Toggle(toggle), Bytes::new())
 }
 
-/// One for each that is not as asked already.
+/// The records that drop or restore `uploads`, leaving out any that is so already.
 pub(super) fn toggles(
     index: &Index,
     locked: &Locked<'_>,
@@ -162,7 +164,7 @@ pub(super) fn toggles(
         }
         toggles.push(ToggleMeta::of(*position, meta, dropped));
     }
-    // A crash may keep only the first records, and each of those needs its shapes.
+    // The first record has the shapes of all, since a crash may lose any number of the later ones.
     if let Some(first) = toggles.first_mut() {
         first.shapes = claims.into_shapes();
     }

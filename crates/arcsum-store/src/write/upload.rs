@@ -22,7 +22,8 @@ use crate::schema::memory_to_parse;
 /// meanwhile: nothing was stored, and the upload is to be queued again.
 pub type UploadOutcome = Option<Result<Stored<Receipt>, Problem>>;
 
-/// The duty to append a build's queued uploads. Dropping it does that, and blocks until none is left.
+/// Whoever holds this must append a build's queued uploads. Dropping it does that, and blocks until
+/// none is left.
 #[must_use]
 pub struct Appender(Arc<Build>);
 
@@ -34,7 +35,7 @@ impl Drop for Appender {
     }
 }
 
-/// Returns once it is durable.
+/// Returns once the upload is durable.
 pub(crate) fn upload(
     builds: &LoadedBuilds,
     name: &BuildName,
@@ -120,12 +121,12 @@ fn enqueue(
     Ok(())
 }
 
-/// The body itself is held already.
+/// Reserves memory to parse the body, whose own bytes are in the budget already.
 fn reserve_to_prepare(body: &Unpacked, build: &Build) -> Result<Reservation> {
     let lengths = || body.files.iter().map(|file| file.bytes.len() as u64);
     let held: u64 = lengths().sum();
     let needed = memory_to_parse(lengths());
-    // Its archive comes on top, and later it must fit beside a verifying or compacting fold.
+    // The upload must also fit beside its archive, and later beside a fold that verifies or compacts.
     let beside = held / 32 + 2 * build.bytes_to_fold();
     build.budget.check_possible(held + needed + beside)?;
     build.budget.reserve(needed)

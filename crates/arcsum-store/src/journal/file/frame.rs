@@ -42,7 +42,7 @@ pub(super) fn read_at(file: &dyn DiskFile, offset: u64, buffer: &mut [u8]) -> Re
     }
 }
 
-/// What goes ahead of a record. Position 0 is a seal: it has no record, and only says `synced`.
+/// The header of a record. One at position 0 is a seal, which has no record and only states `synced`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Frame {
     pub(super) offset: u64,

@@ -57,8 +57,9 @@ impl FileJournal {
         }
     }
 
-    /// Says that all before it is durable, so that damage to the last records is not later taken
-    /// for a torn tail. It is not synced itself: losing it loses nothing else.
+    /// Ends the file with a seal, unless one `is_there`. A seal says that all before it is durable, so
+    /// that damage to the last records is not later taken for a torn tail. It is not synced itself,
+    /// since losing it loses nothing else.
     pub(super) fn seal(&self, is_there: bool) {
         let mut tail = self.tail.lock();
         if is_there {
@@ -77,7 +78,8 @@ impl FileJournal {
         }
     }
 
-    /// Without the sync, a power cut could mix the failed group's records with the next group's.
+    /// Cuts off what a failed write left. Without the sync, a power cut could mix the failed group's
+    /// records with the next group's.
     fn cut_back(&self, tail: &mut Tail) -> io::Result<()> {
         self.extent.write().end = tail.synced;
         self.file.truncate(tail.synced)?;
@@ -93,7 +95,7 @@ impl FileJournal {
         let (head, start) = (self.extent.read().head, tail.synced);
         let mut bytes =
             Vec::with_capacity(records.iter().map(|r| r.meta.len() + r.payload.len() + 80).sum());
-        // The last seal is written again, since nothing has made sure of it yet.
+        // The last seal is written again, since it has not been synced yet.
         Frame::seal(start).write(self.id, &mut bytes);
         let mut frames = Vec::with_capacity(records.len());
         for (record, position) in records.iter().zip(head + 1..) {

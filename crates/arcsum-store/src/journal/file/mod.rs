@@ -100,7 +100,7 @@ impl Journals for FileJournals {
         if self.disk.open(&name).map_err(io_failure)?.is_some() {
             return Ok(false);
         }
-        // A crash, or the first release, may have deleted a namesake and left them.
+        // A crash, or the first release, may have deleted a build of this name and left its refusals.
         refusals::remove(&*self.disk, build)
             .and_then(|()| self.disk.rename(&draft_name(draft), &name))
             .and_then(|()| self.disk.sync())
@@ -109,11 +109,11 @@ impl Journals for FileJournals {
     }
 
     fn discard(&self, draft: JournalId) {
-        // One that stays is removed at the next start.
+        // A draft that cannot be removed now is removed at the next start.
         let _ = self.disk.remove(&draft_name(draft));
     }
 
-    /// Opening has done it, since a directory has one daemon.
+    /// Opening has removed all drafts, since a directory has only one daemon.
     fn discard_abandoned(&self) -> Result<()> {
         Ok(())
     }

@@ -5,7 +5,7 @@ use super::frame::{FRAME_BYTES, FRAME_MAGIC, Frame, HEADER_BYTES, read_at};
 use crate::error::{Result, damaged, io_failure};
 use crate::journal::{Bookmark, JournalId, Parts};
 
-/// Every so many records have their offset kept; the rest are found by stepping from there.
+/// One record in this many has its offset stored. The rest are found by stepping from there.
 const STRIDE: u64 = 32;
 
 /// A journal this small is read whole at every open, since that costs next to nothing.
@@ -43,7 +43,7 @@ impl Extent {
             .filter(|_| position <= self.head)
     }
 
-    /// Trusts a bookmark up to its last kept offset, if the frame there is the one it expects.
+    /// Trusts a bookmark up to its last offset, if the frame there is the one it expects.
     fn resume(file: &dyn DiskFile, id: JournalId, mut bookmark: Bookmark) -> Result<Option<Self>> {
         let Some(end) = bookmark.offsets.pop() else { return Ok(None) };
         let head = bookmark.offsets.len() as u64 * STRIDE;

@@ -13,10 +13,10 @@ use super::settings::{Role, Server, Settings};
 type Result<T> = std::result::Result<T, Failure>;
 pub(super) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
-/// For a statement that does little.
+/// How long to wait for a statement that does little.
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 
-/// For one that goes over a whole journal.
+/// How long to wait for a statement that goes over a whole journal.
 pub(super) const BULK_PATIENCE: Duration = Duration::from_secs(900);
 
 const CHECK_PATIENCE: Duration = Duration::from_secs(5);
@@ -53,9 +53,9 @@ impl Drop for Driver {
 pub(super) struct Client {
     session: tokio_postgres::Client,
     driver: Driver,
-    /// Not to be used again.
+    /// The connection has failed or is in an unknown state, and must not be used again.
     pub(super) is_spent: bool,
-    /// As of the last check.
+    /// Whether the session was read-only at its last check.
     pub(super) is_read_only: bool,
 }
 
@@ -83,7 +83,7 @@ impl Client {
         Err(last_failure)
     }
 
-    /// The server at each of its addresses, since each has `connect_timeout` to itself, as in libpq.
+    /// Lists the server once for each address, since each gets a whole `connect_timeout`, as in libpq.
     fn resolve(settings: &Settings, server: &Server) -> Result<Vec<Server>> {
         if server.is_local_socket() || server.address.is_some() {
             return Ok(vec![server.clone()]);

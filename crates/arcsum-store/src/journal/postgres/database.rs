@@ -27,7 +27,7 @@ const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '60s';
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
-/// The reader may be waiting for a slow client.
+/// An export's transaction may be idle for long, while it waits for a slow client.
 const BEGIN_READING: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
     SET LOCAL idle_in_transaction_session_timeout = '15min'";
 
@@ -69,7 +69,7 @@ impl r2d2::ManageConnection for Connector {
     }
 
     fn is_valid(&self, client: &mut Client) -> Result<(), Failure> {
-        // The pool goes on to its other connections, and would wait for each in turn.
+        // One connection has just timed out. The pool would wait as long for each of the others.
         let silent_at = &self.0.silent_at;
         if silent_at.lock().is_some_and(|time| time.elapsed() < Duration::from_secs(1)) {
             return Err(Failure::Silent(POOL_PATIENCE));
@@ -98,7 +98,8 @@ impl r2d2::HandleError<Failure> for LogErrors {
 pub(super) struct Database {
     connector: Connector,
     pool: r2d2::Pool<Connector>,
-    /// Apart from the pool, so that a busy daemon is not taken for one without a database.
+    /// Probes have their own connection, so that a busy daemon is not taken for one without a
+    /// database.
     for_probes: Mutex<Option<Client>>,
     readers: Mutex<Vec<Weak<JournalId>>>,
 }
@@ -153,7 +154,7 @@ impl Database {
         Transaction::begin(self.writing()?, BEGIN)
     }
 
-    /// Counts a reader of `journal` for as long as the result is kept.
+    /// Counts a reader of `journal` until the result is dropped.
     pub(super) fn admit_reader(&self, journal: JournalId) -> Result<Arc<JournalId>> {
         let mut readers = self.readers.lock();
         readers.retain(|reader| reader.strong_count() > 0);
@@ -171,7 +172,7 @@ impl Database {
         Ok(reader)
     }
 
-    /// It sees the database as it is now, whatever is deleted later.
+    /// The transaction sees the database as it is now, whatever is deleted later.
     pub(super) fn begin_reading(&self) -> Result<Transaction> {
         Transaction::begin(self.reading()?, BEGIN_READING)
     }

@@ -46,7 +46,7 @@ impl Failure {
         let is_passing = |state: &SqlState| {
             ["08", "53", "57"].iter().any(|class| state.code().starts_with(class))
         };
-        // pgbouncer has one code for these and for a server that is down, so only the words differ.
+        // pgbouncer gives a refused login the same code as a server that is down, so the text decides.
         let is_refused_by_pooler =
             ["authentication failed", "no such database", "no such user"].iter().any(|words| {
                 self.state() == Some(&SqlState::PROTOCOL_VIOLATION)

@@ -93,7 +93,7 @@ impl Journals for PgJournals {
     }
 
     fn discard_abandoned(&self) -> Result<()> {
-        // A younger one may be another daemon's.
+        // A younger draft may be one that another daemon is still writing.
         let sql = "DELETE FROM arcsum_journals WHERE build IS NULL AND modified < now() - interval '1 day'";
         self.0.writing()?.query_within(BULK_PATIENCE, sql, &[])?;
         Ok(())

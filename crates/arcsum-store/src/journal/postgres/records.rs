@@ -18,7 +18,7 @@ pub(super) fn head(client: &mut Client, id: JournalId, locking: &str) -> Result<
     Ok(rows.first().ok_or(Error::Gone)?.try_get::<_, i64>(0)?.cast_unsigned())
 }
 
-/// The first of `positions`: up to 256, and no more once 8 MiB are reached.
+/// Fetches the first records of `positions`: up to 256, and no more once 8 MiB are reached.
 pub(super) fn fetch(
     client: &mut Client,
     id: JournalId,
@@ -108,7 +108,8 @@ impl Reader for PgReader {
 }
 
 impl Drop for PgReader {
-    /// It may be dropped where nothing can block, as a rollback would.
+    /// A rollback would block, and this may run on an async thread. So the connection is closed
+    /// instead.
     fn drop(&mut self) {
         if let Some(transaction) = &mut self.transaction {
             transaction.client.is_spent = true;

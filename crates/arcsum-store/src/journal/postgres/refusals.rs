@@ -47,10 +47,10 @@ pub(super) fn read(database: &Database, build: &BuildName) -> Result<Refusals> {
     Ok(refusals)
 }
 
-/// For a journal that takes another's place.
+/// Moves the refusals to a journal that takes another's place.
 pub(super) fn hand_over(client: &mut Client, from: JournalId, to: JournalId) -> Result<()> {
     let from = (&&from.0[..] as _, Type::BYTEA);
-    // This waits for one that is being added.
+    // This lock waits for any refusal that is being added.
     client.query(
         "SELECT FROM arcsum_journals WHERE id = $1 FOR UPDATE",
         std::slice::from_ref(&from),

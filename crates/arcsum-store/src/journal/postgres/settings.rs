@@ -38,7 +38,7 @@ pub(super) struct Server {
 pub(super) struct Settings {
     pub(super) servers: Vec<Server>,
     pub(super) is_order_random: bool,
-    /// All servers are tried for the first, then for the next.
+    /// All servers are tried for the first role, and then for the next.
     pub(super) roles: &'static [Role],
     pub(super) connect_timeout: Duration,
     pub(super) tls: Tls,
@@ -79,7 +79,7 @@ impl Settings {
             passfile: options.text("passfile").map_or_else(usual_passfile, PathBuf::from),
             common: common(&mut options)?,
         };
-        // With these values they ask for what arcsum does anyway.
+        // These options are accepted only with the values that ask for what arcsum does anyway.
         options.choice("gssencmode", &[("disable", ()), ("prefer", ())])?;
         options.choice("client_encoding", &[("UTF8", ()), ("UTF-8", ()), ("auto", ())])?;
         options.choice("sslcompression", &[("0", ())])?;

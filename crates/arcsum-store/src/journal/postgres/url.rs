@@ -41,7 +41,7 @@ const VARIABLES: [(&str, &str); 28] = [
 /// An error is a sentence about one option.
 pub(super) type Result<T> = std::result::Result<T, String>;
 
-/// Each is taken out as it is put to use.
+/// Each option is removed as it is used, so that [`Self::finish`] finds the unsupported ones.
 #[derive(Default)]
 pub(super) struct Options(BTreeMap<String, String>);
 
@@ -121,7 +121,7 @@ impl Options {
         number.map_err(|_| format!("{} must be a whole number", described(name)))
     }
 
-    /// Its values, between commas. An empty one stands for the default.
+    /// Splits an option's value at commas. An empty item stands for the default.
     pub(super) fn list<T: FromStr>(&mut self, name: &str) -> Result<Vec<Option<T>>> {
         let text = self.text(name);
         let values = text.iter().flat_map(|text| text.split(','));
