@@ -5,7 +5,7 @@ use arcsum_format::{Notes, read_function_lines};
 /// Lines further apart than this are just far apart: the distance to inlined code changes with any edit.
 const NEAR: i64 = 4;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct BlockOutline {
     /// A hash of the number of its lines and the steps between them. 0 if it has none.
     pub(crate) pattern: u32,

@@ -121,12 +121,9 @@ pub fn plan_registration(
     allow_rebuilds: bool,
 ) -> Result<NotesChange, Problem> {
     let (mut change, mut conflicts) = (NotesChange::default(), Vec::new());
-    let mut fresh = Catalog::default();
+    let (mut fresh, mut has_other_code) = (Catalog::default(), false);
     for new in notes {
         if let Some(known) = catalog.at_path(&new.path).or_else(|| fresh.at_path(&new.path)) {
-            let (old, rebuilt) = (known.notes(), new.object.notes());
-            let is_rebuild =
-                || old.dialect == rebuilt.dialect && old.functions == rebuilt.functions;
             let is_registered = catalog.at_path(&new.path).is_some();
             if known.digest == new.object.digest {
                 let lacks_sites =
@@ -136,7 +133,8 @@ pub fn plan_registration(
                     .extend((lacks_sites && new.value_sites.is_some()).then(|| new.clone()));
             } else if is_registered && known.is_cut_from(&new.bytes) {
                 change.completed.push(new.clone());
-            } else if !(allow_rebuilds && is_rebuild()) {
+            } else if !(allow_rebuilds && is_rebuild(known, &new.object)) {
+                has_other_code |= !is_rebuild(known, &new.object);
                 let detail = how_notes_differ(known, &new.object);
                 conflicts.push(FileProblem::new(&new.path, Code::NotesConflict, detail));
             }
@@ -156,8 +154,20 @@ pub fn plan_registration(
         "{} would replace registered notes, so nothing was registered",
         counted(conflicts.len(), "file")
     );
-    let hint = "a recompile is a new build: register it under a new build name, or, if the code is the same, with --ignore-stamps";
+    let hint = if has_other_code {
+        "these notes are of other code or other options, so register them under a new build name; `arcsum coverage` adds up several builds"
+    } else {
+        "a recompile is a new build: register it under a new build name, or, if the code is the same, with --ignore-stamps"
+    };
     Err(Problem::new(Code::NotesConflict, detail, hint).with_files(conflicts))
+}
+
+/// The two sides of an `#if` can have equal checksums, and then only their lines tell them apart.
+fn is_rebuild(known: &Object, new: &Object) -> bool {
+    let (old, rebuilt) = (known.notes(), new.notes());
+    old.dialect == rebuilt.dialect
+        && old.functions == rebuilt.functions
+        && known.outlines == new.outlines
 }
 
 fn how_notes_differ(known: &Object, new: &Object) -> String {

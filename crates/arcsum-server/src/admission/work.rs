@@ -72,7 +72,9 @@ impl Work {
             let turn = self.admitted.turn(lane).await?;
             Ok(Place { turn, thread: self.admitted.thread(lane).await? })
         };
-        self.unless_gone(timeout_at(deadline, place)).await?.map_err(|_| too_busy("this build"))?
+        self.unless_gone(timeout_at(deadline, place))
+            .await?
+            .map_err(|_| too_busy("this kind of work"))?
     }
 
     /// Repeats `attempt` until `deadline` for as long as it is refused as busy, which changes nothing.

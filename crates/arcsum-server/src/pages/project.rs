@@ -159,7 +159,7 @@ fn table(visit: &Visit, rows: &[Row], pool: Option<&CheckReport>) -> Markup {
     };
     html! {
         table {
-            tr { th { "Build, newest first" } th.number { "Runs" } th.number { "Lines covered" } th.number { "Since the build before" } th.number { "Share of the pool" } }
+            tr { th { "Build, newest first" } th.number { "Runs" } th.number { "Lines covered" } th.number { "Share of the pool" } }
             @for (place, Row { summary, counted }) in rows.iter().enumerate() {
                 tr {
                     td {
@@ -169,10 +169,12 @@ fn table(visit: &Visit, rows: &[Row], pool: Option<&CheckReport>) -> Markup {
                     @match counted {
                         Ok(own) => {
                             td.number { (grouped(own.runs)) }
-                            td.number { a href=(visit.link(&summary.build, "/coverage", visit.query())) { (percent(own.lines.share())) } }
-                            td.number { @if own.runs > 0 { (since_earlier(visit, &summary.build, own, &rows[place + 1..])) } }
+                            td.number {
+                                a href=(visit.link(&summary.build, "/coverage", visit.query())) { (percent(own.lines.share())) }
+                                @if own.runs > 0 { (since_earlier(visit, &summary.build, own, &rows[place + 1..])) }
+                            }
                         }
-                        Err(problem) => td.quiet colspan="3" { (parts::sentence(&problem.detail)) },
+                        Err(problem) => td.quiet colspan="2" { (parts::sentence(&problem.detail)) },
                     }
                     td.number { @if let Some(share) = drawn(&summary.build) { (parts::share(share)) } @else { span.quiet { "none" } } }
                 }
@@ -188,8 +190,8 @@ fn since_earlier(visit: &Visit, build: &BuildName, own: &Counted, older: &[Row])
     });
     html! {
         @if let Some((base, before)) = with_runs {
-            (change(own.lines, before.lines)) " "
-            a href={ (visit.link(build, "/coverage", visit.query().with("base", [base]))) "#lost" } { "lost lines" }
+            small { (change(own.lines, before.lines)) }
+            small { a href={ (visit.link(build, "/coverage", visit.query().with("base", [base]))) "#lost" } { "lost lines" } }
         }
     }
 }

@@ -11,7 +11,9 @@ use crate::budget::{BuildBudget, Reservation};
 use crate::build::{Build, LoadedBuilds};
 use crate::error::{Result, refused};
 use crate::journal::{Draft, Reader};
-use crate::schema::{ExportReader, ExportWriter, bad_export};
+use crate::schema::{
+    Content, Event, ExportReader, ExportWriter, Meta, NewLayout, RawRecord, bad_export,
+};
 
 /// A build as it stood when the export began, even if it is then compacted or deleted.
 pub struct Export {
@@ -96,6 +98,33 @@ impl<R: Read> Read for Metered<'_, R> {
     }
 }
 
+/// Empty value sites take no room in a record, but 16 bytes each in a download. So a layout may have
+/// only as many as an upload could.
+fn check_layouts(record: &RawRecord, limits: &Limits) -> Result<()> {
+    let Ok(Meta { event: Event::Upload(upload), .. }) = Meta::decode(&record.meta) else {
+        return Ok(());
+    };
+    let Content::Counts(layouts) = &upload.content else { return Ok(()) };
+    let mut bytes = 0_u64;
+    for NewLayout { layout, .. } in layouts {
+        let records =
+            layout.functions().flatten().flat_map(|it| it.sizes.iter().zip(layout.kinds()));
+        bytes += records
+            .filter(|(_, kind)| kind.tracks_values())
+            .map(|(&sites, _)| 16 * u64::from(sites))
+            .sum::<u64>();
+    }
+    if bytes > limits.unpacked_bytes {
+        return Err(Problem::over_limit(
+            "the size of an upload's value sites in bytes",
+            limits.unpacked_bytes,
+            "max-unpacked",
+        )
+        .into());
+    }
+    Ok(())
+}
+
 pub(crate) fn import(
     builds: &LoadedBuilds,
     input: impl Read,
@@ -109,6 +138,7 @@ pub(crate) fn import(
     let name = name_for(header.build)?;
     let mut draft = Draft::new(&*builds.journals)?;
     reader.records(header.records, |record| {
+        check_layouts(&record, limits)?;
         draft.push(record).map(|()| memory.borrow_mut().set(0))
     })?;
     draft.flush()?;
