@@ -206,7 +206,8 @@ fn a_gate_fails_on_the_total_a_patch_or_a_missing_shard() {
         scene.write("patch", &patch);
         let gated = scene.exits(1, "arcsum coverage app/v1 --patch - --fail-under 69 <patch");
         assert_eq!(
-            gated.out, "2 of 3 changed lines ran (66.7%).\nsrc/price.c:6: not run\n",
+            gated.out,
+            "2 of 3 changed lines ran (66.7%).\nsrc/price.c:6: not run\nsrc/price.c:5: partly taken\n",
             "{patch}"
         );
     }
@@ -289,9 +290,9 @@ fn no_source_drops_out_of_a_report_in_silence() {
         for part in app lib; do mkdir -p build/$part; (cd build/$part; gcc --coverage -ffile-prefix-map=$top=. -c $top/$part/*.c); done
         gcc --coverage build/*/*.o -o app/app; arcsum register app/v1 build --sources .; arcsum run app/v1 -- app/app"#);
     let report = scene.get("/coverage.json").is(200);
-    assert_eq!(names(&report), ["app/main.c", "twice.h", "lib/caf\\xe9.c", "lib/lib.c"]);
+    assert_eq!(names(&report), ["app/main.c", "lib/caf\\xe9.c", "lib/lib.c", "twice.h"]);
     assert!(
-        report["files"][1]["totals"]["lines"]["covered"] == 4
+        report["files"][3]["totals"]["lines"]["covered"] == 4
             && codes(&report["warnings"]).is_empty()
     );
 

@@ -6,6 +6,7 @@ mod daemon;
 mod files;
 mod hostile;
 mod mock;
+mod reports;
 mod scene;
 mod service;
 
@@ -17,6 +18,7 @@ pub(crate) use self::daemon::{Answer, Daemon, eventually, status_line};
 pub(crate) use self::files::*;
 pub(crate) use self::hostile::PAGES;
 pub(crate) use self::mock::{Mock, response};
+pub(crate) use self::reports::*;
 pub(crate) use self::scene::{Ran, Scene};
 pub(crate) use self::service::Service;
 
