@@ -21,32 +21,60 @@ fn numbers(text: &mut String, tag: &str, numbers: &[u64]) {
 
 /// lcov 2 takes a function without an end to go on until the next, and refuses the file if one that
 /// never ran then has a line that did. That is so for a lambda within a function that ran.
-fn needs_its_end(file: &FileCoverage, function: &FunctionCoverage) -> bool {
-    if function.count > 0 || function.last_line < function.line {
-        return false;
-    }
-    let later = file.functions.partition_point(|other| other.line <= function.line);
+fn needs_its_end(file: &FileCoverage, first: u32, last: u32) -> bool {
+    let later = file.functions.partition_point(|other| other.line <= first);
     let next = file.functions.get(later).map_or(u32::MAX, |next| next.line);
-    let after = &file.lines[file.lines.partition_point(|line| line.line <= function.last_line)..];
+    let after = &file.lines[file.lines.partition_point(|line| line.line <= last)..];
     after.iter().take_while(|line| line.line < next).any(|line| line.count > 0)
+}
+
+/// From 2.2 on, lcov refuses a file whose lines disagree with their functions or branches. gcov's
+/// counts do that for inlined code, and for a line that is shared by the instances of a template.
+fn reconciled(file: &FileCoverage) -> FileCoverage {
+    let mut file = file.clone();
+    for line in &mut file.lines {
+        if line.branches_taken().covered > 0 {
+            line.count = line.count.max(1);
+        } else if line.count > 0 {
+            line.branches.clear();
+        }
+    }
+    let run: Vec<_> =
+        file.lines.iter().filter(|line| line.count > 0).map(|line| line.line).collect();
+    for of_line in file.functions.chunk_by_mut(|a, b| a.line == b.line) {
+        let last = of_line.iter().map(|function| function.last_line).max().unwrap_or(0);
+        let (has_calls, first) = (of_line.iter().any(|it| it.count > 0), &mut of_line[0]);
+        // A lambda's first line runs when the lambda is made.
+        let start = first.line.saturating_add(first.symbol.contains("Ul").into());
+        let has_run_line =
+            run.get(run.partition_point(|&line| line < start)).is_some_and(|&line| line <= last);
+        first.count += u64::from(has_run_line && !has_calls);
+    }
+    file.totals = file.add_up();
+    file
 }
 
 fn write_functions(text: &mut String, file: &FileCoverage, version: LcovVersion) -> Covered {
     let (mut counts, mut covered) = (String::new(), Covered::default());
-    for function @ FunctionCoverage { symbol, line, last_line, count, .. } in &file.functions {
-        let has_end = match version {
-            LcovVersion::Any => needs_its_end(file, function),
-            LcovVersion::Two => last_line >= line,
-        };
-        let _ = match has_end {
-            true => writeln!(text, "FN:{line},{last_line},{symbol}"),
-            false => writeln!(text, "FN:{line},{symbol}"),
-        };
-        // lcov 1 takes an end for the name, so with a count it would see two functions.
-        if !has_end || version == LcovVersion::Two {
-            let _ = writeln!(counts, "FNDA:{count},{symbol}");
+    // To lcov 2, those that begin on one line are one function, and must have one end.
+    for of_line in file.functions.chunk_by(|a, b| a.line == b.line) {
+        let first = of_line[0].line;
+        let last = of_line.iter().map(|function| function.last_line).max().unwrap_or(0);
+        let has_run = of_line.iter().any(|function| function.count > 0);
+        let has_end = last >= first
+            && (version == LcovVersion::Two || (!has_run && needs_its_end(file, first, last)));
+        for (place, FunctionCoverage { symbol, count, .. }) in of_line.iter().enumerate() {
+            // lcov 1 takes an end for the name. So it gets as few as will do, and no count with
+            // one, which it would take for a second function.
+            let is_in_full = version == LcovVersion::Two;
+            let is_ended = has_end && (is_in_full || place == 0);
+            let end = if is_ended { format!("{last},") } else { String::new() };
+            let _ = writeln!(text, "FN:{first},{end}{symbol}");
+            if is_in_full || !is_ended {
+                let _ = writeln!(counts, "FNDA:{count},{symbol}");
+            }
+            covered.count(*count > 0);
         }
-        covered.count(*count > 0);
     }
     text.push_str(&counts);
     covered
@@ -72,6 +100,8 @@ pub(super) fn tracefile(report: &CoverageReport, version: LcovVersion) -> String
         _ = writeln!(text, "{tag}F:{total}\n{tag}H:{covered}")
     };
     for file in &report.files {
+        let reconciled = (version == LcovVersion::Two).then(|| reconciled(file));
+        let file = reconciled.as_ref().unwrap_or(file);
         let _ = writeln!(text, "TN:\nSF:{}", file.path);
         let functions = write_functions(&mut text, file, version);
         summary(&mut text, "FN", functions);

@@ -7,7 +7,7 @@ pub(crate) mod text;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use arcsum_model::{CoverageReport, FileCoverage, WarningCode};
+use arcsum_model::{BranchKind, CoverageReport, FileCoverage, WarningCode};
 use regex::bytes::RegexSet;
 
 use self::markers::{MarkerWarnings, apply_markers};
@@ -114,6 +114,9 @@ pub(crate) fn keep_sources(
             }
         }
         apply_markers(&mut file, &source.text, patterns, &mut of_markers);
+        if report.settings.branches == Some(BranchKind::Source) {
+            drop_branches_of_braces(&mut file, &source.text);
+        }
         hash_text(&mut file, &source.text);
         report.files.push(file);
     }
@@ -125,6 +128,18 @@ pub(crate) fn keep_sources(
     report.warnings.extend(short.warning(WarningCode::SourcesDiffer, "source file", other));
     let generated = "had code past the last line, as the #line directives of generated code give it. Those lines were left out";
     report.warnings.extend(past_end.warning(WarningCode::LinesPastEnd, "source file", generated));
+}
+
+/// At the end of a scope the compiler runs destructors, and then chooses how the scope was left.
+fn drop_branches_of_braces(file: &mut FileCoverage, text: &[u8]) {
+    let mut with_code = file.lines.iter_mut().peekable();
+    for (text, number) in lines_from(text, 1).zip(1..=u32::MAX) {
+        while let Some(line) = with_code.next_if(|line| line.line <= number) {
+            if matches!(text.trim_ascii_start(), b"}" | b"} else {") {
+                line.branches.clear();
+            }
+        }
+    }
 }
 
 /// Adds up one file that the notes may have under several paths.
