@@ -13,6 +13,7 @@ mod overload;
 mod postgres;
 mod reads;
 mod report;
+mod reports;
 mod rig;
 mod senders;
 mod speed;
@@ -32,6 +33,7 @@ const PARTS: &[Part] = &[
     ("overload", overload::measure),
     ("reads", reads::measure),
     ("coverage", coverage::measure),
+    ("reports", reports::measure),
     ("live", live::measure),
     ("daemons", postgres::more_daemons),
     ("newcomer", postgres::empty_disk),

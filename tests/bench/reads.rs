@@ -1,13 +1,13 @@
 //! Reads at ten times their usual size and beyond, each on a daemon with 1 GiB of data.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::crafted::{CraftedNotes, program_with_a_huge_name};
 use crate::overload::{all_at_once, watched};
 use crate::report::{medians, note, report, timed};
-use crate::rig::{Daemon, Rig, arcsum, copied, execute};
+use crate::rig::{Daemon, Rig, arcsum, copied, execute, peak_megabytes_of};
 
 pub(crate) fn measure(rig: &Rig) {
     beyond_limits(rig);
@@ -163,17 +163,6 @@ fn pools(rig: &Rig) {
         "×",
         &detail,
     );
-}
-
-fn peak_megabytes_of(command: &mut Command) -> f64 {
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    let (process, mut peak) = (procfs::process::Process::new(child.id().cast_signed()).unwrap(), 0);
-    while child.try_wait().unwrap().is_none() {
-        peak = process.status().ok().and_then(|status| status.vmhwm).unwrap_or(peak);
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    assert!(child.wait().unwrap().success(), "{command:?}");
-    peak as f64 * 1024.0 / 1e6
 }
 
 /// One project's uploads and pooled pull, while 64 clients read another's coverage.

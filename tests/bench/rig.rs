@@ -210,3 +210,14 @@ impl Connection {
         id
     }
 }
+
+pub(crate) fn peak_megabytes_of(command: &mut Command) -> f64 {
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let (process, mut peak) = (procfs::process::Process::new(child.id().cast_signed()).unwrap(), 0);
+    while child.try_wait().unwrap().is_none() {
+        peak = process.status().ok().and_then(|status| status.vmhwm).unwrap_or(peak);
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    assert!(child.wait().unwrap().success(), "{command:?}");
+    peak as f64 * 1024.0 / 1e6
+}

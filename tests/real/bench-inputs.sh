@@ -31,7 +31,7 @@ done
 ls | xargs -P "$(nproc)" -n 100 $CC $INSTRUMENT -c
 echo 'int main(void) { return 0; }' | $CC -x c - -x none ./*.o -lgcov -o ../program
 ../program
-rm ./*.[co]
+rm ./*.o
 cp unit1[0-4]*.gcno ../../500/build
 cp unit1[0-4]*.gcda ../../500/runs/001
 mv ./*.gcda ../runs/001

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Runs every `sh` block of the guide and of docs/build-systems.md, in order, on the sample project. A block that compiles with
+# Runs every `sh` block of the guide, docs/build-systems.md and docs/coverage.md, in order, on the sample project. A block that compiles with
 # pulled flags must end in an audit, which must agree with GCC's own dumps, and draw no warning.
-# Needs cmake, ninja, meson, autoconf, automake, libtool, ccache, curl and lcov.
+# Needs cmake, ninja, meson, autoconf, automake, libtool, ccache, curl and git.
 . "$(dirname "$0")/lib.sh"
 start_daemon
 export no_proxy=127.0.0.1
@@ -9,10 +9,13 @@ export no_proxy=127.0.0.1
 export CC CXX CCACHE_DIR=$work/ccache
 cp -r "$real/programs/shop" "$work/shop"
 cd "$work/shop"
-awk -v to="$work/recipe" '/^```/ { on = /^```sh$/; n += on; next } on { print >sprintf("%s-%02d", to, n) }' "$real"/../../docs/{guide,build-systems}.md
+git init -q -b main && git add . && git -c user.name=a -c user.email=a@example.org commit -qm first
+awk -v to="$work/recipe" '/^```/ { on = /^```sh$/; n += on; next } on { print >sprintf("%s-%02d", to, n) }' "$real"/../../docs/{guide,build-systems,coverage}.md
 
 for recipe in "$work"/recipe-*; do
   find "$work" -name '*i.profile' -delete
+  # A merge request changes something.
+  if grep -q -- '--diff main' "$recipe"; then git switch -qc change && sed -i 's/99L/98L/' lib/pricing.cpp; fi
   exec 3>&2
   trap 'cat "$work/output" >&3' ERR
   . "$recipe" >"$work/output" 2>&1 </dev/null
