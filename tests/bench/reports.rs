@@ -37,12 +37,23 @@ pub(crate) fn measure(rig: &Rig) {
             shell.args(["-ec", script]).env("DATA", &directory).env("OUT", rig.fresh_path());
             timed(|| execute(shell.current_dir(&tree).stderr(Stdio::null())))
         };
-        let [tracefile, gcov] = in_turns(15, |side| match side {
-            0 => ours(&["--format", "lcov"]),
+        let [plain, narrowed, gcov] = in_turns(15, |side| match side {
+            0 => timed(|| {
+                execute(
+                    arcsum()
+                        .arg("coverage")
+                        .arg(&directory)
+                        .args(["--format", "lcov"])
+                        .stderr(Stdio::null()),
+                )
+            }),
+            1 => ours(&["--format", "lcov"]),
             _ => theirs("gcov -b --json-format --stdout $DATA/*.gcno"),
         });
-        let detail = format!("{:.0} ms against {:.0} ms", tracefile.median(), gcov.median());
-        gcov.over(&tracefile).report(&format!("{name}: a tracefile, against gcov"), &detail);
+        for (what, time) in [("a tracefile", plain), ("one with sources", narrowed)] {
+            let detail = format!("{:.0} ms against {:.0} ms", time.median(), gcov.median());
+            gcov.over(&time).report(&format!("{name}: {what}, against gcov"), &detail);
+        }
 
         let base = rig.fresh_path().display().to_string();
         ours(&["--json", "--output", &base]);

@@ -93,6 +93,7 @@ def run_github(pipeline: Document, event: Event, work: Path, number: int) -> dic
             directory = Path(tempfile.mkdtemp(dir=work))
             own = variables | {key: fill(value, context) for key, value in job.get("env", {}).items()}
             own["RUNNER_TEMP"] = tempfile.mkdtemp(dir=work)
+            own["GITHUB_STEP_SUMMARY"] = own["RUNNER_TEMP"] + "/summary"
             for step in job["steps"]:
                 action, options = step.get("uses", "").split("@")[0], step.get("with", {})
                 if action == "actions/checkout":

@@ -78,9 +78,10 @@ impl Sources {
         report: &mut CoverageReport,
         patch: Option<&Patch>,
     ) -> Result<(), Problem> {
-        let Self { files, directory, settings } = self;
+        let Self { files, directory, settings, is_unhashed } = self;
         report.settings = settings.clone();
-        narrow(report, files, &Globs::new(&settings.include, &settings.exclude)?, patch)?;
+        let globs = Globs::new(&settings.include, &settings.exclude)?;
+        narrow_and_hash(report, files, &globs, patch, !is_unhashed)?;
         if let Some(directory) = directory.as_ref().filter(|_| !files.is_empty()) {
             for file in &mut report.files {
                 file.path = format!("{}/{}", directory.trim_end_matches('/'), file.name);
@@ -99,9 +100,19 @@ pub fn narrow(
     globs: &Globs,
     patch: Option<&Patch>,
 ) -> Result<(), Problem> {
+    narrow_and_hash(report, sources, globs, patch, true)
+}
+
+fn narrow_and_hash(
+    report: &mut CoverageReport,
+    sources: &[SourceFile],
+    globs: &Globs,
+    patch: Option<&Patch>,
+    is_hashed: bool,
+) -> Result<(), Problem> {
     let patterns = line_patterns(&report.settings.exclude_lines)?;
     if !sources.is_empty() {
-        keep_sources(report, sources, &patterns);
+        keep_sources(report, sources, &patterns, is_hashed);
     } else if !patterns.is_empty() && report.files.iter().all(|file| file.name == file.path) {
         let detail = "no line was left out by a pattern, since that needs --sources";
         report.warnings.push(Warning::new(WarningCode::SourcesMissing, detail));

@@ -7,7 +7,7 @@ use memchr::memmem;
 use regex::bytes::RegexSet;
 use roaring::RoaringBitmap;
 
-use super::text::lines_from;
+use super::text::lines_of;
 use crate::cases::Cases;
 
 /// What the markers of all files have drawn.
@@ -157,7 +157,7 @@ pub(super) fn apply_markers(
         return;
     }
     let (mut markers, mut last_line) = (Markers::default(), 0);
-    for (line, number) in lines_from(text, 1).zip(1..u32::MAX) {
+    for (line, number) in lines_of(text).zip(1..u32::MAX) {
         last_line = number;
         if is_marked {
             markers_in(line).for_each(|marker| markers.read(file, number, marker, warnings));

@@ -11,7 +11,7 @@ use arcsum_model::{BranchKind, CoverageReport, FileCoverage, WarningCode};
 use regex::bytes::RegexSet;
 
 use self::markers::{MarkerWarnings, apply_markers};
-use self::text::{hash_text, line_count, lines_from};
+use self::text::{hash_text, line_count, lines_of};
 use crate::cases::Cases;
 use crate::count::sums::{LineSums, sum_of_functions};
 use crate::patch::LineHash;
@@ -56,7 +56,7 @@ impl SourceIndex {
     pub(crate) fn new(sources: &[SourceFile]) -> Self {
         let indexed = |source: &SourceFile| {
             let mut lines = Vec::with_capacity(line_count(&source.text));
-            lines.extend(lines_from(&source.text, 1).map(LineHash::of));
+            lines.extend(lines_of(&source.text).map(LineHash::of));
             IndexedSource { name: source.name.clone(), lines }
         };
         Self(sources.iter().map(|source| (source.path.clone(), indexed(source))).collect())
@@ -80,6 +80,7 @@ pub(crate) fn keep_sources(
     report: &mut CoverageReport,
     sources: &[SourceFile],
     patterns: &RegexSet,
+    is_hashed: bool,
 ) {
     let by_path: HashMap<_, _> = sources.iter().map(|source| (&source.path, source)).collect();
     let roots: BTreeSet<_> =
@@ -117,7 +118,9 @@ pub(crate) fn keep_sources(
         if report.settings.branches == Some(BranchKind::Source) {
             drop_branches_of_braces(&mut file, &source.text);
         }
-        hash_text(&mut file, &source.text);
+        if is_hashed {
+            hash_text(&mut file, &source.text);
+        }
         report.files.push(file);
     }
     report.files.sort_by(|a, b| a.path.cmp(&b.path));
@@ -133,7 +136,7 @@ pub(crate) fn keep_sources(
 /// At the end of a scope the compiler runs destructors, and then chooses how the scope was left.
 fn drop_branches_of_braces(file: &mut FileCoverage, text: &[u8]) {
     let mut with_code = file.lines.iter_mut().peekable();
-    for (text, number) in lines_from(text, 1).zip(1..=u32::MAX) {
+    for (text, number) in lines_of(text).zip(1..=u32::MAX) {
         while let Some(line) = with_code.next_if(|line| line.line <= number) {
             if matches!(text.trim_ascii_start(), b"}" | b"} else {") {
                 line.branches.clear();

@@ -32,6 +32,8 @@ pub struct Sources {
     /// Absolute. Reports give the paths of their files under it.
     pub directory: Option<String>,
     pub settings: CoverageSettings,
+    /// Spares the checksums of their text, for a report that is neither compared nor saved.
+    pub is_unhashed: bool,
 }
 
 impl Sources {

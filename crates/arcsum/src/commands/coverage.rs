@@ -18,7 +18,7 @@ use crate::args::selecting::Selecting;
 use crate::input::counted::Countable;
 use crate::input::git_diff::diff_since;
 use crate::input::named::{parse_patch, read_patch};
-use crate::input::reporting::{Reported, Reporter, TextUse};
+use crate::input::reporting::{Reported, Reporter};
 use crate::input::settings::{find_top_of_sources, read_settings_file};
 use crate::output::files::write_named;
 use crate::output::site::write_pages;
@@ -200,13 +200,6 @@ impl Coverage {
         let mut params = CoverageParams::default();
         (params.selection, params.expect) = (self.selection.clone().into(), self.expect.clone());
         params.without_settings = self.config.is_some();
-        let text_use = match self.format {
-            Form::Html => TextUse::Shown,
-            _ if !self.bases.is_empty() || (console.json && self.format == Form::Text) => {
-                TextUse::Hashed
-            }
-            _ => TextUse::None,
-        };
         Ok(Reporter {
             connection,
             console,
@@ -216,7 +209,8 @@ impl Coverage {
                 .over(&from_file.unwrap_or_default()),
             patch: self.read_patch(sources.as_deref())?,
             sources,
-            text_use,
+            is_compared: !self.bases.is_empty() || (console.json && self.format == Form::Text),
+            shows_text: self.format == Form::Html,
         })
     }
 

@@ -20,15 +20,6 @@ use crate::Result;
 use crate::args::connection::Connection;
 use crate::ui::console::Console;
 
-/// What is needed of the text of the sources, beyond their markers.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum TextUse {
-    None,
-    /// To find its lines in another report.
-    Hashed,
-    Shown,
-}
-
 pub(crate) struct Reporter<'a> {
     pub(crate) connection: &'a Connection,
     pub(crate) console: Console,
@@ -38,7 +29,9 @@ pub(crate) struct Reporter<'a> {
     pub(crate) settings: CoverageSettings,
     pub(crate) sources: Option<PathBuf>,
     pub(crate) patch: Option<(Patch, Bytes)>,
-    pub(crate) text_use: TextUse,
+    /// Whether its lines are to be found in another report, now or later.
+    pub(crate) is_compared: bool,
+    pub(crate) shows_text: bool,
 }
 
 pub(crate) struct Reported {
@@ -67,11 +60,9 @@ impl Reporter<'_> {
                 Countable::Files(path) => {
                     let mut report = count_files(path, self.settings.branches)?;
                     if subjects.len() > 1
-                        || (self.sources.is_none() && self.text_use != TextUse::None)
+                        || (self.sources.is_none() && (self.is_compared || self.shows_text))
                     {
-                        let here = std::env::current_dir()
-                            .ok()
-                            .filter(|_| self.text_use == TextUse::Shown);
+                        let here = std::env::current_dir().ok().filter(|_| self.shows_text);
                         texts
                             .extend(CompileTime::of(path).hash_texts(&mut report, here.as_deref()));
                     }
@@ -97,7 +88,7 @@ impl Reporter<'_> {
             }
             None => Sources::default(),
         };
-        sources.settings = self.settings.clone();
+        (sources.settings, sources.is_unhashed) = (self.settings.clone(), !self.is_compared);
         sources.narrow(&mut report, self.patch.as_ref().map(|(patch, _)| patch))?;
         Ok(Reported { report, texts: if self.sources.is_some() { sources.files } else { texts } })
     }
@@ -120,7 +111,7 @@ impl Reporter<'_> {
             ask(self.client()?, build, &params, self.patch.as_ref().map(|(_, text)| text.clone()))?;
         self.settings = self.settings.clone().over(&report.settings);
         self.params.without_settings = true;
-        if self.text_use == TextUse::Shown {
+        if self.shows_text {
             let route = build_route(build, format_args!("/sources?at={}", report.position));
             let archive = self.client()?.send(Request::get(&route))?.body.into();
             let unpacked = Unpacker::new(Wanted::Sources, &Limits::NONE, &mut |_| Ok(()))

@@ -64,6 +64,13 @@ pub(crate) fn write_named<T>(path: &Path, write: impl FnOnce(&fs::File) -> Resul
     draft.close().commit().map(|()| written)
 }
 
+/// Whatever is at `place` gives way, even a link.
+pub(crate) fn replace_file(place: &Path, bytes: &[u8]) -> Result<()> {
+    let draft = Draft::create(place)?;
+    draft.file().write_all(bytes).map_err(failed_at("write", place))?;
+    draft.close().commit()
+}
+
 pub(crate) struct Output {
     pub(crate) root: PathBuf,
     checked_directories: HashSet<PathBuf>,

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
-use arcsum_api::{File, FilePath, failed_at};
+use arcsum_api::failed_at;
 use arcsum_coverage::Comparison;
 use arcsum_coverage::html::{is_site_file, write_site};
+use parking_lot::Mutex;
 
-use super::files::Output;
+use super::files::{Output, replace_file};
 use crate::Result;
 use crate::input::reporting::Reported;
 
@@ -19,11 +20,12 @@ pub(crate) fn write_pages(
     reported: &Reported,
     comparison: Option<&Comparison>,
 ) -> Result<()> {
-    let (mut output, mut written) = (Output::create(directory)?, HashSet::new());
+    let (directory, written) = (&Output::create(directory)?.root, Mutex::new(HashSet::new()));
     write_site(title, &reported.report, comparison, &reported.texts, |name, text| {
-        written.insert(name.to_owned());
-        output.stage(&File { path: FilePath::new(name), bytes: text.into() })?.commit()
+        written.lock().insert(name.to_owned());
+        replace_file(&directory.join(name), text.as_bytes())
     })?;
+    let written = written.into_inner();
     for entry in fs::read_dir(directory).map_err(failed_at("read", directory))?.flatten() {
         if entry
             .file_name()

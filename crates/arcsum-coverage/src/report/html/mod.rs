@@ -17,7 +17,7 @@ use crate::baseline::Comparison;
 pub const STYLE: &str = include_str!("style.css");
 
 /// Where the pages of a report are.
-pub trait Links {
+pub trait Links: Sync {
     /// `name` ends in a slash, or is empty for the top.
     fn directory(&self, name: &str) -> String;
 

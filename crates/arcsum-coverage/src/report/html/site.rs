@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use arcsum_model::{CoverageReport, FileCoverage, counted, printable};
 use maud::{DOCTYPE, Markup, html};
+use rayon::prelude::*;
 
 use super::directory::{common_directory, entries};
 use super::source::LINES_IN_A_PAGE;
@@ -59,36 +60,36 @@ fn document(title: &str, name: &str, runs: u64, content: Markup) -> String {
     markup.into_string()
 }
 
-/// Gives `write` the name and the text of each file. `sources` go by their names.
-pub fn write_site<E>(
+/// Gives `write` the name and the text of each file, on several threads. `sources` go by their names.
+pub fn write_site<E: Send>(
     title: &str,
     report: &CoverageReport,
     comparison: Option<&Comparison>,
     sources: &[SourceFile],
-    mut write: impl FnMut(&str, String) -> Result<(), E>,
+    write: impl Fn(&str, String) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
     let (views, title) = (Views { report, comparison, links: &SiteLinks }, printable(title));
     let texts: HashMap<_, _> =
         sources.iter().map(|source| (&source.name, &source.text[..])).collect();
-    let (hottest, mut directories) =
-        (views.hottest_count(), BTreeMap::<_, Vec<&FileCoverage>>::new());
-    for file in &report.files {
+    let hottest = views.hottest_count();
+    report.files.par_iter().try_for_each(|file| {
         let text = texts.get(&file.name).copied();
-        let mut source = views.source(file, text, hottest);
-        let numbers = file.lines.iter().map(|line| line.line).chain([1]);
-        let of_text = text.map_or(0, line_count) as u32;
-        for part in numbers.map(part_of).chain(0..=part_of(of_text)).collect::<BTreeSet<_>>() {
+        let whole = views.source(file, text, hottest);
+        let of_text = 0..=part_of(text.map_or(0, line_count) as u32);
+        let parts: BTreeSet<_> = file.lines.iter().map(|line| part_of(line.line)).chain(of_text).collect();
+        parts.into_par_iter().try_for_each(|part| {
+            let mut source = whole.clone();
             source.focus = part * LINES_IN_A_PAGE + 1;
             let content = html! {
                 @if !report.warnings.is_empty() { p.notice { a href="index.html" { "This report has " (counted(report.warnings.len(), "warning")) } "." } }
                 (source.render())
                 @if text.is_none() { p.quiet { "Its text is not known. Make the report with " code { "--sources" } " to see it." } }
             };
-            write(
-                &page_name("file", &file.name, part),
-                document(&title, &file.name, report.runs, content),
-            )?;
-        }
+            write(&page_name("file", &file.name, part), document(&title, &file.name, report.runs, content))
+        })
+    })?;
+    let mut directories = BTreeMap::<_, Vec<&FileCoverage>>::new();
+    for file in &report.files {
         for (slash, _) in file.name.match_indices('/') {
             directories.entry(&file.name[..=slash]).or_default().push(file);
         }

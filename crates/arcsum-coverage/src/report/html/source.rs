@@ -1,6 +1,8 @@
 //! One file, line by line.
 
+use std::borrow::Cow;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use arcsum_model::{ConditionCoverage, FileCoverage, LineCoverage, counted, grouped, printable};
 use arcsum_profile::demangle;
@@ -8,7 +10,7 @@ use maud::{Markup, html};
 
 use super::Views;
 use super::parts::figures;
-use crate::sources::text::{line_count, lines_from};
+use crate::sources::text::{every_nth_line, line_count, lines_of};
 
 pub(super) const LINES_IN_A_PAGE: u32 = 2000;
 
@@ -19,10 +21,12 @@ const MOST_FUNCTIONS: usize = 500;
 const HOTTEST_LINES: usize = 5;
 
 /// One page of a file.
+#[derive(Clone)]
 pub struct SourceView<'a> {
     views: Views<'a>,
     file: &'a FileCoverage,
-    text: Option<&'a [u8]>,
+    /// For each page, the text from there on.
+    text: Option<Arc<[&'a [u8]]>>,
     last_line: u32,
     /// The highest count of the whole report.
     hottest: u64,
@@ -35,7 +39,12 @@ pub struct SourceView<'a> {
     pub opened: Option<Markup>,
 }
 
-fn shown_line(line: &[u8]) -> String {
+fn shown_line(line: &[u8]) -> Cow<'_, str> {
+    let is_plain =
+        line.iter().fold(true, |is_plain, byte| is_plain & matches!(byte, b'\t' | b' '..=b'~'));
+    if is_plain && line.len() <= LONGEST_LINE {
+        return String::from_utf8_lossy(line);
+    }
     let is_within_character = |place: usize| line.get(place).is_some_and(|byte| byte >> 6 == 0b10);
     let cut = (LONGEST_LINE - 3..=LONGEST_LINE).rfind(|&place| !is_within_character(place));
     let shown = &line[..line.len().min(cut.unwrap_or(LONGEST_LINE))];
@@ -44,7 +53,7 @@ fn shown_line(line: &[u8]) -> String {
         .next()
         .map(|first| parts.fold(first, |text, part| text + "\t" + &part))
         .unwrap_or_default();
-    if shown.len() < line.len() { text + "…" } else { text }
+    if shown.len() < line.len() { text + "…" } else { text }.into()
 }
 
 impl<'a> Views<'a> {
@@ -74,6 +83,7 @@ impl<'a> Views<'a> {
             run.truncate(HOTTEST_LINES);
         }
         run.sort_by_key(by_heat);
+        let text = text.map(|text| every_nth_line(text, LINES_IN_A_PAGE as usize).into());
         let hottest_lines = run.iter().map(|line| line.line).collect();
         SourceView {
             views: self,
@@ -179,39 +189,47 @@ impl SourceView<'_> {
     }
 
     fn table(&self) -> Markup {
-        let (lost, mut lines) =
-            (self.lost_lines(), self.text.map(|text| lines_from(text, *self.shown().start())));
+        let (lost, first) = (self.lost_lines(), *self.shown().start());
+        let page = (first / LINES_IN_A_PAGE) as usize;
+        let mut lines =
+            self.text.as_ref().map(|pages| lines_of(pages.get(page).copied().unwrap_or_default()));
+        let mut with_code = self.file.lines
+            [self.file.lines.partition_point(|line| line.line < first)..]
+            .iter()
+            .peekable();
         html! {
             table.source {
                 tr { th.number { "Line" } th.number { "Count" } th.number { abbr title="Branches taken" { "Br." } } th {} }
                 @for number in self.shown() {
-                    @let line = self.file.line(number);
+                    @let line = with_code.next_if(|line| line.line == number);
                     @let text = lines.as_mut().map(|lines| shown_line(lines.next().unwrap_or_default())).or_else(|| self.symbol_at(number));
-                    // Without its text, only the lines with code are worth a row.
-                    @if text.is_some() || line.is_some() || number == self.focus {
-                        (self.row(number, line, &text.unwrap_or_default(), lost.binary_search(&number).is_ok()))
+                    @if let Some(line) = line {
+                        (self.row(line, &text.unwrap_or_default(), lost.binary_search(&number).is_ok()))
+                    } @else if text.is_some() || number == self.focus {
+                        tr id={ "L" (number) } { td.number { (number) } td {} td {} td.text { (text.unwrap_or_default()) } }
                     }
                 }
             }
         }
     }
 
-    fn row(&self, number: u32, line: Option<&LineCoverage>, text: &str, is_lost: bool) -> Markup {
+    fn row(&self, line: &LineCoverage, text: &str, is_lost: bool) -> Markup {
+        let number = line.line;
         html! {
-            tr id={ "L" (number) } class=[line.map(|line| self.class(line, is_lost))] {
-                td.number { @if let Some((_, opening)) = line.zip(self.opening.as_ref()) { a href={ (opening) (number) "#L" (number) } { (number) } } @else { (number) } }
-                td.number.count { @if let Some(line) = line { (grouped(line.count)) } }
-                td.number { @if let Some(line) = line { (self.branches_taken(line)) } }
+            tr id={ "L" (number) } class=(self.class(line, is_lost)) {
+                td.number { @if let Some(opening) = &self.opening { a href={ (opening) (number) "#L" (number) } { (number) } } @else { (number) } }
+                td.number.count { (grouped(line.count)) }
+                td.number { (self.branches_taken(line)) }
                 td.text { (text) @if is_lost { " " span.chip.lost { "lost" } } }
             }
-            @if let Some((line, more)) = line.zip(self.opened.as_ref()).filter(|_| number == self.focus) {
+            @if let Some(more) = self.opened.as_ref().filter(|_| number == self.focus) {
                 tr.opened { td colspan="4" { (details(line)) (more) } }
             }
         }
     }
 
     /// That of the function that begins on a line, which stands in for its text.
-    fn symbol_at(&self, number: u32) -> Option<String> {
+    fn symbol_at(&self, number: u32) -> Option<Cow<'_, str>> {
         let functions = &self.file.functions;
         let first = functions.get(functions.partition_point(|function| function.line < number))?;
         (first.line == number).then(|| shown_line(first.symbol.as_bytes()))
