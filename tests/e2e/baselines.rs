@@ -81,10 +81,12 @@ fn a_base_that_does_not_fit_is_said_to() {
     assert_eq!(codes(&report["warnings"]), ["base_differs"]);
     assert_eq!(places(&report["lost"])[0], "price.c:5");
 
-    scene.write("alien/a.c", "int other(void) {\n  return 1;\n}\n");
-    scene.sh("cd alien; gcc --coverage -c a.c; echo '{\"files\": 1}' >bad.json");
+    scene.write("alien/a.c", "int main(void) {\n  return 0;\n}\n");
+    scene.sh("cd alien; gcc --coverage a.c; ./a.out; echo '{\"files\": 1}' >bad.json");
+    scene.sh("cp -r shop/build-old shop/idle; find shop/idle -name '*.gcda' -delete");
     for (base, cause) in [
         ("alien", "no line of this report"),
+        ("shop/idle", "has no runs"),
         ("alien/bad.json", "no report of coverage"),
         ("a/none.json", "none.json"),
     ] {

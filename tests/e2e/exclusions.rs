@@ -125,6 +125,19 @@ fn stored_settings_give_one_figure_everywhere() {
             &["8 of 10 lines ran (80.0%)", "95%"],
         );
     }
+    scene.exits(1, "arcsum coverage shop/build --json -o saved.json");
+    for subjects in
+        ["saved.json shop/build", "shop/build saved.json", "app/v1 shop/build", "saved.json app/v1"]
+    {
+        assert_mentions(
+            &scene.exits(1, &format!("arcsum coverage {subjects}")).err,
+            &["8 of 10 lines"],
+        );
+    }
+    assert_mentions(
+        &scene.exits(1, "arcsum coverage saved.json --branches source").err,
+        &["--branches all"],
+    );
     for page in ["/builds/app", "/builds/app/v1/coverage", "/v1/projects/app/coverage.svg"] {
         assert_mentions(&scene.daemon().get(page).text(), &["80.0%"]);
     }

@@ -42,13 +42,14 @@ fn a_strict_gate_fails_when_git_does_on_an_empty_patch_and_on_code_that_was_not_
             "/* if (so) { */\nint tax(int);\nstruct rate { int percent; };\n#define MOST 5\n",
             None,
         ),
+        ("api.h", "#define A do { \\\n} while (0)\n/*\nif (x) {\n*/\n", None),
         ("README", "if (so) {\n", None),
         (
             "api.h",
             "int tax(int);\nstatic inline int twice(int n) { return 2 * n; }\n",
             Some("api.h:2"),
         ),
-        ("tools/new.cpp", "int main()\n{\n  return 0;\n}\n", Some("tools/new.cpp:3")),
+        ("tools/new.cpp", "void f()\n{\n  g();\n}\n", Some("tools/new.cpp:2")),
         ("tax.c", &hidden, Some("tax.c:8")),
     ] {
         scene.sh("cd shop; git reset -q --hard; rm -r build");
@@ -62,6 +63,24 @@ fn a_strict_gate_fails_when_git_does_on_an_empty_patch_and_on_code_that_was_not_
             1,
         ));
     }
+}
+
+#[test]
+fn a_strict_gate_sees_an_edit_after_the_tests_and_one_that_git_would_hide() {
+    let scene = Scene::without_daemon();
+    scene.write_shop("shop");
+    scene.write("shop/.gitattributes", "*.c -diff\n");
+    scene.write("shop/tax.c", TAX.replace("+= 2", "+= 3"));
+    scene.test_shop("shop/build", "5");
+    let gate = "cd shop; git diff first >../patch; arcsum coverage build --sources . --strict";
+    let failed = scene.exits(1, &format!("{gate} --diff first --fail-under 80 --format markdown"));
+    assert_mentions(&failed.out, &["### Failed", "0 of 1 changed line"]);
+    assert_mentions(
+        &scene.exits(1, &format!("{gate} --patch ../patch")).err,
+        &["tax.c for binary"],
+    );
+    let edited = scene.exits(1, &format!("touch -d '1 minute' shop/price.c; {gate} --diff first"));
+    assert_mentions(&edited.err, &["changed after the last compilation, such as price.c"]);
 }
 
 const LIMITED: &str = "#include <stdlib.h>
@@ -93,6 +112,12 @@ fn covering_errs_towards_more_tests_for_a_line_without_code() {
         ("= 10", "= 11", &all, &["t.c:2"][..]),
         ("#include", "#define atoi(s) 0\n#include", &all, &["t.c:1"]),
         ("    1,", "    3,", &json!(["uses"]), &["t.c:6"]),
+        (
+            "  if (n > 2)\n    return 0;\n",
+            "/*\n  if (n > 2)\n    return 0;\n*/\n",
+            &all,
+            &["t.c:11"],
+        ),
         ("n + 1", "n + 2", &json!(["next"]), &[]),
         ("int uses", "// Why.\nint uses", &json!([]), &[]),
     ] {

@@ -6,6 +6,8 @@ use arcsum_model::{Code, CoverageReport, FileCoverage, LineCoverage, Problem, Wa
 
 use crate::baseline::names::Roots;
 use crate::cases::Cases;
+use crate::count::extents::is_excluded;
+use crate::count::file_names::root_of_path;
 use crate::count::sums::{LineSums, add_up, sum_of_functions};
 
 /// One build's report, and what to call it.
@@ -20,7 +22,8 @@ struct Part<'a> {
     file: &'a FileCoverage,
 }
 
-/// Files go by their names in the first build. It is an error if two builds have other code in one file.
+/// Files go by their names in the first build that has sources, which chooses the files for all.
+/// It is an error if two builds have other code in one file.
 /// Only those that `is_wanted` are checked for that.
 pub fn combine(
     mut builds: Vec<NamedReport>,
@@ -30,15 +33,18 @@ pub fn combine(
         return Ok(builds.remove(0).report);
     }
     let (mut sum, mut by_name) = (CoverageReport::default(), BTreeMap::<_, Vec<_>>::new());
-    for (number, build) in builds.iter().enumerate() {
+    let has_sources =
+        |build: &&NamedReport| build.report.files.iter().all(|file| file.name != file.path);
+    let with_sources = builds.iter().find(has_sources);
+    let Some(leader) = with_sources.or(builds.first()) else { return Ok(sum) };
+    for build in &builds {
         let CoverageReport { files, runs, warnings, .. } = &build.report;
-        let roots = if number == 0 {
-            Roots::default()
-        } else {
-            Roots::between(&builds[0].report.files, files)
-        };
+        let roots = Roots::between(&leader.report.files, files);
         for file in files {
-            by_name.entry(roots.translate(&file.name)).or_default().push(Part { build, file });
+            let name = roots.translate(&file.name);
+            if with_sources.is_none() || root_of_path(name.as_bytes()).is_none() {
+                by_name.entry(name).or_default().push(Part { build, file });
+            }
         }
         sum.runs = sum.runs.saturating_add(*runs);
         for mut warning in warnings.iter().cloned() {
@@ -46,7 +52,7 @@ pub fn combine(
             sum.warnings.push(warning);
         }
     }
-    let first = builds.first().and_then(|build| build.report.files.first());
+    let first = leader.report.files.first();
     let root = first.and_then(|file| file.path.strip_suffix(&file.name)).unwrap_or_default();
     let (mut unsure, mut apart) = (Cases::default(), Cases::default());
     for (name, parts) in by_name {
@@ -55,15 +61,24 @@ pub fn combine(
                 .iter()
                 .try_for_each(|earlier| check_same_code(&name, earlier, part, &mut unsure))?;
         }
-        sum.files.push(FileCoverage {
+        let mut file = FileCoverage {
             path: if name.starts_with('/') { name.clone() } else { format!("{root}{name}") },
             lines: sum_of_lines(&name, &parts, &mut apart),
             functions: sum_of_functions(parts.iter().flat_map(|part| &part.file.functions)),
             text_hash: parts.iter().find_map(|part| part.file.text_hash),
-            excluded: parts[0].file.excluded.clone(),
+            excluded: parts
+                .iter()
+                .map(|part| &part.file.excluded)
+                .find(|it| !it.is_empty())
+                .cloned()
+                .unwrap_or_default(),
             name,
             ..FileCoverage::default()
-        });
+        };
+        // Those without sources still have what the markers of the others leave out.
+        file.lines.retain(|line| !is_excluded(&file.excluded, line.line));
+        file.functions.retain(|function| !is_excluded(&file.excluded, function.line));
+        sum.files.push(file);
     }
     sum.files.sort_by(|a, b| a.path.cmp(&b.path));
     add_up(&mut sum);

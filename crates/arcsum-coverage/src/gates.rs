@@ -1,6 +1,8 @@
 //! Whether a report reaches what its settings ask for.
 
-use arcsum_model::{Code, CoverageReport, Covered, Problem, counted, grouped, percent};
+use arcsum_model::{
+    Code, CoverageReport, Covered, Problem, WarningCode, counted, grouped, percent,
+};
 
 use crate::baseline::Comparison;
 
@@ -37,6 +39,14 @@ pub fn failed_gates(report: &CoverageReport, comparison: Option<&Comparison>) ->
         fail(
             detail,
             "see whether a test was removed or skipped. If a line runs only at times, give several bases",
+        );
+    }
+    if let Some(warning) =
+        report.warnings.iter().find(|it| settings.strict && it.code == WarningCode::SourcesDiffer)
+    {
+        fail(
+            format!("--strict needs the sources that were compiled, and {}", warning.detail),
+            "build and test again",
         );
     }
     if let Some(patch) = patch.filter(|_| settings.strict) {

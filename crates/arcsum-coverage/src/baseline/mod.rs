@@ -45,6 +45,17 @@ impl Comparison {
     ) -> Result<Self, Problem> {
         let mut comparison = Self::default();
         for (number, base) in bases.iter().enumerate() {
+            if base.report.runs == 0 && report.settings.max_lost.is_some() {
+                let detail = format!(
+                    "the base {} has no runs, or none that is selected, so no line could be lost",
+                    base.name
+                );
+                return Err(Problem::new(
+                    Code::NoData,
+                    detail,
+                    "name a base whose tests have run; a selection applies to it too",
+                ));
+            }
             let pairing = pair(report, base.report, patch)?;
             let mut one = Self::with_one(&pairing);
             if one.base.paired_lines == 0 {
@@ -200,7 +211,7 @@ fn doubts(
         ));
     }
     if base.runs == 0 {
-        differs("has no runs, so nothing can be lost against it".into());
+        differs("has no runs, or none that is selected, so nothing can be lost against it".into());
     }
     let [ours, theirs] = [report, base].map(|report| report.settings.branches.unwrap_or_default());
     if ours != theirs {

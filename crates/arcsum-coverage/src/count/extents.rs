@@ -47,3 +47,10 @@ impl Extents {
         self.0.get(place)?.contains(&line).then_some(place)
     }
 }
+
+/// `excluded` are a file's, in order.
+pub(crate) fn is_excluded(excluded: &[LineRange], line: u32) -> bool {
+    excluded
+        .get(excluded.partition_point(|range| range.last < line))
+        .is_some_and(|range| range.first <= line)
+}

@@ -49,21 +49,14 @@ impl LineIndex {
                 files
                     .iter()
                     .for_each(|&file| _ = changed.lines.insert_range(self.with_code(file, change)));
-                for line in self.unsure_lines(&files, located.changes, change) {
+                for Unsure { line, is_within_function } in
+                    self.unsure_lines(&files, located.changes, change)
+                {
                     changed.unsure.push(FileLine { file: located.name.into(), line });
-                    // A directive holds past the end of the function that it is in.
-                    let is_directive = located
-                        .changes
-                        .shown
-                        .get(&line)
-                        .is_some_and(|it| it.looks == Looks::Directive);
-                    let around = self.functions_around(&files, line);
-                    let is_removal =
-                        change.added.is_empty() || change.removed == Some(Looks::Directive);
-                    reaches_all |= around.is_empty() || is_directive || is_removal;
-                    around
-                        .into_iter()
-                        .for_each(|lines| _ = changed.within_reach.insert_range(lines));
+                    reaches_all |= !is_within_function;
+                    for lines in self.functions_around(&files, line) {
+                        changed.within_reach.insert_range(lines);
+                    }
                 }
             }
         }
@@ -95,24 +88,35 @@ impl LineIndex {
     }
 
     /// A change that only removes something is named by the line after it.
-    fn unsure_lines(&self, files: &[usize], changes: &FileChanges, change: &Change) -> Vec<u32> {
+    fn unsure_lines(&self, files: &[usize], changes: &FileChanges, change: &Change) -> Vec<Unsure> {
         let has_code =
             |line: u32| files.iter().any(|&file| !self.numbers(file, line..=line).is_empty());
-        let added = changes
-            .added_by(change)
-            .filter(|&(line, looks)| looks > Looks::Joint && !has_code(line));
-        let mut unsure: Vec<_> = added.map(|(line, _)| line).collect();
-        let is_between_functions = |line: u32| {
-            let around = self.functions_around(files, line);
-            around.is_empty()
-                || (change.added.is_empty()
-                    && around != self.functions_around(files, line.saturating_sub(1)))
-        };
-        let removes_more_than_code = change.removed == Some(Looks::Directive)
-            || (change.removed > Some(Looks::Joint) && is_between_functions(change.added.start));
-        if unsure.is_empty() && removes_more_than_code {
-            unsure.push(change.added.start);
+        let mut unsure = Vec::new();
+        for (line, looks) in changes.added_by(change) {
+            if looks >= Looks::Label || (looks > Looks::Joint && !has_code(line)) {
+                // A directive holds past the end of the function that it is in.
+                let is_within_function =
+                    looks != Looks::Directive && !self.functions_around(files, line).is_empty();
+                unsure.push(Unsure { line, is_within_function });
+            }
+        }
+        let (line, Some(removed)) = (change.added.start, change.removed) else { return unsure };
+        let around = self.functions_around(files, line);
+        let is_between = change.added.is_empty()
+            && around != self.functions_around(files, line.saturating_sub(1));
+        let is_within_function = removed != Looks::Directive && !around.is_empty() && !is_between;
+        if removed >= Looks::Label || (removed > Looks::Joint && !is_within_function) {
+            match unsure.first_mut() {
+                Some(first) => first.is_within_function &= is_within_function,
+                None => unsure.push(Unsure { line, is_within_function }),
+            }
         }
         unsure
     }
+}
+
+struct Unsure {
+    line: u32,
+    /// Whether it can bear only on the function that it is in.
+    is_within_function: bool,
 }

@@ -5,7 +5,7 @@ use arcsum_model::{FileCoverage, FileLine, PatchCoverage, PatchedFile};
 use super::looks::{Looks, is_code_file};
 use super::placing::LocatedFile;
 use super::{Change, FileChanges};
-use crate::count::extents::Extents;
+use crate::count::extents::{Extents, is_excluded};
 
 /// `files` are sorted by path. `is_wanted` says whether a file of some name would be reported.
 pub(crate) fn coverage_of_patch(
@@ -52,14 +52,10 @@ fn uncompiled<'a>(
     changes: &'a FileChanges,
 ) -> impl Iterator<Item = u32> + 'a {
     let functions = Extents::of_file(file);
-    let is_excluded = |line: u32| {
-        let later = file.excluded.partition_point(|range| range.last < line);
-        file.excluded.get(later).is_some_and(|range| range.first <= line)
-    };
     let first_in = move |change: &Change| {
         let has_code = changes.added_by(change).any(|(line, _)| file.line(line).is_some());
         let is_lacking = |&(line, looks): &(u32, Looks)| match functions.around(line) {
-            _ if is_excluded(line) || file.line(line).is_some() => false,
+            _ if is_excluded(&file.excluded, line) || file.line(line).is_some() => false,
             // The optimiser takes single lines out of a function, but an `#if` takes all.
             Some(_) => looks == Looks::Statement && !has_code,
             None => matches!(looks, Looks::Body | Looks::Statement),

@@ -13,7 +13,7 @@ use arcsum_model::{Code, Problem, printable};
 use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
 use diffy::{Hunk, Line};
 
-use self::looks::Looks;
+use self::looks::{Looks, Scanner, is_code_file};
 
 /// A unified diff.
 #[derive(Clone, Debug, Default)]
@@ -79,10 +79,25 @@ impl FileChanges {
         let mut number = u32::try_from(range.start())
             .unwrap_or(u32::MAX)
             .saturating_add(range.is_empty().into());
+        let [mut own, mut other] = [!is_reversed, is_reversed].map(|is_new| {
+            Scanner::new(hunk.lines().iter().filter_map(|line| match line {
+                Line::Context(text) => Some(*text),
+                Line::Insert(text) => is_new.then_some(*text),
+                Line::Delete(text) => (!is_new).then_some(*text),
+            }))
+        });
         for line in hunk.lines() {
             let (Line::Context(text) | Line::Insert(text) | Line::Delete(text)) = line;
-            let (is_context, looks) = (matches!(line, Line::Context(_)), Looks::of(text));
+            let is_context = matches!(line, Line::Context(_));
             let is_removed = !is_context && matches!(line, Line::Delete(_)) != is_reversed;
+            let looks = if is_removed { other.looks(text) } else { own.looks(text) };
+            // A change that opens or closes a comment does what an `#if` would.
+            if is_context
+                && (other.looks(text) == Looks::Nothing) != (looks == Looks::Nothing)
+                && let Some(change) = self.changes.last_mut()
+            {
+                change.removed = Some(Looks::Directive);
+            }
             let last = self.changes.last();
             if !is_context && last.is_none_or(|last| last.added.end != number) {
                 let added_before = last.map_or(0, Change::added_through);
@@ -194,6 +209,13 @@ impl Patch {
                 }
                 FileOperation::Copy { to, .. } => [None, Some(format!("./{}", name_of(to)))],
             };
+            if let Some(name) =
+                name.as_ref().filter(|name| file.patch().is_binary() && is_code_file(name))
+            {
+                return Err(unusable(format!(
+                    "takes {name} for binary, and hides its lines, which git's --text would show"
+                )));
+            }
             let [reversed, changes] = [true, false].map(|is_reversed| {
                 let mut changes = FileChanges::default();
                 let hunks = file.patch().as_text().into_iter().flat_map(|text| text.hunks());

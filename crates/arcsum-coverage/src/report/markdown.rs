@@ -8,7 +8,7 @@ use arcsum_model::{
 
 use super::wording::{Stretch, change, measures, stretches};
 use crate::baseline::Comparison;
-use crate::gates::share_that_ran;
+use crate::gates::{failed_gates, share_that_ran};
 
 /// In bytes. GitHub takes 65,536 characters in a comment.
 const MOST_BYTES: usize = 58_000;
@@ -65,7 +65,9 @@ impl List {
 pub(super) fn markdown(report: &CoverageReport, comparison: Option<&Comparison>) -> String {
     let mut text = summary(report, comparison);
     let warnings = report.warnings.iter().chain(comparison.into_iter().flat_map(|it| &it.warnings));
-    let mut lists = Vec::from_iter(report.patch.iter().flat_map(patch_lists));
+    let failed = failed_gates(report, comparison).into_iter().map(|problem| code(&problem.detail));
+    let mut lists = vec![List::new("Failed", failed, "gate")];
+    lists.extend(report.patch.iter().flat_map(patch_lists));
     if let Some(Comparison { lost, gained, .. }) = comparison {
         lists.push(turned("Lost: unchanged lines that no longer run", lost));
         lists.push(turned("Gained: unchanged lines that now run", gained));

@@ -189,9 +189,11 @@ impl Coverage {
         connection: &'a Connection,
         console: Console,
     ) -> Result<Reporter<'a>> {
-        let sources = self.sources.clone().or_else(|| match subjects {
-            [Countable::Files(first), ..] => find_top_of_sources(first),
-            _ => None,
+        let sources = self.sources.clone().or_else(|| {
+            subjects.iter().find_map(|subject| match subject {
+                Countable::Files(path) => find_top_of_sources(path),
+                _ => None,
+            })
         });
         let of_sources =
             sources.as_ref().map(|top| top.join(SETTINGS_FILE)).filter(|file| file.exists());

@@ -44,8 +44,12 @@ impl Covering {
             };
         console.warnings(&answer.warnings);
         console.hint(format_args!(
-            "{}, under {} of {}",
-            share_that_ran(answer.lines, "line"),
+            "{}; {} of {}",
+            if answer.lines.total == 0 {
+                "No line with code was asked about".into()
+            } else {
+                share_that_ran(answer.lines, "line")
+            },
             counted(answer.values.len(), "value"),
             params.by
         ));

@@ -12,6 +12,7 @@ use clap::Args;
 
 use crate::Result;
 use crate::input::build_tree::{NotesTree, pack_notes};
+use crate::input::counted::CompileTime;
 use crate::input::settings::settings_text;
 use crate::input::source_tree::read_sources;
 use crate::output::sources::send_sources;
@@ -74,6 +75,9 @@ impl Register {
         let Some(mut done) = sender.so_far else { return Ok(()) };
         if let Some((directory, named)) = self.sources.as_ref().zip(sender.named) {
             let sources = read_sources(directory, &named, &mut done.warnings);
+            let compiled = CompileTime::of_all(self.paths.iter().map(PathBuf::as_path));
+            done.warnings
+                .extend(sources.as_ref().ok().and_then(|tree| compiled.warn_of_later_edits(tree)));
             sources.and_then(|tree| send_sources(&tree, &settings, &mut done, client)).map_err(
                 |mut problem| {
                     problem.hint +=

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use arcsum_api::{
     BranchKind, BuildName, Code, CoverageParams, CoverageReport, Wanted, Warning, WarningCode,
-    failed_at,
+    counted, failed_at,
 };
 use arcsum_coverage::{SourceFile, count_with, hash_text, is_report, read_report};
 use arcsum_profile::{Catalog, LocalMerge, LocalUpload, refuse_upload, with_estimates};
@@ -17,7 +17,7 @@ use bytes::Bytes;
 
 use crate::Result;
 use crate::input::named::BuildOrPath;
-use crate::input::source_tree::resolve;
+use crate::input::source_tree::{SourceTree, resolve};
 
 pub(crate) enum Countable<'a> {
     Build(BuildName),
@@ -51,6 +51,10 @@ impl<'a> Countable<'a> {
             Self::Build(build) => build.to_string(),
             Self::Files(path) | Self::Report(path) => name_of(path).to_string(),
         }
+    }
+
+    pub(crate) fn directory(&self) -> Option<&'a Path> {
+        if let Self::Files(path) = self { Some(path) } else { None }
     }
 
     pub(crate) fn build(&self) -> Option<&BuildName> {
@@ -119,6 +123,32 @@ impl CompileTime {
         let listed = Listing::of(path, Path::new(""), Wanted::Notes).ok().filter(|_| path.is_dir());
         let notes = listed.into_iter().flat_map(|listed| listed.files);
         Self(notes.filter_map(|file| file.path.metadata().ok()?.modified().ok()).max())
+    }
+
+    pub(crate) fn of_all<'a>(paths: impl Iterator<Item = &'a Path>) -> Self {
+        Self(paths.filter_map(|path| Self::of(path).0).max())
+    }
+
+    /// A checkout that was made after the notes, as in a later job of a pipeline, says nothing by its times.
+    pub(crate) fn warn_of_later_edits(&self, tree: &SourceTree) -> Option<Warning> {
+        let later: Vec<_> =
+            tree.found.iter().filter(|found| !self.is_after(&found.place)).collect();
+        let (first, compiled) = later.first().zip(self.0)?;
+        let was_there = || {
+            Path::new(&tree.directory)
+                .metadata()
+                .and_then(|it| it.created())
+                .is_ok_and(|made| made < compiled)
+        };
+        let is_where_compiled =
+            resolve(Path::new("/"), &first.file.path).as_ref() == Some(&first.place);
+        let detail = format!(
+            "{} changed after the last compilation, such as {}, so the counts may be on the wrong lines. Build and test again",
+            counted(later.len(), "source file"),
+            first.file.name
+        );
+        (is_where_compiled && (later.len() < tree.found.len() || (later.len() == 1 && was_there())))
+            .then(|| Warning::new(WarningCode::SourcesDiffer, detail))
     }
 
     /// Whether a source file can still be as it was compiled.

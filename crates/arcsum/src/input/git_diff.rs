@@ -31,8 +31,14 @@ pub(crate) fn diff_since(revision: &str, directory: &Path) -> Result<Vec<u8>> {
     };
     let merge_base = printable(git(&["merge-base", "--", revision, "HEAD"])?.trim_ascii());
     // These hold against whatever the user's configuration does to a diff.
-    let plain =
-        ["--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short", "--find-renames"];
+    let plain = [
+        "--no-color",
+        "--no-ext-diff",
+        "--no-textconv",
+        "--text",
+        "--submodule=short",
+        "--find-renames",
+    ];
     let names = ["--src-prefix=a/", "--dst-prefix=b/", &merge_base, "--"];
     git(&[
         &["-c", "diff.relative=false", "-c", "diff.suppressBlankEmpty=false", "diff"],

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{
-    BuildName, CoverageParams, CoverageReport, CoverageSettings, FilePath, Limits, Query, Unpacker,
-    Wanted, WarningCode, failed,
+    BuildName, Code, CoverageParams, CoverageReport, CoverageSettings, FilePath, Limits, Problem,
+    Query, Unpacker, Wanted, WarningCode, failed,
 };
 use arcsum_coverage::{
     Base, Comparison, Globs, NamedReport, Patch, Roots, SourceFile, Sources, combine,
@@ -53,10 +53,13 @@ impl Reporter<'_> {
 
     pub(crate) fn report(&mut self, subjects: &[Countable<'_>]) -> Result<Reported> {
         let (mut parts, mut texts) = (Vec::new(), Vec::new());
-        for subject in subjects {
+        // Directories come last, since they are counted by the settings that the others bring.
+        let mut in_order: Vec<_> = subjects.iter().collect();
+        in_order.sort_by_key(|subject| subject.directory().is_some());
+        for subject in in_order {
             let report = match subject {
                 Countable::Build(build) => self.of_build(build, &mut texts)?,
-                Countable::Report(path) => read_saved(path)?,
+                Countable::Report(path) => self.of_saved(path)?,
                 Countable::Files(path) => {
                     let mut report = count_files(path, self.settings.branches)?;
                     if subjects.len() > 1
@@ -84,13 +87,34 @@ impl Reporter<'_> {
         let mut report = combine(parts, |name| globs.keeps(name))?;
         let mut sources = match &self.sources {
             Some(directory) => {
-                read_sources(directory, &paths_of(&report), &mut report.warnings)?.into_sources()
+                let tree = read_sources(directory, &paths_of(&report), &mut report.warnings)?;
+                let directories = subjects.iter().filter_map(Countable::directory);
+                report.warnings.extend(CompileTime::of_all(directories).warn_of_later_edits(&tree));
+                tree.into_sources()
             }
             None => Sources::default(),
         };
         (sources.settings, sources.is_unhashed) = (self.settings.clone(), !self.is_compared);
         sources.narrow(&mut report, self.patch.as_ref().map(|(patch, _)| patch))?;
         Ok(Reported { report, texts: if self.sources.is_some() { sources.files } else { texts } })
+    }
+
+    fn of_saved(&mut self, path: &Path) -> Result<CoverageReport> {
+        let report = read_saved(path)?;
+        let saved = report.settings.branches.unwrap_or_default();
+        if self.settings.branches.is_some_and(|wanted| wanted != saved) {
+            let detail = format!(
+                "{} was made with --branches {saved}, and has no other kind",
+                path.display()
+            );
+            return Err(Problem::new(
+                Code::BadRequest,
+                detail,
+                "make it again with the kind that you want",
+            ));
+        }
+        self.settings = self.settings.clone().over(&report.settings);
+        Ok(report)
     }
 
     /// The first build's stored settings hold for all that follow it.

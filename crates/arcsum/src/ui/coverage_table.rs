@@ -148,7 +148,8 @@ pub(crate) fn whole_text(report: &CoverageReport, comparison: Option<&Comparison
         lines.extend(
             file.renamed_from.as_ref().map(|before| format!("{}: was {before}", file.name)),
         );
-        lines.extend(file.is_gone.then(|| format!("{}: gone", file.name)));
+        lines
+            .extend(file.is_gone.then(|| format!("{}: is gone, or no longer has code", file.name)));
     }
     lines
 }
