@@ -6,8 +6,9 @@ use std::collections::HashMap;
 use arcsum_format::{CounterKind, FunctionNotes};
 
 use super::gathered::{GatheredCounts, GatheredFunction};
-use super::matching::{Match, Place};
+use super::matching::Match;
 use super::options::CarryOptions;
+use super::side::Place;
 use crate::catalog::Object;
 use crate::flow::{has_same_tree, recount};
 use crate::functions::{RanElsewhere, counts_of};

@@ -2,19 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use arcsum_format::FunctionNotes;
-
 use super::pairing::pair_objects;
-use super::sources::{SourceId, Sources, is_known_by_name};
+use super::side::{Place, Side, places};
+use super::sources::{SourceId, is_known_by_name};
 use crate::flow::has_same_graph;
 use crate::merge::Entry;
-
-/// A function, by its object's number and its own.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Place {
-    pub(super) object: usize,
-    pub(super) function: usize,
-}
 
 /// The old functions that stand for a new one.
 #[derive(Clone, Default)]
@@ -25,71 +17,6 @@ pub(super) struct Match {
     /// If no donor's object ran, this is the copy in an object that did, compiled from the same
     /// file.
     pub(super) twin: Option<Place>,
-}
-
-struct Side<'a, 'b> {
-    entries: &'b [Entry<'a>],
-    sources: Sources<'a>,
-    by_name: HashMap<&'a [u8], Vec<Place>>,
-    ran: HashSet<Place>,
-}
-
-impl<'a, 'b> Side<'a, 'b> {
-    fn new(entries: &'b [Entry<'a>]) -> Self {
-        let (mut by_name, mut ran) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
-        for (object, entry) in entries.iter().enumerate() {
-            for (function, total) in entry.function_totals().enumerate() {
-                let place = Place { object, function };
-                by_name.entry(&entry.functions()[function].name[..]).or_default().push(place);
-                if total.is_some_and(|total| total.exact_counts() > 0) {
-                    ran.insert(place);
-                }
-            }
-        }
-        Self { entries, sources: Sources::of(entries), by_name, ran }
-    }
-
-    fn notes(&self, place: Place) -> &'a FunctionNotes {
-        &self.entries[place.object].functions()[place.function]
-    }
-
-    fn source(&self, place: Place) -> SourceId {
-        self.sources.of_function[place.object][place.function]
-    }
-
-    fn has_data(&self, place: Place) -> bool {
-        self.entries[place.object].total.is_some()
-    }
-
-    /// The functions of this name, in the order of their objects.
-    fn named(&self, name: &[u8]) -> &[Place] {
-        self.by_name.get(name).map_or(&[], Vec::as_slice)
-    }
-
-    fn in_object(&self, name: &[u8], object: usize) -> Option<Place> {
-        let named = self.named(name);
-        let first = named.get(named.partition_point(|place| place.object < object));
-        first.copied().filter(|place| place.object == object)
-    }
-
-    /// The source file that all of `places` are in, if there is exactly one.
-    fn only_source(&self, places: &[Place]) -> Option<SourceId> {
-        let first = self.source(*places.first()?);
-        places.iter().all(|&place| self.source(place) == first).then_some(first)
-    }
-
-    fn by_source(&self, places: &[Place]) -> HashMap<SourceId, Vec<Place>> {
-        let mut groups = HashMap::<_, Vec<_>>::new();
-        places.iter().for_each(|&place| groups.entry(self.source(place)).or_default().push(place));
-        groups
-    }
-}
-
-fn places<'b>(entries: &'b [Entry<'_>]) -> impl Iterator<Item = Place> + 'b {
-    let of_object = |(object, entry): (_, &Entry<'_>)| {
-        (0..entry.functions().len()).map(move |function| Place { object, function })
-    };
-    entries.iter().enumerate().flat_map(of_object)
 }
 
 struct Matcher<'a, 'b> {

@@ -10,6 +10,7 @@ mod options;
 mod pairing;
 mod pool;
 mod retarget;
+mod side;
 mod sources;
 
 pub use self::check::check;
