@@ -152,6 +152,8 @@ fn value_sites_can_be_registered_later_and_are_stored() {
 fn an_earlier_pulls_file_that_gcc_would_refuse_is_removed() {
     let scene = edited("");
     scene.sh("arcsum pull app/old --for new/obj --into new/obj; sed -i 's/divide/split/; s/wrap/fold/; s/ copy/ move/; s/classify/sort/; s/never_called/idle/' new/*.c");
+    // In another file, the renamed functions are new ones.
+    scene.sh(r#"sed -i '1i #line 1 "other.c"' new/common.c"#);
     scene.compile_tree("new", INSTRUMENT);
     let pulled = scene.sh("arcsum pull app/old --for new/obj --into new/obj");
     assert_mentions(&pulled.err, &["removed", "common.gcda"]);

@@ -40,6 +40,7 @@ mod postgres_trouble;
 mod publishing;
 mod pulling;
 mod refusals;
+mod renaming;
 mod retention;
 mod retrying;
 mod running;

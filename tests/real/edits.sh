@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # usage: [CC=…] edits.sh [EDITS]
 # Carries a profile across seeded random edits of random programs. Each must compile with the printed
-# flags under -Werror, and GCC must find a profile for just the functions that `check` names. Needs jq.
+# flags under -Werror, and GCC must find a profile for just the functions that `check` names. No function
+# may be taken for the renamed form of another. Needs jq.
 . "$(dirname "$0")/lib.sh"
 start_daemon
 cd "$work"
@@ -35,6 +36,12 @@ for edit in $(seq "${1:-200}"); do
 done
 jq -rs '[.[].functions[] | select(.status == "stale" and .share > 0)] as $changed |
   "\(length) edits compile, and agree with audit; \($changed | map(select(.inferred)) | length) of \($changed | length) changed functions were inferred"' all.json
+jq -rs 'def number: capture("^(f|renamed)(?<n>[0-9]+)$").n // .;
+  [.[].functions[]] | map(select(.renamed_from)) as $pairs | map(select(.name | startswith("renamed"))) as $renamed |
+  ($pairs | map(select((.name | number) != (.renamed_from | number)))) as $wrong |
+  "\($renamed | map(select(.status != "new")) | length) of \($renamed | length) renamed functions were found; \($wrong | length) of \($pairs | length) pairs were wrong, beside \(map(select(.name | startswith("other"))) | length) unrelated functions",
+  ($wrong[] | "wrong: \(.name) from \(.renamed_from)")' all.json | tee renames
+! grep -q -e ^wrong -e '^0 of' renames || fail "renames were missed or mistaken"
 if [ -e without-values ]; then
   ! grep -qv -e -flto without-values || fail "value profiles were turned off"
   echo "$(wc -l <without-values) under -flto had no value profiles, for lack of this compiler's lto-dump"

@@ -80,6 +80,9 @@ pub struct FunctionCheck {
     /// Whether some of its counts are worked out from a version with other control flow.
     #[serde(default)]
     pub inferred: bool,
+    /// The name that a profiled build had for it, if that was another or had other parameters.
+    #[serde(default)]
+    pub renamed_from: Option<String>,
     /// Its share of the profiled builds' counts.
     pub share: f64,
 }

@@ -8,7 +8,7 @@ use super::pool::Pool;
 use crate::catalog::Catalog;
 use crate::functions::share;
 use crate::merge::{Entry, FunctionSum, Profile};
-use crate::names::function_name;
+use crate::names::{demangle, function_name};
 use crate::training::warn_if_thin;
 
 /// Says, for each function of `new`, what becomes of its profile without inference.
@@ -19,6 +19,13 @@ pub fn check(old: &[Entry<'_>], new: &Catalog) -> Result<CheckReport, Problem> {
 }
 
 impl Pool<'_> {
+    /// The bytes of the old names that the [`report`](Self::report) has for renamed functions.
+    pub fn bytes_of_old_names(&self) -> u64 {
+        let functions = self.objects.iter().flat_map(|object| &object.counts().functions);
+        let symbols = functions.filter_map(|function| function.renamed_from.as_deref());
+        symbols.map(|symbol| demangle(symbol).len() as u64).sum()
+    }
+
     pub fn report(&self) -> CheckReport {
         let (whole, nothing) = (self.losses.whole(), GatheredFunction::default());
         let mut report = CheckReport {
@@ -48,6 +55,7 @@ impl Pool<'_> {
                     status,
                     has_profile,
                     inferred: own.is_inferred && has_profile,
+                    renamed_from: own.renamed_from.as_deref().map(demangle),
                     share: share(own.offered, whole),
                 });
             }

@@ -22,6 +22,8 @@ pub(super) struct GatheredFunction {
     pub(super) training: u128,
     /// The runs of those builds.
     pub(super) runs: u64,
+    /// The symbol of its latest version that had another.
+    pub(super) renamed_from: Option<Vec<u8>>,
     pub(super) has_unchanged_version: bool,
     pub(super) has_changed_version: bool,
     pub(super) is_inferred: bool,

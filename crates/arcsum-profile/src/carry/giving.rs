@@ -152,6 +152,9 @@ impl<'a> Giver<'a> {
         let counters = total.map_or(&[][..], |total| total.counters(CounterKind::Arcs));
         let counts = total.map_or(0, FunctionTotal::exact_counts);
         gathered.offered += counts;
+        if old.name != new.name {
+            gathered.renamed_from = Some(old.name.clone());
+        }
         let (arcs, fate) = match recount(counters, old, new) {
             Some(arcs) => (arcs, Fate::Matched),
             None => {

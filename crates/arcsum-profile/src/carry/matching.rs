@@ -1,7 +1,9 @@
-//! Finds each function of a new build among those of an old one, even if it has moved.
+//! Finds each function of a new build among those of an old one, even if it was moved or renamed.
 
 use std::collections::{HashMap, HashSet};
 
+use super::leftovers::find_renames;
+use super::options::CarryOptions;
 use super::pairing::pair_objects;
 use super::side::{Place, Side, places};
 use super::sources::{SourceId, is_known_by_name};
@@ -34,7 +36,11 @@ struct Matcher<'a, 'b> {
 }
 
 /// Returns a match for each function of each object of `new`.
-pub(super) fn match_functions<'a>(old: &[Entry<'a>], new: &[Entry<'a>]) -> Vec<Vec<Match>> {
+pub(super) fn match_functions<'a>(
+    old: &[Entry<'a>],
+    new: &[Entry<'a>],
+    options: CarryOptions,
+) -> Vec<Vec<Match>> {
     let partners = pair_objects(old, new);
     let matches = new.iter().map(|entry| vec![Match::default(); entry.functions().len()]).collect();
     let (old, new) = (Side::new(old), Side::new(new));
@@ -52,7 +58,10 @@ pub(super) fn match_functions<'a>(old: &[Entry<'a>], new: &[Entry<'a>]) -> Vec<V
     matcher.follow_public_functions();
     matcher.match_within(&partners);
     matcher.match_elsewhere();
-    matcher.find_twins();
+    // A rename is a judgement, and gcov would show its counts as facts.
+    let renamed =
+        if options.is_for_gcov { HashSet::new() } else { matcher.match_renamed(&partners) };
+    matcher.find_twins(&renamed);
     matcher.matches
 }
 
@@ -172,8 +181,52 @@ impl Matcher<'_, '_> {
         own.iter().chain(others).copied().collect()
     }
 
+    /// As `counterparts`, and with the files that kept their name and object but no public name.
+    fn likely_counterparts(&self, partners: &[Option<usize>]) -> Vec<Option<SourceId>> {
+        let mut counterparts = self.counterparts.clone();
+        for (sources, partner) in self.new.sources.of_function.iter().zip(partners) {
+            let Some(partner) = *partner else { continue };
+            let mut gone = HashMap::new();
+            for &old in &self.old.sources.of_function[partner] {
+                if !self.surviving.contains(&old) {
+                    gone.insert(self.old.sources.file_name(old), old);
+                }
+            }
+            for &source in sources {
+                if counterparts[source].is_none() {
+                    counterparts[source] = gone.get(self.new.sources.file_name(source)).copied();
+                }
+            }
+        }
+        counterparts
+    }
+
+    /// Returns the old functions that were renamed.
+    fn match_renamed(&mut self, partners: &[Option<usize>]) -> HashSet<Place> {
+        let counterparts = self.likely_counterparts(partners);
+        let renames = find_renames(&self.old, &self.new, &counterparts, &self.matches);
+        // A wrapper that kept the old name gives up the counts of the code that it no longer has.
+        let renamed: HashSet<_> = renames.iter().flat_map(|rename| rename.old.clone()).collect();
+        self.taken.retain(|old| !renamed.contains(old));
+        for found in self.matches.iter_mut().flatten() {
+            found.donors.retain(|old| !renamed.contains(old));
+        }
+        for rename in &renames {
+            for new in &rename.new {
+                let own = rename.old.iter().find(|old| Some(old.object) == partners[new.object]);
+                self.taken.extend(own);
+                self.matches[new.object][new.function].donors.extend(own);
+            }
+            for &new in &rename.new {
+                self.matches[new.object][new.function].donors =
+                    self.donors_among(&rename.old, new, rename.new.len());
+            }
+        }
+        renamed
+    }
+
     /// libtool compiles each file twice, and only one of the two objects runs.
-    fn find_twins(&mut self) {
+    fn find_twins(&mut self, renamed: &HashSet<Place>) {
         let mut ran = HashMap::new();
         for (object, entry) in self.old.entries.iter().enumerate() {
             if let Some(source) =
@@ -191,9 +244,10 @@ impl Matcher<'_, '_> {
             for ((function, source), found) in functions.zip(&mut self.matches[object]) {
                 let is_same_file =
                     |old: &Place| self.counterparts[*source] == Some(self.old.source(*old));
-                let copy = self.old.in_object(&function.name, twin).filter(is_same_file);
+                let old_notes = found.donors.first().map_or(function, |&old| self.old.notes(old));
+                let copy = self.old.in_object(&old_notes.name, twin).filter(is_same_file);
                 if found.donors.is_empty() {
-                    found.donors.extend(copy);
+                    found.donors.extend(copy.filter(|copy| !renamed.contains(copy)));
                 } else if !found.donors.iter().any(|&old| self.old.has_data(old)) {
                     found.twin = copy;
                 }

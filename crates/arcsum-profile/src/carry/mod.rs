@@ -4,11 +4,13 @@
 mod check;
 mod gathered;
 mod giving;
+mod leftovers;
 mod losses;
 mod matching;
 mod options;
 mod pairing;
 mod pool;
+mod renames;
 mod retarget;
 mod side;
 mod sources;

@@ -82,7 +82,7 @@ impl<'a> Pool<'a> {
         check_compilers(old, self.new)?;
         let no_data = Profile::default();
         let new = no_data.entries(self.new);
-        let mut matches = match_functions(old, &new);
+        let mut matches = match_functions(old, &new, self.options);
         for (entry, matches) in new.iter().zip(&mut matches) {
             let fits = |place: &Place| {
                 old[place.object].dialect().map(counter_rules) == entry.dialect().map(counter_rules)

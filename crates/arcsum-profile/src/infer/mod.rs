@@ -2,11 +2,13 @@
 //! ones, and finds the whole flow that is nearest to their counts.
 
 mod align;
+mod body;
 mod graph;
 mod nearest_flow;
 mod targets;
 
 use self::align::{align, align_from_end};
+pub(crate) use self::body::Body;
 use self::graph::Graph;
 use self::targets::{LARGEST_COUNT, Targets};
 use crate::catalog::Object;

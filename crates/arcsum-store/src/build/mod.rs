@@ -27,7 +27,7 @@ pub use self::files::{Coverage, Download};
 pub(crate) use self::loaded::Build;
 pub use self::pending::Stored;
 pub(crate) use self::pending::{Digests, Outcome, PreparedUpload, QueuedUpload};
-pub(crate) use self::rows::{memory_for_names, memory_to_copy};
+pub(crate) use self::rows::{COPIES_OF_TEXT, memory_for_names, memory_to_copy};
 pub(crate) use self::run_lines::UploadLines;
 pub(crate) use self::set::LoadedBuilds;
 pub(crate) use self::siblings::{Sibling, current_stamps, siblings};

@@ -13,7 +13,7 @@ const ROW_BYTES: usize = 250;
 const LONG_NAME_BYTES: u64 = 8 << 10;
 
 /// Text is in the rows, and up to twice over in the buffer that their JSON grows in.
-const COPIES_OF_TEXT: u64 = 3;
+pub(crate) const COPIES_OF_TEXT: u64 = 3;
 
 pub(crate) trait Row {
     fn memory(&self) -> u64;

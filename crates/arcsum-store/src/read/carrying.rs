@@ -8,7 +8,7 @@ use arcsum_profile::{CarryOptions, Catalog, Pool, Profile};
 use super::donors::{ChosenDonors, Donors, choose};
 use super::labels::UnseenLabels;
 use crate::budget::{BuildBudget, Reservation};
-use crate::build::{Build, LoadedBuilds, View, memory_for_names};
+use crate::build::{Build, COPIES_OF_TEXT, LoadedBuilds, View, memory_for_names};
 use crate::error::{Result, bad_request};
 use crate::index::reserve_to_parse_notes;
 
@@ -154,7 +154,9 @@ impl<'a> Carrying<'a> {
 
     pub(crate) fn check(&self) -> Result<CheckReport> {
         let Pooled { pool, info, _memory } = self.pool()?;
-        let needed = self.catalog.memory() / 2 + memory_for_names(&self.catalog, usize::MAX);
+        let needed = self.catalog.memory() / 2
+            + memory_for_names(&self.catalog, usize::MAX)
+            + COPIES_OF_TEXT * pool.bytes_of_old_names();
         let _reporting = self.builds.reserve(&self.budget, needed)?;
         let mut report = pool.report();
         report.warnings.splice(..0, info.warnings);

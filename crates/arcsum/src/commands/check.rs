@@ -103,6 +103,25 @@ impl Check {
                 grouped((functions.len() - listed.len()) as u64)
             ));
         }
+        lines.extend(self.renames(functions));
+        lines
+    }
+
+    fn renames(&self, functions: &[FunctionCheck]) -> Vec<String> {
+        let mut renamed: Vec<_> =
+            functions.iter().filter(|row| row.renamed_from.is_some()).collect();
+        if renamed.is_empty() {
+            return Vec::new();
+        }
+        renamed.sort_by(|a, b| b.share.total_cmp(&a.share));
+        let mut lines = vec![
+            String::new(),
+            format!("Taken as renamed: {}.", counted(renamed.len(), "function")),
+        ];
+        for row in renamed.into_iter().take(self.limit) {
+            lines.push(format!("  {}", row.function.name));
+            lines.extend(row.renamed_from.iter().map(|old| format!("    was {old}")));
+        }
         lines
     }
 }
