@@ -2,6 +2,7 @@
 
 pub(crate) mod build_tree;
 pub(crate) mod counted;
+pub(crate) mod dumps;
 pub(crate) mod git_diff;
 pub(crate) mod named;
 pub(crate) mod object_file;

@@ -1,0 +1,90 @@
+//! The dumps of `-fdump-ipa-profile` in a build directory.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use arcsum_api::{Warning, WarningCode, counted};
+use arcsum_format::Notes;
+use arcsum_profile::{DumpReader, DumpedFunction};
+
+use crate::input::build_tree::objects_under;
+
+/// Of a longer line, only so many bytes at each end are read. A C++ name in its middle can take
+/// gigabytes.
+const END_OF_LINE: usize = 1 << 20;
+
+/// For `x.c.074i.profile`, the path of `x.c`. The number is the pass's, and varies with the version.
+pub(crate) fn unit_of(dump: &Path) -> Option<PathBuf> {
+    let numbered =
+        dump.file_stem().filter(|_| dump.extension().is_some_and(|last| last == "profile"))?;
+    let pass = Path::new(numbered).extension()?.to_str()?.strip_suffix('i')?;
+    pass.parse::<u32>().is_ok().then(|| dump.with_extension("").with_extension(""))
+}
+
+pub(crate) fn read_dump(path: &Path) -> io::Result<Vec<DumpedFunction>> {
+    let (mut file, mut line, mut reader) =
+        (BufReader::new(File::open(path)?), Vec::new(), DumpReader::default());
+    while file.by_ref().take(END_OF_LINE as u64).read_until(b'\n', &mut line)? > 0 {
+        if line.ends_with(b"\n") {
+            reader.read_line(&line);
+            line.clear();
+        } else if line.len() > 2 * END_OF_LINE {
+            line.drain(END_OF_LINE..line.len() - END_OF_LINE);
+        }
+    }
+    reader.read_line(&line);
+    Ok(reader.finish())
+}
+
+/// The objects that have no dump.
+pub(crate) struct Undumped {
+    objects: Vec<PathBuf>,
+    /// The symbols of those that were trained, and so should have had one.
+    pub(crate) functions: Vec<Vec<u8>>,
+}
+
+impl Undumped {
+    /// The dump of `x.o` is named after `x`, with or without the source's extension.
+    pub(crate) fn find(directory: &Path, dumps: &[PathBuf]) -> Self {
+        let units = dumps.iter().filter_map(|dump| unit_of(dump));
+        let dumped: HashSet<_> = units.flat_map(|unit| [unit.with_extension(""), unit]).collect();
+        let mut objects = objects_under(directory);
+        objects.retain(|object| !dumped.contains(&object.with_extension("")));
+        // With -dumpdir, an object's functions are counted already from a dump in another place.
+        let names_elsewhere: HashSet<_> = dumped
+            .iter()
+            .filter(|unit| {
+                !unit.with_extension("o").exists() && !unit.with_added_extension("o").exists()
+            })
+            .filter_map(|unit| unit.file_name())
+            .collect();
+        let mut functions = Vec::new();
+        for object in &objects {
+            if !object.file_stem().is_some_and(|name| names_elsewhere.contains(name))
+                && let Ok(bytes) = std::fs::read(object.with_extension("gcno"))
+                && let Ok(notes) = Notes::parse(&bytes)
+            {
+                functions.extend(notes.functions.into_iter().map(|function| function.name));
+            }
+        }
+        Self { objects, functions }
+    }
+
+    pub(crate) fn warning(&self) -> Option<Warning> {
+        let counted_as = match self.functions.len() {
+            0 => "so that code is not in these figures".into(),
+            known => format!(
+                "so the {} that their notes name count as guessed",
+                counted(known, "function")
+            ),
+        };
+        let detail = format!(
+            "no dump is beside {}, such as {}, {counted_as}. They were assembled, or compiled without -fprofile-use or -fdump-ipa-profile",
+            counted(self.objects.len(), "object"),
+            self.objects.first()?.display(),
+        );
+        Some(Warning::new(WarningCode::ObjectsWithoutDump, detail))
+    }
+}
