@@ -19,8 +19,13 @@ fn audit_agrees_with_the_compiler_and_needs_no_server() {
     scene.compile_alpha("build", &format!("{} {DUMP}", flags.trim()));
     let ran = scene.sh("arcsum audit build --min-match 100");
     assert_eq!(
-        (&*ran.out, &*ran.err),
-        ("12 of 12 functions (100%) were compiled from measured counts, and 0 from guesses.\n", "")
+        (ran.out.lines().next(), &*ran.err),
+        (
+            Some(
+                "12 of 12 functions (100%) were compiled from measured counts, and 0 from guesses."
+            ),
+            ""
+        )
     );
 
     scene.sh("rm build/common.gcda");
@@ -70,6 +75,85 @@ fn audit_tells_a_function_that_never_ran_from_one_that_the_profile_lacks() {
             _ => assert_eq!(found, (vec!["added(int (*)(int))"], 3, vec![])),
         }
     }
+}
+
+/// `edited` changes later, and then calls `rarely` and `often`, which are new.
+const EDITED: &str = "#define KEPT __attribute__((noinline))
+volatile int sink;
+int often(int), rarely(int);
+static KEPT int idle(int n) { return n ? sink : 1; }
+KEPT int edited(int n) {
+  if (n % 10 == 0)
+    sink += RARELY;
+  for (int i = 0; i < 3; i++)
+    sink += OFTEN;
+  MORE
+  return n;
+}
+int main(int argc, char **argv) {
+  for (int n = 0; n < 100; n++) edited(n);
+  return argc > 5 ? idle(argc) : 0;
+}
+";
+
+#[test]
+fn audit_tells_four_kinds_apart_with_and_without_partial_training() {
+    let scene = Scene::new();
+    let version = |rarely, often, more| {
+        EDITED.replace("RARELY", rarely).replace("OFTEN", often).replace("MORE", more)
+    };
+    scene.write(
+        "old/alpha.c",
+        version("getpid()", "getpid()", "").replace("int often", "int getpid(void), often"),
+    );
+    scene
+        .write("new/alpha.c", version("rarely(n)", "often(n)", "if (n == 777) __builtin_abort();"));
+    scene.write("new/added.c", "int unused(int n) { return n ? 3 / n : 0; }\nint rarely(int n) { return n; }\nint often(int n) { return n; }");
+    for tree in ["old", "new"] {
+        scene.compile_tree(tree, INSTRUMENT);
+    }
+    scene.train("old", &[""]);
+    scene.sh("arcsum register app/new new/obj; mkdir bare; cp new/obj/*.gcno bare");
+    // Without the objects, value profiles are off.
+    for (target, option) in
+        [("app/new", ""), ("app/new", "--partial-training"), ("bare", "--partial-training")]
+    {
+        let pulled =
+            scene.sh(&format!("arcsum pull app/old --for {target} --into new/obj {option}"));
+        assert_eq!(pulled.out.contains("-fprofile-partial-training"), !option.is_empty());
+        assert_mentions(
+            pulled.err.lines().find(|line| line.contains("same again")).unwrap(),
+            &[option],
+        );
+        scene.compile_tree("new", &format!("{} -Werror {DUMP}", pulled.out.trim()));
+        assert_eq!(scene.profiled_functions("new"), if option.is_empty() { 3 } else { 2 });
+        let report = scene.sh("arcsum audit new/obj --min-match 50 --json").json();
+        let rows = report["functions"].as_array().unwrap().iter();
+        let rows: Vec<_> = rows
+            .map(|row| {
+                format!("{} {} {}", row["name"], row["counts"], row["calls"]).replace('"', "")
+            })
+            .collect();
+        let expected = [
+            "often guessed 300",
+            "rarely guessed 10",
+            "unused guessed 0",
+            "edited inferred 100",
+            "main measured 0",
+            "idle never_ran 0",
+        ];
+        assert_eq!(rows, expected, "{target} {option}");
+    }
+    assert_mentions(
+        &scene.sh("arcsum audit new/obj").out,
+        &["1 ran as they are, 1 were inferred", "1 never ran"],
+    );
+
+    let old = "$SET/../gcc-9";
+    scene.sh(&format!("arcsum register old/v1 {old}/notes; arcsum push old/v1 {old}/runs/1"));
+    let refused = scene.exits(1, "arcsum pull old/v1 --into nine --partial-training");
+    assert_mentions(&refused.err, &["GCC 9", "GCC 10 or later"]);
+    assert!(!scene.path("nine").exists());
 }
 
 #[test]

@@ -149,6 +149,11 @@ impl Dialect {
         self.since(10)
     }
 
+    /// Whether this compiler has `-fprofile-partial-training`.
+    pub fn has_partial_training(self) -> bool {
+        self.since(10)
+    }
+
     /// Whether block 0 is the entry and block 1 the exit, and every early exit has a fake arc.
     /// clang draws no arc for a call that does not return, so its counts need not balance.
     pub fn has_balanced_flow(self) -> bool {

@@ -7,6 +7,24 @@ use arcsum_format::DataFile;
 use arcsum_model::{Code, File, FileProblem};
 
 const MARK: &[u8; 16] = b"arcsum: carried\n";
+/// This line comes before the mark, and lists idents.
+const INFERRED: &str = "arcsum: inferred";
+
+/// As [`mark_as_estimate`], and names the functions whose counts are inferred.
+pub(crate) fn mark_with_inferred(file: &mut File, idents: &[u32]) {
+    if !idents.is_empty() {
+        let list: String = idents.iter().map(|ident| format!(" {ident}")).collect();
+        file.bytes = [&file.bytes[..], format!("{INFERRED}{list}\n").as_bytes()].concat().into();
+    }
+    mark_as_estimate(file);
+}
+
+/// The idents of the functions whose counts are inferred.
+pub fn inferred_functions(data: &DataFile) -> HashSet<u32> {
+    let after_end = String::from_utf8_lossy(data.leftovers());
+    let list = after_end.strip_prefix(INFERRED).and_then(|rest| rest.lines().next());
+    list.unwrap_or_default().split(' ').filter_map(|ident| ident.parse().ok()).collect()
+}
 
 pub fn mark_as_estimate(file: &mut File) {
     file.bytes = [&file.bytes[..], MARK].concat().into();

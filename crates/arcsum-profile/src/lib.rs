@@ -54,7 +54,7 @@ pub use catalog::{Catalog, Object, ObjectId};
 pub use counts::{Counts, FileCounts};
 pub use diff::diff;
 pub use dump::{CountsUsed, DumpReader, DumpedFunction};
-pub use estimate::{mark_as_estimate, refuse_estimate, with_estimates};
+pub use estimate::{inferred_functions, mark_as_estimate, refuse_estimate, with_estimates};
 pub use functions::functions;
 pub use merge::{Entry, Milestone, ObjectTotal, Profile, Stack, StackBuilder};
 pub use names::demangle;

@@ -5,7 +5,7 @@ use arcsum_model::{File, FilePath, Layout, ObjectPath, Warning, WarningCode, cou
 
 use crate::carry::Retargeted;
 use crate::catalog::{Catalog, Object};
-use crate::estimate::mark_as_estimate;
+use crate::estimate::mark_with_inferred;
 use crate::flow::Solution;
 use crate::hot_threshold::HotThreshold;
 use crate::merge::Entry;
@@ -52,11 +52,13 @@ pub fn render_carried(
         carried.has_gaps || (carried.has_unsure_sites && !carried.without_value_profiles);
     let mut rendered = render(&carried.profile.entries(catalog), &options);
     rendered.warnings.splice(..0, carried.warnings.iter().cloned());
-    for (path, _) in carried.estimated.iter().filter_map(|&id| catalog.get(id)) {
+    for &id in &carried.estimated {
+        let Some((path, _)) = catalog.get(id) else { continue };
         if let Ok(place) =
             rendered.files.binary_search_by(|file| file.path.cmp(&data_path(path, &options)))
         {
-            mark_as_estimate(&mut rendered.files[place]);
+            let inferred = carried.inferred.get(&id).map_or(&[][..], Vec::as_slice);
+            mark_with_inferred(&mut rendered.files[place], inferred);
         }
     }
     rendered

@@ -1,6 +1,6 @@
 //! A pool's counts as a profile for the new build.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arcsum_format::{CounterKind, Dialect, Header};
 use arcsum_model::{PooledBuild, Problem, Warning, WarningCode, counted};
@@ -26,6 +26,8 @@ pub struct Retargeted {
     pub has_unsure_sites: bool,
     /// The objects whose data is not what runs of the new build could have written.
     pub estimated: BTreeSet<ObjectId>,
+    /// For each of those, the idents of its functions whose counts are inferred.
+    pub(crate) inferred: BTreeMap<ObjectId, Vec<u32>>,
     pub warnings: Vec<Warning>,
 }
 
@@ -57,6 +59,7 @@ struct Findings {
     has_unknown_sites: bool,
     /// The numbers of the functions whose counts were multiplied.
     multiplied: Vec<usize>,
+    inferred_idents: Vec<u32>,
 }
 
 impl Pool<'_> {
@@ -88,6 +91,7 @@ impl Pool<'_> {
             result.estimated.extend(
                 (found.is_estimated || found.has_gaps || found.has_unknown_sites).then_some(id),
             );
+            result.inferred.insert(id, found.inferred_idents);
             unknown.extend(found.has_unknown_sites.then_some(path));
             multiplied.extend(found.multiplied.iter().map(|&n| &object.notes().functions[n].name));
         }
@@ -151,6 +155,7 @@ impl Pool<'_> {
                 !own.has_other_sites && (self.is_same_source(counts) || !own.may_be_edited);
             let lacks_values = has_sites && own.counts_with_values < own.counts;
             found.multiplied.extend((times > 1).then_some(number));
+            found.inferred_idents.extend(own.is_inferred.then_some(function.id.ident));
             found.is_estimated |= own.is_inferred || times > 1 || lacks_values;
             found.has_unknown_sites |= known.is_none() && !is_trusted && counts.has_values;
             found.has_unsure_sites |= lacks_values || (has_sites && sum.ran() && !is_trusted);

@@ -1,3 +1,5 @@
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -5,7 +7,7 @@ use arcsum_api::{
     Code, Problem, Warning, WarningCode, counted, failed_at, grouped, percent, printable,
 };
 use arcsum_live::entries_under;
-use arcsum_profile::{CountsUsed, demangle};
+use arcsum_profile::{CountsUsed, DumpedFunction, demangle};
 use arcsum_runner::files::name_of;
 use clap::Args;
 use rayon::prelude::*;
@@ -13,7 +15,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::args::min_match::{falls_short, percentage};
-use crate::input::dumps::{Undumped, read_dump, unit_of};
+use crate::input::dumps::{Dump, Undumped, read_dump, unit_of};
 use crate::ui::console::{Console, table};
 
 const MOST_ROWS: usize = 20;
@@ -36,10 +38,13 @@ pub(crate) struct Audit {
 struct Report {
     /// The share of the functions that had measured counts.
     matched_share: f64,
+    /// This includes the inferred functions and those that never ran.
     measured: u64,
+    inferred: u64,
+    never_ran: u64,
     guessed: u64,
     dumps: u64,
-    /// Those with guesses first.
+    /// Those with guesses first, and among each kind the most called and then the largest.
     functions: Vec<Row>,
     warnings: Vec<Warning>,
 }
@@ -51,6 +56,55 @@ struct Row {
     /// Relative to the directory. Null if the function is known only from its notes.
     dump: Option<String>,
     has_profile: bool,
+    counts: Counts,
+    /// How often code with counts calls it directly.
+    calls: u64,
+    /// 0 if it has no dump.
+    blocks: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Counts {
+    Guessed,
+    Inferred,
+    Measured,
+    NeverRan,
+}
+
+impl Counts {
+    fn of(function: &DumpedFunction, dump: &Dump) -> Self {
+        match function.counts {
+            CountsUsed::Guessed => Self::Guessed,
+            _ if function.ident.is_some_and(|ident| dump.inferred.contains(&ident)) => {
+                Self::Inferred
+            }
+            _ if function.ran => Self::Measured,
+            _ => Self::NeverRan,
+        }
+    }
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::Guessed => "guessed",
+            Self::Inferred => "inferred",
+            Self::Measured => "measured",
+            Self::NeverRan => "never ran",
+        }
+    }
+}
+
+/// By symbol, the calls of functions that the caller's own unit does not have.
+fn calls_between(dumps: &[Dump]) -> HashMap<&str, u64> {
+    let mut between = HashMap::<_, u64>::new();
+    for dump in dumps {
+        let own: HashSet<_> = dump.functions.iter().map(|function| &function.symbol).collect();
+        for (symbol, &calls) in dump.calls.iter().filter(|(symbol, _)| !own.contains(symbol)) {
+            let sum = between.entry(symbol.as_str()).or_default();
+            *sum = sum.saturating_add(calls);
+        }
+    }
+    between
 }
 
 fn unsure_warning(functions: usize) -> Option<Warning> {
@@ -91,18 +145,24 @@ impl Audit {
             })
             .collect();
         let read = dumps.par_iter().map(|path| read_dump(path).map_err(failed_at("read", path)));
+        let read = read.collect::<Result<Vec<_>>>()?;
+        let between = calls_between(&read);
+        let calls_from_others = |symbol: &str| between.get(symbol).copied().unwrap_or(0);
         let (mut functions, mut unsure) = (Vec::new(), 0);
-        for (path, dumped) in dumps.iter().zip(read.collect::<Result<Vec<_>>>()?) {
-            unsure += dumped
-                .iter()
-                .filter(|function| function.counts == CountsUsed::ZerosOrGuessed)
-                .count();
-            functions.extend(dumped.into_iter().map(|function| Row {
-                name: function.name,
-                symbol: function.symbol,
-                dump: Some(relative(path).to_string()),
-                has_profile: function.counts != CountsUsed::Guessed,
-            }));
+        for (path, dump) in dumps.iter().zip(&read) {
+            for function in &dump.functions {
+                unsure += usize::from(function.counts == CountsUsed::ZerosOrGuessed);
+                let own_calls = dump.calls.get(&function.symbol).copied().unwrap_or(0);
+                functions.push(Row {
+                    name: function.name.clone(),
+                    symbol: function.symbol.clone(),
+                    dump: Some(relative(path).to_string()),
+                    has_profile: function.counts != CountsUsed::Guessed,
+                    counts: Counts::of(function, dump),
+                    calls: own_calls.saturating_add(calls_from_others(&function.symbol)),
+                    blocks: function.blocks,
+                });
+            }
         }
         if functions.is_empty() {
             let which = if dumps.is_empty() { "no dump of" } else { "no function in the dumps of" };
@@ -118,14 +178,19 @@ impl Audit {
             symbol: printable(symbol),
             dump: None,
             has_profile: false,
+            counts: Counts::Guessed,
+            calls: calls_from_others(&printable(symbol)),
+            blocks: 0,
         }));
-        functions.sort_by_key(|function| function.has_profile);
-        let guessed = functions.partition_point(|function| !function.has_profile);
-        let measured = functions.len() - guessed;
+        functions.sort_by_key(|row| (row.counts, Reverse(row.calls), Reverse(row.blocks)));
+        let number = |counts| functions.iter().filter(|row| row.counts == counts).count() as u64;
+        let measured = functions.len() as u64 - number(Counts::Guessed);
         Ok(Report {
             matched_share: measured as f64 / functions.len() as f64,
-            measured: measured as u64,
-            guessed: guessed as u64,
+            measured,
+            inferred: number(Counts::Inferred),
+            never_ran: number(Counts::NeverRan),
+            guessed: number(Counts::Guessed),
             dumps: dumps.len() as u64,
             functions,
             warnings: undumped.warning().into_iter().chain(unsure_warning(unsure)).collect(),
@@ -140,19 +205,29 @@ impl Audit {
             percent(report.matched_share),
             grouped(report.guessed),
         )];
+        if report.measured > 0 {
+            lines.push(format!(
+                "Of those with counts, {} ran as they are, {} were inferred from an earlier version, and {} never ran.",
+                grouped(report.measured - report.inferred - report.never_ran),
+                grouped(report.inferred),
+                grouped(report.never_ran),
+            ));
+        }
         let guessed = report.guessed as usize;
         let shown = if self.all { report.functions.len() } else { guessed.min(MOST_ROWS) };
         if shown > 0 {
             let rows = report.functions[..shown].iter().map(|row| {
                 let name = if row.name.is_empty() { "(not named by this GCC)" } else { &row.name };
                 [
-                    if row.has_profile { "measured" } else { "guessed" }.into(),
+                    row.counts.word().into(),
+                    grouped(row.calls),
+                    grouped(row.blocks.into()),
                     row.dump.clone().unwrap_or("(none)".into()),
                     name.into(),
                 ]
             });
             lines.push(String::new());
-            lines.extend(table(["COUNTS", "DUMP", "FUNCTION"], rows));
+            lines.extend(table(["COUNTS", ">CALLS", ">BLOCKS", "DUMP", "FUNCTION"], rows));
         }
         if shown < guessed {
             lines.push(format!(

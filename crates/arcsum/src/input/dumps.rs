@@ -1,13 +1,13 @@
 //! The dumps of `-fdump-ipa-profile` in a build directory.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{Warning, WarningCode, counted};
-use arcsum_format::Notes;
-use arcsum_profile::{DumpReader, DumpedFunction};
+use arcsum_format::{DataFile, Notes};
+use arcsum_profile::{CountsUsed, DumpReader, DumpedFunction, inferred_functions};
 
 use crate::input::build_tree::objects_under;
 
@@ -23,7 +23,16 @@ pub(crate) fn unit_of(dump: &Path) -> Option<PathBuf> {
     pass.parse::<u32>().is_ok().then(|| dump.with_extension("").with_extension(""))
 }
 
-pub(crate) fn read_dump(path: &Path) -> io::Result<Vec<DumpedFunction>> {
+/// What became of one unit's functions.
+pub(crate) struct Dump {
+    pub(crate) functions: Vec<DumpedFunction>,
+    /// How often its code with counts calls each symbol.
+    pub(crate) calls: HashMap<String, u64>,
+    /// The idents of the functions whose counts the data file beside it marks as inferred.
+    pub(crate) inferred: HashSet<u32>,
+}
+
+pub(crate) fn read_dump(path: &Path) -> io::Result<Dump> {
     let (mut file, mut line, mut reader) =
         (BufReader::new(File::open(path)?), Vec::new(), DumpReader::default());
     while file.by_ref().take(END_OF_LINE as u64).read_until(b'\n', &mut line)? > 0 {
@@ -35,7 +44,45 @@ pub(crate) fn read_dump(path: &Path) -> io::Result<Vec<DumpedFunction>> {
         }
     }
     reader.read_line(&line);
-    Ok(reader.finish())
+    let (data, shows_records) = (data_beside(path), reader.shows_records());
+    let (calls, mut functions) = (reader.take_calls(), reader.finish());
+    if let Some(data) = data.as_ref().filter(|_| !shows_records) {
+        find_records_of_zeros(data, &mut functions);
+    }
+    Ok(Dump {
+        functions,
+        calls,
+        inferred: data.as_ref().map(inferred_functions).unwrap_or_default(),
+    })
+}
+
+fn data_beside(dump: &Path) -> Option<DataFile> {
+    let unit = unit_of(dump)?;
+    let paths = [unit.with_extension("gcda"), unit.with_added_extension("gcda")];
+    paths.iter().find_map(|path| DataFile::parse(std::fs::read(path).ok()?.into()).ok())
+}
+
+/// With `-fprofile-partial-training` and no value profiles, a dump shows a function that never ran
+/// as one that the profile lacks.
+fn find_records_of_zeros(data: &DataFile, functions: &mut [DumpedFunction]) {
+    let (mut never_ran, mut any_ran) = (HashSet::new(), false);
+    for record in data.functions().flatten() {
+        let Some(arcs) = record.arcs() else { continue };
+        if arcs.stored().all(|count| count == 0) {
+            never_ran.insert(record.id().ident);
+        } else {
+            any_ran = true;
+        }
+    }
+    if any_ran && !functions.iter().any(|function| function.ran) {
+        // GCC has not read this file.
+        return;
+    }
+    for function in functions {
+        if function.ident.is_some_and(|ident| never_ran.contains(&ident)) {
+            function.counts = CountsUsed::Measured;
+        }
+    }
 }
 
 /// The objects that have no dump.

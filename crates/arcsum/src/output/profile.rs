@@ -4,8 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{
-    File, FilePath, Layout, PULL_MANIFEST, ProfileInfo, Role, counted, failed_at, shell_word,
+    Code, File, FilePath, Layout, PULL_MANIFEST, Problem, ProfileInfo, Role, counted, failed_at,
+    shell_word,
 };
+use arcsum_format::DataFile;
 use arcsum_profile::{Provenance, PullManifest};
 use arcsum_runner::files::{births, name_of};
 use clap::Args;
@@ -28,6 +30,9 @@ pub(crate) struct Delivery {
     /// For the flat layout, the directory that you will compile into [default: that of the notes]
     #[arg(long, value_name = "DIR")]
     prefix_path: Option<PathBuf>,
+    /// Have GCC optimise the functions that training never ran as usual, and not for size
+    #[arg(long)]
+    partial_training: bool,
 }
 
 /// The directories that the flags of a flat layout name.
@@ -70,6 +75,7 @@ impl Delivery {
         if let Some(path) = &self.prefix_path {
             words.extend(["--prefix-path".into(), path.to_string_lossy().into_owned()]);
         }
+        words.extend(self.partial_training.then(|| "--partial-training".into()));
         words
     }
 
@@ -80,6 +86,9 @@ impl Delivery {
         files: &[File],
         console: Console,
     ) -> Result<()> {
+        if self.partial_training && !info.flags.is_empty() {
+            info.flags.push(partial_training_flag(files)?);
+        }
         let mut output = Output::create(&self.into)?;
         let provenance =
             if info.matched_share.is_some() { Provenance::Carried } else { Provenance::Own };
@@ -138,6 +147,25 @@ impl Delivery {
             console.hint("Compile with:");
         }
     }
+}
+
+fn partial_training_flag(files: &[File]) -> Result<String> {
+    for file in files.iter().filter(|file| Role::of(&file.path) == Role::Data) {
+        if let Ok(data) = DataFile::parse(file.bytes.clone())
+            && !data.header().dialect.has_partial_training()
+        {
+            return Err(Problem::new(
+                Code::VersionMismatch,
+                format!(
+                    "{} is for {}, which has no -fprofile-partial-training",
+                    file.path,
+                    data.header().dialect
+                ),
+                "leave out --partial-training, or use GCC 10 or later",
+            ));
+        }
+    }
+    Ok("-fprofile-partial-training".into())
 }
 
 pub(crate) fn shell_line(words: &[String]) -> String {
