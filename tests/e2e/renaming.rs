@@ -127,6 +127,13 @@ fn nothing_pairs_in_a_tie_or_by_chance() {
     let function = |name: &str, body: &str| format!("KEPT int {name}(int n) {body}\n");
     let template = format!("template <class T> KEPT int f(T n) {LARGE}");
     let between = function("kept", TRIVIAL);
+    let (short, long) =
+        ("{ if (n) sink++; return 0; }", "{\n  if (n)\n    sink++;\n  return 0;\n}");
+    let overloads = |more: &str, first: &str, second: &str| {
+        format!(
+            "\n{between}KEPT int put(int n{more}) {first}\nKEPT int put(char *n{more}) {second}\n"
+        )
+    };
     for (case, old, old_calls, new, new_calls) in [
         (
             "two heirs",
@@ -151,6 +158,14 @@ fn nothing_pairs_in_a_tie_or_by_chance() {
             "b(n)",
         ),
         ("another body", function("a", LARGE), "a(n)", function("b", SMALL), "b(n)"),
+        ("small and idle", function("a", SMALL), "sink++", function("b", SMALL), "b(n)"),
+        (
+            "overloads laid out anew",
+            overloads("", short, long),
+            "put(n)",
+            overloads(", int", long, short),
+            "put(n, 1)",
+        ),
         ("another instance", template.clone(), "f<int>(n)", template.clone(), "f<long>(n)"),
     ] {
         let scene = versions("c++", &program(&old, old_calls), &program(&new, new_calls));

@@ -33,6 +33,7 @@ struct Neighbour {
 pub(super) struct Candidate {
     /// Its copies, in the order of their objects.
     copies: Vec<Place>,
+    ran: bool,
     name: NameParts,
     body: Body,
     before: Neighbour,
@@ -60,6 +61,7 @@ impl Candidate {
             lines_away: line.abs_diff(there),
         };
         Some(Self {
+            ran: copies.iter().any(|copy| side.ran.contains(copy)),
             copies,
             name,
             body: Body::of(FunctionOf { object, number: first.function })?,
@@ -106,20 +108,26 @@ impl Clue {
         GroupKey { shared, template_arguments: name.arguments }
     }
 
-    /// Whether `old` and `new`, which are each other's nearest, are one function.
-    fn convinces(self, old: &Candidate, new: &Candidate) -> bool {
-        if old.name.qualified == new.name.qualified {
+    /// Whether `old` and `new`, which are each other's nearest, are one function. If they
+    /// `have_rivals`, it was their bodies that chose them.
+    fn convinces(self, old: &Candidate, new: &Candidate, have_rivals: bool) -> bool {
+        if old.name.qualified == new.name.qualified && old.name.arguments != new.name.arguments {
             // A template's instance for other types has other callers.
-            return old.name.arguments == new.name.arguments;
+            return false;
         }
-        let (is_equal, branches) =
-            (old.body.hash == new.body.hash, old.body.branches.min(new.body.branches));
+        let is_equal = old.body.hash == new.body.hash;
+        let branches = old.body.branches.min(new.body.branches);
         let is_edit = old.body.distance(&new.body) <= FURTHEST_EDIT && old.shares_a_neighbour(new);
+        if branches >= MANY_BRANCHES && (is_equal || is_edit) {
+            return true;
+        }
+        let is_in_place = old.is_in_place_of(new);
         match self {
-            _ if branches >= MANY_BRANCHES => is_equal || is_edit,
-            Self::Name | Self::LastName => is_equal && old.shares_a_neighbour(new),
+            Self::Name => is_in_place || !have_rivals,
+            Self::LastName => is_equal && (is_in_place || !have_rivals),
+            // On such slight evidence, nothing is declared cold.
             Self::Body | Self::OnlyTheFile => {
-                is_equal && branches >= SOME_BRANCHES && old.is_in_place_of(new)
+                is_equal && is_in_place && branches >= SOME_BRANCHES && old.ran
             }
         }
     }
@@ -163,10 +171,11 @@ impl Candidates {
         if self.gone.len() * size(&self.come) + self.come.len() * size(&self.gone) > MOST_STEPS {
             return;
         }
+        let have_rivals = self.gone.len() > 1 || self.come.len() > 1;
         for new in 0..self.come.len() {
             if let Some(old) = clearly_nearest(&self.come[new], &self.gone)
                 && clearly_nearest(&self.gone[old], &self.come) == Some(new)
-                && clue.convinces(&self.gone[old], &self.come[new])
+                && clue.convinces(&self.gone[old], &self.come[new], have_rivals)
             {
                 renames.push(Rename {
                     old: std::mem::take(&mut self.gone[old].copies),

@@ -155,6 +155,8 @@ impl Pool<'_> {
                 !own.has_other_sites && (self.is_same_source(counts) || !own.may_be_edited);
             let lacks_values = has_sites && own.counts_with_values < own.counts;
             found.multiplied.extend((times > 1).then_some(number));
+            // If a rename was mistaken, the counts of callers and callees disagree, as at a gap.
+            found.has_gaps |= own.renamed_from.is_some();
             found.inferred_idents.extend(own.is_inferred.then_some(function.id.ident));
             found.is_estimated |= own.is_inferred || times > 1 || lacks_values;
             found.has_unknown_sites |= known.is_none() && !is_trusted && counts.has_values;
