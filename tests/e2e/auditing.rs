@@ -146,14 +146,46 @@ fn audit_tells_four_kinds_apart_with_and_without_partial_training() {
     }
     assert_mentions(
         &scene.sh("arcsum audit new/obj").out,
-        &["1 ran as they are, 1 were inferred", "1 never ran"],
+        &["1 from training, 1 inferred", "1 never run"],
     );
+
+    scene.sh("cd new; rm obj/*
+        compile() { for unit in alpha added; do gcc -O2 $* -c $unit.c -o obj/$unit.o; done; }
+        compile -fprofile-generate -ftest-coverage; rm obj/*.o
+        flags=$(arcsum pull app/old --for obj --layout flat --into flat --partial-training)
+        compile $flags -fdump-ipa-profile");
+    assert_mentions(&scene.sh("arcsum audit new/obj").err, &["give --profile"]);
+    let flat = scene.sh("arcsum audit new/obj --profile new/flat --min-match 50");
+    assert_mentions(&flat.out, &["1 from training, 1 inferred", "1 never run"]);
 
     let old = "$SET/../gcc-9";
     scene.sh(&format!("arcsum register old/v1 {old}/notes; arcsum push old/v1 {old}/runs/1"));
     let refused = scene.exits(1, "arcsum pull old/v1 --into nine --partial-training");
     assert_mentions(&refused.err, &["GCC 9", "GCC 10 or later"]);
     assert!(!scene.path("nine").exists());
+}
+
+#[test]
+fn calls_reach_a_constructor_and_no_static_namesake() {
+    let scene = Scene::without_daemon();
+    let shared = "struct W { W(int); }; extern \"C\" { extern volatile int sink;";
+    scene.write(
+        "main.cc",
+        format!(
+            "{shared} int step(int); }} int main() {{ for (int n = 0; n < 70; n++) W w(step(n)); }}"
+        ),
+    );
+    scene.write(
+        "step.cc",
+        format!("{shared} volatile int sink; int step(int n) {{ return n; }} }}"),
+    );
+    scene.write("w.cc", format!("{shared} static __attribute__((noinline)) int step(int n) {{ return sink += n; }} }} W::W(int n) {{ step(n); }}"));
+    scene.sh(&format!("g++ -O2 {INSTRUMENT} -c *.cc; g++ *.o -lgcov; ./a.out; rm w.gcda; g++ -O2 -fprofile-use -w {DUMP} -c *.cc"));
+    let report = scene.sh("arcsum audit . --json").json();
+    let first_two = [0, 1].map(|row| {
+        format!("{} {}", report["functions"][row]["name"], report["functions"][row]["calls"])
+    });
+    assert_eq!(first_two, [r#""W::W(int)" 70"#, r#""step" 0"#]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use arcsum_model::printable;
 
+use crate::dump_symbols::SymbolTable;
 use crate::names::demangle;
 
 /// A function that the compiler's profile pass went over.
@@ -20,6 +21,21 @@ pub struct DumpedFunction {
     /// The number by which a data file knows it.
     pub ident: Option<u32>,
     pub blocks: u32,
+    /// How often its own unit's code with counts calls it directly. GCC 7 and 8 do not say.
+    pub calls: u64,
+    /// The symbols by which other units can call it.
+    pub public_symbols: Vec<String>,
+}
+
+/// All that one dump says.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct DumpedUnit {
+    pub functions: Vec<DumpedFunction>,
+    /// By symbol, how often its code with counts calls the functions of other units.
+    pub calls_of_others: HashMap<String, u64>,
+    /// The dump shows each record that GCC found. Without value profiles it does not.
+    pub shows_records: bool,
 }
 
 /// What the compiler went by.
@@ -41,15 +57,12 @@ pub struct DumpReader {
     blocks: u32,
     functions: Vec<DumpedFunction>,
     has_time_profiles: bool,
-    /// The symbol whose entry in the symbol table is being read.
-    entry: String,
-    idents: HashMap<String, u32>,
-    calls: HashMap<String, u64>,
+    symbols: SymbolTable,
 }
 
 impl DumpReader {
     pub fn read_line(&mut self, line: &[u8]) {
-        let is_indented = line.starts_with(b" ");
+        self.symbols.read_line(line);
         let line = line.trim_ascii();
         let after_number = &line[line.iter().take_while(|byte| byte.is_ascii_digit()).count()..];
         if line.starts_with(b";; Function ") {
@@ -67,13 +80,9 @@ impl DumpReader {
                 ran: false,
                 ident: None,
                 blocks: self.blocks,
+                calls: 0,
+                public_symbols: Vec::new(),
             });
-        } else if let Some(symbol) = symbol_of_entry(line).filter(|_| !is_indented) {
-            self.entry = printable(symbol);
-        } else if let Some(ident) = line.strip_prefix(b"Profile id: ").and_then(leading_number) {
-            self.idents.insert(self.entry.clone(), ident);
-        } else if let Some(callers) = line.strip_prefix(b"Called by: ") {
-            self.calls.insert(self.entry.clone(), measured_calls(callers));
         } else {
             self.read_counts(line);
         }
@@ -96,48 +105,23 @@ impl DumpReader {
         };
     }
 
-    /// Whether the dump shows each record that GCC found. Without value profiles it does not.
-    pub fn shows_records(&self) -> bool {
-        self.has_time_profiles
+    pub fn finish(self) -> Vec<DumpedFunction> {
+        self.into_unit().functions
     }
 
-    /// By symbol, how often this unit's code with counts calls each function directly. GCC 7 and 8
-    /// do not say.
-    pub fn take_calls(&mut self) -> HashMap<String, u64> {
-        self.calls.extract_if(|_, calls| *calls > 0).collect()
-    }
-
-    pub fn finish(mut self) -> Vec<DumpedFunction> {
-        for function in &mut self.functions {
-            function.ident = self.idents.get(&function.symbol).copied();
+    pub fn into_unit(mut self) -> DumpedUnit {
+        let calls_of_others = self.symbols.describe(&mut self.functions);
+        DumpedUnit {
+            functions: self.functions,
+            calls_of_others,
+            shows_records: self.has_time_profiles,
         }
-        self.functions
     }
 }
 
-fn leading_number<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
+pub(crate) fn leading_number<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
     let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     std::str::from_utf8(&text[..digits]).ok()?.parse().ok()
-}
-
-/// An entry of the symbol table starts with `SYMBOL/NUMBER (NAME)`.
-fn symbol_of_entry(line: &[u8]) -> Option<&[u8]> {
-    let mut parts = line.split(|&byte| byte == b' ').next()?.split(|&byte| byte == b'/');
-    let symbol = parts.next()?;
-    leading_number::<u32>(parts.next()?).map(|_| symbol.strip_prefix(b"*").unwrap_or(symbol))
-}
-
-/// Each caller is followed by `(COUNT (QUALITY),…`.
-fn measured_calls(callers: &[u8]) -> u64 {
-    let words = callers.split(|&byte| byte == b' ');
-    let mut calls = 0_u64;
-    for (count, quality) in words.clone().zip(words.skip(1)) {
-        if quality.starts_with(b"(precise)") || quality.starts_with(b"(adjusted)") {
-            let count = count.strip_prefix(b"(").and_then(leading_number);
-            calls = calls.saturating_add(count.unwrap_or(0));
-        }
-    }
-    calls
 }
 
 /// A heading is `;; Function NAME (SYMBOL, funcdef_no=…`, and a C++ name can hold anything.

@@ -1,5 +1,5 @@
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::args::min_match::{falls_short, percentage};
-use crate::input::dumps::{Dump, Undumped, read_dump, unit_of};
+use crate::input::dumps::{DataPlace, Dump, Undumped, read_dump, unit_of};
 use crate::ui::console::{Console, table};
 
 const MOST_ROWS: usize = 20;
@@ -29,6 +29,9 @@ pub(crate) struct Audit {
     /// Exit with 1 if less than this share of the functions had measured counts
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     min_match: Option<f64>,
+    /// For the flat layout, the directory of the .gcda files, which tell what was inferred
+    #[arg(long, value_name = "DIR")]
+    profile: Option<PathBuf>,
     /// List every function, not only the first few that had guesses
     #[arg(long)]
     all: bool,
@@ -98,8 +101,7 @@ impl Counts {
 fn calls_between(dumps: &[Dump]) -> HashMap<&str, u64> {
     let mut between = HashMap::<_, u64>::new();
     for dump in dumps {
-        let own: HashSet<_> = dump.functions.iter().map(|function| &function.symbol).collect();
-        for (symbol, &calls) in dump.calls.iter().filter(|(symbol, _)| !own.contains(symbol)) {
+        for (symbol, &calls) in &dump.unit.calls_of_others {
             let sum = between.entry(symbol.as_str()).or_default();
             *sum = sum.saturating_add(calls);
         }
@@ -113,6 +115,14 @@ fn unsure_warning(functions: usize) -> Option<Warning> {
         counted(functions, "function")
     );
     (functions > 0).then(|| Warning::new(WarningCode::UnclearDump, detail))
+}
+
+fn hidden_zeros_warning(dumps: &[Dump]) -> Option<Warning> {
+    let detail = "value profiles were off, and the .gcda files were not found. If the build had -fprofile-partial-training, functions that never ran count as guessed here; give --profile with the directory of a flat layout";
+    dumps
+        .iter()
+        .any(|dump| dump.may_hide_zeros)
+        .then(|| Warning::new(WarningCode::UnclearDump, detail))
 }
 
 impl Audit {
@@ -144,22 +154,28 @@ impl Audit {
                 unit_of(path).is_some() && path.is_file() && !relative(path).is_compiler_probe()
             })
             .collect();
-        let read = dumps.par_iter().map(|path| read_dump(path).map_err(failed_at("read", path)));
+        if let Some(flat) = &self.profile {
+            flat.read_dir().map_err(failed_at("read", flat))?;
+        }
+        let place = DataPlace { build: &self.directory, flat: self.profile.as_deref() };
+        let read =
+            dumps.par_iter().map(|path| read_dump(path, place).map_err(failed_at("read", path)));
         let read = read.collect::<Result<Vec<_>>>()?;
         let between = calls_between(&read);
         let calls_from_others = |symbol: &str| between.get(symbol).copied().unwrap_or(0);
         let (mut functions, mut unsure) = (Vec::new(), 0);
         for (path, dump) in dumps.iter().zip(&read) {
-            for function in &dump.functions {
+            for function in &dump.unit.functions {
                 unsure += usize::from(function.counts == CountsUsed::ZerosOrGuessed);
-                let own_calls = dump.calls.get(&function.symbol).copied().unwrap_or(0);
+                let from_others =
+                    function.public_symbols.iter().map(|symbol| calls_from_others(symbol));
                 functions.push(Row {
                     name: function.name.clone(),
                     symbol: function.symbol.clone(),
                     dump: Some(relative(path).to_string()),
                     has_profile: function.counts != CountsUsed::Guessed,
                     counts: Counts::of(function, dump),
-                    calls: own_calls.saturating_add(calls_from_others(&function.symbol)),
+                    calls: from_others.fold(function.calls, u64::saturating_add),
                     blocks: function.blocks,
                 });
             }
@@ -193,7 +209,10 @@ impl Audit {
             guessed: number(Counts::Guessed),
             dumps: dumps.len() as u64,
             functions,
-            warnings: undumped.warning().into_iter().chain(unsure_warning(unsure)).collect(),
+            warnings: [undumped.warning(), unsure_warning(unsure), hidden_zeros_warning(&read)]
+                .into_iter()
+                .flatten()
+                .collect(),
         })
     }
 
@@ -207,7 +226,7 @@ impl Audit {
         )];
         if report.measured > 0 {
             lines.push(format!(
-                "Of those with counts, {} ran as they are, {} were inferred from an earlier version, and {} never ran.",
+                "With counts: {} from training, {} inferred from an earlier version, {} never run.",
                 grouped(report.measured - report.inferred - report.never_ran),
                 grouped(report.inferred),
                 grouped(report.never_ran),

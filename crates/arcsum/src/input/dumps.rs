@@ -1,13 +1,16 @@
 //! The dumps of `-fdump-ipa-profile` in a build directory.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{Warning, WarningCode, counted};
+use arcsum_api::{ObjectPath, Warning, WarningCode, counted};
 use arcsum_format::{DataFile, Notes};
-use arcsum_profile::{CountsUsed, DumpReader, DumpedFunction, inferred_functions};
+use arcsum_profile::{CountsUsed, DumpReader, DumpedFunction, DumpedUnit, inferred_functions};
+use arcsum_runner::files::name_of;
 
 use crate::input::build_tree::objects_under;
 
@@ -25,14 +28,36 @@ pub(crate) fn unit_of(dump: &Path) -> Option<PathBuf> {
 
 /// What became of one unit's functions.
 pub(crate) struct Dump {
-    pub(crate) functions: Vec<DumpedFunction>,
-    /// How often its code with counts calls each symbol.
-    pub(crate) calls: HashMap<String, u64>,
-    /// The idents of the functions whose counts the data file beside it marks as inferred.
+    pub(crate) unit: DumpedUnit,
+    /// The idents of the functions whose counts its data file marks as inferred.
     pub(crate) inferred: HashSet<u32>,
+    /// Nothing shows whether a guessed function had a record of zeros.
+    pub(crate) may_hide_zeros: bool,
 }
 
-pub(crate) fn read_dump(path: &Path) -> io::Result<Dump> {
+/// Where a build's data files are.
+#[derive(Clone, Copy)]
+pub(crate) struct DataPlace<'a> {
+    pub(crate) build: &'a Path,
+    /// The directory of a flat layout. Without one, each file is beside its dump.
+    pub(crate) flat: Option<&'a Path>,
+}
+
+impl DataPlace<'_> {
+    fn read_for(self, dump: &Path) -> Option<DataFile> {
+        let unit = unit_of(dump)?;
+        let read = |mut path: PathBuf| {
+            if let Some(flat) = self.flat {
+                let object = ObjectPath::of(&name_of(path.strip_prefix(self.build).ok()?)).ok()?;
+                path = flat.join(OsStr::from_bytes(object.flat_data_file().as_bytes()));
+            }
+            DataFile::parse(std::fs::read(path).ok()?.into()).ok()
+        };
+        read(unit.with_extension("gcda")).or_else(|| read(unit.with_added_extension("gcda")))
+    }
+}
+
+pub(crate) fn read_dump(path: &Path, place: DataPlace<'_>) -> io::Result<Dump> {
     let (mut file, mut line, mut reader) =
         (BufReader::new(File::open(path)?), Vec::new(), DumpReader::default());
     while file.by_ref().take(END_OF_LINE as u64).read_until(b'\n', &mut line)? > 0 {
@@ -44,22 +69,16 @@ pub(crate) fn read_dump(path: &Path) -> io::Result<Dump> {
         }
     }
     reader.read_line(&line);
-    let (data, shows_records) = (data_beside(path), reader.shows_records());
-    let (calls, mut functions) = (reader.take_calls(), reader.finish());
-    if let Some(data) = data.as_ref().filter(|_| !shows_records) {
-        find_records_of_zeros(data, &mut functions);
+    let (data, mut unit) = (place.read_for(path), reader.into_unit());
+    if let Some(data) = data.as_ref().filter(|_| !unit.shows_records) {
+        find_records_of_zeros(data, &mut unit.functions);
     }
-    Ok(Dump {
-        functions,
-        calls,
-        inferred: data.as_ref().map(inferred_functions).unwrap_or_default(),
-    })
-}
-
-fn data_beside(dump: &Path) -> Option<DataFile> {
-    let unit = unit_of(dump)?;
-    let paths = [unit.with_extension("gcda"), unit.with_added_extension("gcda")];
-    paths.iter().find_map(|path| DataFile::parse(std::fs::read(path).ok()?.into()).ok())
+    let may_hide_zeros = data.is_none()
+        && !unit.shows_records
+        && unit.functions.iter().any(|function| function.ran)
+        && unit.functions.iter().any(|function| function.counts == CountsUsed::Guessed);
+    let inferred = data.as_ref().map(inferred_functions).unwrap_or_default();
+    Ok(Dump { unit, inferred, may_hide_zeros })
 }
 
 /// With `-fprofile-partial-training` and no value profiles, a dump shows a function that never ran

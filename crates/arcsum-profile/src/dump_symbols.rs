@@ -1,0 +1,83 @@
+//! The symbol table near the end of a dump of `-fdump-ipa-profile`.
+
+use std::collections::HashMap;
+
+use arcsum_model::printable;
+
+use crate::dump::{DumpedFunction, leading_number};
+
+#[derive(Debug, Default)]
+struct Entry {
+    symbol: String,
+    ident: Option<u32>,
+    is_public: bool,
+    /// A constructor, for one, is called through an alias of the symbol that has its code.
+    alias_of: Option<String>,
+    calls: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct SymbolTable(Vec<Entry>);
+
+impl SymbolTable {
+    pub(crate) fn read_line(&mut self, line: &[u8]) {
+        if let Some(symbol) = symbol_at(line) {
+            return self.0.push(Entry { symbol, ..Entry::default() });
+        }
+        let (Some(entry), line) = (self.0.last_mut(), line.trim_ascii()) else { return };
+        if let Some(ident) = line.strip_prefix(b"Profile id: ") {
+            entry.ident = leading_number(ident);
+        } else if let Some(callers) = line.strip_prefix(b"Called by: ") {
+            entry.calls = measured_calls(callers);
+        } else if let Some(words) = line.strip_prefix(b"Visibility: ") {
+            entry.is_public = words.split(|&byte| byte == b' ').any(|word| word == b"public");
+        } else if let Some(target) = line.strip_prefix(b"References: ")
+            && target.ends_with(b"(alias)")
+        {
+            entry.alias_of = symbol_at(target);
+        }
+    }
+
+    /// Completes `functions`, and returns the calls of all other symbols.
+    pub(crate) fn describe(self, functions: &mut [DumpedFunction]) -> HashMap<String, u64> {
+        let numbered = functions.iter().enumerate();
+        let numbers: HashMap<_, _> =
+            numbered.map(|(number, function)| (function.symbol.clone(), number)).collect();
+        let mut others = HashMap::new();
+        for entry in self.0 {
+            let Some(&number) = numbers.get(entry.alias_of.as_ref().unwrap_or(&entry.symbol))
+            else {
+                others.extend((entry.calls > 0).then_some((entry.symbol, entry.calls)));
+                continue;
+            };
+            let function = &mut functions[number];
+            if entry.alias_of.is_none() {
+                function.ident = entry.ident;
+            }
+            function.calls = function.calls.saturating_add(entry.calls);
+            function.public_symbols.extend(entry.is_public.then_some(entry.symbol));
+        }
+        others
+    }
+}
+
+/// The symbol in a leading `SYMBOL/NUMBER`, with which an entry starts.
+fn symbol_at(text: &[u8]) -> Option<String> {
+    let mut parts = text.split(|&byte| byte == b' ').next()?.split(|&byte| byte == b'/');
+    let symbol = parts.next()?;
+    leading_number::<u32>(parts.next()?)
+        .map(|_| printable(symbol.strip_prefix(b"*").unwrap_or(symbol)))
+}
+
+/// Each caller is followed by `(COUNT (QUALITY),…`.
+fn measured_calls(callers: &[u8]) -> u64 {
+    let words = callers.split(|&byte| byte == b' ');
+    let mut calls = 0_u64;
+    for (count, quality) in words.clone().zip(words.skip(1)) {
+        if quality.starts_with(b"(precise)") || quality.starts_with(b"(adjusted)") {
+            let count = count.strip_prefix(b"(").and_then(leading_number);
+            calls = calls.saturating_add(count.unwrap_or(0));
+        }
+    }
+    calls
+}
