@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::support::*;
 
-/// A body with many branches, and one with two.
+/// A body with many branches, and one with three.
 const LARGE: &str = "{
   for (int i = 0; i < n % 9; i++) {
     if (i % 2) sink++;
@@ -20,6 +20,7 @@ const LARGE: &str = "{
 const SMALL: &str = "{
   if (n % 3) sink++;
   if (n % 11 == 0) sink--;
+  if (n > 60) sink += 2;
   return n;
 }";
 const TRIVIAL: &str = "{ return n + sink; }";

@@ -13,7 +13,7 @@ use crate::names::NameParts;
 /// With so many branches, a body is not like another by chance.
 const MANY_BRANCHES: usize = 6;
 /// With fewer, even an equal body in the same place may be another function's.
-const SOME_BRANCHES: usize = 2;
+const SOME_BRANCHES: usize = 3;
 /// A body that is further than this from an old one is not an edit of it.
 const FURTHEST_EDIT: f64 = 0.4;
 /// The second nearest body must be so many times as far as the nearest.
