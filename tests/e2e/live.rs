@@ -160,11 +160,18 @@ fn killing_arcsum_neither_stops_the_program_nor_counts_anything_twice() {
         let mut service =
             scene.start_service("arcsum run app/v1 --every 50ms --", "100 wait 20 fork 3 exit");
         eventually("an upload", || scene.calls_of("work") == 100);
-        scene.sh(&format!(
-            "run={} helper={}; kill -KILL {victims}",
-            service.launcher(),
-            service.tracer()
-        ));
+        let (run, helper) = (service.launcher(), service.tracer());
+        let helper = scene.sh(&format!("sed -n 's/^Tgid:\\s*//p' /proc/{helper}/status")).out;
+        let helper = helper.trim();
+        scene.sh(&format!("run={run} helper={helper}; kill -KILL {victims}"));
+        // Until a dying helper's watchpoints are gone, an exit would stop at one.
+        eventually("a killed helper has ended", || {
+            let status = std::fs::read_to_string(format!("/proc/{helper}/status"));
+            !victims.contains("$helper")
+                || status
+                    .ok()
+                    .is_none_or(|it| it.contains("zombie") && it.contains("Threads:\t1\n"))
+        });
         service.go_on();
         service.wait();
         eventually(&format!("all is counted after killing {victims}"), || {
