@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::flow::{Flow, all_arcs};
 use crate::names::bytes_of_name;
-use crate::outline::{BlockOutline, outlines};
+use crate::outline::{BlockOutline, Outlines};
 use crate::shape::Shape;
 use crate::value_sites::ValueSites;
 
@@ -39,7 +39,7 @@ pub struct Object {
     pub(crate) list_checksum: u32,
     /// Each function's solving order, worked out when the function first has counts.
     flows: Vec<OnceLock<Option<Flow>>>,
-    pub(crate) outlines: Vec<Box<[BlockOutline]>>,
+    pub(crate) outlines: Outlines,
     /// The layout of the first file that was accepted. Later files with an equal one skip most checks.
     pub(crate) first_layout: OnceLock<Arc<CheckedLayout>>,
     bytes_of_names: OnceLock<usize>,
@@ -67,7 +67,7 @@ impl Object {
             length: bytes.len(),
             list_checksum: FunctionId::header_checksum(notes.functions.iter().map(|f| f.id)),
             flows: notes.functions.iter().map(|_| OnceLock::new()).collect(),
-            outlines: outlines(bytes, &notes),
+            outlines: Outlines::read(bytes, &notes),
             first_layout: OnceLock::new(),
             bytes_of_names: OnceLock::new(),
             notes,

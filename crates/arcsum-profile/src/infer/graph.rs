@@ -3,7 +3,7 @@
 use arcsum_format::FunctionNotes;
 
 use crate::catalog::Object;
-use crate::outline::{BlockOutline, mix, step};
+use crate::outline::{BlockOutline, mix};
 
 pub(super) const ENTRY: usize = 0;
 pub(super) const EXIT: usize = 1;
@@ -35,7 +35,7 @@ pub(super) struct Graph<'a> {
 impl<'a> Graph<'a> {
     pub(super) fn of(object: &'a Object, function: usize) -> Option<Self> {
         let (notes, outlines) =
-            (object.notes().functions.get(function)?, object.outlines.get(function)?);
+            (object.notes().functions.get(function)?, object.outlines.of_functions.get(function)?);
         let (mut outs, mut ins) =
             (vec![Vec::new(); outlines.len()], vec![Vec::new(); outlines.len()]);
         for (number, arc) in notes.arcs.iter().enumerate() {
@@ -78,14 +78,11 @@ impl<'a> Graph<'a> {
                 of_arcs.map(|(hash, outline)| mix(hash, outline.pattern.into())).collect()
             }
             Likeness::Place => {
-                let (mut signatures, mut line_before) =
-                    (self.signatures(Likeness::Lines), self.notes.line);
+                let mut signatures = self.signatures(Likeness::Lines);
                 for block in blocks {
-                    let BlockOutline { first_line, last_line, .. } = self.outlines[block];
                     let with_arcs_in =
                         mix(signatures[block], self.ins[block].len().min(MANY_ARCS) as u64);
-                    signatures[block] = mix(with_arcs_in, step(line_before, first_line));
-                    line_before = if last_line == 0 { line_before } else { last_line };
+                    signatures[block] = mix(with_arcs_in, self.outlines[block].first_step.into());
                 }
                 signatures
             }
