@@ -36,11 +36,16 @@ impl FunctionId {
     }
 }
 
-/// The CRC of [`FunctionId::header_checksum`], over a name and the NUL that ends it.
-pub(crate) fn name_checksum(name: &[u8]) -> u32 {
-    name.iter()
-        .chain(&[0])
-        .fold(0, |crc, &byte| (crc << 8) ^ CRC[0][usize::from((crc >> 24) as u8 ^ byte)])
+/// Continues the CRC of [`FunctionId::header_checksum`] over `bytes`.
+pub fn checksum(start: u32, bytes: &[u8]) -> u32 {
+    bytes
+        .iter()
+        .fold(start, |crc, &byte| (crc << 8) ^ CRC[0][usize::from((crc >> 24) as u8 ^ byte)])
+}
+
+/// As [`checksum`], over a name and the NUL that ends it.
+pub fn name_checksum(start: u32, name: &[u8]) -> u32 {
+    checksum(checksum(start, name), &[0])
 }
 
 /// CRC-32 with the high bit first: `CRC[n][byte]` is the effect of `byte` as a word's nth lowest.

@@ -30,7 +30,10 @@ mod summary;
 mod tag;
 mod write;
 
-pub use data::{Counters, DataFile, FileRecord, FunctionData, FunctionId, Header, SiteView};
+pub use data::{
+    Counters, DataFile, FileRecord, FunctionData, FunctionId, Header, SiteView, checksum,
+    name_checksum,
+};
 pub use dialect::{ByteOrder, Dialect, Producer, SiteLayout, Version};
 pub use error::{Cause, FileKind, FormatError};
 pub use kind::CounterKind;

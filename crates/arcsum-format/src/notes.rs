@@ -45,6 +45,36 @@ pub struct FlowArc {
 }
 
 impl FunctionNotes {
+    /// A function that has only a flow graph. `None` unless it has arcs, all among its `blocks`.
+    pub fn of_graph(
+        id: FunctionId,
+        name: Vec<u8>,
+        source: Vec<u8>,
+        line: u32,
+        blocks: u32,
+        arcs: Vec<FlowArc>,
+    ) -> Option<Self> {
+        let is_sound = !arcs.is_empty() && arcs.iter().all(|arc| arc.from.max(arc.to) < blocks);
+        let counted_arcs = arcs.iter().filter(|arc| !arc.on_tree).count().try_into().ok()?;
+        is_sound.then(|| Self { blocks, arcs, counted_arcs, ..Self::named(id, name, source, line) })
+    }
+
+    fn named(id: FunctionId, name: Vec<u8>, source: Vec<u8>, line: u32) -> Self {
+        Self {
+            id,
+            name,
+            source,
+            line,
+            blocks: 0,
+            arcs: Vec::new(),
+            counted_arcs: 0,
+            conditions: 0,
+            prime_paths: 0,
+            arc_records: 0,
+            has_lines: false,
+        }
+    }
+
     /// How many counters of `kind` the function must have, if the notes tell.
     #[inline]
     pub fn implied_counters(&self, kind: CounterKind) -> Option<u32> {
@@ -59,7 +89,7 @@ impl FunctionNotes {
 
     /// Whether the linker knows it by its name. GCC makes such a function's ident of the name alone.
     pub fn is_public(&self) -> bool {
-        name_checksum(&self.name) & 0x7fff_ffff == self.id.ident
+        name_checksum(0, &self.name) & 0x7fff_ffff == self.id.ident
     }
 
     fn read(mut body: Cursor<'_>) -> Result<Self> {
@@ -70,21 +100,7 @@ impl FunctionNotes {
             body.word(what)?;
         }
         let source = body.string("a source name")?.to_vec();
-        let line = body.word(what)?;
-        let arcs = Vec::new();
-        Ok(Self {
-            id,
-            name,
-            source,
-            line,
-            blocks: 0,
-            arcs,
-            counted_arcs: 0,
-            conditions: 0,
-            prime_paths: 0,
-            arc_records: 0,
-            has_lines: false,
-        })
+        Ok(Self::named(id, name, source, body.word(what)?))
     }
 
     fn read_record(
@@ -135,6 +151,10 @@ impl FunctionNotes {
 }
 
 impl Notes {
+    pub fn new(dialect: Dialect, stamp: u32, cwd: Vec<u8>, functions: Vec<FunctionNotes>) -> Self {
+        Self { dialect, stamp, cwd, functions }
+    }
+
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut cursor = Cursor::open(bytes, FileKind::Notes)?;
         let start = cursor;

@@ -62,16 +62,31 @@ impl CheckedLayout {
 impl Object {
     pub fn parse(bytes: &[u8]) -> Result<Self, arcsum_format::FormatError> {
         let notes = Notes::parse(bytes)?;
-        Ok(Self {
-            digest: blake3::hash(bytes),
-            length: bytes.len(),
+        let outlines = Outlines::read(bytes, &notes);
+        Ok(Self::new(notes, outlines, blake3::hash(bytes), bytes.len()))
+    }
+
+    pub(crate) fn new(
+        notes: Notes,
+        outlines: Outlines,
+        digest: blake3::Hash,
+        length: usize,
+    ) -> Self {
+        Self {
+            digest,
+            length,
             list_checksum: FunctionId::header_checksum(notes.functions.iter().map(|f| f.id)),
             flows: notes.functions.iter().map(|_| OnceLock::new()).collect(),
-            outlines: Outlines::read(bytes, &notes),
+            outlines,
             first_layout: OnceLock::new(),
             bytes_of_names: OnceLock::new(),
             notes,
-        })
+        }
+    }
+
+    /// The start of the digest, which is all that a bundle keeps of it.
+    pub(crate) fn fingerprint(&self) -> [u8; 8] {
+        std::array::from_fn(|index| self.digest.as_bytes()[index])
     }
 
     pub fn notes(&self) -> &Notes {

@@ -56,8 +56,13 @@ impl HotThreshold {
         Self { raised, largest, fraction: fitting.clamp(1, DEFAULT_FRACTION) }
     }
 
+    /// Before it is scaled to fit a file.
+    pub(crate) fn true_sum_max(&self, total: &ObjectTotal) -> u64 {
+        self.raised.get(&Program::of(total)).copied().unwrap_or(total.sum_max())
+    }
+
     pub(crate) fn sum_max(&self, total: &ObjectTotal) -> u32 {
-        let sum_max = self.raised.get(&Program::of(total)).copied().unwrap_or(total.sum_max());
+        let sum_max = self.true_sum_max(total);
         let scaled = u128::from(sum_max) * u128::from(self.fraction) / u128::from(DEFAULT_FRACTION);
         scaled.try_into().unwrap_or(u32::MAX)
     }

@@ -23,6 +23,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bundle;
 mod carry;
 mod catalog;
 mod counts;
@@ -50,6 +51,9 @@ pub mod v3;
 mod validate;
 mod value_sites;
 
+pub use bundle::{
+    BUNDLE_MAGIC, BUNDLE_VERSION, BuildInBundle, BundleWriter, Effort, IndexedBundle, bad_bundle,
+};
 pub use carry::{CarryOptions, Pool, Retargeted, check, retarget, share_out};
 pub use catalog::{Catalog, Object, ObjectId};
 pub use counts::{Counts, FileCounts};

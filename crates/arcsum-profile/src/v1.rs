@@ -48,19 +48,19 @@ pub(crate) struct Object {
     pub(crate) saturated: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum ByteOrder {
     Little,
     Big,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Producer {
     Gcc,
     Clang,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Summary {
     pub(crate) runs: u64,
     pub(crate) sum_max: u64,
@@ -69,14 +69,14 @@ pub(crate) struct Summary {
     pub(crate) clang: Option<ClangForm>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum ClangForm {
     ObjectAndProgram,
     Program,
     Object,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Program {
     pub(crate) checksum: u32,
     pub(crate) counters: u32,
@@ -87,7 +87,7 @@ pub(crate) struct Program {
     pub(crate) histogram: BTreeMap<u8, Bucket>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Bucket {
     pub(crate) population: u32,
     pub(crate) minimum: i64,

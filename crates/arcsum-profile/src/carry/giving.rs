@@ -179,8 +179,8 @@ impl<'a> Giver<'a> {
         gathered.needs_rewriting |= !(is_in_place && old.id == new.id && has_same_tree(old, new));
         gathered.ran_elsewhere |= self.elsewhere.contains(old);
         // A seeded stamp does not change when the source does.
-        gathered.may_be_edited |=
-            old_object.digest != to.object.digest || old_object.notes().stamp == SEEDED_STAMP;
+        gathered.may_be_edited |= old_object.fingerprint() != to.object.fingerprint()
+            || old_object.notes().stamp == SEEDED_STAMP;
         gathered.counts += counts;
         let known: Option<SiteSizes> =
             to.sites.and_then(|sites| sites.sizes()[number]).or(gathered.sites);

@@ -118,8 +118,7 @@ impl ObjectTotal {
         total.kinds.extend(used.iter().map(|&place| SITE_KINDS[place]));
         total.kinds.extend(has_values.then_some(CounterKind::TimeProfiler));
         for CarriedFunction { id, arcs, sites, sum } in functions {
-            let first_span = total.spans.len() as u32;
-            total.functions.push(Some(FunctionSlot { id, extra: sum.extra, first_span }));
+            total.push_function(id, sum.extra);
             total.push_record(arcs, &sum.arcs, &[]);
             for &place in &used {
                 let record = &sum.values[place];
@@ -152,8 +151,14 @@ impl ObjectTotal {
         total
     }
 
+    /// Appends a function. A record for each of the kinds must follow.
+    pub(crate) fn push_function(&mut self, id: FunctionId, extra: Vec<u8>) {
+        let first_span = self.spans.len() as u32;
+        self.functions.push(Some(FunctionSlot { id, extra, first_span }));
+    }
+
     /// Appends a record, which is all zero unless `counters` or `sites` has `size` items.
-    fn push_record(&mut self, size: u32, counters: &[i64], sites: &[Site]) {
+    pub(crate) fn push_record(&mut self, size: u32, counters: &[i64], sites: &[Site]) {
         let mut start = None;
         if counters.len() == size as usize && counters.iter().any(|&count| count != 0) {
             start = Some(self.counters.len() as u32);

@@ -66,7 +66,7 @@ impl Span {
 }
 
 impl ObjectTotal {
-    pub(super) fn empty(header: Header) -> Self {
+    pub(crate) fn empty(header: Header) -> Self {
         Self {
             header,
             summary: SummaryTotal::default(),

@@ -12,17 +12,17 @@ type Pair = (i64, i64);
 const MOST_PAIRS: usize = 32;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Site {
+pub(crate) struct Site {
     /// How often the site ran. It is negated once a merge has lost values.
-    pub(super) total: i64,
-    pub(super) pairs: Vec<Pair>,
+    pub(crate) total: i64,
+    pub(crate) pairs: Vec<Pair>,
     /// Whether the last merge was with an empty site. Another such merge would change nothing.
     #[serde(skip)]
     settled: bool,
 }
 
 impl Site {
-    pub(super) fn new(total: i64, pairs: Vec<Pair>) -> Self {
+    pub(crate) fn new(total: i64, pairs: Vec<Pair>) -> Self {
         Self { total, pairs, settled: false }
     }
 

@@ -151,7 +151,7 @@ fn read_object(stored: v1::Object) -> Option<ObjectTotal> {
     })
 }
 
-fn write_summary(summary: &SummaryTotal) -> v1::Summary {
+pub(crate) fn write_summary(summary: &SummaryTotal) -> v1::Summary {
     v1::Summary {
         runs: summary.runs,
         sum_max: summary.sum_max,
@@ -161,7 +161,7 @@ fn write_summary(summary: &SummaryTotal) -> v1::Summary {
     }
 }
 
-fn read_summary(stored: v1::Summary) -> SummaryTotal {
+pub(crate) fn read_summary(stored: v1::Summary) -> SummaryTotal {
     SummaryTotal {
         runs: stored.runs,
         sum_max: stored.sum_max,

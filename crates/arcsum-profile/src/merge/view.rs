@@ -10,7 +10,7 @@ use crate::health::CounterRecord;
 #[derive(Clone, Copy)]
 pub(crate) struct FunctionTotal<'a> {
     pub(crate) id: FunctionId,
-    pub(super) extra: &'a [u8],
+    pub(crate) extra: &'a [u8],
     spans: &'a [Span],
     total: &'a ObjectTotal,
 }
@@ -21,7 +21,7 @@ pub(crate) struct RecordTotal<'a> {
     pub(crate) kind: CounterKind,
     pub(crate) size: u32,
     pub(crate) counters: &'a [i64],
-    pub(super) sites: &'a [Site],
+    pub(crate) sites: &'a [Site],
     pub(super) start: usize,
 }
 

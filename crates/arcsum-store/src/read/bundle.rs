@@ -1,12 +1,11 @@
-//! The notes and totals of one build or of many, as one file.
+//! What carrying needs of one build or of many, as one file.
 
 use arcsum_api::{Code, ProfileInfo, ProfileParams};
-use arcsum_profile::share_out;
+use arcsum_profile::{BuildInBundle, BundleWriter, Effort, share_out};
 
 use super::donors::{Donors, choose};
 use crate::build::{Download, LoadedBuilds};
 use crate::error::{Result, refused, unavailable};
-use crate::schema::BundleWriter;
 
 pub(crate) fn bundle(
     builds: &LoadedBuilds,
@@ -15,12 +14,12 @@ pub(crate) fn bundle(
 ) -> Result<Download> {
     let chosen = choose(builds, donors, &params.pool, &params.selection, None)?;
     let budget = builds.budget.of_build(donors.only_build());
-    let mut memory = builds.reserve(&budget, BundleWriter::MEMORY)?;
-    let mut writer = BundleWriter::begin()?;
+    let mut writer = BundleWriter::default();
+    let mut memory = builds.reserve(&budget, writer.memory())?;
     let mut info = ProfileInfo { warnings: chosen.warnings, ..ProfileInfo::default() };
     let mut counts = Vec::new();
     for donor in &chosen.donors {
-        donor.with_view(builds, |build, view| {
+        donor.with_view(builds, |_, view| {
             let uploads = view.statistics().all.uploads;
             if uploads == 0 {
                 let hint = format!(
@@ -33,24 +32,20 @@ pub(crate) fn bundle(
                     hint,
                 ));
             }
-            let notes = build.notes_files(view, |_| true)?;
-            let length: u64 = notes.iter().map(|file| file.bytes.len() as u64).sum();
-            let _encoding = budget.reserve(3 * (length + view.totals().profile.memory()))?;
+            let _growth = budget.reserve(view.catalog.memory() + view.totals().profile.memory())?;
+            let build = view.as_pooled(&donor.name);
             writer.add(
-                view.as_pooled(&donor.name),
-                uploads,
-                donor.has_races,
-                &notes,
-                view.whole_profile()?,
-            )?;
-            memory.set(BundleWriter::MEMORY + 2 * writer.written());
+                &BuildInBundle { build, uploads, has_races: donor.has_races },
+                &view.whole_profile()?.entries(&view.catalog),
+            );
+            memory.set(writer.memory());
             counts.push((view.as_pooled(&donor.name), view.totals().profile.exact_counts()));
             donor.add_to(&mut info, view, donors.only_build().is_none());
             Ok(())
         })?;
     }
     info.builds = share_out(&counts);
-    let mut bytes = writer.finish()?;
+    let mut bytes = writer.finish(Effort::Most).map_err(unavailable)?;
     if params.with_info {
         bytes
             .splice(..0, serde_json::to_vec(&info).map_err(unavailable)?.into_iter().chain(*b"\n"));

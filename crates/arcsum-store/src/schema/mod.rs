@@ -1,6 +1,7 @@
 //! What is stored: the frozen types of each format version, and the way to and from them.
 
 mod bundle;
+mod bundle_v1;
 mod codec;
 mod content;
 mod convert;
@@ -14,7 +15,6 @@ mod v2;
 mod v3;
 mod value_sites;
 
-pub(crate) use self::bundle::BundleWriter;
 pub use self::bundle::{BundleReader, BundledBuild, is_bundle, read_bundle};
 pub(crate) use self::codec::{
     compress, compress_quickly, decode, decompress_whole, encode, short_hash,
