@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use arcsum_model::printable;
 
+use crate::catalog::Object;
 use crate::dump_symbols::SymbolTable;
 use crate::names::demangle;
+use crate::value_sites::{SITE_KINDS, ValueSites};
 
 /// A function that the compiler's profile pass went over.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,6 +105,18 @@ impl DumpReader {
             _ if reads_a_count => CountsUsed::ZerosOrGuessed,
             _ => function.counts,
         };
+    }
+
+    /// For the dump of a compilation with `-fprofile-generate`, whose notes `object` has. `None` if
+    /// the dump lacks one of its functions.
+    pub fn value_sites(&self, object: &Object) -> Option<ValueSites> {
+        let (by_symbol, mut functions) = (self.symbols.sites(), Vec::new());
+        for function in &object.notes().functions {
+            let symbol = printable(function.name.strip_prefix(b"*").unwrap_or(&function.name));
+            let sites = by_symbol.get(symbol.as_str())?;
+            functions.push(Some(std::array::from_fn(|at| sites[at] * SITE_KINDS[at].site_width())));
+        }
+        ValueSites::from_sizes(functions, object)
     }
 
     pub fn finish(self) -> Vec<DumpedFunction> {

@@ -14,6 +14,8 @@ struct Entry {
     /// A constructor, for one, is called through an alias of the symbol that has its code.
     alias_of: Option<String>,
     calls: u64,
+    /// How many value sites of each kind its instrumented code has.
+    sites: [u32; 6],
 }
 
 #[derive(Debug, Default)]
@@ -31,11 +33,17 @@ impl SymbolTable {
             entry.calls = measured_calls(callers);
         } else if let Some(words) = line.strip_prefix(b"Visibility: ") {
             entry.is_public = words.split(|&byte| byte == b' ').any(|word| word == b"public");
-        } else if let Some(target) = line.strip_prefix(b"References: ")
-            && target.ends_with(b"(alias)")
-        {
-            entry.alias_of = symbol_at(target);
+        } else if let Some(targets) = line.strip_prefix(b"References: ") {
+            if targets.ends_with(b"(alias)") {
+                entry.alias_of = symbol_at(targets);
+            }
+            entry.sites = count_sites(targets);
         }
+    }
+
+    /// By symbol, how many value sites of each kind the instrumented functions have.
+    pub(crate) fn sites(&self) -> HashMap<&str, [u32; 6]> {
+        self.0.iter().map(|entry| (entry.symbol.as_str(), entry.sites)).collect()
     }
 
     /// Completes `functions`, and returns the calls of all other symbols.
@@ -67,6 +75,17 @@ fn symbol_at(text: &[u8]) -> Option<String> {
     let symbol = parts.next()?;
     leading_number::<u32>(parts.next()?)
         .map(|_| printable(symbol.strip_prefix(b"*").unwrap_or(symbol)))
+}
+
+/// Each site takes the address of its function's counters of that kind, `__gcovKIND.SYMBOL`, once.
+fn count_sites(references: &[u8]) -> [u32; 6] {
+    let (words, mut sites) = (references.split(|&byte| byte == b' '), [0; 6]);
+    for (symbol, how) in words.clone().zip(words.skip(1)) {
+        if let (Some([kind @ b'1'..=b'6', ..]), b"(addr)") = (symbol.strip_prefix(b"__gcov"), how) {
+            sites[usize::from(kind - b'1')] += 1;
+        }
+    }
+    sites
 }
 
 /// Each caller is followed by `(COUNT (QUALITY),…`.

@@ -52,8 +52,13 @@ impl HotThreshold {
                 largest = largest.max(highest);
             }
         }
+        Self { raised, ..Self::up_to(largest) }
+    }
+
+    /// For totals whose `sum_max` is the true one already, and at most `largest`.
+    pub(crate) fn up_to(largest: u64) -> Self {
         let fitting = DEFAULT_FRACTION * u64::from(u32::MAX) / largest.max(1);
-        Self { raised, largest, fraction: fitting.clamp(1, DEFAULT_FRACTION) }
+        Self { raised: HashMap::new(), largest, fraction: fitting.clamp(1, DEFAULT_FRACTION) }
     }
 
     /// Before it is scaled to fit a file.

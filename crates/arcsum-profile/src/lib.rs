@@ -54,7 +54,10 @@ mod value_sites;
 pub use bundle::{
     BUNDLE_MAGIC, BUNDLE_VERSION, BuildInBundle, BundleWriter, Effort, IndexedBundle, bad_bundle,
 };
-pub use carry::{CarryOptions, Pool, Retargeted, check, retarget, share_out};
+pub use carry::{
+    CarriedUnit, CarryOptions, Pool, Retargeted, UnitCounts, UnitFunction, carry_to_unit, check,
+    retarget, share_out,
+};
 pub use catalog::{Catalog, Object, ObjectId};
 pub use counts::{Counts, FileCounts};
 pub use diff::diff;

@@ -23,11 +23,12 @@ pub(super) fn is_carried(kind: CounterKind) -> bool {
     kind <= CounterKind::TimeProfiler
 }
 
-/// Whether to give static targets [`OF_STATIC_FUNCTION`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Targets {
-    AsMeasured,
-    Marked,
+pub(super) enum Reading {
+    /// All is as it was measured.
+    Whole,
+    /// Static targets get [`OF_STATIC_FUNCTION`], and `sum_max` is the true one.
+    ForUnit,
 }
 
 fn series_of(total: FunctionTotal<'_>, static_idents: &HashSet<i64>) -> Vec<i64> {
@@ -84,7 +85,7 @@ impl FunctionCopy {
         &self,
         build: u32,
         function: &FunctionNotes,
-        targets: Targets,
+        reading: Reading,
         total: &mut ObjectTotal,
     ) -> Option<()> {
         let shape = self.shape.as_ref()?;
@@ -99,7 +100,7 @@ impl FunctionCopy {
             let has_counts = ran && size > 0 && numbers.next()? != 0;
             for _ in 0..if has_counts { size } else { 0 } {
                 if kind.tracks_values() {
-                    sites.push(next_site(&mut numbers, kind, targets)?);
+                    sites.push(next_site(&mut numbers, kind, reading)?);
                 } else {
                     counters.push(numbers.next()?);
                 }
@@ -113,13 +114,13 @@ impl FunctionCopy {
 fn next_site(
     numbers: &mut impl Iterator<Item = i64>,
     kind: CounterKind,
-    targets: Targets,
+    reading: Reading,
 ) -> Option<Site> {
     let (total, mut pairs) = (numbers.next()?, Vec::new());
     for _ in 0..numbers.next()? {
         let (value, count) = (numbers.next()?, numbers.next()?);
         let is_static = kind == CounterKind::IndirectCall && numbers.next()? != 0;
-        let is_marked = is_static && targets == Targets::Marked;
+        let is_marked = is_static && reading == Reading::ForUnit;
         pairs.push((if is_marked { value | OF_STATIC_FUNCTION } else { value }, count));
     }
     Some(Site::new(total, pairs))

@@ -1,10 +1,12 @@
 //! Version 2 of the bundle: what carrying needs of some builds, in two sorted tables. One has the
 //! functions and one the objects, so a compilation reads only the pages that have its own.
 
-pub(crate) mod counts;
+mod counts;
 mod graph;
 mod numbers;
 mod pages;
+mod part;
+mod partner;
 mod read;
 mod series;
 mod stored;
@@ -14,6 +16,7 @@ use std::fmt::Display;
 
 use arcsum_model::{Code, Problem};
 
+pub(crate) use self::counts::OF_STATIC_FUNCTION;
 pub use self::read::{BuildInBundle, IndexedBundle};
 pub use self::write::{BundleWriter, Effort};
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arcsum_format::{Dialect, Header, Notes};
 use arcsum_model::{ObjectPath, PooledBuild, Problem};
 
-use super::counts::{Targets, is_carried};
+use super::counts::{Reading, is_carried};
 use super::numbers::NumberReader;
 use super::pages::{Record, Table, Unpacker};
 use super::stored::{self, Compilation, Contents, Data, Function, FunctionCopy, Version};
@@ -89,11 +89,11 @@ impl Assembled {
         path: &[u8],
         compiled: &Compilation,
         functions: &[Found],
-        targets: Targets,
+        reading: Reading,
     ) -> Option<()> {
         let stamp = if compiled.is_seeded { SEEDED_STAMP } else { 0 };
         let mut total = match &compiled.data {
-            Some(data) => Some(empty_total(data, stamp, targets)?),
+            Some(data) => Some(empty_total(data, stamp, reading)?),
             None => None,
         };
         let (mut notes, mut outlines) = (Vec::new(), Vec::new());
@@ -103,15 +103,14 @@ impl Assembled {
                 found.copy().unpack_counts(
                     compiled.build,
                     &function.notes,
-                    targets,
+                    reading,
                     total.as_mut()?,
                 )?;
             }
             notes.push(function.notes);
             outlines.push(function.outlines);
         }
-        let notes =
-            Notes::new(compiled.dialect.read()?, stamp, compiled.cwd.to_vec(), notes);
+        let notes = Notes::new(compiled.dialect.read()?, stamp, compiled.cwd.to_vec(), notes);
         let digest = std::array::from_fn(|index| *compiled.fingerprint.get(index).unwrap_or(&0));
         let object = Object::new(notes, Outlines::new(outlines), digest.into(), 0);
         let id = self.catalog.add(ObjectPath::try_from(path.to_vec()).ok()?, object.into());
@@ -124,11 +123,11 @@ impl Assembled {
     }
 }
 
-fn empty_total(data: &Data, stamp: u32, targets: Targets) -> Option<ObjectTotal> {
+fn empty_total(data: &Data, stamp: u32, reading: Reading) -> Option<ObjectTotal> {
     let mut total =
         ObjectTotal::empty(Header { dialect: data.dialect.read()?, stamp, checksum: 0 });
     total.summary = read_summary(data.summary.clone());
-    if targets == Targets::Marked {
+    if reading == Reading::ForUnit {
         total.summary.sum_max = data.true_sum_max;
     }
     total.kinds = read_kinds(&data.kinds).filter(|kinds| kinds.iter().copied().all(is_carried))?;
@@ -180,9 +179,7 @@ impl<R: Read + Seek> IndexedBundle<R> {
         let mut whole = Assembled::default();
         for (object, compiled) in compiled {
             let functions = self.functions_of(&object.value, compiled)?;
-            whole
-                .add(&object.key, compiled, &functions, Targets::AsMeasured)
-                .ok_or_else(damaged)?;
+            whole.add(&object.key, compiled, &functions, Reading::Whole).ok_or_else(damaged)?;
         }
         whole.checked().map(|whole| (whole.catalog, whole.profile))
     }

@@ -8,10 +8,12 @@ use arcsum_format::{CounterKind, FunctionNotes};
 use super::gathered::{GatheredCounts, GatheredFunction};
 use super::matching::Match;
 use super::options::CarryOptions;
+use super::pool::Training;
 use super::side::Place;
+use crate::bundle::OF_STATIC_FUNCTION;
 use crate::catalog::Object;
 use crate::flow::{has_same_tree, recount};
-use crate::functions::{RanElsewhere, counts_of};
+use crate::functions::RanElsewhere;
 use crate::infer::{FunctionOf, infer};
 use crate::merge::{Entry, FunctionTotal};
 use crate::validate::SEEDED_STAMP;
@@ -32,8 +34,7 @@ pub(super) struct Giver<'a> {
     /// Like `fates`, this is indexed by old object and then by function.
     totals: Vec<Vec<Option<FunctionTotal<'a>>>>,
     pub(super) fates: Vec<Vec<Fate>>,
-    pub(super) counts: u128,
-    pub(super) runs: u64,
+    training: Training,
     elsewhere: RanElsewhere<'a>,
     /// Maps old idents to new ones, for the targets of indirect calls.
     idents: HashMap<i64, i64>,
@@ -52,6 +53,7 @@ impl<'a> Giver<'a> {
         old: &'a [Entry<'a>],
         new: &[Entry<'_>],
         matches: &[Vec<Match>],
+        training: Training,
         options: CarryOptions,
     ) -> Self {
         let mut giver = Self {
@@ -59,8 +61,7 @@ impl<'a> Giver<'a> {
             options,
             totals: old.iter().map(|entry| entry.function_totals().collect()).collect(),
             fates: old.iter().map(|entry| vec![Fate::Gone; entry.functions().len()]).collect(),
-            counts: counts_of(old),
-            runs: old.iter().filter_map(|entry| Some(entry.total?.runs())).max().unwrap_or(0),
+            training,
             elsewhere: RanElsewhere::among(old),
             idents: HashMap::new(),
         };
@@ -74,7 +75,11 @@ impl<'a> Giver<'a> {
         let mut idents = HashMap::new();
         for (function, found) in new.functions().iter().zip(matches) {
             for &old in found.donors.iter().chain(&found.twin) {
-                idents.insert(self.notes(old).id.ident.into(), function.id.ident.into());
+                let (before, now) = (self.notes(old).id.ident.into(), function.id.ident.into());
+                idents.insert(before, now);
+                if !self.notes(old).is_public() {
+                    idents.insert(before | OF_STATIC_FUNCTION, now);
+                }
             }
         }
         idents
@@ -116,12 +121,12 @@ impl<'a> Giver<'a> {
                 givers.extend((fate >= Fate::Inferred).then_some(donor.object));
             }
             if is_known {
-                function.training += self.counts;
-                function.runs = function.runs.saturating_add(self.runs);
+                function.training += self.training.counts;
+                function.runs = function.runs.saturating_add(self.training.runs);
             }
         }
         givers.dedup();
-        gathered.training += if givers.is_empty() { 0 } else { self.counts };
+        gathered.training += if givers.is_empty() { 0 } else { self.training.counts };
         // The objects of one program have one summary, so it counts once.
         let with_data = givers.iter().filter_map(|&object| self.old[object].total);
         let Some(total) = with_data.clone().max_by_key(|total| (total.sum_max(), total.runs()))

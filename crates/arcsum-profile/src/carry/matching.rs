@@ -21,16 +21,27 @@ pub(super) struct Match {
     pub(super) twin: Option<Place>,
 }
 
-struct Matcher<'a, 'b> {
-    old: Side<'a, 'b>,
-    new: Side<'a, 'b>,
+/// How much of the two builds is known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    WholeBuilds,
+    /// The new build is one unit. If it has a partner, that is the first of the old objects.
+    LoneUnit {
+        has_partner: bool,
+    },
+}
+
+pub(super) struct Matcher<'a, 'b> {
+    pub(super) old: Side<'a, 'b>,
+    pub(super) new: Side<'a, 'b>,
+    scope: Scope,
     /// For each new source, the old one that is the same file.
     counterparts: Vec<Option<SourceId>>,
     /// The old sources that are still there.
     surviving: HashSet<SourceId>,
     /// Pairs of a new source and an old one from which it has taken public functions unchanged.
-    inherits: HashSet<(SourceId, SourceId)>,
-    matches: Vec<Vec<Match>>,
+    pub(super) inherits: HashSet<(SourceId, SourceId)>,
+    pub(super) matches: Vec<Vec<Match>>,
     /// The old functions that were matched within their own object's successor.
     taken: HashSet<Place>,
 }
@@ -39,9 +50,13 @@ struct Matcher<'a, 'b> {
 pub(super) fn match_functions<'a>(
     old: &[Entry<'a>],
     new: &[Entry<'a>],
+    scope: Scope,
     options: CarryOptions,
 ) -> Vec<Vec<Match>> {
-    let partners = pair_objects(old, new);
+    let partners = match scope {
+        Scope::WholeBuilds => pair_objects(old, new),
+        Scope::LoneUnit { has_partner } => vec![has_partner.then_some(0); new.len()],
+    };
     let matches = new.iter().map(|entry| vec![Match::default(); entry.functions().len()]).collect();
     let (old, new) = (Side::new(old), Side::new(new));
     let counterparts = new.sources.counterparts(&old.sources);
@@ -49,6 +64,7 @@ pub(super) fn match_functions<'a>(
     let mut matcher = Matcher {
         old,
         new,
+        scope,
         counterparts,
         surviving,
         inherits: HashSet::new(),
@@ -57,11 +73,16 @@ pub(super) fn match_functions<'a>(
     };
     matcher.follow_public_functions();
     matcher.match_within(&partners);
-    matcher.match_elsewhere();
+    match scope {
+        Scope::WholeBuilds => matcher.match_elsewhere(),
+        Scope::LoneUnit { .. } => matcher.borrow_from_other_objects(),
+    }
     // A rename is a judgement, and gcov would show its counts as facts.
     let renamed =
         if options.is_for_gcov { HashSet::new() } else { matcher.match_renamed(&partners) };
-    matcher.find_twins(&renamed);
+    if scope == Scope::WholeBuilds {
+        matcher.find_twins(&renamed);
+    }
     matcher.matches
 }
 
@@ -81,7 +102,7 @@ impl Matcher<'_, '_> {
         }
     }
 
-    fn is_same_file(&self, new: Place, old: Place) -> bool {
+    pub(super) fn is_same_file(&self, new: Place, old: Place) -> bool {
         self.counterparts[self.new.source(new)] == Some(self.old.source(old))
     }
 
@@ -112,7 +133,8 @@ impl Matcher<'_, '_> {
                 || self.is_same_file(new, old)
                 || self.has_moved(new, old)
                 || if has_same_name {
-                    self.new.entries[new.object].path == self.old.entries[old.object].path
+                    self.scope != Scope::WholeBuilds
+                        || self.new.entries[new.object].path == self.old.entries[old.object].path
                 } else {
                     is_renamed()
                 };

@@ -8,11 +8,11 @@ use arcsum_model::{Code, PooledBuild, Problem};
 use super::gathered::{GatheredCounts, GatheredObject};
 use super::giving::{Fate, Giver, Receiver};
 use super::losses::Losses;
-use super::matching::match_functions;
+use super::matching::{Scope, match_functions};
 use super::options::CarryOptions;
 use super::side::Place;
 use crate::catalog::{Catalog, ObjectId};
-use crate::functions::share;
+use crate::functions::{counts_of, share};
 use crate::merge::{Entry, FunctionTotal, Profile};
 use crate::value_sites::ValueSites;
 
@@ -22,9 +22,25 @@ pub struct Pool<'a> {
     pub(super) options: CarryOptions,
     pub(super) objects: Vec<GatheredObject>,
     pub(super) losses: Losses,
-    pub(super) runs: u64,
+    pub(super) training: Training,
     /// The old builds, each with the counts that it gave.
     builds: Vec<(PooledBuild, u128)>,
+}
+
+/// How much some builds were trained, in all their objects.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Training {
+    pub(crate) counts: u128,
+    pub(crate) runs: u64,
+}
+
+/// The part of an old build that bears on one unit.
+pub(crate) struct OldPart {
+    pub(crate) catalog: Catalog,
+    pub(crate) profile: Profile,
+    /// Its first object is the one that the unit was.
+    pub(crate) has_partner: bool,
+    pub(crate) training: Training,
 }
 
 fn counter_rules(dialect: Dialect) -> impl PartialEq {
@@ -34,12 +50,11 @@ fn counter_rules(dialect: Dialect) -> impl PartialEq {
 impl Catalog {
     /// Fails if no compiler of this build writes counters that those of `new` can use.
     pub fn check_carries_to(&self, new: &Self) -> Result<(), Problem> {
-        check_compilers(&Profile::default().entries(self), new)
+        check_compilers(self.iter().map(|(_, _, object)| object.notes().dialect).collect(), new)
     }
 }
 
-fn check_compilers(old: &[Entry<'_>], new: &Catalog) -> Result<(), Problem> {
-    let mut olds: Vec<_> = old.iter().filter_map(Entry::dialect).collect();
+pub(super) fn check_compilers(mut olds: Vec<Dialect>, new: &Catalog) -> Result<(), Problem> {
     olds.dedup();
     let fits = |to: Dialect| olds.iter().any(|&from| counter_rules(from) == counter_rules(to));
     let Some(((_, path, object), from)) = new.iter().next().zip(olds.first()) else {
@@ -73,16 +88,37 @@ impl<'a> Pool<'a> {
             of_twins: GatheredCounts::default(),
         };
         let objects = new.iter().map(|(id, ..)| object(id)).collect();
-        Self { new, options, objects, losses: Losses::default(), runs: 0, builds: Vec::new() }
+        Self {
+            new,
+            options,
+            objects,
+            losses: Losses::default(),
+            training: Training::default(),
+            builds: Vec::new(),
+        }
     }
 
     /// Adds an old build, which `build` describes in the results. This fails only for another kind
     /// of compiler, and then leaves the pool as it was.
     pub fn add(&mut self, old: &[Entry<'_>], build: PooledBuild) -> Result<(), Problem> {
-        check_compilers(old, self.new)?;
+        check_compilers(old.iter().filter_map(Entry::dialect).collect(), self.new)?;
+        let runs = old.iter().filter_map(|entry| Some(entry.total?.runs())).max().unwrap_or(0);
+        let given = self.take(old, Scope::WholeBuilds, Training { counts: counts_of(old), runs });
+        self.builds.push((build, given));
+        Ok(())
+    }
+
+    /// The new build must be that one unit.
+    pub(super) fn add_part(&mut self, part: &OldPart) {
+        let scope = Scope::LoneUnit { has_partner: part.has_partner };
+        self.take(&part.profile.entries(&part.catalog), scope, part.training);
+    }
+
+    /// Returns the counts that `old` gave.
+    fn take(&mut self, old: &[Entry<'_>], scope: Scope, training: Training) -> u128 {
         let no_data = Profile::default();
         let new = no_data.entries(self.new);
-        let mut matches = match_functions(old, &new, self.options);
+        let mut matches = match_functions(old, &new, scope, self.options);
         for (entry, matches) in new.iter().zip(&mut matches) {
             let fits = |place: &Place| {
                 old[place.object].dialect().map(counter_rules) == entry.dialect().map(counter_rules)
@@ -92,14 +128,15 @@ impl<'a> Pool<'a> {
                 found.twin = found.twin.filter(fits);
             }
         }
-        let mut giver = Giver::new(old, &new, &matches, self.options);
+        let mut giver = Giver::new(old, &new, &matches, training, self.options);
         for ((&entry, matches), gathered) in new.iter().zip(&matches).zip(&mut self.objects) {
             let Some(object) = entry.object else { continue };
             let to = Receiver { entry, object, sites: gathered.sites.as_deref() };
             giver.give(to, matches, |found| &found.donors, &mut gathered.own);
             giver.give(to, matches, |found| found.twin.as_slice(), &mut gathered.of_twins);
         }
-        self.runs = self.runs.saturating_add(giver.runs);
+        self.training.counts += training.counts;
+        self.training.runs = self.training.runs.saturating_add(training.runs);
         let mut given = 0;
         for (object, fates) in giver.fates.iter().enumerate() {
             for (function, &fate) in fates.iter().enumerate() {
@@ -109,8 +146,7 @@ impl<'a> Pool<'a> {
                 given += if fate >= Fate::Inferred { counts } else { 0 };
             }
         }
-        self.builds.push((build, given));
-        Ok(())
+        given
     }
 
     /// The share of the old counts that apply as they were measured.

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::side::{Place, Side};
-use crate::infer::{Body, FunctionOf};
+use crate::infer::Body;
 use crate::names::NameParts;
 
 /// With so many branches, a body is not like another by chance.
@@ -15,7 +15,7 @@ const MANY_BRANCHES: usize = 6;
 /// With fewer, even an equal body in the same place may be another function's.
 const SOME_BRANCHES: usize = 3;
 /// A body that is further than this from an old one is not an edit of it.
-const FURTHEST_EDIT: f64 = 0.4;
+pub(super) const FURTHEST_EDIT: f64 = 0.4;
 /// The second nearest body must be so many times as far as the nearest.
 const CLEAR_LEAD: f64 = 1.25;
 /// A group that would take more steps to compare is left unpaired.
@@ -55,7 +55,6 @@ impl Candidate {
         if name.arguments.is_some() && landmarks.contains_key(&line) {
             return None;
         }
-        let object = side.entries[first.object].object?;
         let neighbour = |(&there, &old_line): (&u32, &u32)| Neighbour {
             old_line,
             lines_away: line.abs_diff(there),
@@ -64,7 +63,7 @@ impl Candidate {
             ran: copies.iter().any(|copy| side.ran.contains(copy)),
             copies,
             name,
-            body: Body::of(FunctionOf { object, number: first.function })?,
+            body: side.body(first)?,
             before: neighbour(landmarks.range(..line).next_back().unwrap_or((&0, &0))),
             after: landmarks.range(line..).next().map(neighbour),
         })

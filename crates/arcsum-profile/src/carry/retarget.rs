@@ -71,7 +71,7 @@ impl Pool<'_> {
             return false;
         };
         // A few thinly trained builds are no evidence that a function is cold, so GCC had better guess.
-        let is_too_thin = !sum.ran() && 2 * training < self.losses.whole();
+        let is_too_thin = !sum.ran() && 2 * training < self.training.counts;
         let is_emitted = object.sites.as_ref().is_none_or(|sites| sites.sizes()[number].is_some());
         is_emitted && !is_too_thin
     }
@@ -145,7 +145,7 @@ impl Pool<'_> {
             let mut times = self.multiplier(own.training).min(most);
             // What runs once in a run does not run more often in a longer one.
             if sum.highest_arc() <= own.runs {
-                times = times.min(nearest_multiple(self.runs.into(), own.runs.into()));
+                times = times.min(nearest_multiple(self.training.runs.into(), own.runs.into()));
             }
             let for_missing_values = nearest_multiple(own.counts, own.counts_with_values);
             sum.multiply(times, times.saturating_mul(for_missing_values));
@@ -181,6 +181,6 @@ impl Pool<'_> {
 
     /// The factor by which counts from builds with so much `training` stand for all the builds.
     fn multiplier(&self, training: u128) -> u64 {
-        if self.options.is_for_gcov { 1 } else { nearest_multiple(self.losses.whole(), training) }
+        if self.options.is_for_gcov { 1 } else { nearest_multiple(self.training.counts, training) }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use arcsum_format::FunctionNotes;
 
 use super::sources::{SourceId, Sources};
+use crate::infer::{Body, FunctionOf};
 use crate::merge::Entry;
 
 /// A function, by its object's number and its own.
@@ -38,6 +39,10 @@ impl<'a, 'b> Side<'a, 'b> {
 
     pub(super) fn notes(&self, place: Place) -> &'a FunctionNotes {
         &self.entries[place.object].functions()[place.function]
+    }
+
+    pub(super) fn body(&self, place: Place) -> Option<Body> {
+        Body::of(FunctionOf { object: self.entries[place.object].object?, number: place.function })
     }
 
     pub(super) fn source(&self, place: Place) -> SourceId {

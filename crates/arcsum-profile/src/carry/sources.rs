@@ -84,11 +84,10 @@ impl<'a> Sources<'a> {
         sources.dedup();
         sources.into_iter().find(|&source| {
             let name = self.file_name(source);
-            let extension = name.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
-            let is_header = extension.starts_with(b"h");
             // automake puts its target's name in front.
             let before = object_stem.strip_suffix(&stem(name)[..]);
-            !is_header && before.is_some_and(|before| before.is_empty() || before.ends_with(b"-"))
+            !is_header(name)
+                && before.is_some_and(|before| before.is_empty() || before.ends_with(b"-"))
         })
     }
 
@@ -137,6 +136,18 @@ impl<'a> Sources<'a> {
 }
 
 /// Whether its name alone says which function it is.
-pub(super) fn is_known_by_name(function: &FunctionNotes) -> bool {
+pub(crate) fn is_known_by_name(function: &FunctionNotes) -> bool {
     function.is_public() && function.name != b"main"
+}
+
+/// Whether a file of this name is one that many units may include.
+pub(crate) fn is_header(path: &[u8]) -> bool {
+    let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    match name.iter().rposition(|&byte| byte == b'.').map(|dot| &name[dot + 1..]) {
+        Some(extension) => {
+            matches!(extension, [b'h' | b'H', ..] | b"inc" | b"inl" | b"ipp" | b"tcc" | b"tpp")
+        }
+        // As the C++ library's are.
+        None => name != b"<stdin>",
+    }
 }

@@ -1,0 +1,105 @@
+//! Carries a bundle to one unit. The result follows from those two alone, so units can be compiled
+//! in any order, or not at all.
+
+use std::io::{Read, Seek};
+use std::sync::Arc;
+
+use arcsum_format::CounterKind;
+use arcsum_model::{Code, File, FilePath, ObjectPath, Problem, printable};
+use serde::{Deserialize, Serialize};
+
+use super::options::CarryOptions;
+use super::pool::{Pool, check_compilers};
+use crate::bundle::IndexedBundle;
+use crate::catalog::{Catalog, Object};
+use crate::estimate::mark_as_estimate;
+use crate::hot_threshold::HotThreshold;
+use crate::merge::{FunctionTotal, ObjectTotal, Profile};
+use crate::value_sites::ValueSites;
+
+#[non_exhaustive]
+pub struct CarriedUnit {
+    /// The data file. `None` if the bundle has nothing for the unit.
+    pub data: Option<File>,
+    /// What the compiler needs beside `-fprofile-use`, `-fprofile-correction` and `-Wno-missing-profile`.
+    pub flags: Vec<String>,
+    pub functions: Vec<UnitFunction>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct UnitFunction {
+    pub symbol: String,
+    pub counts: UnitCounts,
+    pub blocks: u32,
+}
+
+/// What a function was compiled from. Those that most need a look come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UnitCounts {
+    Guessed,
+    Inferred,
+    Measured,
+    NeverRan,
+}
+
+/// Errors call the unit by `name`. `object_path` is absolute, and has no extension and no `..`.
+pub fn carry_to_unit(
+    bundle: &mut IndexedBundle<impl Read + Seek>,
+    name: &ObjectPath,
+    object_path: &[u8],
+    object: Object,
+    sites: ValueSites,
+) -> Result<CarriedUnit, Problem> {
+    let (mut catalog, object) = (Catalog::default(), Arc::new(object));
+    let id = catalog.add(name.clone(), object.clone());
+    catalog.set_value_sites(name, sites.into());
+    let options = CarryOptions { infers: true, ..CarryOptions::default() };
+    let mut pool = Pool::new(&catalog, &Profile::default(), options);
+
+    let builds = bundle.dialects();
+    check_compilers(builds.concat(), &catalog)?;
+    let lookup = bundle.look_up(object_path, &object)?;
+    for (build, dialects) in builds.into_iter().enumerate() {
+        if check_compilers(dialects, &catalog).is_ok() {
+            pool.add_part(&bundle.part(&lookup, build)?);
+        }
+    }
+
+    let (carried, notes) = (pool.retargeted(), object.notes());
+    let total = carried.profile.get(id);
+    let inferred = carried.inferred.get(&id).map_or(&[][..], Vec::as_slice);
+    let mut unit = CarriedUnit { data: None, flags: Vec::new(), functions: Vec::new() };
+    let totals = ObjectTotal::in_notes_order(total, &notes.functions);
+    for (function, total) in notes.functions.iter().zip(totals) {
+        let counts = match total.map(FunctionTotal::exact_counts) {
+            None => UnitCounts::Guessed,
+            _ if inferred.contains(&function.id.ident) => UnitCounts::Inferred,
+            Some(0) => UnitCounts::NeverRan,
+            Some(_) => UnitCounts::Measured,
+        };
+        let symbol = printable(function.name.strip_prefix(b"*").unwrap_or(&function.name));
+        unit.functions.push(UnitFunction { symbol, counts, blocks: function.blocks });
+    }
+    let Some(total) = total else { return Ok(unit) };
+    if total.saturated {
+        let detail = format!("a counter for {name} has passed 63 bits, and GCC cannot use it");
+        let hint = "lower the weights, or drop the largest uploads, and make the bundle again";
+        return Err(Problem::new(Code::NoData, detail, hint));
+    }
+    // One threshold for all units, since one command may compile several.
+    let threshold = HotThreshold::up_to(bundle.highest_sum_max());
+    unit.flags.extend(threshold.flag());
+    if total.kinds == [CounterKind::Arcs] {
+        unit.flags.extend(["-fno-profile-values".into(), "-fno-vpt".into()]);
+    }
+    // GCC ignores the stamp, and ccache would take each new one for another profile.
+    let mut total = total.clone();
+    total.header.stamp = 0;
+    let bytes = total.to_bytes(None, threshold.sum_max(&total)).into();
+    let mut data = File { path: FilePath::new(name.data_file().file_name()), bytes };
+    mark_as_estimate(&mut data);
+    unit.data = Some(data);
+    Ok(unit)
+}
