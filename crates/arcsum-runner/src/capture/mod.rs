@@ -12,4 +12,4 @@ mod witness;
 pub use self::background::serve_as_uploader;
 pub use self::command::Ran;
 pub use self::session::{Capture, Captured, Last};
-pub use self::supervise::Ending;
+pub use self::supervise::{Ending, Redirects, Supervisor};

@@ -4,8 +4,11 @@
 //! to inherit: what `nohup` ignored stays ignored.
 
 use std::ffi::{CString, OsStr, OsString};
+use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -47,6 +50,11 @@ impl Ending {
         self.0.terminating_signal()
     }
 
+    /// Whether it was told to end, as opposed to exiting or crashing.
+    pub fn was_interrupted(self) -> bool {
+        ENDING.iter().any(|&signal| self.signal() == Some(signal as i32))
+    }
+
     /// Ends this process in the same way, which tells a shell's loop, or make, to stop too.
     pub fn repeat(self) -> ExitCode {
         // The first process of a container cannot be killed by its own signal.
@@ -59,8 +67,16 @@ impl Ending {
     }
 }
 
+/// Files that take the place of a command's standard streams.
+#[derive(Clone, Copy, Default)]
+pub struct Redirects<'a> {
+    pub input: Option<&'a Path>,
+    /// For both its output and its errors.
+    pub messages: Option<&'a Path>,
+}
+
 /// Holds signals back from its creation until [`Self::release_signals`].
-pub(super) struct Supervisor {
+pub struct Supervisor {
     signals: SignalFd,
     original_mask: SigSet,
     /// Children that this process had before, such as a shell's `>(tee log)`.
@@ -100,7 +116,7 @@ fn c_string(text: impl AsRef<OsStr>) -> io::Result<CString> {
 }
 
 impl Supervisor {
-    pub(super) fn new() -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let mut awaited = SigSet::all();
         JOB_CONTROL.into_iter().for_each(|signal| awaited.remove(signal));
         let original_mask = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
@@ -129,6 +145,27 @@ impl Supervisor {
         command: &[OsString],
         variables: &[(&str, &OsStr)],
     ) -> io::Result<Pid> {
+        self.witness = Some(Witness::start_clean());
+        self.start(command, variables, Redirects::default())
+    }
+
+    /// Runs a command that does not mind getting a signal twice, which spares the witness.
+    pub fn run(
+        &mut self,
+        command: &[OsString],
+        variables: &[(&str, &OsStr)],
+        redirects: Redirects<'_>,
+    ) -> io::Result<Ending> {
+        let pid = self.start(command, variables, redirects)?;
+        self.wait(pid)
+    }
+
+    fn start(
+        &self,
+        command: &[OsString],
+        variables: &[(&str, &OsStr)],
+        redirects: Redirects<'_>,
+    ) -> io::Result<Pid> {
         let inherited =
             std::env::vars_os().filter(|(name, _)| variables.iter().all(|(set, _)| name != set));
         let added = variables.iter().map(|&(name, value)| (name.into(), value.into()));
@@ -144,13 +181,19 @@ impl Supervisor {
         attributes.set_flags(
             PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF,
         )?;
-        let actions = PosixSpawnFileActions::init()?;
+        let mut actions = PosixSpawnFileActions::init()?;
+        let input = redirects.input.map(File::open).transpose()?;
+        let messages = redirects.messages.map(File::create).transpose()?;
+        for (stream, file) in (0..).zip([&input, &messages, &messages]) {
+            if let Some(file) = file {
+                actions.add_dup2(file.as_raw_fd(), stream)?;
+            }
+        }
         let spawn = |arguments: &[CString]| {
             let program = arguments.first().ok_or(Errno::ENOENT)?;
             posix_spawnp(program, &actions, &attributes, arguments, &environment)
         };
         let arguments = command.iter().map(c_string).collect::<io::Result<Vec<_>>>()?;
-        self.witness = Some(Witness::start_clean());
         Ok(match spawn(&arguments) {
             // A shell runs a script that has no #! line.
             Err(Errno::ENOEXEC) => {
@@ -209,7 +252,7 @@ impl Supervisor {
     }
 
     /// From here on, a signal to end ends this process.
-    pub(super) fn release_signals(&self) {
+    pub fn release_signals(&self) {
         let were_unblocked =
             ENDING.into_iter().filter(|&signal| !self.original_mask.contains(signal));
         let _ = SigSet::from_iter(were_unblocked).thread_unblock();
