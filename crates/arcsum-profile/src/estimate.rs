@@ -30,6 +30,10 @@ pub fn mark_as_estimate(file: &mut File) {
     file.bytes = [&file.bytes[..], MARK].concat().into();
 }
 
+pub(crate) fn is_marked(bytes: &[u8]) -> bool {
+    bytes.ends_with(MARK)
+}
+
 /// The refusal of a marked file, which no option overrides.
 pub fn refuse_estimate(file: &File) -> Option<FileProblem> {
     let detail = "this file was carried over from another build, and some of its counts are inferred, multiplied or missing, so it cannot join measured ones. Delete it; to add one build's training to another's, give `arcsum pull` their project";
@@ -37,7 +41,7 @@ pub fn refuse_estimate(file: &File) -> Option<FileProblem> {
         DataFile::parse(file.bytes.clone())
             .is_ok_and(|data| data.end() + MARK.len() <= file.bytes.len())
     };
-    (file.bytes.ends_with(MARK) && is_past_end())
+    (is_marked(&file.bytes) && is_past_end())
         .then(|| FileProblem::new(&file.path, Code::PulledProfile, detail))
 }
 

@@ -56,7 +56,7 @@ pub use bundle::{
 };
 pub use carry::{
     CarriedUnit, CarryOptions, Pool, Retargeted, UnitCounts, UnitFunction, carry_to_unit, check,
-    retarget, share_out,
+    is_for_one_unit, retarget, share_out,
 };
 pub use catalog::{Catalog, Object, ObjectId};
 pub use counts::{Counts, FileCounts};

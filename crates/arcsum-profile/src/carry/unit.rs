@@ -12,10 +12,18 @@ use super::options::CarryOptions;
 use super::pool::{Pool, check_compilers};
 use crate::bundle::IndexedBundle;
 use crate::catalog::{Catalog, Object};
-use crate::estimate::mark_as_estimate;
+use crate::estimate::{is_marked, mark_as_estimate};
 use crate::hot_threshold::HotThreshold;
 use crate::merge::{FunctionTotal, ObjectTotal, Profile};
 use crate::value_sites::ValueSites;
+
+/// GCC ignores the stamp, and ccache would take each new one for another profile.
+const STAMP: u32 = 0;
+
+/// Whether `bytes` are the data file of a [`CarriedUnit`].
+pub fn is_for_one_unit(bytes: &[u8]) -> bool {
+    is_marked(bytes) && bytes.get(8..12) == Some(&STAMP.to_le_bytes())
+}
 
 #[non_exhaustive]
 pub struct CarriedUnit {
@@ -44,14 +52,15 @@ pub enum UnitCounts {
     NeverRan,
 }
 
-/// Errors call the unit by `name`. `object_path` is absolute, and has no extension and no `..`.
+/// `object_path` is absolute, and has no extension and no `..`.
 pub fn carry_to_unit(
     bundle: &mut IndexedBundle<impl Read + Seek>,
-    name: &ObjectPath,
     object_path: &[u8],
     object: Object,
     sites: ValueSites,
 ) -> Result<CarriedUnit, Problem> {
+    let name = &ObjectPath::of(&FilePath::new(object_path))
+        .map_err(|cause| Problem::new(Code::UnsafePath, cause, "give the object another name"))?;
     let (mut catalog, object) = (Catalog::default(), Arc::new(object));
     let id = catalog.add(name.clone(), object.clone());
     catalog.set_value_sites(name, sites.into());
@@ -94,9 +103,8 @@ pub fn carry_to_unit(
     if total.kinds == [CounterKind::Arcs] {
         unit.flags.extend(["-fno-profile-values".into(), "-fno-vpt".into()]);
     }
-    // GCC ignores the stamp, and ccache would take each new one for another profile.
     let mut total = total.clone();
-    total.header.stamp = 0;
+    total.header.stamp = STAMP;
     let bytes = total.to_bytes(None, threshold.sum_max(&total)).into();
     let mut data = File { path: FilePath::new(name.data_file().file_name()), bytes };
     mark_as_estimate(&mut data);

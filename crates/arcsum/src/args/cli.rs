@@ -12,8 +12,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::Result;
 use crate::commands::run::{self, cannot_run};
 use crate::commands::{
-    admin, attach, audit, bundle, carry, check, coverage, covering, diff, health, inspect, lists,
-    merge, pull, push, register, serve, spool, status, token, transfer,
+    admin, attach, audit, bundle, carry, cc, check, coverage, covering, diff, health, inspect,
+    lists, merge, pull, push, register, serve, spool, status, token, transfer,
 };
 use crate::ui::console::Console;
 
@@ -68,6 +68,8 @@ pub(crate) enum Command {
     Bundle(bundle::Bundle),
     /// Turn bundles or trained trees into a profile for another tree, without a server
     Carry(carry::Carry),
+    /// Run a compiler so that it instruments, or optimises with a bundle, without a server
+    Cc(cc::Cc),
     /// Say which functions GCC compiled from measured counts, without a server
     Audit(audit::Audit),
     /// Report which lines, branches and functions ran
@@ -141,6 +143,7 @@ impl Cli {
             }
             Command::Check(command) => return command.run(&client()?, console),
             Command::Coverage(command) => return command.run(connection, console),
+            Command::Cc(command) => return command.run(console),
             Command::Audit(command) => return command.run(console),
             Command::Verify(command) => return command.run(connection, console),
             Command::LiveUploader => serve_as_uploader(console.events()),

@@ -3,6 +3,7 @@ pub(crate) mod attach;
 pub(crate) mod audit;
 pub(crate) mod bundle;
 pub(crate) mod carry;
+pub(crate) mod cc;
 pub(crate) mod check;
 pub(crate) mod coverage;
 pub(crate) mod covering;

@@ -57,7 +57,7 @@ impl DataPlace<'_> {
     }
 }
 
-pub(crate) fn read_dump(path: &Path, place: DataPlace<'_>) -> io::Result<Dump> {
+pub(crate) fn read_lines(path: &Path) -> io::Result<DumpReader> {
     let (mut file, mut line, mut reader) =
         (BufReader::new(File::open(path)?), Vec::new(), DumpReader::default());
     while file.by_ref().take(END_OF_LINE as u64).read_until(b'\n', &mut line)? > 0 {
@@ -69,7 +69,11 @@ pub(crate) fn read_dump(path: &Path, place: DataPlace<'_>) -> io::Result<Dump> {
         }
     }
     reader.read_line(&line);
-    let (data, mut unit) = (place.read_for(path), reader.into_unit());
+    Ok(reader)
+}
+
+pub(crate) fn read_dump(path: &Path, place: DataPlace<'_>) -> io::Result<Dump> {
+    let (data, mut unit) = (place.read_for(path), read_lines(path)?.into_unit());
     if let Some(data) = data.as_ref().filter(|_| !unit.shows_records) {
         find_records_of_zeros(data, &mut unit.functions);
     }
@@ -112,12 +116,18 @@ pub(crate) struct Undumped {
 }
 
 impl Undumped {
-    /// The dump of `x.o` is named after `x`, with or without the source's extension.
-    pub(crate) fn find(directory: &Path, dumps: &[PathBuf]) -> Self {
+    /// The dump of `x.o` is named after `x`, with or without the source's extension. `cc` has left
+    /// receipts for the objects whose paths, without the extension, are `with_receipts`.
+    pub(crate) fn find(
+        directory: &Path,
+        dumps: &[PathBuf],
+        with_receipts: &HashSet<PathBuf>,
+    ) -> Self {
         let units = dumps.iter().filter_map(|dump| unit_of(dump));
         let dumped: HashSet<_> = units.flat_map(|unit| [unit.with_extension(""), unit]).collect();
         let mut objects = objects_under(directory);
         objects.retain(|object| !dumped.contains(&object.with_extension("")));
+        objects.retain(|object| !with_receipts.contains(&object.with_extension("")));
         // With -dumpdir, an object's functions are counted already from a dump in another place.
         let names_elsewhere: HashSet<_> = dumped
             .iter()
@@ -147,7 +157,7 @@ impl Undumped {
             ),
         };
         let detail = format!(
-            "no dump is beside {}, such as {}, {counted_as}. They were assembled, or compiled without -fprofile-use or -fdump-ipa-profile",
+            "no dump is beside {}, such as {}, {counted_as}. They were assembled, or compiled neither by `arcsum cc --profile` nor with -fprofile-use and -fdump-ipa-profile",
             counted(self.objects.len(), "object"),
             self.objects.first()?.display(),
         );

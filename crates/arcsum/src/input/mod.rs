@@ -7,6 +7,7 @@ pub(crate) mod git_diff;
 pub(crate) mod named;
 pub(crate) mod object_file;
 pub(crate) mod old_builds;
+pub(crate) mod receipts;
 pub(crate) mod reporting;
 pub(crate) mod settings;
 pub(crate) mod source_tree;

@@ -1,11 +1,15 @@
-//! The builds that `carry` takes its counts from: bundles, and trees of notes and data.
+//! The builds that `carry` and `cc` take their counts from: bundles, and trees of notes and data.
 
 use std::collections::HashMap;
-use std::fs;
+use std::fs::{self, File};
+use std::io::{Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{Code, PooledBuild, Problem, Wanted, Warning, WarningCode, failed_at};
-use arcsum_profile::{Catalog, LocalMerge, LocalUpload, Provenance};
+use arcsum_api::{Code, PooledBuild, Problem, Wanted, Warning, WarningCode, failed, failed_at};
+use arcsum_profile::{
+    BUNDLE_MAGIC, BUNDLE_VERSION, BuildInBundle, BundleWriter, Catalog, Effort, IndexedBundle,
+    LocalMerge, LocalUpload, Provenance,
+};
 use arcsum_runner::files::{Listing, pulled_files};
 use arcsum_store::{BundleReader, BundledBuild, is_bundle};
 
@@ -79,11 +83,50 @@ impl<'a> Given<'a> {
     }
 }
 
+pub(crate) trait Seekable: Read + Seek {}
+
+impl<T: Read + Seek> Seekable for T {}
+
+pub(crate) type OpenBundle = IndexedBundle<Box<dyn Seekable>>;
+
+/// A bundle of version 1 has no index, so all of it is read and given one.
+pub(crate) fn open_bundle(path: &Path) -> Result<OpenBundle> {
+    let cannot_read = |error| {
+        let mut problem = failed_at("read the bundle", path)(error);
+        if path.is_relative() {
+            problem.hint =
+                "give its absolute path: build systems run the compiler in other directories"
+                    .into();
+        }
+        problem
+    };
+    let (mut file, mut bytes) = (File::open(path).map_err(cannot_read)?, Vec::new());
+    let start = [&BUNDLE_MAGIC[..], &[BUNDLE_VERSION]].concat();
+    file.by_ref().take(start.len() as u64).read_to_end(&mut bytes).map_err(cannot_read)?;
+    let input: Box<dyn Seekable> = if bytes == start {
+        Box::new(file)
+    } else {
+        file.read_to_end(&mut bytes).map_err(cannot_read)?;
+        Box::new(Cursor::new(with_index(&bytes).map_err(|problem| within(path, problem))?))
+    };
+    IndexedBundle::open(input).map_err(|problem| within(path, problem))
+}
+
+fn with_index(bundle: &[u8]) -> Result<Vec<u8>> {
+    let (mut reader, mut writer) = (BundleReader::new(bundle)?, BundleWriter::default());
+    while let Some(BundledBuild { build, uploads, has_races, catalog, profile, .. }) =
+        reader.next_build()?
+    {
+        writer.add(&BuildInBundle { build, uploads, has_races }, &profile.entries(&catalog));
+    }
+    writer.finish(Effort::Least).map_err(failed("index the bundle"))
+}
+
 fn name_of_tree(path: &Path) -> Result<String> {
     Ok(path.canonicalize().map_err(failed_at("read", path))?.to_string_lossy().into_owned())
 }
 
-fn within(path: &Path, mut problem: Problem) -> Problem {
+pub(crate) fn within(path: &Path, mut problem: Problem) -> Problem {
     let name = path.display().to_string();
     if !problem.detail.contains(&name) {
         problem.detail = format!("{name}: {problem}");

@@ -4,7 +4,7 @@ use clap::Command;
 
 const GROUPS: [(&str, &[&str]); 7] = [
     ("Collect profiles", &["register", "run", "attach", "push", "spool"]),
-    ("Optimise with them", &["pull", "check", "bundle", "carry", "audit"]),
+    ("Optimise with them", &["bundle", "cc", "audit", "pull", "check", "carry"]),
     ("Ask about coverage", &["coverage", "covering"]),
     ("Look", &["status", "uploads", "objects", "functions", "diff"]),
     ("Correct and keep", &["drop", "restore", "delete", "compact", "export", "import", "verify"]),
