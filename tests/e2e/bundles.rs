@@ -64,16 +64,25 @@ fn the_same_inputs_give_the_same_bundle() {
 }
 
 #[test]
-fn a_bundle_of_version_1_gives_what_the_runtime_wrote() {
+fn a_bundle_of_each_version_gives_what_the_runtime_wrote() {
     let scene = Scene::without_daemon();
-    scene.sh("arcsum carry $SET/../../bundle-v1 --for $SET/notes --into out");
-    assert_eq!(scene.data_in("out"), fixture("expected"));
+    for version in ["v1", "v2"] {
+        scene.sh(&format!(
+            "arcsum carry $SET/../../bundle-{version} --for $SET/notes --into {version}"
+        ));
+        assert_eq!(scene.data_in(version), fixture("expected"));
+    }
 }
 
 #[test]
 fn a_damaged_bundle_is_named_and_nothing_is_written() {
+    for name in ["bundle-v1", "bundle-v2"] {
+        refuses_each_damage_to(&std::fs::read(fixtures().join(name)).unwrap());
+    }
+}
+
+fn refuses_each_damage_to(whole: &[u8]) {
     let scene = Scene::without_daemon();
-    let whole = std::fs::read(fixtures().join("bundle-v1")).unwrap();
     let flipped = |at: usize| [&whole[..at], &[!whole[at]], &whole[at + 1..]].concat();
     let with_crlf = [&whole[..7], b"\r", &whole[7..]].concat();
     for (bytes, cause) in [
@@ -91,4 +100,23 @@ fn a_damaged_bundle_is_named_and_nothing_is_written() {
         );
         assert!(!scene.path("out").exists());
     }
+}
+
+#[test]
+fn a_trained_directory_or_an_old_bundle_is_bundled_without_a_daemon() {
+    let scene = Scene::without_daemon();
+    scene.lay("tree", &fixture("notes"));
+    assert_mentions(&scene.exits(1, "arcsum bundle tree/ -o made").err, &["tree", ".gcda"]);
+    scene.lay("tree", &fixture("expected"));
+    for (number, path) in ["tree/", "$SET/../../bundle-v1"].iter().enumerate() {
+        scene.sh(&format!(
+            "arcsum bundle {path} -o made; arcsum carry made --for $SET/notes --into {number}"
+        ));
+        assert_eq!(scene.data_in(&number.to_string()), fixture("expected"));
+    }
+    scene.exits(1, "arcsum bundle tree/ --label a=b -o made");
+    assert_mentions(
+        &Scene::new().exits(1, "mkdir tree; arcsum bundle tree -o made").err,
+        &["write tree/"],
+    );
 }

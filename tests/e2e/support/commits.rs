@@ -31,6 +31,25 @@ impl Scene {
         }
     }
 
+    /// Runs `script` in a new directory `old`, to build `program` there with `$CC`. Trains that, and
+    /// leaves its bundle in `app.bundle`.
+    pub(crate) fn bundle_of(script: &str, arguments: &str) -> Self {
+        let mut scene = Self::new();
+        scene.sh(&format!(
+            "mkdir old; cd old; CC='arcsum cc --instrument gcc -O2'; CXX=${{CC/gcc/g++}}\n{script}
+             arcsum register app/old .; arcsum run app/old -- ./program {arguments}
+             arcsum bundle app --output ../app.bundle"
+        ));
+        scene.stop();
+        scene
+    }
+
+    /// With the bundle of `alpha`, whose sources are here too.
+    pub(crate) fn with_bundle() -> Self {
+        let build = "cp $SRC/alpha.c $SRC/common.c .; cp *.c ..; $CC -c alpha.c common.c; $CC *.o -o program";
+        Self::bundle_of(build, "1 60")
+    }
+
     /// What the compiler's gcov reads from the data in `directory` and the notes in `objects`: the
     /// count of every line, branch and call.
     pub(crate) fn gcov_counts(&self, objects: &str, directory: &str) -> Vec<String> {

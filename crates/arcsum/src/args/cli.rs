@@ -64,7 +64,7 @@ pub(crate) enum Command {
     Spool(spool::SpoolCommand),
     /// Download the merged profile and print the flags to compile with
     Pull(pull::Pull),
-    /// Write the profiles of a build or a project to one file, to keep or commit
+    /// Write a profile to one small file, to commit and build with
     Bundle(bundle::Bundle),
     /// Turn bundles or trained trees into a profile for another tree, without a server
     Carry(carry::Carry),
@@ -152,7 +152,7 @@ impl Cli {
             Command::Push(command) => command.run(&client()?, console),
             Command::Spool(command) => command.run(connection, console),
             Command::Pull(command) => command.run(&client()?, console),
-            Command::Bundle(command) => command.run(&client()?, console),
+            Command::Bundle(command) => command.run(connection, console),
             Command::Carry(command) => command.run(console),
             Command::Covering(command) => command.run(&client()?, console),
             Command::Status(command) => command.run(&client()?, console),

@@ -114,12 +114,16 @@ pub(crate) fn open_bundle(path: &Path) -> Result<OpenBundle> {
 
 fn with_index(bundle: &[u8]) -> Result<Vec<u8>> {
     let (mut reader, mut writer) = (BundleReader::new(bundle)?, BundleWriter::default());
-    while let Some(BundledBuild { build, uploads, has_races, catalog, profile, .. }) =
-        reader.next_build()?
-    {
-        writer.add(&BuildInBundle { build, uploads, has_races }, &profile.entries(&catalog));
+    while let Some(old) = reader.next_build()? {
+        add_to_bundle(&old, &mut writer);
     }
     writer.finish(Effort::Least).map_err(failed("index the bundle"))
+}
+
+pub(crate) fn add_to_bundle(old: &BundledBuild, writer: &mut BundleWriter) {
+    let build =
+        BuildInBundle { build: old.build.clone(), uploads: old.uploads, has_races: old.has_races };
+    writer.add(&build, &old.profile.entries(&old.catalog));
 }
 
 fn name_of_tree(path: &Path) -> Result<String> {
