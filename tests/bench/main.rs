@@ -7,6 +7,7 @@ mod coverage;
 #[path = "../e2e/support/crafted.rs"]
 mod crafted;
 mod history;
+mod launcher;
 mod live;
 mod load;
 mod overload;
@@ -37,6 +38,7 @@ const PARTS: &[Part] = &[
     ("live", live::measure),
     ("daemons", postgres::more_daemons),
     ("newcomer", postgres::empty_disk),
+    ("launcher", launcher::measure),
     ("payoff", speed::payoff),
 ];
 

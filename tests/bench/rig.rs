@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 /// `ARCSUM` names another to measure, such as a packaged one.
-fn binary() -> String {
+pub(crate) fn binary() -> String {
     std::env::var("ARCSUM").unwrap_or(env!("CARGO_BIN_EXE_arcsum").into())
 }
 
@@ -47,7 +47,7 @@ impl Rig {
     pub(crate) fn prepare() -> Self {
         let base = Path::new(env!("CARGO_TARGET_TMPDIR"));
         let inputs = base.join("bench-inputs");
-        if !inputs.join("complete").exists() {
+        if !inputs.join("ada/complete").exists() {
             let _ = fs::remove_dir_all(&inputs);
             let script =
                 Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/real/bench-inputs.sh");

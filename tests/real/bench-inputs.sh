@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: WORK=DIR bench-inputs.sh
 # Makes what the benchmark runs on: 256 runs each of Lua and SQLite, a generated program of 5,000
-# objects, and Lua compiled with and without a pulled profile.
+# objects, Lua compiled with and without a pulled profile, and one run of Ada.
 . "$(dirname "$0")/lib.sh"
 start_daemon
 
@@ -37,4 +37,10 @@ cp unit1[0-4]*.gcda ../../500/runs/001
 mv ./*.gcda ../runs/001
 pack "$work/5000"
 pack "$work/500"
-touch "$work/complete"
+
+ada_sources "$work/ada" 3.2.4
+cd "$work/ada"
+compile src build "$INSTRUMENT"
+link build program -fprofile-generate
+GCOV_PREFIX_STRIP=$(($(pwd -P | tr -cd / | wc -c) + 1)) GCOV_PREFIX=$PWD/runs/001 ./program 1 >/dev/null
+touch complete

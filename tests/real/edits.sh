@@ -2,7 +2,7 @@
 # usage: [CC=…] edits.sh [EDITS]
 # Carries a profile across seeded random edits of random programs. Each must compile with the printed
 # flags under -Werror, and GCC must find a profile for just the functions that `check` names. No function
-# may be taken for the renamed form of another. Needs jq.
+# may be taken for the renamed form of another. Then the same goes through `arcsum cc`. Needs jq.
 . "$(dirname "$0")/lib.sh"
 start_daemon
 cd "$work"
@@ -33,6 +33,15 @@ for edit in $(seq "${1:-200}"); do
   agree_with_audit check.json new/build || fail "edit $edit: check and audit disagree"
   [[ $flags != *-fno-vpt* ]] || echo "$level" >>without-values
   cat check.json >>all.json
+
+  arcsum -q bundle $subject --output bundle >/dev/null 2>&1
+  rm -r new/build
+  CC="arcsum cc --profile bundle $CC" compile new/src new/build "$level -Werror -fdump-ipa-profile" ||
+    fail "edit $edit does not compile through cc"
+  arcsum -q audit new/build --json 2>/dev/null >audit.json
+  diff <(jq -rs '.[].functions[] | select(.counts != "guessed") | .symbol' new/build/*.arcsum-cc | sort) \
+    <(jq -r '.functions[] | select(.has_profile) | .symbol' audit.json | sort) || fail "edit $edit: cc and GCC disagree"
+  cat audit.json >>through-cc.json
 done
 jq -rs '[.[].functions[] | select(.status == "stale" and .share > 0)] as $changed |
   "\(length) edits compile, and agree with audit; \($changed | map(select(.inferred)) | length) of \($changed | length) changed functions were inferred"' all.json
@@ -42,6 +51,9 @@ jq -rs 'def number: capture("^(f|renamed)(?<n>[0-9]+)$").n // .;
   "\($renamed | map(select(.status != "new")) | length) of \($renamed | length) renamed functions were found; \($wrong | length) of \($pairs | length) pairs were wrong, beside \(map(select(.name | startswith("other"))) | length) unrelated functions",
   ($wrong[] | "wrong: \(.name) from \(.renamed_from)")' all.json | tee renames
 ! grep -q -e ^wrong -e '^0 of' renames || fail "renames were missed or mistaken"
+jq -rn --slurpfile pulled all.json --slurpfile alone through-cc.json 'def with_profile: [.[].functions[] | select(.has_profile) | .symbol];
+  "through cc, \($alone | with_profile | length) functions had a profile, against \($pulled | with_profile | length); \($alone | with_profile | map(select(startswith("other"))) | length) were unrelated"' | tee alone
+grep -q '; 0 were' alone || fail "cc gave counts to unrelated functions"
 if [ -e without-values ]; then
   ! grep -qv -e -flto without-values || fail "value profiles were turned off"
   echo "$(wc -l <without-values) under -flto had no value profiles, for lack of this compiler's lto-dump"

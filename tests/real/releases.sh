@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: [CC=… CXX=…] [WORK=DIR] releases.sh [PAIR…]
 # Trains one release of a real program, carries the profile to a later one, and races the result
-# against a fresh profile's. A PAIR is sqlite, lua, lua-far, zlib or ada. All take about ten minutes;
+# against a fresh profile's: by `pull --for`, and in one pass by `arcsum cc`. A PAIR is sqlite, lua, lua-far, zlib or ada. All take about ten minutes;
 # with WORK, what does not depend on arcsum is kept for the next time. Needs jq.
 . "$(dirname "$0")/lib.sh"
 start_daemon
@@ -25,6 +25,16 @@ optimised() (
   cd "$1.tree"
   compile src build "-Werror=coverage-mismatch -Werror=missing-profile $2 ${2:+-fdump-ipa-profile}"
   link build "../$1" ""
+)
+
+# Builds from nothing but the sources and the old release's bundle.
+in_one_pass() (
+  rm -rf one-pass.tree && mkdir one-pass.tree && cp -r src one-pass.tree && cd one-pass.tree
+  arcsum -q bundle "$program/$old" --output old.bundle >/dev/null
+  export ARCSUM_PROFILE=$PWD/old.bundle
+  CC="arcsum cc $CC" CXX="arcsum cc $CXX"
+  compile src build -fdump-ipa-profile
+  link build ../one-pass ""
 )
 
 # The overlap of the profile NAME with the fresh one.
@@ -51,12 +61,15 @@ pair() {
     flags=$(arcsum -q pull "$program/$old" --for build --into $way.profile $([ $way = inferred ] || echo --no-infer) 2>/dev/null)
     optimised $way "$flags" & jobs+=($!)
   done
+  in_one_pass & jobs+=($!)
   await
   arcsum -q check "$program/$old" --for build --json >check.json 2>/dev/null
   agree_with_audit check.json inferred.tree || fail "$4: check and audit disagree"
-  mapfile -t speed < <("$work/race" "$5" ./plain ./fresh ./exact ./inferred -- $arguments | sed -E 's/(.*) (.*) (.*)/\1× (\2–\3)/')
-  [ ${#speed[@]} = 4 ] || fail "$4 did not run"
-  echo "| $4 | ${speed[1]} | $(overlap exact)%, ${speed[2]} | $(overlap inferred)%, ${speed[3]} |"
+  agree_with_audit check.json one-pass.tree || fail "$4: check and cc disagree"
+  cmp -s inferred one-pass && same=", the same bytes" || same=
+  mapfile -t speed < <("$work/race" "$5" ./plain ./fresh ./exact ./inferred ./one-pass -- $arguments | sed -E 's/(.*) (.*) (.*)/\1× (\2–\3)/')
+  [ ${#speed[@]} = 5 ] || fail "$4 did not run"
+  echo "| $4 | ${speed[1]} | $(overlap exact)%, ${speed[2]} | $(overlap inferred)%, ${speed[3]} | ${speed[4]}$same |"
 }
 
 jobs=()
@@ -65,8 +78,8 @@ await() {
   jobs=()
 }
 
-echo "| $($CC -dumpfullversion) | Fresh | \`--no-infer\` | Inferred |"
-echo "|---|---|---|---|"
+echo "| $($CC -dumpfullversion) | Fresh | \`--no-infer\` | Inferred | \`cc\` |"
+echo "|---|---|---|---|---|"
 lua="$real/programs/workload.lua SEED"
 for name in ${@:-sqlite lua lua-far zlib ada}; do
   case $name in

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use arcsum_format::FunctionNotes;
 use arcsum_model::printable;
 
 use crate::catalog::Object;
@@ -59,7 +60,7 @@ pub struct DumpReader {
     blocks: u32,
     functions: Vec<DumpedFunction>,
     has_time_profiles: bool,
-    symbols: SymbolTable,
+    pub(crate) symbols: SymbolTable,
 }
 
 impl DumpReader {
@@ -109,11 +110,10 @@ impl DumpReader {
 
     /// For the dump of a compilation with `-fprofile-generate`, whose notes `object` has. `None` if
     /// the dump lacks one of its functions.
-    pub fn value_sites(&self, object: &Object) -> Option<ValueSites> {
+    pub(crate) fn value_sites(&self, object: &Object) -> Option<ValueSites> {
         let (by_symbol, mut functions) = (self.symbols.sites(), Vec::new());
         for function in &object.notes().functions {
-            let symbol = printable(function.name.strip_prefix(b"*").unwrap_or(&function.name));
-            let sites = by_symbol.get(symbol.as_str())?;
+            let sites = by_symbol.get(symbol_of(function).as_str())?;
             functions.push(Some(std::array::from_fn(|at| sites[at] * SITE_KINDS[at].site_width())));
         }
         ValueSites::from_sizes(functions, object)
@@ -131,6 +131,11 @@ impl DumpReader {
             shows_records: self.has_time_profiles,
         }
     }
+}
+
+/// As a dump's is read.
+pub(crate) fn symbol_of(function: &FunctionNotes) -> String {
+    printable(function.name.strip_prefix(b"*").unwrap_or(&function.name))
 }
 
 pub(crate) fn leading_number<T: std::str::FromStr>(text: &[u8]) -> Option<T> {

@@ -11,6 +11,9 @@ struct Entry {
     symbol: String,
     ident: Option<u32>,
     is_public: bool,
+    /// Its code is another unit's.
+    is_external: bool,
+    has_body: bool,
     /// A constructor, for one, is called through an alias of the symbol that has its code.
     alias_of: Option<String>,
     calls: u64,
@@ -32,7 +35,10 @@ impl SymbolTable {
         } else if let Some(callers) = line.strip_prefix(b"Called by: ") {
             entry.calls = measured_calls(callers);
         } else if let Some(words) = line.strip_prefix(b"Visibility: ") {
-            entry.is_public = words.split(|&byte| byte == b' ').any(|word| word == b"public");
+            entry.is_public = has_word(words, b"public");
+            entry.is_external = has_word(words, b"external");
+        } else if let Some(words) = line.strip_prefix(b"Function flags: ") {
+            entry.has_body = has_word(words, b"body");
         } else if let Some(targets) = line.strip_prefix(b"References: ") {
             if targets.ends_with(b"(alias)") {
                 entry.alias_of = symbol_at(targets);
@@ -44,6 +50,12 @@ impl SymbolTable {
     /// By symbol, how many value sites of each kind the instrumented functions have.
     pub(crate) fn sites(&self) -> HashMap<&str, [u32; 6]> {
         self.0.iter().map(|entry| (entry.symbol.as_str(), entry.sites)).collect()
+    }
+
+    /// The functions that are here only to be inlined.
+    pub(crate) fn external_bodies(&self) -> impl Iterator<Item = &str> {
+        let entries = self.0.iter().filter(|entry| entry.is_external && entry.has_body);
+        entries.map(|entry| entry.symbol.as_str())
     }
 
     /// Completes `functions`, and returns the calls of all other symbols.
@@ -67,6 +79,10 @@ impl SymbolTable {
         }
         others
     }
+}
+
+fn has_word(words: &[u8], wanted: &[u8]) -> bool {
+    words.split(|&byte| byte == b' ').any(|word| word == wanted)
 }
 
 /// The symbol in a leading `SYMBOL/NUMBER`, with which an entry starts.

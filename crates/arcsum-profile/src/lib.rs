@@ -55,8 +55,8 @@ pub use bundle::{
     BUNDLE_MAGIC, BUNDLE_VERSION, BuildInBundle, BundleWriter, Effort, IndexedBundle, bad_bundle,
 };
 pub use carry::{
-    CarriedUnit, CarryOptions, Pool, Retargeted, UnitCounts, UnitFunction, carry_to_unit, check,
-    is_for_one_unit, retarget, share_out,
+    CarriedUnit, CarryOptions, Pool, ProbedUnit, Retargeted, UnitCounts, UnitFunction,
+    carry_to_unit, check, is_for_one_unit, retarget, share_out,
 };
 pub use catalog::{Catalog, Object, ObjectId};
 pub use counts::{Counts, FileCounts};

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use arcsum_format::DataFile;
 use arcsum_profile::{
     BuildInBundle, BundleWriter, CarryOptions, Effort, IndexedBundle, Object, Pool, Profile, RenderOptions,
-    ValueSites, carry_to_unit, render_carried,
+    DumpReader, ProbedUnit, carry_to_unit, render_carried,
 };
 
 mod parts;
@@ -35,10 +35,13 @@ fn carry(bundle: &[u8]) -> Option<Vec<u8>> {
 fn carry_to_a_unit(bundle: &[u8]) {
     let notes = include_bytes!("../../fixtures/sets/gcc-12/notes/common.gcno");
     let object = Object::parse(notes).unwrap();
-    let sites = vec![Some([0; 6]); object.notes().functions.len()];
-    let sites = ValueSites::from_sizes(sites, &object).unwrap();
+    let mut dump = DumpReader::default();
+    for function in &object.notes().functions {
+        dump.read_line(&[&function.name[..], b"/1"].concat());
+    }
+    let probed = ProbedUnit::new(object, &dump).unwrap();
     if let Ok(mut bundle) = IndexedBundle::open(Cursor::new(bundle))
-        && let Ok(unit) = carry_to_unit(&mut bundle, b"/common", object, sites)
+        && let Ok(unit) = carry_to_unit(&mut bundle, b"/common", probed)
         && let Some(data) = unit.data
     {
         DataFile::parse(data.bytes).unwrap();

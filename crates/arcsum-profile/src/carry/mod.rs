@@ -24,4 +24,6 @@ pub(crate) use self::pool::{OldPart, Training};
 pub use self::pool::{Pool, share_out};
 pub use self::retarget::{Retargeted, retarget};
 pub(crate) use self::sources::{is_header, is_known_by_name};
-pub use self::unit::{CarriedUnit, UnitCounts, UnitFunction, carry_to_unit, is_for_one_unit};
+pub use self::unit::{
+    CarriedUnit, ProbedUnit, UnitCounts, UnitFunction, carry_to_unit, is_for_one_unit,
+};

@@ -1,17 +1,19 @@
 //! Carries a bundle to one unit. The result follows from those two alone, so units can be compiled
 //! in any order, or not at all.
 
+use std::collections::HashSet;
 use std::io::{Read, Seek};
 use std::sync::Arc;
 
 use arcsum_format::CounterKind;
-use arcsum_model::{Code, File, FilePath, ObjectPath, Problem, printable};
+use arcsum_model::{Code, File, FilePath, ObjectPath, Problem};
 use serde::{Deserialize, Serialize};
 
 use super::options::CarryOptions;
 use super::pool::{Pool, check_compilers};
 use crate::bundle::IndexedBundle;
 use crate::catalog::{Catalog, Object};
+use crate::dump::{DumpReader, symbol_of};
 use crate::estimate::{is_marked, mark_as_estimate};
 use crate::hot_threshold::HotThreshold;
 use crate::merge::{FunctionTotal, ObjectTotal, Profile};
@@ -23,6 +25,28 @@ const STAMP: u32 = 0;
 /// Whether `bytes` are the data file of a [`CarriedUnit`].
 pub fn is_for_one_unit(bytes: &[u8]) -> bool {
     is_marked(bytes) && bytes.get(8..12) == Some(&STAMP.to_le_bytes())
+}
+
+/// What a compilation with `-fprofile-generate -ftest-coverage -fdump-ipa-profile` shows of a unit.
+pub struct ProbedUnit {
+    object: Object,
+    sites: ValueSites,
+    /// Inline code that is defined elsewhere, such as `std::string`'s. It has no notes or counts.
+    without_notes: Vec<UnitFunction>,
+}
+
+impl ProbedUnit {
+    /// `None` if the dump lacks one of the notes' functions.
+    pub fn new(object: Object, dump: &DumpReader) -> Option<Self> {
+        let sites = dump.value_sites(&object)?;
+        let in_notes: HashSet<_> = object.notes().functions.iter().map(symbol_of).collect();
+        let mut without_notes = Vec::new();
+        for symbol in dump.symbols.external_bodies().filter(|symbol| !in_notes.contains(*symbol)) {
+            let (symbol, counts) = (symbol.into(), UnitCounts::Guessed);
+            without_notes.push(UnitFunction { symbol, counts, blocks: 0 });
+        }
+        Some(Self { object, sites, without_notes })
+    }
 }
 
 #[non_exhaustive]
@@ -56,8 +80,7 @@ pub enum UnitCounts {
 pub fn carry_to_unit(
     bundle: &mut IndexedBundle<impl Read + Seek>,
     object_path: &[u8],
-    object: Object,
-    sites: ValueSites,
+    ProbedUnit { object, sites, without_notes }: ProbedUnit,
 ) -> Result<CarriedUnit, Problem> {
     let name = &ObjectPath::of(&FilePath::new(object_path))
         .map_err(|cause| Problem::new(Code::UnsafePath, cause, "give the object another name"))?;
@@ -79,7 +102,7 @@ pub fn carry_to_unit(
     let (carried, notes) = (pool.retargeted(), object.notes());
     let total = carried.profile.get(id);
     let inferred = carried.inferred.get(&id).map_or(&[][..], Vec::as_slice);
-    let mut unit = CarriedUnit { data: None, flags: Vec::new(), functions: Vec::new() };
+    let mut unit = CarriedUnit { data: None, flags: Vec::new(), functions: without_notes };
     let totals = ObjectTotal::in_notes_order(total, &notes.functions);
     for (function, total) in notes.functions.iter().zip(totals) {
         let counts = match total.map(FunctionTotal::exact_counts) {
@@ -88,8 +111,11 @@ pub fn carry_to_unit(
             Some(0) => UnitCounts::NeverRan,
             Some(_) => UnitCounts::Measured,
         };
-        let symbol = printable(function.name.strip_prefix(b"*").unwrap_or(&function.name));
-        unit.functions.push(UnitFunction { symbol, counts, blocks: function.blocks });
+        unit.functions.push(UnitFunction {
+            symbol: symbol_of(function),
+            counts,
+            blocks: function.blocks,
+        });
     }
     let Some(total) = total else { return Ok(unit) };
     if total.saturated {

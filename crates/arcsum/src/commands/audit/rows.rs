@@ -24,7 +24,7 @@ pub(super) struct Row {
     pub(super) counts: UnitCounts,
     /// How often code with counts calls it directly, as far as dumps show.
     pub(super) calls: u64,
-    /// 0 if it is known only from its notes.
+    /// 0 if that is not known.
     pub(super) blocks: u32,
 }
 

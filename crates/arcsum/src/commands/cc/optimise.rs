@@ -146,15 +146,15 @@ impl<'a> Optimising<'a> {
         for Group { units, files, carried } in groups {
             files.set_data_aside()?;
             for unit in &*units {
-                let (object, sites) = match prober.probe(unit)? {
-                    Probed::Learnt { object, sites } => (object, sites),
+                let probed = match prober.probe(unit)? {
+                    Probed::Learnt(probed) => *probed,
                     Probed::Failed(cause) => {
                         return Ok(Prepared::Failed(probe_failed(unit, &cause)));
                     }
                     Probed::Interrupted(ending) => return Ok(Prepared::Interrupted(ending)),
                 };
                 let path = resolved(&unit.base).map_err(failed_at("resolve", &unit.base))?;
-                let unit = carry_to_unit(bundle, path.as_os_str().as_bytes(), object, sites);
+                let unit = carry_to_unit(bundle, path.as_os_str().as_bytes(), probed);
                 carried.push(unit.map_err(|problem| within(self.bundle, problem))?);
             }
             if let [CarriedUnit { data: Some(data), flags: needed, .. }] = &carried[..] {

@@ -63,6 +63,13 @@ impl Step {
         self.0.get(place + 1).map(Path::new)
     }
 
+    /// The driver of a GCC that was moved after it was built sets `GCC_EXEC_PREFIX` for its steps.
+    /// It gives them the same path in `-iprefix`, with the target and the version added.
+    pub(super) fn exec_prefix(&self) -> Option<PathBuf> {
+        let place = self.0.iter().position(|word| word == "-iprefix")?;
+        Some(Path::new(self.0.get(place + 1)?).parent()?.parent()?.join(""))
+    }
+
     /// Its arguments, but for the name of its output.
     fn inputs(&self) -> impl Iterator<Item = &OsString> {
         let with_earlier = self.0.iter().zip(self.0.iter().skip(1));

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use arcsum_api::failed_at;
-use arcsum_profile::{Object, ValueSites};
+use arcsum_profile::{Object, ProbedUnit};
 use arcsum_runner::capture::{Ending, Redirects, Supervisor};
 
 use super::plan::{Step, Unit};
@@ -23,10 +23,7 @@ const STOP_EARLY: [&str; 3] = ["-fipa-profile", "-fdump-ipa-profile_estimate=/",
 const LEFT_OUT: [&str; 3] = ["-fdump-", "-fopt-info", "-fprofile-note="];
 
 pub(super) enum Probed {
-    Learnt {
-        object: Object,
-        sites: ValueSites,
-    },
+    Learnt(Box<ProbedUnit>),
     /// With what the compiler said.
     Failed(String),
     Interrupted(Ending),
@@ -63,11 +60,12 @@ impl Prober<'_> {
         let (dump, messages) = (self.scratch.join("dump"), self.scratch.join("messages"));
         let notes = SetAside::notes(&unit.base)?;
         let preprocess = unit.preprocess.iter().map(|step| step.0.clone());
-        let mut has_exited = false;
+        let (prefix, mut has_exited) = (unit.compile.exec_prefix(), false);
+        let mut variables = vec![("COLLECT_GCC_OPTIONS", self.options)];
+        variables.extend(prefix.iter().map(|prefix| ("GCC_EXEC_PREFIX", prefix.as_os_str())));
         for words in preprocess.chain([with_instrumentation(&unit.compile, &dump)]) {
             let redirects = Redirects { input: self.input, messages: Some(&messages) };
-            let ran =
-                self.supervisor.run(&words, &[("COLLECT_GCC_OPTIONS", self.options)], redirects);
+            let ran = self.supervisor.run(&words, &variables, redirects);
             match ran {
                 Ok(ending) if ending.was_interrupted() => return Ok(Probed::Interrupted(ending)),
                 Ok(ending) => has_exited = ending.code() <= 1,
@@ -78,9 +76,9 @@ impl Prober<'_> {
         }
         let learn = || {
             let object = Object::parse(&fs::read(notes.path()).ok()?).ok()?;
-            let sites = read_lines(&dump).ok()?.value_sites(&object)?;
+            let probed = ProbedUnit::new(object, &read_lines(&dump).ok()?)?;
             fs::remove_file(&dump).ok()?;
-            Some(Probed::Learnt { object, sites })
+            Some(Probed::Learnt(probed.into()))
         };
         match has_exited.then(learn).flatten() {
             Some(learnt) => Ok(learnt),
