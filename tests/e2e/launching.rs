@@ -87,6 +87,14 @@ fn every_way_to_compile_gets_the_profile() {
 }
 
 #[test]
+fn an_lto_link_for_training_writes_only_the_units_notes() {
+    let scene = Scene::without_daemon();
+    let notes = scene.sh("export ARCSUM_INSTRUMENT=1; arcsum cc gcc -flto -c $SRC/common.c
+        arcsum cc gcc -flto common.o $SRC/alpha.c -o app; ./app 1 2; arcsum -q bundle . -o bundle >/dev/null; echo *.gcno");
+    assert_eq!(notes.out, "app-alpha.gcno common.gcno\n");
+}
+
+#[test]
 fn a_new_bundle_rebuilds() {
     let scene = Scene::with_bundle();
     scene.write(
@@ -201,6 +209,10 @@ fn ccache_behind_it_follows_the_profile() {
         let script = compile(&format!("{bundle}.bundle"), "arcsum cc ccache");
         assert_eq!(hits(&format!("{script}; cmp common.o {expected}")), so_far);
     }
+    let with_base = "CCACHE_BASEDIR=$PWD arcsum cc --profile app.bundle ccache gcc -O2 -c $PWD/alpha.c -o based.o";
+    hits(&format!(
+        "{with_base}; arcsum cc --profile app.bundle gcc -O2 -c $PWD/alpha.c; cmp alpha.o based.o"
+    ));
     // The wrong way round, nothing is cached.
     for (bundle, expected) in [("app", "first"), ("other", "second")] {
         let script = compile(&format!("{bundle}.bundle"), "ccache arcsum cc");

@@ -146,3 +146,18 @@ fn partial_training_optimises_what_never_ran_as_usual() {
         !is_cold("arcsum cc --partial-training") && !is_cold("ARCSUM_PARTIAL_TRAINING=1 arcsum cc")
     );
 }
+
+#[test]
+fn a_new_program_under_a_recursive_make_is_not_taken_for_its_neighbour() {
+    let program = |body: &str| {
+        format!(
+            "echo 'static __attribute__((noipa)) void usage(void) {{}} int main(int n, char **w) {{ usage(); {body} }}' >main.c; $CC -c main.c"
+        )
+    };
+    let scene =
+        Scene::bundle_of(&format!("mkdir a; (cd a; {}); $CC a/main.o -o program", program("")), "");
+    let counts =
+        counts_after(&scene, &format!("mkdir b; (cd b; {})", program("while (n--) usage();")));
+    assert_eq!([&counts["main"], &counts["usage"]], ["guessed"; 2]);
+    scene.exits(1, "rm new/b/main.o; arcsum audit new");
+}

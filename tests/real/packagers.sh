@@ -43,7 +43,8 @@ for place in here somewhere/else; do
   mkdir -p $place && cp -r sed $place
   (cd $place/sed && quietly dpkg-buildpackage -b --no-sign)
 done
-arcsum audit here/sed --min-match 80 | head -n 2
+# gnulib has objects that sed does not link. All the others must have every function's counts.
+arcsum -q audit here/sed --min-match 70 --json | jq -e '.functions | map(select(.blocks > 0)) | group_by(.dump) | all(map(.has_profile) | unique | length == 1)' >/dev/null
 seq 200000 | here/sed/sed/sed -E 's/([0-9])5/<\1>/g; /77/d' | cmp - expected
 cmp here/sed_*.deb somewhere/else/sed_*.deb
 echo "sed's package is the same in two directories"

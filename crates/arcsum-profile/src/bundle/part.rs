@@ -30,6 +30,8 @@ pub(super) struct Wanted<'a> {
 pub(crate) struct Lookup<'a> {
     /// The whole path of its object, without the extension.
     pub(super) path: &'a [u8],
+    /// Where it is compiled.
+    pub(super) cwd: &'a [u8],
     pub(super) functions: Vec<Wanted<'a>>,
     /// The objects whose paths are the end of that one.
     pub(super) objects_at_path: Vec<u32>,
@@ -84,7 +86,12 @@ impl<R: Read + Seek> IndexedBundle<R> {
         path: &'a [u8],
         object: &'a Object,
     ) -> Result<Lookup<'a>, Problem> {
-        let mut lookup = Lookup { path, functions: Vec::new(), objects_at_path: Vec::new() };
+        let mut lookup = Lookup {
+            path,
+            cwd: &object.notes().cwd,
+            functions: Vec::new(),
+            objects_at_path: Vec::new(),
+        };
         for notes in &object.notes().functions {
             let number = self.functions.find(&notes.name, &mut self.input)?;
             let namesakes = number.map(|number| self.functions.get(number, &mut self.input));

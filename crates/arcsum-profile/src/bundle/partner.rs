@@ -34,11 +34,22 @@ fn are_spelled_alike(a: &[u8], b: &[u8], least: usize) -> bool {
     }
 }
 
+/// A recursive make compiles each `main.c` in its own directory, and spells them all alike. This
+/// tells whether the object at `path` was made so, in a directory that the unit is not in.
+fn is_in_other_directory(path: &[u8], old_cwd: &[u8], new_cwd: &[u8]) -> bool {
+    let directory = names_from_end(path).nth(1);
+    directory.is_some()
+        && names_from_end(old_cwd).next() == directory
+        && names_from_end(new_cwd).next() != directory
+}
+
 /// What an old object has of the unit's own functions, which are those that are not from headers.
 #[derive(Clone, Copy, Default)]
 struct Evidence {
     names: usize,
     graphs: usize,
+    /// The blocks of those with equal graphs. Small functions are equal by chance.
+    blocks: u64,
     has_public_name: bool,
     /// The most names with which the two paths of a function's source end alike.
     source_ending: usize,
@@ -50,17 +61,19 @@ impl Evidence {
         let source = &old.version().source;
         self.names += 1;
         self.graphs += usize::from(has_same_graph);
+        self.blocks += if has_same_graph { new.blocks.into() } else { 0 };
         self.has_public_name |= is_known_by_name(new);
         self.source_ending = self.source_ending.max(names_in_common(&new.source, source));
         self.is_spelled_alike |= are_spelled_alike(&new.source, source, 2);
     }
 
-    /// Whether the functions alone, of which the unit has so many, show that it is the same object.
-    fn convinces(&self, functions: usize) -> bool {
+    /// Whether the functions alone, of which the unit has so many with so many blocks, show that it is
+    /// the same object.
+    fn convinces(&self, functions: usize, blocks: u64) -> bool {
         let has_same_file_name = self.source_ending > 0;
         let is_no_chance = self.has_public_name || self.graphs > 1 || has_same_file_name;
         (self.has_public_name && has_same_file_name)
-            || (2 * self.graphs > functions && is_no_chance)
+            || (2 * self.blocks > blocks && is_no_chance)
             || (2 * self.names > functions && self.is_spelled_alike)
     }
 }
@@ -84,12 +97,14 @@ impl<R: Read + Seek> IndexedBundle<R> {
         build: u32,
         copies: &[Vec<Found>],
     ) -> Result<Option<u32>, Problem> {
-        let (mut evidence, mut own_functions) = (BTreeMap::<u32, Evidence>::new(), 0);
+        let (mut evidence, mut own_functions, mut own_blocks) =
+            (BTreeMap::<u32, Evidence>::new(), 0, 0);
         for (wanted, copies) in unit.functions.iter().zip(copies) {
             if is_header(&wanted.notes.source) {
                 continue;
             }
             own_functions += 1;
+            own_blocks += u64::from(wanted.notes.blocks);
             for old in copies {
                 let has_same_graph = old.version().has_graph_of(&wanted.packed);
                 evidence.entry(old.copy().object).or_default().add(
@@ -100,7 +115,7 @@ impl<R: Read + Seek> IndexedBundle<R> {
             }
         }
         let mut candidates = Vec::from_iter(evidence.keys().copied());
-        candidates.retain(|object| evidence[object].convinces(own_functions));
+        candidates.retain(|object| evidence[object].convinces(own_functions, own_blocks));
         candidates.sort_by_key(|object| {
             let Evidence { names, graphs, source_ending, .. } = evidence[object];
             std::cmp::Reverse((names, graphs, source_ending))
@@ -112,11 +127,16 @@ impl<R: Read + Seek> IndexedBundle<R> {
 
         let mut ranked = Vec::new();
         for &object in candidates.iter().chain(&in_place) {
-            let Evidence { names, graphs, source_ending, .. } =
+            let Evidence { names, graphs, source_ending, has_public_name, .. } =
                 evidence.get(&object).copied().unwrap_or_default();
             let is_in_place = in_place.contains(&object) && 2 * names >= most_names;
-            let path = &self.objects.get(object, &mut self.input)?.key;
-            let path_ending = names_in_common(unit.path, path);
+            let record = self.objects.get(object, &mut self.input)?;
+            let cwd = record.value.in_build(build).map_or(&[][..], |compiled| &compiled.cwd);
+            if !is_in_place && !has_public_name && is_in_other_directory(&record.key, cwd, unit.cwd)
+            {
+                continue;
+            }
+            let path_ending = names_in_common(unit.path, &record.key);
             ranked.push((Rank { is_in_place, names, graphs, path_ending, source_ending }, object));
         }
         ranked.sort_unstable();

@@ -82,7 +82,7 @@ pub fn carry_to_unit(
     object_path: &[u8],
     ProbedUnit { object, sites, without_notes }: ProbedUnit,
 ) -> Result<CarriedUnit, Problem> {
-    let name = &ObjectPath::of(&FilePath::new(object_path))
+    let name = &ObjectPath::of(&FilePath::new(FilePath::new(object_path).file_name()))
         .map_err(|cause| Problem::new(Code::UnsafePath, cause, "give the object another name"))?;
     let (mut catalog, object) = (Catalog::default(), Arc::new(object));
     let id = catalog.add(name.clone(), object.clone());
@@ -132,7 +132,7 @@ pub fn carry_to_unit(
     let mut total = total.clone();
     total.header.stamp = STAMP;
     let bytes = total.to_bytes(None, threshold.sum_max(&total)).into();
-    let mut data = File { path: FilePath::new(name.data_file().file_name()), bytes };
+    let mut data = File { path: name.data_file(), bytes };
     mark_as_estimate(&mut data);
     unit.data = Some(data);
     Ok(unit)

@@ -7,7 +7,9 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use arcsum_api::{File, FilePath, Limits, Role, Unpacked, Unpacker, Wanted, Warning, failed_at};
+use arcsum_api::{
+    File, FilePath, Limits, Role, Unpacked, Unpacker, Wanted, Warning, WarningCode, failed_at,
+};
 use arcsum_live::{entries_under, no_links};
 use bytes::Bytes;
 
@@ -39,6 +41,9 @@ pub struct Listed {
     pub was_named: bool,
 }
 
+/// `cc` adds this extension to the notes and data that are in its way.
+pub const SET_ASIDE: &str = "arcsum-aside";
+
 impl Listing {
     /// The wanted files of `path`, sorted. They get their names relative to it, with `prefix` in
     /// front. A link to a file is followed unless that file is found anyway.
@@ -51,7 +56,13 @@ impl Listing {
         let (mut paths, mut links) = (Vec::new(), Vec::new());
         for entry in entries_under(path)? {
             let role = Role::of(&name_of(entry.path().strip_prefix(path).unwrap_or(entry.path())));
-            if !wanted.takes(role) {
+            if entry.path().extension().is_some_and(|extension| extension == SET_ASIDE) {
+                let detail = format!(
+                    "{} was set aside by an `arcsum cc` that is running or was killed, and is left out. Take the last extension off, or compile that file again",
+                    entry.path().display()
+                );
+                listing.rest.warnings.push(Warning::new(WarningCode::FileSkipped, detail));
+            } else if !wanted.takes(role) {
                 listing.rest.ignore(role);
             } else if entry.file_type().is_file() {
                 paths.push(entry.into_path());

@@ -4,6 +4,6 @@ mod inputs;
 mod lock;
 mod pulled;
 
-pub use self::inputs::{Inputs, Listed, Listing, ReadFile, is_stdin, name_of, read_all};
+pub use self::inputs::{Inputs, Listed, Listing, ReadFile, SET_ASIDE, is_stdin, name_of, read_all};
 pub use self::lock::read_locked;
 pub use self::pulled::{Sendable, births, pulled_files};

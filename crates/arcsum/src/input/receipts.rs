@@ -55,10 +55,20 @@ impl Receipt {
         parsed.transpose().map_err(failed_at("read", path))
     }
 
-    /// Whether its output has been replaced or changed. A build may well have deleted it.
-    pub(crate) fn is_outdated(&self, own_path: &Path) -> Result<bool> {
+    pub(crate) fn output(&self, own_path: &Path) -> Result<Output> {
         let output = own_path.parent().unwrap_or(own_path).join(&self.output);
-        let digest = digest_of(&output).map_err(failed_at("read", &output))?;
-        Ok(digest.is_some() && digest != self.digest)
+        Ok(match digest_of(&output).map_err(failed_at("read", &output))? {
+            digest if digest == self.digest => Output::AsMade,
+            Some(_) => Output::Changed,
+            None => Output::Gone,
+        })
     }
+}
+
+/// What has become of the file that a receipt speaks of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Output {
+    AsMade,
+    Changed,
+    Gone,
 }

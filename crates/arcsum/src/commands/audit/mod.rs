@@ -13,6 +13,7 @@ use self::rows::{Row, Rows};
 use crate::Result;
 use crate::args::min_match::{falls_short, percentage};
 use crate::input::dumps::DataPlace;
+use crate::input::receipts::RECEIPT_EXTENSION;
 use crate::ui::console::{Console, table};
 
 const MOST_ROWS: usize = 20;
@@ -65,8 +66,12 @@ impl Audit {
         let report = self.read()?;
         console.warnings(&report.warnings);
         console.result_lines(&report, || self.describe(&report))?;
-        let hint = if report.measured == 0 {
-            "GCC found no profile. Give `arcsum cc` a bundle of this program. Or compile with the flags that `arcsum pull` printed, and see that the build does not delete the pulled .gcda files: --layout flat keeps them out of its way"
+        let has_receipt =
+            |row: &Row| row.dump.as_ref().is_some_and(|file| file.ends_with(RECEIPT_EXTENSION));
+        let hint = if report.measured == 0 && report.functions.iter().any(has_receipt) {
+            "give `arcsum cc` a bundle of this program, trained with the same options, such as -O2"
+        } else if report.measured == 0 {
+            "GCC found no profile. Compile with the flags that `arcsum pull` printed, and see that the build does not delete the pulled .gcda files: --layout flat keeps them out of its way"
         } else {
             "these are new, changed or untrained: train this commit, and make a new bundle or pull with --for. Inline code of the C++ library's own templates, such as std::string, never has a profile"
         };

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::input::dumps::{DataPlace, Dump, Undumped, read_dump, unit_of};
-use crate::input::receipts::{RECEIPT_EXTENSION, Receipt};
+use crate::input::receipts::{Output, RECEIPT_EXTENSION, Receipt};
 
 #[derive(Serialize)]
 pub(super) struct Row {
@@ -52,7 +52,10 @@ fn receipt_for<'a>(dump: &Path, receipts: &'a Receipts) -> Option<&'a FoundRecei
 
 fn read_receipt(path: &Path) -> Result<Option<FoundReceipt>> {
     let Some(receipt) = Receipt::read(path)? else { return Ok(None) };
-    Ok(Some(FoundReceipt { is_outdated: receipt.is_outdated(path)?, path: path.into(), receipt }))
+    let output = receipt.output(path)?;
+    // After `make clean`, the receipt speaks of nothing.
+    let found = FoundReceipt { is_outdated: output == Output::Changed, path: path.into(), receipt };
+    Ok((output != Output::Gone).then_some(found))
 }
 
 /// By symbol, the calls of functions that the caller's own unit does not have.

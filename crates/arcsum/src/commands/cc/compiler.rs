@@ -15,9 +15,10 @@ use crate::Result;
 use crate::commands::run::cannot_run;
 use crate::ui::console::Console;
 
-/// If the command has `arcsum cc` in it again, that one is only to run the compiler.
-pub(super) fn variables() -> [(&'static str, &'static OsStr); 2] {
-    [PROFILE, INSTRUMENT].map(|name| (name, OsStr::new("")))
+/// If the command has `arcsum cc` in it again, that one is only to run the compiler. And given a base
+/// directory, ccache would respell the paths from which GCC makes its numbers for functions.
+pub(super) fn variables() -> [(&'static str, &'static OsStr); 3] {
+    [PROFILE, INSTRUMENT, "CCACHE_BASEDIR"].map(|name| (name, OsStr::new("")))
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +30,7 @@ pub(super) struct Compiler<'a> {
 
 fn command(words: &[OsString]) -> Command {
     let mut command = Command::new(words.first().cloned().unwrap_or_default());
-    command.args(words.iter().skip(1)).envs(variables());
+    command.args(words.iter().skip(1)).envs([(PROFILE, ""), (INSTRUMENT, "")]);
     command
 }
 

@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 use self::compiler::Compiler;
 use self::optimise::Optimising;
-use self::plan::Plan;
+use self::plan::{Plan, Unit};
 use self::unit_files::UnitFiles;
 use crate::Result;
 use crate::ui::console::Console;
@@ -76,8 +76,10 @@ impl Cc {
             return Ok(compiler.exec(&[]));
         }
         refuse_ccache_in_front()?;
-        let scratch =
-            TempDir::with_prefix("arcsum-cc-").map_err(failed("make a temporary directory"))?;
+        // As GCC does, it goes on if `TMPDIR` is of no use.
+        let scratch = TempDir::with_prefix("arcsum-cc-")
+            .or_else(|_| TempDir::with_prefix_in("arcsum-cc-", "/tmp"))
+            .map_err(failed("make a temporary directory"))?;
         let flags =
             if matches!(task, Task::Instrument) { &["-fprofile-generate"][..] } else { &[] };
         let plan = match compiler.plan(flags, scratch.path())? {
@@ -143,9 +145,11 @@ fn flags_to_instrument(plan: &Plan) -> Result<Vec<String>> {
     if !plan.units.is_empty() || plan.makes_header || plan.link.is_some() {
         flags.push("-fprofile-generate".into());
     }
-    // Up to GCC 10, an LTO link with this flag would empty the first object's notes.
+    // An LTO link must not get this flag: up to GCC 10 it would empty the first object's notes.
+    let links_with_lto = plan.link.as_ref().is_some_and(|link| link.has_lto);
     if !plan.units.is_empty() {
-        flags.push("-ftest-coverage".into());
+        let can_hide_it = links_with_lto && plan.units.iter().all(Unit::preprocesses_itself);
+        flags.push(if can_hide_it { "-Wp,-ftest-coverage" } else { "-ftest-coverage" }.into());
     }
     // libtool links C++ with -nostdlib, and names the libraries that it saw when it was configured.
     if plan.link.as_ref().is_some_and(|link| link.lacks_libgcov) {

@@ -28,6 +28,7 @@ pub(super) struct Plan {
 
 pub(super) struct Link {
     pub(super) lacks_libgcov: bool,
+    pub(super) has_lto: bool,
 }
 
 /// One source file that is compiled to code.
@@ -78,9 +79,12 @@ impl Step {
 
     /// `None` unless it is a compiler proper, such as `cc1`.
     fn base(&self) -> Option<PathBuf> {
-        // Up to GCC 10.
+        // Up to GCC 10, which takes off a dot and up to three characters, whatever those are.
         if let Some(output) = self.value_of("-auxbase-strip") {
-            return Some(output.with_extension(""));
+            let name = output.as_os_str().as_bytes();
+            let dots = (2..5).filter_map(|back| name.len().checked_sub(back));
+            let dot = dots.filter(|&dot| dot > 0).find(|&dot| name[dot] == b'.');
+            return Some(OsStr::from_bytes(&name[..dot.unwrap_or(name.len())]).into());
         } else if let Some(base) = self.value_of("-auxbase") {
             return Some(base.into());
         }
@@ -107,6 +111,12 @@ impl Unit {
 
     pub(super) fn has_option(&self, option: &str) -> bool {
         self.first_step().has(option)
+    }
+
+    /// Whether options for the preprocessor reach the compiler proper.
+    pub(super) fn preprocesses_itself(&self) -> bool {
+        let is_c = self.compile.is_named("cc1") || self.compile.is_named("cc1plus");
+        is_c && !self.compile.has("-fpreprocessed")
     }
 
     pub(super) fn reads_standard_input(&self) -> bool {
@@ -171,7 +181,10 @@ impl Plan {
 
     fn take_steps(&mut self, steps: &[Step]) {
         let link = steps.last().filter(|step| step.is_named("collect2") || step.is_named("ld"));
-        self.link = link.map(|link| Link { lacks_libgcov: !link.has("-lgcov") && !link.has("-r") });
+        self.link = link.map(|link| Link {
+            lacks_libgcov: !link.has("-lgcov") && !link.has("-r"),
+            has_lto: link.starting("-flto").is_some(),
+        });
         for (number, step) in steps.iter().enumerate() {
             let Some(base) = step.base().filter(|_| step.makes_code()) else { continue };
             if step.starting("--output-pch").is_some() {

@@ -85,8 +85,9 @@ impl Prober<'_> {
             None => {
                 let said = fs::read(&messages).map_err(failed_at("read", &messages))?;
                 let said = String::from_utf8_lossy(&said);
-                let error =
-                    said.lines().find(|line| line.contains("error") && !line.contains("dump file"));
+                let error = said
+                    .lines()
+                    .find(|line| line.contains("error: ") && !line.contains("dump file"));
                 Ok(Probed::Failed(error.unwrap_or("its notes or its dump were not whole").into()))
             }
         }

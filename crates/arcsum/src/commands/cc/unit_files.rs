@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use arcsum_api::failed_at;
 use arcsum_profile::is_for_one_unit;
+use arcsum_runner::files::SET_ASIDE;
 
 use crate::Result;
 use crate::input::receipts::{RECEIPT_EXTENSION, Receipt};
@@ -23,7 +24,7 @@ fn unless_missing(result: io::Result<()>) -> io::Result<()> {
 }
 
 fn aside(path: &Path) -> PathBuf {
-    path.with_added_extension("arcsum-aside")
+    path.with_added_extension(SET_ASIDE)
 }
 
 impl SetAside {
