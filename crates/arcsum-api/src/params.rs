@@ -80,6 +80,7 @@ pub struct UploadParams {
     #[param(value_type = Option<String>)]
     pub read_at: Option<Timestamp>,
     /// Any text that stands for the host and directory, to notice files that are never cleared.
+    /// `cleared:` goes in front if they are deleted now, and `cleared:fresh` is a directory of their own.
     pub origin: Option<String>,
     /// Takes files that came from a pull.
     #[param(required = false)]
@@ -100,6 +101,9 @@ pub struct UploadParams {
 impl UploadParams {
     /// Goes ahead of `origin` if the files are deleted once they are sent.
     pub const CLEARED_ORIGIN: &str = "cleared:";
+
+    /// The `origin` of files from a directory that was made for this one upload.
+    pub const FRESH_ORIGIN: &str = "cleared:fresh";
 
     pub fn take(query: &mut Query) -> Result<Self> {
         let id = query.take("id")?;
@@ -318,7 +322,7 @@ pub struct UploadListParams {
     /// Dropped uploads are listed too, and weights change nothing.
     #[param(ignore, value_type = String)]
     pub selection: Selection,
-    /// Only those whose receipts have a warning with this code.
+    /// Only those that have a warning with this code now.
     #[param(value_type = Option<String>)]
     pub flag: Option<WarningCode>,
     #[param(required = false)]

@@ -76,6 +76,7 @@ impl<'a> Session<'a> {
         params.id = Some(capture.id.clone().unwrap_or_else(random_id));
         params.labels = with_host(capture.labels.clone());
         params.partial = capture.partial;
+        params.origin = Some(UploadParams::FRESH_ORIGIN.into());
         let envelope =
             Envelope::new(client.server(), Route { build: capture.build.clone(), params });
         Ok(Self { capture, outbox: Outbox::new(capture.spool.clone(), client), envelope })

@@ -34,6 +34,9 @@ pub(crate) struct Envelope {
     /// Other addresses that it was offered to in vain.
     #[serde(default)]
     pub(super) declined_by: Vec<String>,
+    /// Stands for the paths that `push --remove` was given, by which a repeat of it knows this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) pushed_from: Option<String>,
     /// Where the files of a live reading came from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) programs: Vec<Program>,
@@ -52,6 +55,7 @@ impl Envelope {
             route,
             is_attempt: false,
             keeps_left_out: false,
+            pushed_from: None,
             refusal: None,
             declined_by: Vec::new(),
             programs: Vec::new(),

@@ -108,7 +108,8 @@ impl Push {
         mut envelope: Envelope,
         outbox: &Outbox,
     ) -> Result<Option<Sent>> {
-        let (route, spool) = (envelope.route.clone(), &outbox.spool);
+        let (build, spool) = (&self.build, &outbox.spool);
+        let paths = format!("{}{}", UploadParams::CLEARED_ORIGIN, hash_of(roots));
         let Listing { mut files, rest } = list_data(roots)?;
         files.retain(|file| is_pipe(&file.path));
         let piped = Listing { files, rest }.read(Wanted::Data)?;
@@ -117,11 +118,12 @@ impl Push {
 
         // An interrupted push may have taken a file that was named, but a typo must change nothing.
         if let Some(missing) = roots.iter().find(|root| !is_stdin(root) && !root.exists())
-            && earlier_pushes(&route, spool).is_empty()
+            && earlier_pushes(build, &paths, spool).is_empty()
         {
             missing.metadata().map_err(failed_at("read", missing))?;
         }
         envelope.keeps_left_out = true;
+        envelope.pushed_from = envelope.route.params.origin.is_some().then(|| paths.clone());
         let origin = Origin::Paths(roots.iter().cloned().map(Into::into).collect());
         let mut job = Job::begin(spool, envelope, origin);
         let taken = match job.take().and_then(|()| job.pack(piped)) {
@@ -130,7 +132,7 @@ impl Push {
                 job.undo().and_then(|()| job.end())?;
                 nothing?;
                 // With no files left, this command may be the repeat of one that was interrupted.
-                return finish_earlier_pushes(&route, outbox)?.ok_or(no_files).map(Some);
+                return finish_earlier_pushes(build, &paths, outbox)?.ok_or(no_files).map(Some);
             }
         };
         let entry = job.hand_over(&taken, spool);
@@ -142,24 +144,24 @@ impl Push {
 }
 
 /// The entries that wait from the same paths, for the same build.
-fn earlier_pushes(route: &Route, spool: &Spool) -> Vec<(PathBuf, Envelope)> {
+fn earlier_pushes(build: &BuildName, paths: &str, spool: &Spool) -> Vec<(PathBuf, Envelope)> {
     let mut found = spool.waiting();
-    found.retain(|(_, Envelope { route: other, .. })| {
-        other.build == route.build
-            && other.params.origin.is_some()
-            && other.params.origin == route.params.origin
+    // An earlier release made the origin of the paths.
+    found.retain(|(_, Envelope { route, pushed_from, .. })| {
+        route.build == *build
+            && pushed_from.as_deref().or(route.params.origin.as_deref()) == Some(paths)
     });
     found
 }
 
 /// Returns the answer to the last of them.
-fn finish_earlier_pushes(route: &Route, outbox: &Outbox) -> Result<Option<Sent>> {
+fn finish_earlier_pushes(build: &BuildName, paths: &str, outbox: &Outbox) -> Result<Option<Sent>> {
     let mut last = None;
-    for (path, mut envelope) in earlier_pushes(route, &outbox.spool) {
+    for (path, mut envelope) in earlier_pushes(build, paths, &outbox.spool) {
         envelope.server = outbox.client.server().into();
         last = outbox.send_entry(&path, envelope)?.or(last);
     }
-    outbox.send_waiting(&route.build);
+    outbox.send_waiting(build);
     Ok(last)
 }
 
@@ -204,7 +206,21 @@ fn packed_at(inputs: &Inputs) -> Option<Timestamp> {
     times.collect::<Option<Vec<_>>>()?.into_iter().max().map(Timestamp::from)
 }
 
+/// Stands for this host and the place of the oldest file. That is the same however the paths were
+/// spelled, and stays so as the directory grows. What cannot be listed here fails later.
 fn origin(roots: &[PathBuf]) -> String {
+    let files = list_data(roots).map(|listing| listing.files).unwrap_or_default();
+    let born = |path: &PathBuf| path.metadata().and_then(|found| found.created()).ok();
+    let paths = files.into_iter().map(|file| file.path);
+    match paths.map(|path| (born(&path), path)).min() {
+        Some((_, file)) if Role::of(&name_of(&file)) == Role::Data => {
+            hash_of(&Vec::from_iter(file.parent().map(PathBuf::from)))
+        }
+        _ => hash_of(roots),
+    }
+}
+
+fn hash_of(roots: &[PathBuf]) -> String {
     let mut hasher = blake3::Hasher::new();
     hasher.update(host_name().as_bytes());
     for root in roots {
