@@ -20,6 +20,7 @@ mod attempt;
 mod coverage_params;
 mod params;
 mod report;
+mod verdict;
 
 pub use arcsum_archive::*;
 pub use arcsum_model::*;
@@ -29,3 +30,4 @@ pub use params::{
     DiffParams, Page, PoolParams, ProfileParams, RegisterParams, UploadListParams, UploadParams,
 };
 pub use report::*;
+pub use verdict::{Finding, ProjectStatus, Purpose, Readiness};

@@ -9,6 +9,8 @@ use arcsum_model::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::verdict::Readiness;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Registration {
     pub build: BuildName,
@@ -116,41 +118,6 @@ impl BuildStatus {
         let dominant =
             self.flagged.iter().filter(|upload| upload.warning.code == WarningCode::DominantUpload);
         self.inconsistent_uploads + dominant.count() as u64
-    }
-}
-
-/// Whether a profile is fit to ship.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[non_exhaustive]
-pub struct Readiness {
-    /// True if there are no findings.
-    pub ready: bool,
-    /// Wrong counts come first.
-    pub findings: Vec<Finding>,
-}
-
-impl Readiness {
-    pub fn new(findings: Vec<Finding>) -> Self {
-        Self { ready: findings.is_empty(), findings }
-    }
-
-    pub fn headline(&self) -> &'static str {
-        if self.ready { "Ready to ship" } else { "Worth a look before shipping" }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[non_exhaustive]
-pub struct Finding {
-    #[serde(flatten)]
-    pub warning: Warning,
-    /// The arguments with which `arcsum` puts it right, or else shows more of it.
-    pub command: Vec<String>,
-}
-
-impl Finding {
-    pub fn new(warning: Warning, command: Vec<String>) -> Self {
-        Self { warning, command }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Warns of a profile that matches its build but is worth little, such as one run of `--version`.
 
+use arcsum_format::CounterKind;
 use arcsum_model::{Warning, WarningCode, counted, grouped};
 
 use crate::functions::counts_of;
@@ -18,6 +19,12 @@ pub(crate) fn warn_if_thin(counts: u64, trained: u64, functions: u64) -> Option<
     );
     let is_thin = counts < FEW_COUNTS || FEW_FUNCTIONS_ONE_IN * trained < functions;
     is_thin.then(|| Warning::new(WarningCode::ThinTraining, detail))
+}
+
+/// `kinds` are those of each object's counters. Only `-fprofile-generate` adds a time profile.
+pub(crate) fn is_for_coverage<'a>(kinds: impl Iterator<Item = &'a [CounterKind]>) -> bool {
+    let mut kinds = kinds.filter(|kinds| !kinds.is_empty()).peekable();
+    kinds.peek().is_some() && kinds.all(|kinds| !kinds.contains(&CounterKind::TimeProfiler))
 }
 
 /// The warning for a profile with few counts, or with counts in few of its functions.

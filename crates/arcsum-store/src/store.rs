@@ -6,10 +6,10 @@ use std::io::Read;
 use arcsum_api::{
     ArchiveFormat, BuildChange, BuildList, BuildName, BuildStatus, CheckReport, Compaction,
     CoverageParams, Covering, CoveringParams, DiffParams, DiffReport, File, FileLine, FilePath,
-    FunctionList, Label, Limits, LineTests, ObjectList, Owners, Page, Problem, ProfileInfo,
-    ProfileParams, Programs, ProjectName, Receipt, RegisterParams, Registration, Selection,
-    Unpacked, UploadChange, UploadChanges, UploadId, UploadInfo, UploadList, UploadListParams,
-    UploadParams, Verification,
+    FunctionList, Label, Limits, LineTests, ObjectList, Owners, Page, PoolParams, Problem,
+    ProfileInfo, ProfileParams, Programs, ProjectName, ProjectStatus, Receipt, Refusal,
+    RegisterParams, Registration, Selection, Unpacked, UploadChange, UploadChanges, UploadId,
+    UploadInfo, UploadList, UploadListParams, UploadParams, Verification,
 };
 use arcsum_coverage::{Format, Patch};
 use bytes::Bytes;
@@ -233,6 +233,21 @@ impl Store {
     /// Those of one project, newest first. It is an error if there are none.
     pub fn project_builds(&self, project: &ProjectName) -> Result<BuildList> {
         Ok(read::project_builds(&self.builds, project)?)
+    }
+
+    /// As [`Self::project_builds`], with the verdict on the pool.
+    pub fn project_status(
+        &self,
+        project: &ProjectName,
+        pool: &PoolParams,
+        selection: &Selection,
+    ) -> Result<ProjectStatus> {
+        Ok(read::pool_status(&self.builds, project, pool, selection)?)
+    }
+
+    /// All that are kept, of which a status has only the latest.
+    pub fn refusals(&self, name: &BuildName, selection: &Selection) -> Result<Vec<Refusal>> {
+        Ok(read::all_refusals(&self.builds, name, selection)?)
     }
 
     /// All of them unless the page has a limit. `has_data` keeps only those with, or without, data.

@@ -12,6 +12,7 @@ pub use self::file::FileCounts;
 pub(crate) use self::numbers::{Numbers, Record, add_arc};
 use crate::catalog::ObjectId;
 use crate::merge::{Profile, summary_for_bare_files};
+use crate::training::is_for_coverage;
 
 /// The counts of one upload, ready to merge.
 #[derive(Clone, Debug, Default)]
@@ -82,6 +83,27 @@ impl Counts {
         let (now, before) = (self.totals(&common), earlier.totals(&common));
         let mut both = common.iter().filter_map(|&id| now.get(id).zip(before.get(id)));
         (!common.is_empty()).then(|| both.all(|(now, before)| now.contains(before)))
+    }
+
+    /// Whether these could be the files of `earlier`, after more runs were added to them. Equal
+    /// counts with a run count are not, since a test that is run again can give those.
+    pub fn has_more_runs_on_top_of(&self, earlier: &Self) -> bool {
+        let (ours, theirs): (BTreeSet<_>, BTreeSet<_>) =
+            (self.objects().collect(), earlier.objects().collect());
+        if theirs.is_empty() || !theirs.is_subset(&ours) {
+            return false;
+        }
+        let (now, before) = (self.totals(&theirs), earlier.totals(&theirs));
+        let mut both = theirs.iter().filter_map(|&id| now.get(id).zip(before.get(id)));
+        let has_more = ours.len() > theirs.len()
+            || self.has_bare_files()
+            || both.clone().any(|(now, before)| now.runs() > before.runs());
+        has_more && both.all(|(now, before)| now.contains(before) && now.has_values_of(before))
+    }
+
+    /// Whether it was compiled with `--coverage`, and so has no value profiles to optimise with.
+    pub fn is_for_coverage(&self) -> bool {
+        is_for_coverage(self.files.iter().map(FileCounts::kinds))
     }
 
     fn totals(&self, objects: &BTreeSet<ObjectId>) -> Profile {

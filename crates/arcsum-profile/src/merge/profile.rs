@@ -8,6 +8,7 @@ use super::object::ObjectTotal;
 use super::view::FunctionTotal;
 use crate::catalog::{Catalog, Object, ObjectId};
 use crate::counts::{Counts, FileCounts};
+use crate::training::is_for_coverage;
 use crate::value_sites::site_sizes;
 
 /// One total for each object that has data. A clone shares the totals until either side changes.
@@ -101,6 +102,11 @@ impl Profile {
 
     pub fn objects_with_data(&self) -> usize {
         self.objects.iter().flatten().count()
+    }
+
+    /// Whether it has data, and all of that is from `--coverage`.
+    pub fn is_for_coverage(&self) -> bool {
+        is_for_coverage(self.objects.iter().flatten().map(|total| &total.kinds[..]))
     }
 
     /// About how many bytes it takes, if it shares nothing.

@@ -148,6 +148,27 @@ impl ObjectTotal {
             && both.all(|(now, before)| now.records().zip(before.records()).all(has_grown))
     }
 
+    /// Whether its value profiles could have come from merging onto those of `earlier`. Unrelated
+    /// runs seldom pass, since addresses and the order of first calls differ.
+    pub(crate) fn has_values_of(&self, earlier: &Self) -> bool {
+        let has_merged = |(now, before): (RecordTotal<'_>, RecordTotal<'_>)| {
+            let mut pairs = now.counters().chain(std::iter::repeat(0)).zip(before.counters());
+            match now.kind {
+                CounterKind::Interval | CounterKind::Pow2 => {
+                    pairs.all(|(now, before)| now >= before)
+                }
+                CounterKind::Ior => pairs.all(|(now, before)| now & before == before),
+                CounterKind::TimeProfiler => {
+                    pairs.all(|(now, before)| before == 0 || now <= before)
+                }
+                _ => true,
+            }
+        };
+        let mut both =
+            self.functions().zip(earlier.functions()).filter_map(|(now, before)| now.zip(before));
+        both.all(|(now, before)| now.records().zip(before.records()).all(has_merged))
+    }
+
     /// The total as a data file. From GCC 9 its summary gets `sum_max` rather than the true sum.
     pub(crate) fn to_bytes(&self, notes: Option<&Notes>, sum_max: u32) -> Vec<u8> {
         // Kernel files carry no checksum, and a carried total has other functions.

@@ -30,7 +30,8 @@ pub(super) async fn list(work: Work, caller: Caller, params: Params) -> Reply<Js
 }
 
 /// Says how a build stands.
-#[utoipa::path(get, path = "/v1/builds/{project}/{name}", params(BuildPath, Selection, ("expect" = Option<Vec<String>>, Query, description = "KEY=VALUE. Fails unless an upload that counts has each")),
+#[utoipa::path(get, path = "/v1/builds/{project}/{name}", params(BuildPath, Selection, ("expect" = Option<Vec<String>>, Query, description = "KEY=VALUE. Fails unless an upload that counts has each"),
+    ("all_refusals" = Option<bool>, Query, description = "Lists all the refusals that are kept, and not only the latest")),
     security(("token" = ["read"])),
     responses((status = 200, description = "The build", body = BuildStatus)))]
 pub(super) async fn status(
@@ -38,10 +39,19 @@ pub(super) async fn status(
     ToRead(build): ToRead,
     params: Params,
 ) -> Reply<Json<BuildStatus>> {
-    let (selection, expected) =
-        params.read(|query| Ok((Selection::take(query, "")?, query.take_all("expect")?)))?;
+    let (selection, expected, all_refusals) = params.read(|query| {
+        Ok((
+            Selection::take(query, "")?,
+            query.take_all("expect")?,
+            query.take_flag("all_refusals")?,
+        ))
+    })?;
     work.read(build, selection, move |store, build, selection| {
-        store.selected_status(build, selection, &expected)
+        let mut status = store.selected_status(build, selection, &expected)?;
+        if all_refusals {
+            status.refusals = store.refusals(build, selection)?;
+        }
+        Ok(status)
     })
     .await
     .map(Json)

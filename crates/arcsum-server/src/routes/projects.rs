@@ -1,6 +1,6 @@
 //! A project's builds, and their pool.
 
-use arcsum_api::{BuildList, CheckReport, PoolParams, ProfileInfo, ProfileParams, Selection};
+use arcsum_api::{CheckReport, PoolParams, ProfileInfo, ProfileParams, ProjectStatus, Selection};
 use axum::Json;
 use axum::body::Body;
 use axum::http::{HeaderMap, Uri};
@@ -12,20 +12,28 @@ use crate::admission::body::receive;
 use crate::admission::lanes::Lane;
 use crate::admission::work::Work;
 use crate::auth::access::Caller;
+use crate::auth::tokens::Scope;
 use crate::extract::{Params, ProjectToRead};
 use crate::reply::Reply;
 use crate::routes::subject::{Question, Subject};
 
-/// Lists a project's builds, newest first.
-#[utoipa::path(get, path = "/v1/projects/{project}", params(("project" = String, Path)), security(("token" = ["read"])),
-    responses((status = 200, description = "All of them", body = BuildList)))]
+/// Lists a project's builds, newest first, and judges their pool.
+#[utoipa::path(get, path = "/v1/projects/{project}", params(("project" = String, Path), PoolParams, Selection), security(("token" = ["read"])),
+    responses((status = 200, description = "All of them", body = ProjectStatus)))]
 pub(super) async fn project_builds(
     work: Work,
     ProjectToRead(project): ProjectToRead,
+    caller: Caller,
     params: Params,
-) -> Reply<Json<BuildList>> {
-    params.none()?;
-    work.run(Lane::Read, move |store| store.project_builds(&project)).await.map(Json)
+) -> Reply<Json<ProjectStatus>> {
+    let (pool, selection) =
+        params.read(|query| Ok((PoolParams::take(query)?, Selection::take(query, "")?)))?;
+    for from in &pool.from {
+        caller.require(Scope::Read, Some(&from.build))?;
+    }
+    work.run(Lane::Fold, move |store| store.project_status(&project, &pool, &selection))
+        .await
+        .map(Json)
 }
 
 /// The builds' profiles, carried to the build that `for` names and added up.
@@ -106,7 +114,7 @@ pub(super) async fn pooled_check_notes(
     send_check(&work, question.about(receive(&work, &headers, body).await?)).await
 }
 
-/// The builds' notes and totals as one file, for `arcsum carry`.
+/// The builds' profiles as one file, for `arcsum cc` and `arcsum carry`.
 #[utoipa::path(get, path = "/v1/projects/{project}/bundle", params(("project" = String, Path), PoolParams, Selection, ("with_info" = Option<bool>, Query, description = "Puts a line of JSON in front, as of profile.json")), security(("token" = ["read"])),
     responses((status = 200, description = "The bundle", body = inline(Binary), content_type = "application/octet-stream"),
         (status = 304, description = "If-None-Match has its ETag")))]

@@ -6,7 +6,7 @@ use arcsum_api::{FileProblem, Receipt, UploadId, UploadParams, Warning};
 use arcsum_profile::{Catalog, ValidUpload};
 
 use crate::error::Result;
-use crate::schema::Payload;
+use crate::schema::{Growth, Payload};
 
 /// An upload that has passed every check that needs no lock.
 pub(crate) struct PreparedUpload {
@@ -14,6 +14,7 @@ pub(crate) struct PreparedUpload {
     pub(crate) digests: Digests,
     pub(crate) params: UploadParams,
     pub(crate) origin: Option<u64>,
+    pub(crate) growth: Growth,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) valid: ValidUpload,
     /// The encoded counts of the valid files.

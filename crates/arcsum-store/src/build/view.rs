@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use arcsum_api::{
     BalanceWeight, BuildName, BuildSummary, ConvergencePoint, FunctionInfo, ObjectInfo,
-    PooledBuild, ProfileInfo, Selection, Timestamp, Warning, WarningCode, counted,
+    PooledBuild, ProfileInfo, Selection, Timestamp, Warning, WarningCode,
 };
 use arcsum_profile::{Catalog, Entry, ObjectTotal, Profile, RenderOptions, render, thin_training};
 use parking_lot::Mutex;
@@ -15,11 +15,13 @@ use crate::budget::{BuildBudget, Reservation};
 use crate::error::Result;
 use crate::fold::{Filter, FinishedTotals, Statistics, Totals};
 use crate::index::History;
+use crate::readiness::{Doubled, Fault};
 
 pub(crate) struct View {
     /// The selection has no `at`, since the totals have the position.
     pub(crate) selection: Selection,
     pub(crate) catalog: Arc<Catalog>,
+    pub(crate) doubled: Doubled,
     balance: Vec<BalanceWeight>,
     warnings: Vec<Warning>,
     pub(crate) downloads: CachedDownloads,
@@ -46,11 +48,13 @@ impl View {
         finished: FinishedTotals,
         catalog: Arc<Catalog>,
         filter: &Filter,
+        doubled: Doubled,
         memory: Reservation,
     ) -> Self {
         Self {
             selection: filter.selection.clone(),
             catalog,
+            doubled,
             balance: filter.balance(),
             warnings: filter.warnings.clone(),
             downloads: CachedDownloads::default(),
@@ -116,18 +120,18 @@ impl View {
         }))
     }
 
+    pub(crate) fn is_for_coverage(&self) -> bool {
+        self.totals().profile.is_for_coverage()
+    }
+
+    /// The position of an upload that would steer the compiler alone, and the warning about it.
+    pub(crate) fn dominant(&self) -> Option<(u64, Warning)> {
+        // Balanced values weigh alike, so no upload of one outweighs the rest.
+        self.totals().dominant().filter(|_| self.balance.len() < 2 && !self.is_for_coverage())
+    }
+
     pub(super) fn summary(&self, build: BuildName, history: &History) -> BuildSummary {
         let statistics = self.statistics();
-        let inconsistent = (statistics.inconsistent > 0).then(|| {
-            let detail = format!(
-                "counts that do not add up in {}; compile with -fprofile-update=atomic, or pull with --consistent",
-                counted(statistics.inconsistent, "upload"),
-            );
-            Warning::new(WarningCode::InconsistentFlow, detail)
-        });
-        // Balanced values weigh alike, so no upload of one outweighs the rest.
-        let dominant =
-            self.totals().dominant().filter(|_| self.balance.len() < 2).map(|(_, warning)| warning);
         BuildSummary {
             build,
             position: self.position(),
@@ -139,7 +143,7 @@ impl View {
             labels: history.labels.clone(),
             registered: Some(Timestamp::from_nanos(history.registered)),
             last_upload: statistics.last_upload.map(Timestamp::from_nanos),
-            warnings: statistics.concerns.warnings().chain(inconsistent).chain(dominant).collect(),
+            warnings: Fault::of_uploads(self).iter().map(Fault::warning).collect(),
         }
     }
 
@@ -147,7 +151,9 @@ impl View {
     pub(crate) fn info(&self, name: &BuildName) -> ProfileInfo {
         let (position, all) = (self.position(), &self.statistics().all);
         let mut warnings = self.warnings.clone();
-        warnings.extend(self.statistics().concerns.warnings());
+        let faults = Fault::of_uploads(self);
+        warnings
+            .extend(faults.iter().filter(|fault| fault.goes_with_downloads()).map(Fault::warning));
         if all.uploads == 0 {
             let detail = format!(
                 "{name} has no upload that counts and is selected, so the profile is empty"

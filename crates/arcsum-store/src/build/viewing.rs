@@ -18,6 +18,7 @@ use crate::error::{Result, bad_request, refused};
 use crate::fold::{Filter, SavedTotals, SelectedFold, SenderStacks};
 use crate::index::{Base, read_catalog, read_notes_files};
 use crate::journal::each_upload;
+use crate::readiness::Doubled;
 
 /// A selection that has been folded. Until this is dropped, reads of [`Self::selection`] start from
 /// that fold, however many others come between.
@@ -155,7 +156,8 @@ impl Build {
         is_plain: bool,
     ) -> Result<Arc<View>> {
         let finished = sender_stacks.finish(self.replay(filter), totals)?;
-        let view = Arc::new(View::new(finished, catalog, filter, memory));
+        let doubled = Doubled::find(self, &filter.selection, finished.totals.position)?;
+        let view = Arc::new(View::new(finished, catalog, filter, doubled, memory));
         self.views.lock().insert(&view, is_plain);
         Ok(view)
     }

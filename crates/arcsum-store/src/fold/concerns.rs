@@ -1,14 +1,12 @@
-//! Counts the uploads in a fold that `status` warns about: those that are doubled, incomplete or
-//! inexact. All of this follows from the metas, so a compacted total need not store it. No list here
-//! grows without bound.
+//! Counts the uploads in a fold that the verdict speaks of. All of this follows from the metas, so
+//! a compacted total need not store it. No list here grows without bound.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
-use arcsum_api::{Label, Warning, WarningCode, counted};
-use parking_lot::RwLock;
+use arcsum_api::{Label, WarningCode};
 use serde::{Deserialize, Serialize};
 
-use crate::index::{Index, directory_of};
+use crate::index::pushes::is_fresh;
 use crate::journal::RecordedUpload;
 use crate::schema::{Remarks, UploadMeta, short_hash};
 
@@ -16,7 +14,6 @@ use crate::schema::{Remarks, UploadMeta, short_hash};
 pub(crate) const ENOUGH_CONTENTS: usize = 4;
 
 const MOST_CASES: usize = 1000;
-const MOST_ORIGINS: usize = 1024;
 
 type IdHash = [u8; 16];
 
@@ -26,25 +23,17 @@ fn id_hash(id: &str) -> IdHash {
 
 /// What may have happened to the counts of inexact uploads.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Inexact {
-    lost: bool,
-    doubled: bool,
+pub(crate) struct Inexact {
+    pub(crate) lost: bool,
+    pub(crate) doubled: bool,
 }
 
 impl Inexact {
-    fn of(upload: &UploadMeta) -> Option<Self> {
+    pub(crate) fn of(upload: &UploadMeta) -> Option<Self> {
         upload.labels.get(Label::INEXACT).filter(|value| *value == "true")?;
         let Remarks { lost, doubled, .. } = upload.remarks().unwrap_or_default();
         // An upload with the label and neither field does not say which happened, so both may have.
         Some(Self { lost: lost || !doubled, doubled: doubled || !lost })
-    }
-
-    fn describe(self) -> &'static str {
-        match self {
-            Self { doubled: false, .. } => "some counts were lost in",
-            Self { lost: false, .. } => "some counts were doubled in",
-            _ => "some counts were lost or doubled in",
-        }
     }
 }
 
@@ -53,10 +42,8 @@ impl Inexact {
 pub(super) struct UploadFacts {
     pub(super) position: u64,
     counts: u64,
-    directory: Option<u64>,
-    is_snapshot: bool,
-    /// Is there if the upload seems to contain its directory's pushes from this position on.
-    contains_from: Option<u64>,
+    /// Nothing shows whether it has the runs of an earlier upload too.
+    is_unchecked: bool,
     /// The hash of the upload's id, if some of its files were left out.
     incomplete: Option<IdHash>,
     completes: Option<IdHash>,
@@ -65,21 +52,20 @@ pub(super) struct UploadFacts {
 }
 
 impl UploadFacts {
-    pub(super) fn of(
-        RecordedUpload { position, upload, .. }: RecordedUpload<'_>,
-        index: &RwLock<Index>,
-    ) -> Self {
-        let has = |code| upload.has_warning(code);
-        let directory = upload.origin.map(directory_of);
-        let grown = directory.filter(|_| has(WarningCode::LooksCumulative));
+    pub(super) fn of(RecordedUpload { position, upload, .. }: RecordedUpload<'_>) -> Self {
+        let Remarks { warnings, growth, .. } = upload.remarks().unwrap_or_default();
+        let has_left_out = warnings.iter().any(|warning| warning.code == WarningCode::FilesLeftOut);
+        let is_from_anywhere = upload.origin.is_none()
+            && upload.snapshot.is_none()
+            && !upload.objects.is_empty()
+            && !is_fresh(None, &upload.labels);
         Self {
             position,
             counts: upload.counts,
-            is_snapshot: upload.snapshot.is_some(),
-            directory,
-            contains_from: grown
-                .and_then(|grown| index.read().history.growth_start(grown, position)),
-            incomplete: has(WarningCode::FilesLeftOut).then(|| id_hash(upload.id.as_str())),
+            is_unchecked: is_from_anywhere
+                || growth.was_not_compared
+                || growth.may_contain.is_some(),
+            incomplete: has_left_out.then(|| id_hash(upload.id.as_str())),
             completes: upload.completes().map(|id| id_hash(id.as_str())),
             inexact: Inexact::of(upload),
             is_consistent: upload.consistent,
@@ -102,84 +88,56 @@ impl<T> Cases<T> {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Incomplete {
+    pub(crate) position: u64,
+    id: IdHash,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Concerns {
     /// The sums of counts of the first few uploads that differ in them. A hash of their bytes would
     /// not do, since value profiles hold addresses, which differ between runs of one input.
     pub(crate) contents: Vec<u64>,
-    /// The positions of uploads that a later one contains.
-    pub(crate) doubled: Cases<u64>,
-    incomplete: Cases<IdHash>,
-    inexact: u64,
-    how_inexact: Inexact,
+    pub(crate) incomplete: Cases<Incomplete>,
+    /// Their positions.
+    pub(crate) inexact: Cases<u64>,
+    pub(crate) how_inexact: Inexact,
+    pub(crate) unchecked: u64,
     pub(crate) first_inconsistent: Option<u64>,
-    /// The position of the last push from each directory, which its next push may contain.
-    last_pushes: BTreeMap<u64, u64>,
 }
 
 impl Concerns {
     pub(super) fn count(&mut self, upload: UploadFacts) {
+        let position = upload.position;
         if self.contents.len() < ENOUGH_CONTENTS && !self.contents.contains(&upload.counts) {
             self.contents.push(upload.counts);
         }
-        if let Some(directory) = upload.directory {
-            let earlier = if upload.is_snapshot {
-                self.last_pushes.remove(&directory)
-            } else {
-                self.last_pushes.insert(directory, upload.position)
-            };
-            if let Some((earlier, first)) = earlier.zip(upload.contains_from)
-                && earlier >= first
-            {
-                self.doubled.add(earlier);
-            }
-            if self.last_pushes.len() > 2 * MOST_ORIGINS {
-                let mut positions: Vec<_> = self.last_pushes.values().copied().collect();
-                let first_to_stay = *positions.select_nth_unstable(MOST_ORIGINS).1;
-                self.last_pushes.retain(|_, position| *position >= first_to_stay);
-            }
-        }
-        if let Some(place) = upload
-            .completes
-            .and_then(|id| self.incomplete.latest.iter().position(|other| *other == id))
+        self.unchecked += u64::from(upload.is_unchecked);
+        if let Some(id) = upload.completes
+            && let Some(place) = self.incomplete.latest.iter().position(|other| other.id == id)
         {
             self.incomplete.latest.remove(place);
             self.incomplete.number -= 1;
         }
-        upload.incomplete.into_iter().for_each(|id| self.incomplete.add(id));
+        upload
+            .incomplete
+            .into_iter()
+            .for_each(|id| self.incomplete.add(Incomplete { position, id }));
         if let Some(Inexact { lost, doubled }) = upload.inexact {
-            self.inexact += 1;
+            self.inexact.add(position);
             self.how_inexact.lost |= lost;
             self.how_inexact.doubled |= doubled;
         }
         self.first_inconsistent =
-            self.first_inconsistent.or((!upload.is_consistent).then_some(upload.position));
+            self.first_inconsistent.or((!upload.is_consistent).then_some(position));
     }
 
-    pub(crate) fn warnings(&self) -> impl Iterator<Item = Warning> {
-        let all = [
-            (
-                WarningCode::LooksCumulative,
-                self.doubled.number,
-                "the runs of",
-                "count twice or more, since their directory was pushed again without being cleared",
-            ),
-            (
-                WarningCode::FilesLeftOut,
-                self.incomplete.number,
-                "files were left out of",
-                "and have not been sent since with the label completes=ID",
-            ),
-            (
-                WarningCode::InexactUploads,
-                self.inexact,
-                self.how_inexact.describe(),
-                "read from running processes",
-            ),
-        ];
-        let found = all.into_iter().filter(|(_, number, ..)| *number > 0);
-        found.map(|(code, number, start, end)| {
-            Warning::new(code, format!("{start} {} {end}", counted(number, "upload")))
-        })
+    /// Whether the counting upload at `position`, which left files out, still lacks them.
+    pub(crate) fn is_incomplete(&self, position: u64) -> bool {
+        let Cases { number, latest } = &self.incomplete;
+        let is_forgotten = *number > latest.len() as u64
+            && latest.front().is_none_or(|first| position < first.position);
+        is_forgotten || latest.iter().any(|case| case.position == position)
     }
 }

@@ -11,7 +11,7 @@ mod statistics;
 mod survey;
 mod totals;
 
-pub(crate) use self::concerns::ENOUGH_CONTENTS;
+pub(crate) use self::concerns::{ENOUGH_CONTENTS, Inexact};
 pub(crate) use self::filter::Filter;
 pub(crate) use self::replay::Replay;
 pub(crate) use self::saved_totals::{SHORTEST_STRETCH, SavedTotals};

@@ -50,7 +50,7 @@ impl Replay<'_> {
             let is_folded =
                 recorded.upload.snapshot.is_none() || folded_snapshots.contains(&recorded.position);
             if is_folded && self.filter.admits(recorded) {
-                statistics.concerns.count(UploadFacts::of(recorded, self.index));
+                statistics.concerns.count(UploadFacts::of(recorded));
             }
         })?;
         Ok(totals)
@@ -131,7 +131,7 @@ impl Replay<'_> {
         let Some(snapshot) = &upload.snapshot else {
             totals.profile.add(&counts()?, weight).map_err(damaged)?;
             let sum = Sum { uploads: 1, runs: upload.runs, counts: upload.counts };
-            Self::count(totals, &CountedUpload::of(recorded, sum, self.index));
+            Self::count(totals, &CountedUpload::of(recorded, sum));
             return Ok(());
         };
         let latest = totals.senders.entry(snapshot.sender.clone()).or_default();
@@ -182,7 +182,7 @@ impl Replay<'_> {
             visit(&counts, self.filter.weight(recorded).unwrap_or(1))?;
             sum.runs = sum.runs.max(counts.runs());
             sum.counts = sum.counts.saturating_add(counts.counts());
-            counted = Some(CountedUpload::of(recorded, sum, self.index).into_owned());
+            counted = Some(CountedUpload::of(recorded, sum).into_owned());
         }
         Ok(counted)
     }

@@ -6,11 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use arcsum_api::{
     Label, LabelGroup, LabelShare, Labels, TimeBucket, Timeline, Timestamp, Warning, WarningCode,
 };
-use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
 use super::concerns::{Concerns, UploadFacts};
-use crate::index::Index;
 use crate::journal::RecordedUpload;
 use crate::schema::v1;
 
@@ -48,9 +46,8 @@ pub(super) struct CountedUpload<'a> {
 }
 
 impl<'a> CountedUpload<'a> {
-    pub(super) fn of(recorded: RecordedUpload<'a>, sum: Sum, index: &RwLock<Index>) -> Self {
-        let (labels, facts) =
-            (Cow::Borrowed(&recorded.upload.labels), UploadFacts::of(recorded, index));
+    pub(super) fn of(recorded: RecordedUpload<'a>, sum: Sum) -> Self {
+        let (labels, facts) = (Cow::Borrowed(&recorded.upload.labels), UploadFacts::of(recorded));
         Self { time: recorded.time, labels, sum, facts }
     }
 
@@ -101,7 +98,7 @@ pub(crate) fn dominance_warning(
     }
     let detail = format!(
         "one upload holds {:.1}% of all counts, so the compiler will optimise mostly for it. If that is not \
-         intended, drop it, or label the uploads and pull with --balance",
+         intended, drop it, or label the uploads and select with --balance",
         100.0 * (counts as f64 / (counts + other_counts) as f64),
     );
     Some(Warning::new(WarningCode::DominantUpload, detail))
@@ -178,6 +175,11 @@ impl Statistics {
         let (is_snapshot, others) =
             (snapshots.contains(&position), self.all.uploads.saturating_sub(1));
         Some((position, dominance_warning(counts, is_snapshot, others, other_counts)?))
+    }
+
+    /// The counts of the largest upload.
+    pub(crate) fn most_counts(&self) -> u64 {
+        self.heaviest.counts
     }
 
     /// For each key, the `most` values with the largest share, and then the rest as one.

@@ -3,18 +3,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arcsum_api::{Labels, SenderName, WarningCode};
+use arcsum_api::{Labels, SenderName};
 use arcsum_profile::{ObjectId, Shape};
 use serde::{Deserialize, Serialize};
 
 use super::layouts::Layouts;
+use super::pushes::Pushes;
 use super::snapshots::LatestSnapshots;
 use crate::error::{Error, Result, damaged};
 use crate::schema::{Content, Event, Meta, ToggleMeta, UploadMeta};
-
-/// The last push is remembered for this many origins. An origin is a host and a directory.
-const MOST_ORIGINS: usize = 1024;
-const MOST_CONTAINED: usize = 16;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct History {
@@ -29,9 +26,7 @@ pub(crate) struct History {
     toggles: Vec<Toggle>,
     pub(crate) dropped: BTreeSet<u64>,
     pub(crate) senders: BTreeMap<SenderName, SenderState>,
-    pub(crate) origins: BTreeMap<u64, LastPush>,
-    /// The directory and position of each push of fresh files that a later push seems to contain.
-    growth_starts: BTreeSet<(u64, u64)>,
+    pub(crate) pushes: Pushes,
     pub(crate) uploads: u64,
     pub(crate) undropped_counts: u128,
     pub(crate) base: Option<Base>,
@@ -58,24 +53,10 @@ pub(crate) struct SenderState {
     pub(crate) latest: LatestSnapshots,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct LastPush {
-    pub(crate) position: u64,
-    /// The latest few earlier pushes that it seems to contain, oldest first.
-    pub(crate) contained: Vec<u64>,
-    pub(crate) runs: u64,
-    pub(crate) files: usize,
-}
-
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Base {
     pub(crate) position: u64,
     pub(crate) through: u64,
-}
-
-/// The same for the pushes of one host and directory, whether or not they clear its files.
-pub(crate) fn directory_of(origin: u64) -> u64 {
-    origin.min(!origin)
 }
 
 fn unknown_object() -> Error {
@@ -125,42 +106,8 @@ impl History {
             sender.read_at = snapshot.read_at;
             sender.latest.advance(position, snapshot.reset, upload.objects());
         }
-        if let Some(origin) = upload.origin {
-            self.apply_push(position, origin, upload);
-        }
+        self.pushes.take_in(position, upload);
         Ok(())
-    }
-
-    fn apply_push(&mut self, position: u64, origin: u64, upload: &UploadMeta) {
-        let has_grown = upload.has_warning(WarningCode::LooksCumulative);
-        if has_grown {
-            let pushes = [origin, !origin].into_iter().filter_map(|key| self.origins.get(&key));
-            let last = pushes.max_by_key(|last| last.position);
-            let fresh = last.filter(|last| last.contained.is_empty());
-            self.growth_starts.extend(fresh.map(|fresh| (directory_of(origin), fresh.position)));
-        }
-        if upload.snapshot.is_some() {
-            return;
-        }
-        let mut contained = Vec::new();
-        if let Some(last) = self.origins.remove(&origin).filter(|_| has_grown) {
-            contained = last.contained;
-            contained.push(last.position);
-            contained.drain(..contained.len().saturating_sub(MOST_CONTAINED));
-        }
-        let (runs, files) = (upload.runs, upload.objects.len());
-        self.origins.insert(origin, LastPush { position, contained, runs, files });
-        if self.origins.len() > MOST_ORIGINS {
-            let mut positions: Vec<_> = self.origins.values().map(|last| last.position).collect();
-            let first_to_stay = *positions.select_nth_unstable(MOST_ORIGINS / 8).1;
-            self.origins.retain(|_, last| last.position >= first_to_stay);
-        }
-    }
-
-    /// The first of the pushes that the one at `position` contains, given that it contains any.
-    pub(crate) fn growth_start(&self, directory: u64, position: u64) -> Option<u64> {
-        let mut starts = self.growth_starts.range((directory, 0)..(directory, position));
-        starts.next_back().map(|&(_, start)| start)
     }
 
     fn apply_toggle(&mut self, at: u64, toggle: &ToggleMeta) -> Result<()> {

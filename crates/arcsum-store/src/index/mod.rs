@@ -6,6 +6,7 @@ mod ids;
 mod labels;
 mod layouts;
 mod notes;
+pub(crate) mod pushes;
 mod snapshots;
 
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use arcsum_api::{BuildName, Code, UploadId};
 use arcsum_profile::Catalog;
 use bytes::Bytes;
 
-pub(crate) use self::history::{Base, History, SenderState, directory_of};
+pub(crate) use self::history::{Base, History, SenderState};
 pub(crate) use self::ids::{IdEntry, IdIndex, IdPage, Unread};
 pub(crate) use self::layouts::{Layouts, LoadedUpload};
 use self::notes::{ParsedNotes, extend_catalog, parse_payload};

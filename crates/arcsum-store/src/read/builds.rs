@@ -6,9 +6,11 @@ use arcsum_api::{
     BuildList, BuildName, BuildSummary, Code, OutOfService, Page, Problem, ProjectName, Selection,
 };
 
+use super::refusals::refusals;
 use crate::build::LoadedBuilds;
 use crate::error::{Error, Result, refused};
 use crate::journal::Listed;
+use crate::readiness::Fault;
 
 /// Lists builds in the order of their names.
 pub(crate) fn list_builds(
@@ -25,7 +27,7 @@ pub(crate) fn list_builds(
     let next_cursor =
         listed.get(page.rows()).and(listed.get(page.rows() - 1)).map(|last| last.build.to_string());
     listed.truncate(page.rows());
-    Ok(BuildList { next_cursor, ..summarise(builds, listed) })
+    Ok(BuildList { next_cursor, ..with_refusals(builds, summarise(builds, listed)) })
 }
 
 /// Lists builds with the most recently changed first.
@@ -38,7 +40,11 @@ pub(crate) fn latest_builds(
     listed.retain(|Listed { build, .. }| is_visible(build) && page.keeps(build.as_str()));
     listed.sort_by_key(|listed| Reverse(listed.modified));
     let (shown, next_cursor) = page.of(&listed, page.rows(), |_| true)?;
-    Ok(BuildList { next_cursor, total: Some(listed.len() as u64), ..summarise(builds, shown) })
+    Ok(BuildList {
+        next_cursor,
+        total: Some(listed.len() as u64),
+        ..with_refusals(builds, summarise(builds, shown))
+    })
 }
 
 /// Lists a project's builds with the most recently registered first.
@@ -64,6 +70,19 @@ pub(super) fn newest_first(a: &BuildSummary, b: &BuildSummary) -> Ordering {
 
 pub(super) fn summary(builds: &LoadedBuilds, name: &BuildName) -> Result<BuildSummary> {
     builds.with(name, |build| Ok(build.summary(&*build.view(&Selection::default())?)))
+}
+
+/// A refusal has no record in the journal, so a saved summary cannot know of it.
+pub(super) fn with_refusals(builds: &LoadedBuilds, mut list: BuildList) -> BuildList {
+    for BuildSummary { build: name, warnings, .. } in &mut list.builds {
+        if builds.journals.refusals(name).is_ok_and(|stored| stored.total > 0) {
+            let all = Selection::default();
+            let found = builds.with(name, |build| refusals(builds, build, &*build.view(&all)?));
+            let fault = found.ok().and_then(|found| Fault::of_refusals(found.open()));
+            warnings.extend(fault.map(|fault| fault.warning()));
+        }
+    }
+    list
 }
 
 fn summarise(builds: &LoadedBuilds, listed: Vec<Listed>) -> BuildList {

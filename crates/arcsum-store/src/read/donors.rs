@@ -15,6 +15,9 @@ use crate::error::{Result, bad_request, refused};
 const POOLED_BY_DEFAULT: usize = 16;
 const NAMED_FOR_A_REASON: usize = 20;
 
+/// In a warning, the one reason to pass a build over that leaves no counts out.
+pub const WITHOUT_UPLOADS: &str = "without uploads";
+
 /// Where counts are to come from.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -162,7 +165,7 @@ pub(super) fn choose(
         if chosen.donors.len() == most {
             break;
         } else if summary.uploads == 0 && position.is_none() {
-            passed_over.add(summary.build, "without uploads");
+            passed_over.add(summary.build, WITHOUT_UPLOADS);
             continue;
         }
         selection.at = position;

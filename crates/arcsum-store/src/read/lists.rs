@@ -2,20 +2,23 @@
 
 use arcsum_api::{
     BuildName, FunctionInfo, FunctionList, ObjectInfo, ObjectList, Page, Selection, Timestamp,
-    UploadId, UploadInfo, UploadList, UploadListParams, UploadStatus, WarningCode,
+    UploadId, UploadInfo, UploadList, UploadListParams, UploadStatus,
 };
 
 use crate::build::{Build, LoadedBuilds, View, memory_to_copy};
 use crate::error::Result;
 use crate::index::attempts::Attempts;
 use crate::journal::{RecordedUpload, StoredUpload, each_meta};
+use crate::readiness::notices;
 
 /// A filter that matches little must not make one request read the whole history.
 const MOST_SCANNED: u64 = 10_000;
 
+/// Shares are of `view`, and notices by the findings of `judged`.
 fn describe(
     build: &Build,
     view: &View,
+    judged: &View,
     recorded: RecordedUpload<'_>,
     is_dropped: bool,
 ) -> Result<UploadInfo> {
@@ -32,10 +35,8 @@ fn describe(
         UploadStatus::Counted
     };
     let mut receipt = upload.receipt(position)?;
-    if status == UploadStatus::Counted {
-        // The part was stored as dropped, and restored when its attempt passed.
-        receipt.warnings.retain(|warning| warning.code != WarningCode::UploadDropped);
-    }
+    let counts = status == UploadStatus::Counted;
+    receipt.warnings = notices(build, judged, recorded, counts, receipt.warnings)?;
     let history = &build.index.read().history;
     // The view's sum stops at 64 bits, and the history's does not.
     let whole = match view.statistics().all.counts {
@@ -111,7 +112,8 @@ pub(crate) fn upload_info(
         let position = build.index.read().position_of(id, name)?;
         let upload = StoredUpload::read(&*build.journal, position)?;
         let is_dropped = build.index.read().history.dropped.contains(&position);
-        describe(build, &*build.view(&Selection::default())?, upload.recorded(), is_dropped)
+        let view = build.view(&Selection::default())?;
+        describe(build, &view, &view, upload.recorded(), is_dropped)
     })
 }
 
@@ -125,15 +127,15 @@ pub(crate) fn uploads(
     let is_wanted = |recorded @ RecordedUpload { upload, .. }: RecordedUpload<'_>| {
         let in_labels =
             || upload.labels.iter().any(|(key, value)| page.keeps(&format!("{key}={value}")));
-        recorded.is_in(selection)
-            && params.flag.is_none_or(|code| upload.has_warning(code))
-            && (page.keeps(upload.id.as_str()) || in_labels())
+        recorded.is_in(selection) && (page.keeps(upload.id.as_str()) || in_labels())
     };
     // Shares are of all uploads, so that listing some needs no fold of them.
     let mut all_then = Selection::default();
     all_then.at = selection.at;
     builds.with(name, |build| {
         let view = build.view(&all_then)?;
+        // A finding's link asks for its flag, and must list what that finding is about.
+        let judged = if params.flag.is_some() { build.view(selection)? } else { view.clone() };
         let dropped = build.index.read().history.dropped_at(view.position());
         let (head, mut uploads) = (view.position(), Vec::new());
         let mut left = match page.number()? {
@@ -162,7 +164,11 @@ pub(crate) fn uploads(
                 if let Some(upload) = RecordedUpload::of(position, &meta)
                     && is_wanted(upload)
                 {
-                    uploads.push(describe(build, &view, upload, dropped.contains(&position))?);
+                    let info =
+                        describe(build, &view, &judged, upload, dropped.contains(&position))?;
+                    let has =
+                        |code| info.receipt.warnings.iter().any(|warning| warning.code == code);
+                    uploads.extend(params.flag.is_none_or(has).then_some(info));
                 }
             }
         }

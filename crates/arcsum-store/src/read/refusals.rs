@@ -5,6 +5,7 @@ use arcsum_api::{Code, Label, Refusal, UploadId};
 use crate::build::{Build, LoadedBuilds, View};
 use crate::error::Result;
 use crate::index::attempts::is_retry;
+use crate::readiness::OpenRefusals;
 use crate::schema::decode_refusal;
 
 pub(super) struct SelectedRefusals {
@@ -12,6 +13,16 @@ pub(super) struct SelectedRefusals {
     pub(super) known: Vec<Refusal>,
     /// The number of earlier refusals, whose details are no longer stored.
     pub(super) forgotten: u64,
+}
+
+impl SelectedRefusals {
+    pub(super) fn open(&self) -> OpenRefusals {
+        let mut open = OpenRefusals { forgotten: self.forgotten, ..OpenRefusals::default() };
+        for refusal in self.known.iter().filter(|refusal| !refusal.made_good) {
+            *if refusal.id.is_some() { &mut open.with_id } else { &mut open.without_id } += 1;
+        }
+        open
+    }
 }
 
 /// The refused uploads that the view's selection would have taken. They have no positions, so `at`

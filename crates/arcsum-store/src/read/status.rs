@@ -2,14 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use arcsum_api::{BuildName, BuildStatus, FlaggedUpload, Label, Selection, WarningCode};
+use arcsum_api::{
+    BuildName, BuildStatus, CoverageParams, FlaggedUpload, Label, Problem, Purpose, Readiness,
+    Refusal, Selection, WarningCode,
+};
 
+use super::coverage::CoverageRequest;
 use super::labels::check_labels;
-use super::readiness::readiness;
 use super::refusals::refusals;
 use crate::build::{Build, LoadedBuilds, View};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::journal::StoredUpload;
+use crate::readiness::{Fault, of_build};
 
 const LISTED_REFUSALS: usize = 20;
 const VALUES_PER_LABEL: usize = 100;
@@ -18,7 +22,7 @@ const VALUES_PER_LABEL: usize = 100;
 fn flagged_uploads(build: &Build, view: &View) -> Result<Vec<FlaggedUpload>> {
     let statistics = view.statistics();
     let inconsistent = statistics.flagged.iter().map(|&position| (position, None));
-    let dominant = view.totals().dominant().map(|(position, warning)| (position, Some(warning)));
+    let dominant = view.dominant().map(|(position, warning)| (position, Some(warning)));
     let mut flagged = Vec::new();
     for (position, warning) in inconsistent.chain(dominant) {
         let upload = StoredUpload::read(&*build.journal, position)?.meta;
@@ -41,7 +45,7 @@ pub(crate) fn status(
     selection: &Selection,
     expected: &[Label],
 ) -> Result<BuildStatus> {
-    builds.with(name, |build| {
+    let mut status = builds.with(name, |build| {
         let view = build.view(selection)?;
         let unused_labels = check_labels(builds, name, &view, selection, expected)?;
         let statistics = view.statistics();
@@ -51,7 +55,8 @@ pub(crate) fn status(
         let compilers: BTreeSet<_> = dialects.iter().map(ToString::to_string).collect();
         let dropped_uploads = build.index.read().history.dropped_at(view.position()).len() as u64;
         let (mut summary, mut refusals) = (build.summary(&view), refusals(builds, build, &view)?);
-        let verdict = Some(readiness(build, &view, selection, &summary.warnings, &refusals)?);
+        let verdict = Some(of_build(build, &view, selection, refusals.open())?.into_readiness());
+        summary.warnings.extend(Fault::of_refusals(refusals.open()).map(|fault| fault.warning()));
         summary.warnings.extend(unused_labels);
         let refused_uploads = refusals.known.len() as u64 + refusals.forgotten;
         // Those that are still missing are the last to be cut.
@@ -73,5 +78,40 @@ pub(crate) fn status(
             refusals: refusals.known,
             refused_uploads,
         })
-    })
+    })?;
+    if let Some(verdict) = &mut status.verdict {
+        add_coverage(builds, name, selection, verdict)?;
+    }
+    Ok(status)
+}
+
+/// A verdict on data for coverage leads with that of `name`.
+pub(super) fn add_coverage(
+    builds: &LoadedBuilds,
+    name: &BuildName,
+    selection: &Selection,
+    verdict: &mut Readiness,
+) -> Result<()> {
+    if verdict.purpose != Purpose::Coverage {
+        return Ok(());
+    }
+    let mut params = CoverageParams::default();
+    params.selection = selection.clone();
+    match (CoverageRequest { builds, name, params: &params, patch: None }).shared() {
+        Ok(coverage) => verdict.coverage = Some(coverage.report.totals),
+        Err(Error::OutOfBudget) => return Err(Error::OutOfBudget),
+        Err(error) => verdict
+            .unchecked
+            .push(format!("the coverage was not counted: {}", Problem::from(error))),
+    }
+    Ok(())
+}
+
+/// All that are still kept, newest first.
+pub(crate) fn all_refusals(
+    builds: &LoadedBuilds,
+    name: &BuildName,
+    selection: &Selection,
+) -> Result<Vec<Refusal>> {
+    builds.with(name, |build| Ok(refusals(builds, build, &*build.view(selection)?)?.known))
 }

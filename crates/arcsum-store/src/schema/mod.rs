@@ -23,8 +23,8 @@ pub(crate) use self::content::{Payload, memory_to_parse};
 pub(crate) use self::export::{ExportReader, ExportWriter, bad_export};
 pub(crate) use self::frame::Framed;
 pub(crate) use self::record::{
-    AddedNotes, Content, Event, FORMAT_VERSION, Meta, NewLayout, NotesMeta, PartMeta, RawRecord,
-    Remarks, SnapshotMeta, ToggleMeta, UploadMeta,
+    AddedNotes, Content, Event, FORMAT_VERSION, Growth, Meta, NewLayout, NotesMeta, PartMeta,
+    RawRecord, Remarks, SnapshotMeta, ToggleMeta, UploadMeta,
 };
 pub(crate) use self::refusal::{decode_refusal, encode_refusal};
 pub(crate) use self::sources::StoredSource;

@@ -170,6 +170,33 @@ pub(crate) struct Remarks {
     pub(crate) lost: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) doubled: bool,
+    #[serde(default, skip_serializing_if = "Growth::is_empty")]
+    pub(crate) growth: Growth,
+}
+
+/// What a comparison with earlier uploads found. The sender's warning and the verdict both follow
+/// from this.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Growth {
+    /// The positions of the uploads whose runs this one has too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) contains: Vec<u64>,
+    /// An upload from another path that it may contain. One such step can be chance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) may_contain: Option<u64>,
+    /// The last upload from its directory had been compacted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) was_not_compared: bool,
+    /// Its files were deleted, so no later upload can contain it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_cleared: bool,
+}
+
+impl Growth {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Which test and attempt an upload is a part of.
@@ -187,8 +214,11 @@ pub(crate) struct PartMeta {
 
 impl Remarks {
     pub(crate) fn encode(&self) -> Result<String> {
-        let has_facts =
-            self.part.is_some() || self.completes.is_some() || self.lost || self.doubled;
+        let has_facts = self.part.is_some()
+            || self.completes.is_some()
+            || self.lost
+            || self.doubled
+            || !self.growth.is_empty();
         if self.warnings.is_empty() && self.left_out.is_empty() && !has_facts {
             return Ok(String::new());
         }

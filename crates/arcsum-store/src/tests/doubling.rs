@@ -1,7 +1,9 @@
 //! `status` advises dropping the upload that a later push contains, and no other.
 
-use arcsum_api::{Query, Selection, UploadParams, WarningCode};
+use arcsum_api::{Page, Query, Selection, UploadListParams, UploadParams, WarningCode};
 use arcsum_profile::{Catalog, Profile};
+
+use crate::Store;
 
 use super::naive::{batch_of, files_of};
 use super::{build, fixture, id, registered, run};
@@ -37,4 +39,93 @@ fn a_selection_that_skips_the_contained_push_blames_no_other() {
 fn a_push_that_clears_its_files_contains_the_last_that_did_not() {
     let cleared = &format!("{}here", UploadParams::CLEARED_ORIGIN);
     assert_eq!(doubled([cleared, "here", cleared], ""), ["1"]);
+}
+
+/// A runner's directory, onto which libgcov adds each run.
+#[derive(Default)]
+struct Directory {
+    files: Profile,
+    /// The runs and counts that have not been pushed yet.
+    unsent: [u64; 2],
+}
+
+/// The ids that the finding, its command and its link name, once they are seen to agree.
+fn blamed(store: &Store) -> Vec<String> {
+    let verdict = store.status(&build()).unwrap().verdict.unwrap();
+    let finding =
+        verdict.findings.iter().find(|it| it.warning.code == WarningCode::LooksCumulative);
+    let ids = Vec::from_iter(finding.iter().flat_map(|it| &it.uploads).map(ToString::to_string));
+    assert!(
+        finding
+            .is_none_or(|it| it.command[..3] == ["drop", "app/v1", "--"] && it.command[3..] == ids)
+    );
+
+    let (mut params, mut page) = (UploadListParams::default(), Page::default());
+    (params.flag, page.limit) = (Some(WarningCode::LooksCumulative), Some(20));
+    let listed = store.selected_uploads(&build(), &params, &page).unwrap().uploads;
+    assert_eq!(Vec::from_iter(listed.iter().map(|upload| upload.receipt.id.to_string())), ids);
+    let in_list = &store.builds(&Page::default(), |_| true).unwrap().builds[0].warnings;
+    assert_eq!(in_list.iter().any(|it| it.code == WarningCode::LooksCumulative), finding.is_some());
+    ids
+}
+
+fn follow_advice(store: &Store) {
+    while let ids @ [_, ..] = &blamed(store)[..] {
+        for dropped in ids.iter().map(id) {
+            store.drop_upload(&build(), &dropped).unwrap();
+            let notices = store.upload_info(&build(), &dropped).unwrap().receipt.warnings;
+            assert!(notices.iter().all(|it| it.code != WarningCode::LooksCumulative));
+        }
+    }
+}
+
+#[test]
+fn on_random_histories_the_offered_commands_leave_just_the_true_runs() {
+    let catalog = Catalog::from_files(&fixture("notes").files).unwrap().0;
+    // These have the same objects.
+    let runs = [0, 1].map(|number| batch_of(&run(number).files, &catalog));
+    let mut warned = 0;
+    for seed in 0..40 {
+        let (mut random, (_data, store)) = (fastrand::Rng::with_seed(seed), registered());
+        let (mut directories, mut truth) = (<[Directory; 3]>::default(), [0, 0]);
+        for number in 0..24 {
+            let place = random.usize(..directories.len());
+            let directory = &mut directories[place];
+            for _ in 0..random.usize(1..3) {
+                let counts = &runs[random.usize(..runs.len())];
+                directory.files.add(counts, 1).unwrap();
+                directory.unsent = [directory.unsent[0] + 1, directory.unsent[1] + counts.counts()];
+            }
+            let (mut body, mut params) = (run(0), UploadParams::default());
+            body.files = files_of(&directory.files, &catalog);
+            (params.id, params.origin) = (Some(id(number)), Some(place.to_string()));
+            params.labels.insert("host".into(), place.to_string());
+            let unsent = std::mem::take(&mut directory.unsent);
+            truth = [truth[0] + unsent[0], truth[1] + unsent[1]];
+            match random.usize(..4) {
+                0 => params.cumulative = Some(format!("sender-{place}").parse().unwrap()),
+                1 => {
+                    params.origin = Some(format!("{}{place}", UploadParams::CLEARED_ORIGIN));
+                    directory.files = Profile::default();
+                }
+                _ => {}
+            }
+            let receipt = store.upload(&build(), &body, &params).unwrap().value;
+            let was_warned =
+                receipt.warnings.iter().any(|it| it.code == WarningCode::LooksCumulative);
+            warned += usize::from(was_warned);
+            let status = store.status(&build()).unwrap();
+            let is_doubled = status.summary.runs > truth[0];
+            assert!(
+                !blamed(&store).is_empty() || !(was_warned || is_doubled),
+                "seed {seed}, {number}"
+            );
+            if random.usize(..5) == 0 || number == 23 {
+                follow_advice(&store);
+                let status = store.status(&build()).unwrap();
+                assert_eq!([status.summary.runs, status.counts], truth, "seed {seed}, {number}");
+            }
+        }
+    }
+    assert!(warned > 100);
 }

@@ -89,6 +89,7 @@ pub(super) fn admit(
         lost: upload.params.lost,
         doubled: upload.params.doubled,
         part,
+        growth: upload.growth,
     };
     let stands_by = remarks.part.as_ref().is_some_and(|part| part.counting != part.attempt);
     if stands_by {
@@ -129,7 +130,8 @@ pub(super) fn admit(
 
     let consistent = flow_warning.is_none();
     remarks.warnings.extend(flow_warning);
-    if !stands_by {
+    // How much one test weighs matters only to the compiler.
+    if !stands_by && !counts.is_for_coverage() {
         let others = history.uploads.saturating_sub(history.dropped.len() as u64);
         let warning =
             dominance_warning(arc_sum, snapshot.is_some(), others, history.undropped_counts);

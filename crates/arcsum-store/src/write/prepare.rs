@@ -8,9 +8,10 @@ use arcsum_profile::{
     with_estimates,
 };
 
-use super::doubling::{Origin, cumulative_warning};
+use super::doubling::{find_growth, warn_of};
 use crate::build::{Build, Digests, LoadedBuilds, PreparedUpload, siblings};
 use crate::error::Result;
+use crate::index::pushes::stored_origin;
 use crate::schema::Payload;
 
 /// An upload as it came.
@@ -54,19 +55,14 @@ pub(super) fn prepare(
     }
     validation.warnings.extend(body.warnings.iter().cloned());
     let valid = ValidUpload::new(validation.accepted);
-    let mut origin = params.origin.as_deref().map(Origin::new);
-    if let Some(place) = origin {
-        let is_snapshot = params.cumulative.is_some();
-        let warning = cumulative_warning(build, place, is_snapshot, valid.counts())?;
-        // A snapshot replaces the last of its kind, so its origin matters only if it contains a plain push.
-        origin.take_if(|_| is_snapshot && warning.is_none());
-        validation.warnings.extend(warning);
-    }
+    let growth = find_growth(build, params, valid.counts())?;
+    validation.warnings.extend(warn_of(&growth, build)?);
     Ok(PreparedUpload {
         id: id.clone(),
         digests,
         params: params.clone().labelled(),
-        origin: origin.map(Origin::stored),
+        origin: params.origin.as_deref().map(stored_origin),
+        growth,
         catalog,
         payload: Payload::of(valid.counts())?,
         valid,

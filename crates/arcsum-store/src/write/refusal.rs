@@ -38,6 +38,10 @@ pub(crate) fn note_refusal(
             cut(&file.detail, MOST_CHARACTERS),
         )
     };
+    let more = match problem.files.len().saturating_sub(MOST_FILES) {
+        0 => String::new(),
+        more => format!(". {MOST_FILES} are listed here, and the sender was told of {more} more"),
+    };
     let refusal = Refusal {
         time: Timestamp::now(),
         host: cut(host, MOST_HOST_CHARACTERS),
@@ -48,7 +52,7 @@ pub(crate) fn note_refusal(
             .unwrap_or_default(),
         made_good: false,
         code: problem.code,
-        detail: cut(&problem.detail, MOST_CHARACTERS),
+        detail: cut(&problem.detail, MOST_CHARACTERS) + &more,
         files: problem.files.iter().take(MOST_FILES).map(file).collect(),
     };
     journals.add_refusal(name, &encode_refusal(refusal)?)

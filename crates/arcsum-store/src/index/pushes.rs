@@ -1,0 +1,106 @@
+//! The latest uploads whose files may still be there to grow, and which uploads contain which.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use arcsum_api::{Label, Labels, SenderName, UploadParams, WarningCode};
+use arcsum_profile::ObjectId;
+use serde::{Deserialize, Serialize};
+
+use crate::schema::{UploadMeta, short_hash};
+
+const MOST_PUSHES: usize = 1024;
+
+/// What is stored for a text that stands for a host and directory, or for a host.
+pub(crate) fn hash_of(text: &str) -> u64 {
+    u128::from_le_bytes(short_hash(blake3::hash(text.as_bytes()))) as u64
+}
+
+/// As it is stored. The bits are turned over if the files were cleared.
+pub(crate) fn stored_origin(text: &str) -> u64 {
+    text.strip_prefix(UploadParams::CLEARED_ORIGIN)
+        .map_or_else(|| hash_of(text), |place| !hash_of(place))
+}
+
+/// Whether the files were in a directory of their own. `run` of earlier releases sent no origin.
+pub(crate) fn is_fresh(origin: Option<u64>, labels: &Labels) -> bool {
+    static FRESH: std::sync::LazyLock<u64> =
+        std::sync::LazyLock::new(|| stored_origin(UploadParams::FRESH_ORIGIN));
+    origin.map_or_else(|| labels.contains_key(Label::EXIT), |origin| origin == *FRESH)
+}
+
+/// Uploads without the label pass for one host's.
+pub(crate) fn host_of(labels: &Labels) -> u64 {
+    labels.get("host").map_or(0, |host| hash_of(host))
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Push {
+    pub(crate) position: u64,
+    pub(crate) host: u64,
+    pub(crate) origin: Option<u64>,
+    pub(crate) sender: Option<SenderName>,
+    /// Tells apart the programs that are pushed in turns from one place.
+    pub(crate) first_object: ObjectId,
+    pub(crate) runs: u64,
+    pub(crate) counts: u64,
+    pub(crate) may_contain: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Pushes {
+    /// Oldest first.
+    pub(crate) latest: VecDeque<Push>,
+    /// By position, the earlier uploads that one contains. It contains what those do too.
+    pub(crate) contents: BTreeMap<u64, Vec<u64>>,
+}
+
+impl Pushes {
+    pub(super) fn take_in(&mut self, position: u64, upload: &UploadMeta) {
+        let Some(first_object) = upload.objects().min() else { return };
+        let origin = upload.origin;
+        if is_fresh(origin, &upload.labels) || (origin.is_none() && upload.snapshot.is_some()) {
+            return;
+        }
+        let (host, mut growth) =
+            (host_of(&upload.labels), upload.remarks().unwrap_or_default().growth);
+        let is_from_there = |push: &Push| match origin {
+            Some(origin) => push.origin == Some(origin) || push.origin == Some(!origin),
+            None => push.origin.is_none() && push.host == host,
+        };
+        // Earlier releases stored only the warning.
+        if growth.contains.is_empty() && upload.has_warning(WarningCode::LooksCumulative) {
+            let last = self.latest.iter().rfind(|push| is_from_there(push));
+            growth.contains.extend(
+                last.map(|last| match last.sender {
+                    Some(_) => self.contained_in(last.position).to_vec(),
+                    None => vec![last.position],
+                })
+                .unwrap_or_default(),
+            );
+        }
+        self.latest
+            .retain(|push| !(is_from_there(push) && upload.objects.contains(&push.first_object)));
+        if !growth.contains.is_empty() {
+            self.contents.insert(position, growth.contains);
+        }
+        if !growth.is_cleared {
+            let sender = upload.snapshot.as_ref().map(|snapshot| snapshot.sender.clone());
+            let (runs, counts, may_contain) = (upload.runs, upload.counts, growth.may_contain);
+            self.latest.push_back(Push {
+                position,
+                host,
+                origin,
+                sender,
+                first_object,
+                runs,
+                counts,
+                may_contain,
+            });
+            self.latest.drain(..self.latest.len().saturating_sub(MOST_PUSHES));
+        }
+    }
+
+    pub(crate) fn contained_in(&self, position: u64) -> &[u64] {
+        self.contents.get(&position).map_or(&[], Vec::as_slice)
+    }
+}

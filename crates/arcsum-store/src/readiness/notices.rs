@@ -1,0 +1,42 @@
+//! What is true of one upload now. Its receipt says what was true when it came.
+
+use arcsum_api::{Warning, WarningCode};
+
+use super::fault::in_words;
+use crate::build::{Build, View};
+use crate::error::Result;
+use crate::fold::Inexact;
+use crate::journal::{RecordedUpload, StoredUpload};
+
+/// Takes the warnings of the upload's receipt. An upload has a finding's notice just while the
+/// finding is about it.
+pub(crate) fn notices(
+    build: &Build,
+    view: &View,
+    RecordedUpload { position, upload, .. }: RecordedUpload<'_>,
+    counts: bool,
+    mut warnings: Vec<Warning>,
+) -> Result<Vec<Warning>> {
+    warnings.retain(|warning| match warning.code {
+        WarningCode::LooksCumulative | WarningCode::DominantUpload => false,
+        WarningCode::FilesLeftOut => counts && view.statistics().concerns.is_incomplete(position),
+        WarningCode::InconsistentFlow => counts,
+        // A part is stored as dropped, and restored when its attempt passes.
+        WarningCode::UploadDropped => !counts,
+        _ => true,
+    });
+    if let Some(&keeper) = view.doubled.0.get(&position) {
+        let keeper = StoredUpload::read(&*build.journal, keeper)?.meta.id;
+        let detail = format!(
+            "upload {keeper} has these runs too, so they count twice. Drop this one, and keep that"
+        );
+        warnings.push(Warning::new(WarningCode::LooksCumulative, detail));
+    }
+    if let Some(how) = Inexact::of(upload).filter(|_| counts) {
+        let detail = format!("some of its counts were {}", in_words(how));
+        warnings.push(Warning::new(WarningCode::InexactUploads, detail));
+    }
+    let dominant = view.dominant().filter(|(dominant, _)| *dominant == position);
+    warnings.extend(dominant.map(|(_, warning)| warning));
+    Ok(warnings)
+}
