@@ -27,7 +27,9 @@ fn a_browser_does_each_job_by_keyboard_and_fits_a_phone_in_light_and_dark() {
     let cluster = Cluster::running();
     let [mut first, mut second] = [(); 2].map(|()| Scene::serving(&cluster.journal()));
     first.fill_with_hostile_text();
-    let token = first.sh("arcsum token --data data --scope read").out;
+    first.sh("arcsum register other/v1 $SET/notes; mkdir grown; arcsum register app/grown $SET/notes
+        cp $SET/runs/1/* grown; arcsum push app/grown grown --id earlier; cp $SET/expected/* grown; arcsum push app/grown grown");
+    let token = first.sh("arcsum token --data data --scope read --project app").out;
     second.write("data/tokens.toml", std::fs::read(first.path("data/tokens.toml")).unwrap());
     [&mut first, &mut second].into_iter().for_each(|scene| scene.start(&cluster.journal()));
     let (url, browser) = (start_nginx(&cluster, [&first, &second]), Browser::open(&first));
@@ -58,6 +60,10 @@ fn a_browser_does_each_job_by_keyboard_and_fits_a_phone_in_light_and_dark() {
     );
     look_at_every_page(&browser, &url);
 
+    follow_a_finding(&browser, &url);
+
+    browser.visit(&format!("{url}/builds/other/v1"));
+    assert_eq!(browser.text("h1"), "Forbidden");
     browser.tab_to("button", "Sign out");
     browser.enter("");
     assert_eq!(browser.text("h1"), "Sign in");
@@ -97,6 +103,20 @@ fn find_the_tests_of_a_line(browser: &Browser, url: &str) {
     );
     follow("4");
     assert_mentions(&browser.text("tr.opened"), &["1 value of test: <b>loop"]);
+}
+
+/// From the pool's verdict to the one upload that it is about.
+fn follow_a_finding(browser: &Browser, url: &str) {
+    browser.visit(&format!("{url}/builds/app"));
+    assert_mentions(
+        &browser.text(".verdict pre"),
+        &[&format!("drop --server {url} app/grown -- earlier")],
+    );
+    for text in ["See the uploads", "earlier"] {
+        browser.tab_to("main a", text);
+        browser.enter("");
+    }
+    assert_mentions(&browser.text(".notice"), &["Drop this one"]);
 }
 
 fn look_at_every_page(browser: &Browser, url: &str) {

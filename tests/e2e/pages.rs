@@ -152,3 +152,50 @@ fn the_cookie_of_a_signed_in_browser_only_reads() {
     scene.daemon().request("GET", &format!("{B}/export"), &cookie, &[]).fails(403, "forbidden");
     assert_eq!(scene.daemon().post("/sign-in", b"token=guess").status, 401);
 }
+
+#[test]
+fn a_function_of_an_outside_header_leads_to_that_header() {
+    let scene = Scene::new();
+    scene.write("outside/util.h", "\n\nstatic int outer(void) { return 0; }\n");
+    scene.write("project/util.h", "static int inner(void) { return 0; }\n");
+    scene.write(
+        "project/main.c",
+        "#include <util.h>\n#include \"util.h\"\nint main(void) { return inner() + outer(); }\n",
+    );
+    scene.sh("cd project; gcc --coverage -I$PWD/../outside main.c; arcsum register app/v1 . --sources .; arcsum run app/v1 -- ./a.out");
+    let list = scene.daemon().get("/builds/app/v1/functions").text();
+    let follow = |symbol: &str| {
+        let link = list
+            .split("href=\"../../../")
+            .find(|rest| rest.starts_with(&format!("builds/app/v1/source?symbol={symbol}")));
+        scene
+            .daemon()
+            .get(&format!("/{}", link.unwrap().split('#').next().unwrap().replace("&amp;", "&")))
+            .text()
+    };
+    assert_mentions(&follow("inner"), &["static int inner"]);
+    assert_mentions(&follow("outer"), &["outside/", "not in the build's totals"]);
+    assert!(!follow("outer").contains("static int inner"));
+}
+
+#[test]
+fn profiles_of_compilers_far_apart_are_compared_although_nothing_carries() {
+    let scene = Scene::new();
+    scene.sh("for n in 7 16; do arcsum register app/$n $SET/../gcc-$n/notes; arcsum push app/$n $SET/../gcc-$n/runs/1; done");
+    assert_mentions(
+        &scene.daemon().get("/builds/app/7/compare?b=16").text(),
+        &["The profiles overlap by", "Nothing carries over"],
+    );
+}
+
+#[test]
+fn a_mistyped_selection_keeps_its_form_and_a_pasted_space_is_ignored() {
+    let scene = Scene::registered();
+    scene.post("/uploads?id=the-upload&label=suite=unit", &run(1)).is(201);
+    let page = scene.daemon().get("/builds/app/v1?label=suite&since=7d").text();
+    assert_mentions(&page, &["value=\"suite\"", "value=\"7d\"", "Try again"]);
+    assert_mentions(
+        &scene.daemon().get("/builds/app/v1/uploads?label=suite=unit+").text(),
+        &["the-upload"],
+    );
+}

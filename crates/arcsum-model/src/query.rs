@@ -39,7 +39,9 @@ impl Query {
         for (key, value) in self.pairs() {
             let option = format!("--{}", key.replace('_', "-"));
             match key {
-                "consistent" | "no_infer" | "same_source" => words.push(option),
+                "consistent" | "a_consistent" | "b_consistent" | "no_infer" | "same_source" => {
+                    words.push(option)
+                }
                 _ if value.starts_with('-') => words.push(format!("{option}={value}")),
                 _ => words.extend([option, value.into()]),
             }

@@ -86,11 +86,8 @@ impl Access {
         if bearer.is_some() || !method.is_safe() {
             return self.holder_of(bearer);
         }
-        let mut cookies = header(headers, COOKIE).into_iter().flat_map(|all| all.split(';'));
-        let cookie =
-            cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='));
         // A browser sends its cookie unasked, so that is never enough for more than reading.
-        match self.holder_of(cookie) {
+        match self.holder_of(cookie(headers)) {
             Caller::Holder(token) => Caller::Holder(token.only_for_reading()),
             other => other,
         }
@@ -184,4 +181,14 @@ impl Caller {
     pub(crate) fn may_read(&self, build: &BuildName) -> bool {
         self.require(Scope::Read, Some(build)).is_ok()
     }
+}
+
+fn cookie(headers: &HeaderMap) -> Option<&str> {
+    let mut cookies = header(headers, COOKIE).into_iter().flat_map(|all| all.split(';'));
+    cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='))
+}
+
+/// Whether a browser has signed in, even if its token is no longer good.
+pub(crate) fn has_session(headers: &HeaderMap) -> bool {
+    cookie(headers).is_some_and(|token| !token.is_empty())
 }

@@ -53,8 +53,8 @@ pub(super) fn runs_over_time(timeline: &Timeline) -> Markup {
 
 pub(super) struct Column<'a> {
     pub(super) name: &'a str,
-    /// From 0 to 1.
-    pub(super) height: f64,
+    /// From 0 to 1. Without one, its place is left empty.
+    pub(super) height: Option<f64>,
     pub(super) value: String,
 }
 
@@ -62,14 +62,18 @@ pub(super) struct Column<'a> {
 pub(super) fn columns(title: &str, full: &str, columns: &[Column<'_>]) -> Markup {
     const NAME_CHARACTERS: usize = 14;
     let slots = columns.len().max(2) as f64;
-    let short = |column: &Column<'_>| column.name.chars().take(NAME_CHARACTERS).collect::<String>();
+    let short = |column: &Column<'_>| match column.name.char_indices().nth(NAME_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &column.name[..end]),
+        None => column.name.into(),
+    };
     html! {
         svg.chart height=(HEIGHT) role="img" aria-label=(title) {
             (rule(TOP)) (rule(BASELINE))
             text x="0" y=(TOP - 7.0) { (full) }
             @for (slot, column) in columns.iter().enumerate() {
-                @let top = up(column.height).min(BASELINE - 1.0);
-                rect x=(across((slot as f64 + 0.1) / slots)) width=(across(0.8 / slots)) y=(top) height=(BASELINE - top) { title { (column.name) ": " (column.value) } }
+                @if let Some(top) = column.height.map(|height| up(height).min(BASELINE - 1.0)) {
+                    rect x=(across((slot as f64 + 0.1) / slots)) width=(across(0.8 / slots)) y=(top) height=(BASELINE - top) { title { (column.name) ": " (column.value) } }
+                }
             }
             @if let Some(first) = columns.first() { text x="0" y=(HEIGHT - 4.0) { (short(first)) } }
             @if let [_, .., last] = columns { text x="100%" y=(HEIGHT - 4.0) text-anchor="end" { (short(last)) } }

@@ -81,14 +81,20 @@ impl Comparison<'_> {
             a_selection: selection.clone(),
             b: self.other.clone(),
             b_selection: self.visit.selection_elsewhere(),
-            limit: MOVES,
+            limit: MOVES + 1,
         };
         let has_runs =
             store.selected_status(self.other, &params.b_selection, &[])?.summary.uploads > 0;
+        let carry = match store.check(self.this, selection, Target::Build(self.other)) {
+            Err(problem) if problem.code == Code::VersionMismatch => {
+                html! { p.notice { "Nothing carries over. " (parts::sentence(&problem.detail)) } }
+            }
+            check => self.carry(&check?, paging)?,
+        };
         Ok(html! {
             @if has_runs { (self.moves(&store.diff(self.this, &params)?)) }
             @else { p.quiet { (self.other) " has no selected upload, so there is no second profile to compare." } }
-            (self.carry(&store.check(self.this, selection, Target::Build(self.other))?, paging)?)
+            (carry)
         })
     }
 
@@ -99,7 +105,7 @@ impl Comparison<'_> {
                 @if !diff.functions.is_empty() {
                     table {
                         tr { th { "Function" } th.number { "Moved by" } th.number { "Share here" } th.number title=(self.other) { "Share there" } }
-                        @for moved in &diff.functions {
+                        @for moved in diff.functions.iter().take(MOVES) {
                             @let (build, query) = if moved.b_share > 0.0 { (self.other, self.visit.query_elsewhere()) } else { (self.this, self.visit.query()) };
                             tr {
                                 td { (parts::function(self.visit, build, query, &moved.function)) }
@@ -108,8 +114,19 @@ impl Comparison<'_> {
                         }
                     }
                 }
+                @if diff.functions.len() > MOVES {
+                    p { "These are the " (MOVES) " largest moves. For more:" }
+                    (self.visit.command(self.longer_diff()))
+                }
             }
         }
+    }
+
+    fn longer_diff(&self) -> Vec<String> {
+        let of_this = self.visit.selection.add_to(Query::default(), "a_");
+        let options = self.visit.selection_elsewhere().add_to(of_this, "b_").with("limit", [100]);
+        let start = ["diff", self.this.as_str(), self.other.as_str()].map(String::from);
+        start.into_iter().chain(options.to_options()).collect()
     }
 
     fn carry(&self, check: &CheckReport, paging: &Paging) -> Result<Markup, Problem> {

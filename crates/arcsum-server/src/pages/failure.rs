@@ -1,6 +1,6 @@
 //! Gives a page its headers, and shows a failure as a page with a way out.
 
-use arcsum_api::{Code, Problem};
+use arcsum_api::{Code, Problem, Query};
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::header::{
@@ -13,19 +13,21 @@ use maud::html;
 
 use super::layout::document;
 use super::parts::sentence;
+use super::selecting::correction_form;
 use super::sign_in::{Destination, form};
 use super::visit::root_of;
-use crate::auth::access::header;
+use crate::auth::access::{has_session, header};
 use crate::reply::Failure;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub(super) async fn as_page(request: Request, next: Next) -> Response {
     let uri = request.uri().clone();
-    finish(&uri, next.run(request).await)
+    let is_signed_in = has_session(request.headers());
+    finish(&uri, is_signed_in, next.run(request).await)
 }
 
-fn finish(uri: &Uri, mut response: Response) -> Response {
+fn finish(uri: &Uri, is_signed_in: bool, mut response: Response) -> Response {
     if let Some(Failure(problem)) = response.extensions().get::<Failure>() {
         let root = root_of(uri);
         let destination =
@@ -34,12 +36,21 @@ fn finish(uri: &Uri, mut response: Response) -> Response {
             h1 { @if problem.code == Code::Unauthorized { "Sign in" } @else { (problem.title) } }
             p { (sentence(&problem.detail)) }
             @if matches!(problem.code, Code::Unauthorized | Code::Forbidden) { (form(&root, &destination)) } @else { p.quiet { (sentence(&problem.hint)) } }
+            @if problem.code == Code::BadRequest { (correction_form(&Query::parse(uri.query().unwrap_or_default()))) }
             p.row {
                 @if uri.query().is_some() && problem.code != Code::Unauthorized { a href="?" { "This page without its options" } }
                 a href=(root) { "All builds" }
             }
         };
-        *response.body_mut() = Body::from(document(&problem.title, &root, false, content).0);
+        *response.body_mut() = Body::from(
+            document(
+                &problem.title,
+                &root,
+                is_signed_in && problem.code != Code::Unauthorized,
+                content,
+            )
+            .0,
+        );
         response.headers_mut().remove(CONTENT_LENGTH);
     }
     let headers = [
@@ -73,5 +84,5 @@ pub(crate) fn no_page(uri: &Uri, headers: &HeaderMap) -> Option<Response> {
         "there is no such page",
         "a build's page is at `/builds/PROJECT/NAME`",
     );
-    Some(finish(uri, Failure::from(problem).into_response()))
+    Some(finish(uri, has_session(headers), Failure::from(problem).into_response()))
 }

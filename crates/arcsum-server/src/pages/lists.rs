@@ -14,9 +14,10 @@ use crate::admission::work::Work;
 use crate::extract::ToRead;
 use crate::reply::Reply;
 
-const FLAGS: [WarningCode; 5] = [
+const FLAGS: [WarningCode; 6] = [
     WarningCode::LooksCumulative,
     WarningCode::FilesLeftOut,
+    WarningCode::InexactUploads,
     WarningCode::InconsistentFlow,
     WarningCode::DominantUpload,
     WarningCode::CountersReset,

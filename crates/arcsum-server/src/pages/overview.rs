@@ -2,7 +2,7 @@
 
 use arcsum_api::{
     BuildName, BuildStatus, LabelGroup, ObjectList, Page, Problem, ProfileInfo, ProfileParams,
-    Query, Selection, WarningCode, counted, grouped, printable,
+    Purpose, Query, Selection, WarningCode, counted, grouped, printable,
 };
 use arcsum_store::Store;
 use maud::{Markup, html};
@@ -18,20 +18,31 @@ use crate::reply::Reply;
 const ROWS: usize = 8;
 
 pub(super) async fn page(work: Work, ToRead(build): ToRead, visit: Visit) -> Reply<Document> {
-    visit.parameters(|_| Ok(()))?;
+    let all_refusals = visit.parameters(|query| query.take_flag("all_refusals"))?;
     let rendered = work.read(build, visit.selection.clone(), move |store, build, selection| {
-        let status = store.selected_status(build, selection, &[])?;
+        let mut status = store.selected_status(build, selection, &[])?;
+        if all_refusals {
+            status.refusals = store.refusals(build, selection)?;
+        }
+        let is_for_coverage = status.verdict.as_ref().is_some_and(|verdict| verdict.purpose == Purpose::Coverage);
         let unused: Vec<_> = status.summary.warnings.iter().filter(|warning| warning.code == WarningCode::UnusedLabel).cloned().collect();
         let content = html! {
             (parts::warnings(&unused))
-            @if let Some(readiness) = &status.verdict { (verdict(&visit, build, readiness)) }
+            @if let Some(readiness) = &status.verdict { (verdict(&visit, readiness)) }
             (figures(&status))
-            @if status.summary.uploads > 0 { (profile(&visit, store, selection, &status)?) }
+            @if is_for_coverage {
+                p { a href=(visit.link(build, "/coverage", visit.query())) { "Coverage by directory and file →" } }
+                div.columns {
+                    section { h2 { "Runs over time" } (charts::runs_over_time(&status.timeline)) }
+                    section { h2 { "Who contributes" } (contributors(&visit, build, &status.by_label)) }
+                }
+            }
+            @else if status.summary.uploads > 0 { (profile(&visit, store, selection, &status)?) }
             @else if *selection == Selection::default() {
                 section { h2 { "No runs yet" } p { "Run the instrumented program through arcsum:" } (visit.command(["run", build.as_str(), "--", "./your-test"])) }
             }
             (flagged(&visit, build, &status))
-            (refusals(&status))
+            (refusals(&visit, &status, all_refusals))
         };
         Ok(build_page(build, Tab::Overview, &visit, &Query::default(), content))
     });
@@ -164,7 +175,8 @@ fn flagged(visit: &Visit, build: &BuildName, status: &BuildStatus) -> Markup {
     }
 }
 
-fn refusals(status: &BuildStatus) -> Markup {
+fn refusals(visit: &Visit, status: &BuildStatus, has_all: bool) -> Markup {
+    let all = visit.link(&status.summary.build, "", visit.query().with_flag("all_refusals", true));
     html! {
         @if status.refused_uploads > 0 {
             section #refusals {
@@ -179,6 +191,9 @@ fn refusals(status: &BuildStatus) -> Markup {
                             (parts::file_problems(&refusal.files))
                         }
                     }
+                }
+                @if (status.refusals.len() as u64) < status.refused_uploads {
+                    @if has_all { p.quiet { "No record is kept of the earlier ones." } } @else { p { a href={ (all) "#refusals" } { "All refusals →" } } }
                 }
             }
         }

@@ -1,8 +1,8 @@
 //! A project: its builds over time, and what pooling them gives one of them.
 
 use arcsum_api::{
-    BuildName, BuildSummary, CheckReport, Code, CoverageParams, Covered, Problem, ProfileParams,
-    ProjectName, Query, counted, grouped, percent,
+    BuildName, BuildSummary, CheckReport, Code, CoverageParams, Covered, PoolParams, Problem,
+    ProfileParams, ProjectName, ProjectStatus, Purpose, Query, counted, grouped, percent,
 };
 use arcsum_coverage::wording::change;
 use arcsum_store::{ComparedCoverage, Donors, Store};
@@ -14,6 +14,7 @@ use super::layout::{self, Document};
 use super::paging::{Paging, Rows};
 use super::parts;
 use super::selecting::{hidden_fields, selection_form};
+use super::verdict::verdict;
 use super::visit::Visit;
 use crate::admission::lanes::Lane;
 use crate::admission::work::Work;
@@ -45,16 +46,18 @@ pub(super) async fn page(
     visit.selection = visit.selection_elsewhere();
     paging.page.limit = Some(BUILDS_IN_A_PAGE);
     let rendered = work.run(Lane::Fold, move |store| {
-        let list = store.project_builds(&project)?;
+        let ProjectStatus { list, verdict: readiness, .. } = store.project_status(&project, &PoolParams::default(), &visit.selection)?;
+        let is_for_coverage = readiness.as_ref().is_some_and(|readiness| readiness.purpose == Purpose::Coverage);
         let (shown, next_cursor) = paging.page.of(&list.builds, BUILDS_IN_A_PAGE, |_| true)?;
         let rows = shown.into_iter().map(|summary| count(store, &visit, summary)).collect::<Result<Vec<_>, _>>()?;
-        let target = chosen.as_ref().or(list.builds.first().map(|newest| &newest.build));
+        let target = chosen.as_ref().or(list.builds.first().map(|newest| &newest.build)).filter(|_| !is_for_coverage);
         let pool = target.map(|target| unless_busy(pool(store, &visit, &project, target))).transpose()?;
         let own = Query::default().with("for", &chosen);
         let content = html! {
             h1 { (project) " " small { (counted(list.builds.len(), "build")) } }
             (selection_form(&visit.selection, &own, false))
             (out_of_service(&list.out_of_service))
+            @if let Some(readiness) = &readiness { (verdict(&visit, readiness)) }
             (charts(&rows))
             @if let Some((target, pool)) = target.zip(pool.as_ref()) { (pooling(&visit, &list.builds, target, pool)) }
             section { (table(&visit, &rows, pool.as_ref().and_then(|pool| pool.as_ref().ok()))) }
@@ -110,10 +113,14 @@ fn charts(rows: &[Row]) -> Markup {
         let (name, Ok(own)) = (row.summary.build.name(), &row.counted) else { continue };
         runs.push(Column {
             name,
-            height: own.runs as f64 / most as f64,
+            height: Some(own.runs as f64 / most as f64),
             value: counted(own.runs, "run"),
         });
-        lines.push(Column { name, height: own.lines.share(), value: percent(own.lines.share()) });
+        let (height, value) = match own.runs {
+            0 => (None, "no runs".into()),
+            _ => (Some(own.lines.share()), percent(own.lines.share())),
+        };
+        lines.push(Column { name, height, value });
     }
     html! {
         div.columns {
@@ -159,7 +166,7 @@ fn table(visit: &Visit, rows: &[Row], pool: Option<&CheckReport>) -> Markup {
     };
     html! {
         table {
-            tr { th { "Build, newest first" } th.number { "Runs" } th.number { "Lines covered" } th.number { "Share of the pool" } }
+            tr { th { "Build, newest first" } th.number { "Runs" } th.number { "Lines covered" } @if pool.is_some() { th.number { "Share of the pool" } } }
             @for (place, Row { summary, counted }) in rows.iter().enumerate() {
                 tr {
                     td {
@@ -170,13 +177,15 @@ fn table(visit: &Visit, rows: &[Row], pool: Option<&CheckReport>) -> Markup {
                         Ok(own) => {
                             td.number { (grouped(own.runs)) }
                             td.number {
-                                a href=(visit.link(&summary.build, "/coverage", visit.query())) { (percent(own.lines.share())) }
-                                @if own.runs > 0 { (since_earlier(visit, &summary.build, own, &rows[place + 1..])) }
+                                @if own.runs == 0 { span.quiet { "no runs" } } @else {
+                                    a href=(visit.link(&summary.build, "/coverage", visit.query())) { (percent(own.lines.share())) }
+                                    (since_earlier(visit, &summary.build, own, &rows[place + 1..]))
+                                }
                             }
                         }
                         Err(problem) => td.quiet colspan="2" { (parts::sentence(&problem.detail)) },
                     }
-                    td.number { @if let Some(share) = drawn(&summary.build) { (parts::share(share)) } @else { span.quiet { "none" } } }
+                    @if pool.is_some() { td.number { @if let Some(share) = drawn(&summary.build) { (parts::share(share)) } @else { span.quiet { "none" } } } }
                 }
             }
         }

@@ -26,6 +26,19 @@ fn field(name: &str, text: &str, example: &str, value: Option<impl ToString>) ->
     html! { label.field { (text) input name=(name) placeholder=(example) value=[value.map(|value| value.to_string())]; } }
 }
 
+/// For a query that was refused: each of its values as it was typed, to put right.
+pub(super) fn correction_form(query: &Query) -> Markup {
+    let typed = Vec::from_iter(query.pairs().filter(|(_, value)| !value.is_empty()));
+    html! {
+        @if !typed.is_empty() {
+            form.selection.narrowed {
+                div.fields { @for (key, value) in typed { (field(key, &key.replace('_', " "), "", Some(value))) } }
+                p { button { "Try again" } }
+            }
+        }
+    }
+}
+
 pub(super) fn selection_form(
     selection: &Selection,
     page_query: &Query,

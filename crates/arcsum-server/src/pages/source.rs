@@ -69,26 +69,34 @@ impl Wanted {
                     .count(),
             )
         };
+        // A file of the same name in another directory is not it.
+        let names =
+            self.file.rsplit('/').take_while(|name| !matches!(*name, "" | "." | "..")).count();
+        let has_path = |file: &&FileCoverage| likeness(file).0 >= names.max(1);
+        let namesakes = files.iter().filter(|file| likeness(file).0 > 0);
         // Exclusion markers may have taken the function out, and left its file.
-        let has_name = |file: &&FileCoverage| likeness(file).0 > 0;
-        files
-            .iter()
-            .filter(has_function)
-            .max_by_key(likeness)
-            .or_else(|| files.iter().filter(has_name).max_by_key(likeness))
+        (namesakes.clone().filter(has_path).filter(has_function).max_by_key(likeness))
+            .or_else(|| namesakes.filter(has_path).max_by_key(likeness))
     }
 }
 
 pub(super) async fn page(work: Work, ToRead(build): ToRead, visit: Visit) -> Reply<Document> {
     let (pages, wanted) = CoveragePages::new(visit, &build, Wanted::take)?;
     let rendered = work.read(build, pages.visit.selection.clone(), move |store, build, selection| {
-        let compared = store.compared_coverage(build, &pages.params(selection))?;
+        let mut params = pages.params(selection);
+        let mut compared = store.compared_coverage(build, &params)?;
+        // A function's link may lead to a file that the report leaves out, such as a system header.
+        let is_left_out = wanted.find(&compared.coverage.report.files).is_none();
+        if is_left_out {
+            (params.without_sources, params.without_settings) = (true, true);
+            compared = store.compared_coverage(build, &params)?;
+        }
         let (report, sources) = (&compared.coverage.report, &compared.coverage.sources);
         let views = Views { report, comparison: compared.comparison.as_ref(), links: &pages };
         let Some(file) = wanted.find(&report.files) else {
             let content = html! {
                 (views.breadcrumbs(""))
-                p.notice { code { (printable(&wanted.file)) } " is not in this report: it has no code, or is excluded, or is outside the registered sources." }
+                p.notice { code { (printable(&wanted.file)) } " has no code in this build." }
             };
             return Ok(build_page(build, Tab::Coverage, &pages.visit, &Query::default(), content));
         };
@@ -96,12 +104,13 @@ pub(super) async fn page(work: Work, ToRead(build): ToRead, visit: Visit) -> Rep
         let mut source = views.source(file, text, views.hottest_count());
         source.focus = wanted.line.or(wanted.near).unwrap_or(1);
         source.opening = Some(with_query(&pages.query().with("file", [&file.name]).with("by", &wanted.by)) + "&line=");
-        let opened = wanted.line.map(|line| OpenedLine { pages: &pages, file, line });
+        let opened = wanted.line.filter(|_| !is_left_out).map(|line| OpenedLine { pages: &pages, file, line });
         source.opened = opened.map(|line| line.tests(store, selection, wanted.by.as_deref())).transpose()?;
         let content = html! {
             (views.warnings())
+            @if is_left_out { p.notice { "This file is excluded, or is outside the registered sources, so it is not in the build's totals." } }
             (source.render())
-            @if text.is_none() { section { (pages.without_sources()) } }
+            @if text.is_none() && !is_left_out { section { (pages.without_sources()) } }
         };
         let own = Query::default().with("file", [&file.name]).with("near", wanted.near).with("line", wanted.line).with("by", &wanted.by);
         Ok(build_page(build, Tab::Coverage, &pages.visit, &pages.with_bases(own), content))

@@ -1,26 +1,24 @@
 //! Shows the verdict, with a way from each finding to its evidence.
 
-use arcsum_api::{BuildName, Label, Query, Readiness, WarningCode};
+use arcsum_api::{Finding, Query, Readiness, WarningCode};
+use arcsum_coverage::html::figures;
 use maud::{Markup, html};
 
 use super::parts::sentence;
 use super::visit::Visit;
 
-fn evidence(visit: &Visit, build: &BuildName, code: WarningCode) -> Markup {
-    let (link, query) = (|page, query| visit.link(build, page, query), visit.query());
+fn evidence(visit: &Visit, finding: &Finding) -> Markup {
+    let Some(build) = &finding.build else { return html! {} };
+    let (link, query, code) =
+        (|page, query| visit.link(build, page, query), visit.query(), finding.warning.code);
     let (address, text) = match code {
-        WarningCode::LooksCumulative
-        | WarningCode::FilesLeftOut
-        | WarningCode::InconsistentFlow => {
+        _ if !finding.uploads.is_empty() => {
             (link("/uploads", query.with("flag", [code])), "See the uploads")
         }
-        WarningCode::InexactUploads => (
-            link("/uploads", query.with("label", [format!("{}=true", Label::INEXACT)])),
-            "See the uploads",
-        ),
-        WarningCode::DominantUpload => ("#flagged".into(), "See the upload"),
-        WarningCode::RefusedUploads => ("#refusals".into(), "See the refusals"),
-        WarningCode::UnsettledProfile => ("#convergence".into(), "See how it has moved"),
+        WarningCode::RefusedUploads => {
+            (link("", query.with_flag("all_refusals", true)) + "#refusals", "See the refusals")
+        }
+        WarningCode::UnsettledProfile => (link("", query) + "#convergence", "See how it has moved"),
         WarningCode::ObjectsWithoutData => {
             (link("/objects", query.with("has_data", [false])), "See the objects")
         }
@@ -31,16 +29,18 @@ fn evidence(visit: &Visit, build: &BuildName, code: WarningCode) -> Markup {
     html! { a href=(address) { (text) } }
 }
 
-pub(super) fn verdict(visit: &Visit, build: &BuildName, readiness: &Readiness) -> Markup {
+pub(super) fn verdict(visit: &Visit, readiness: &Readiness) -> Markup {
     html! {
+        @if let Some(totals) = readiness.coverage { (figures(totals, None)) }
         section.verdict.ready[readiness.ready] {
             h2 { (readiness.headline()) }
-            @if readiness.ready { p { "As far as the daemon can tell, nothing was counted twice, left out or lost, and more runs of the same kind would change little." } }
+            @if readiness.ready { p { (readiness.assurance()) } }
             ul {
                 @for finding in &readiness.findings {
-                    li { (sentence(&finding.warning.detail)) " " (evidence(visit, build, finding.warning.code)) (visit.command(&finding.command)) }
+                    li { (sentence(&finding.in_full())) " " (evidence(visit, finding)) (visit.command(&finding.command)) }
                 }
             }
+            @for note in &readiness.unchecked { p { "Not checked: " (sentence(note)) } }
         }
     }
 }

@@ -49,11 +49,13 @@ impl FromRequestParts<Arc<App>> for Visit {
         // A form sends its empty fields too, and a pasted word often brings a space.
         let mut rest = Query::default();
         for (key, value) in Query::parse(parts.uri.query().unwrap_or_default()).pairs() {
-            let value = if matches!(key, "filter" | "b" | "since" | "until" | "at") {
-                value.trim()
-            } else {
-                value
-            };
+            let value =
+                if matches!(key, "filter" | "b" | "since" | "until" | "at" | "label" | "not_label")
+                {
+                    value.trim()
+                } else {
+                    value
+                };
             rest = rest.with(key, (!value.is_empty() || key == "consistent").then_some(value));
         }
         Ok(Self {

@@ -54,7 +54,7 @@ pub(super) fn moved(now: Covered, before: Covered) -> Markup {
     html! { @if !text.is_empty() { span class=(if text.starts_with('-') { "down" } else { "up" }) title="Points of a percent, against the base" { (text) } } }
 }
 
-pub(super) fn figures(totals: CoverageTotals, before: Option<CoverageTotals>) -> Markup {
+pub fn figures(totals: CoverageTotals, before: Option<CoverageTotals>) -> Markup {
     let pairs = measures(totals).into_iter().zip(measures(before.unwrap_or_default()));
     html! {
         dl.figures {
