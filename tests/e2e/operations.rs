@@ -144,7 +144,8 @@ fn the_docs_name_every_command_setting_and_code() {
         .map(|page| repository_file(&format!("docs/{page}.md")))
         .concat();
     let help = scene.sh("arcsum --help").out;
-    let listing = help.lines().take_while(|line| *line != "Options:");
+    let listing =
+        help.lines().skip_while(|line| *line != "Optimise:").take_while(|line| *line != "Options:");
     let commands: Vec<_> =
         listing.filter_map(|line| line.strip_prefix("  ")?.split_whitespace().next()).collect();
     assert!(commands.len() > 25);

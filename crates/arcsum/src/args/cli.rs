@@ -18,19 +18,9 @@ use crate::commands::{
 use crate::ui::console::Console;
 
 const AFTER_HELP: &str = "\
-The loop:
-  arcsum serve
-  arcsum register app/v1 build/          after compiling with -fprofile-generate -ftest-coverage
-  arcsum run app/v1 -- build/app ARGS    as often as you like, on any host
-  arcsum pull app/v1 --into build/       then compile with the flags that it prints
-  arcsum audit build/                    after compiling with -fdump-ipa-profile too
-
-For a commit that has not been trained:
-  arcsum pull app --for build/ --into build/
-
 Exit status: 0 done, 1 refused or failed, 2 usage, 75 server unreachable after retries.";
 
-/// Adds up GCC profiles across a fleet, exactly as libgcov would.
+/// Makes programs faster with GCC's profiles, and reports their coverage, on one machine or many.
 #[derive(Parser)]
 #[command(name = "arcsum", version, after_help = AFTER_HELP, max_term_width = 100)]
 pub(crate) struct Cli {
@@ -76,7 +66,7 @@ pub(crate) enum Command {
     Coverage(coverage::Coverage),
     /// List the tests, or other labels, that ran some lines
     Covering(covering::Covering),
-    /// Show a build, or list the builds of a project or of all
+    /// Say whether a build or a project is ready, or list all builds
     Status(status::Status),
     /// List a build's uploads
     Uploads(lists::Uploads),
@@ -143,6 +133,7 @@ impl Cli {
             }
             Command::Check(command) => return command.run(&client()?, console),
             Command::Coverage(command) => return command.run(connection, console),
+            Command::Status(command) => return command.run(&client()?, console),
             Command::Cc(command) => return command.run(console),
             Command::Audit(command) => return command.run(console),
             Command::Verify(command) => return command.run(connection, console),
@@ -155,7 +146,6 @@ impl Cli {
             Command::Bundle(command) => command.run(connection, console),
             Command::Carry(command) => command.run(console),
             Command::Covering(command) => command.run(&client()?, console),
-            Command::Status(command) => command.run(&client()?, console),
             Command::Uploads(command) => command.run(&client()?, console),
             Command::Objects(command) => command.run(&client()?, console),
             Command::Functions(command) => command.run(&client()?, console),

@@ -6,5 +6,6 @@ pub(crate) mod connection;
 pub(crate) mod interval;
 pub(crate) mod min_match;
 pub(crate) mod pooling;
+pub(crate) mod readiness;
 pub(crate) mod selecting;
 pub(crate) mod spool;

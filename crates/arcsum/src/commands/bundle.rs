@@ -12,6 +12,7 @@ use clap::Args;
 use crate::Result;
 use crate::args::connection::Connection;
 use crate::args::pooling::{BuildOrProject, Pooling, builds_table};
+use crate::args::readiness::ReadinessGate;
 use crate::args::selecting::Selecting;
 use crate::input::old_builds::{add_to_bundle, each_build};
 use crate::output::files::write_named;
@@ -25,6 +26,8 @@ pub(crate) struct Bundle {
     /// The file to write, or - for standard output
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
+    #[command(flatten)]
+    gate: ReadinessGate,
     #[command(flatten)]
     pooling: Pooling,
     #[command(flatten)]
@@ -89,9 +92,21 @@ impl Bundle {
     pub(crate) fn run(self, connection: &Connection, console: Console) -> Result<()> {
         let mut params = ProfileParams::default();
         (params.selection, params.pool) = (self.selection.into(), (&self.pooling).into());
-        let Made { info, bytes } = match self.subject {
-            Subject::OnServer(name) => download(&name, params, &connection.client(console)?)?,
-            Subject::OnDisk(path) => from_disk(path, &params, console)?,
+        let (Made { info, bytes }, verdict) = match self.subject {
+            Subject::OnServer(name) => {
+                let (client, selection) = (connection.client(console)?, params.selection.clone());
+                let made = download(&name, params, &client)?;
+                let verdict = self.gate.judge(&client, &name, selection, &made.info, console)?;
+                (made, verdict)
+            }
+            Subject::OnDisk(path) if self.gate.require_ready => {
+                let detail = format!(
+                    "{} has no verdict: that takes a daemon's record of uploads",
+                    path.display()
+                );
+                return Err(Problem::new(Code::BadRequest, detail, "leave out --require-ready"));
+            }
+            Subject::OnDisk(path) => (from_disk(path, &params, console)?, String::new()),
         };
         console.warnings(&info.warnings);
         if is_stdin(&self.output) {
@@ -110,6 +125,9 @@ impl Bundle {
             [summary].into_iter().chain(builds_table(&info.builds)).collect()
         })?;
         let path = std::path::absolute(&self.output).unwrap_or(self.output);
+        if !verdict.is_empty() {
+            console.hint(verdict);
+        }
         console.hint(format_args!(
             "Next, build with CC=\"arcsum cc gcc\" and ARCSUM_PROFILE={}",
             shell_word(&path.to_string_lossy())

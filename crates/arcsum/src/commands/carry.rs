@@ -8,7 +8,7 @@ use crate::Result;
 use crate::args::pooling::Carrying;
 use crate::input::build_tree::NotesTree;
 use crate::input::old_builds::each_build;
-use crate::output::profile::{Delivery, FlatPaths};
+use crate::output::profile::{Delivery, FlatPaths, how_it_fits};
 use crate::ui::console::Console;
 
 #[derive(Args)]
@@ -64,7 +64,11 @@ impl Carry {
             (Some(pool.matched_share()), Some(pool.inferred_share()));
         self.carrying.check_usable(&info, console)?;
         self.delivery.write(&mut info, &rendered.files, console)?;
-        console.hint(format_args!("carry: {}.", self.delivery.summary(&info)));
+        console.hint(format_args!(
+            "carry: {}.{}",
+            self.delivery.summary(&info),
+            how_it_fits(&info)
+        ));
         self.delivery.print_flags(&info, console)
     }
 }

@@ -36,7 +36,7 @@ impl Listing {
 pub(crate) struct Uploads {
     #[command(flatten)]
     listing: Listing,
-    /// Only uploads whose receipts have this warning, such as files_left_out
+    /// Only uploads that have this warning now, such as files_left_out
     #[arg(long, value_name = "CODE")]
     flag: Option<WarningCode>,
     /// Start from the latest

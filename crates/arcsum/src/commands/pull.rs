@@ -10,8 +10,9 @@ use clap::Args;
 
 use crate::Result;
 use crate::args::pooling::{BuildOrProject, Carrying, Pooling, Target};
+use crate::args::readiness::ReadinessGate;
 use crate::args::selecting::Selecting;
-use crate::output::profile::{Delivery, FlatPaths, shell_line};
+use crate::output::profile::{Delivery, FlatPaths, how_it_fits, shell_line};
 use crate::ui::console::Console;
 
 #[derive(Args)]
@@ -31,6 +32,8 @@ pub(crate) struct Pull {
     /// Fail unless a selected upload has this label
     #[arg(long, value_name = "K=V")]
     expect: Vec<Label>,
+    #[command(flatten)]
+    gate: ReadinessGate,
     #[command(flatten)]
     carrying: Carrying,
     #[command(flatten)]
@@ -66,21 +69,25 @@ impl Pull {
         let is_for_directory = target.notes.is_some();
         let (mut info, files) = download(client, &self.subject, params, target.notes)?;
         self.check_usable(&info, console)?;
+        let verdict = self.gate.judge(
+            client,
+            &self.subject,
+            self.selection.clone().into(),
+            &info,
+            console,
+        )?;
         self.delivery.write(&mut info, &files, console)?;
         let source = match (&self.subject, &info.builds[..]) {
             (BuildOrProject::Build(_), _) => format!("at position {}", info.position),
             (_, [only]) => format!("from {} at position {}", only.build, only.position),
             (_, builds) => format!("from {}", counted(builds.len(), "build")),
         };
-        console.hint(format_args!("{}: {}, {source}.", self.subject, self.delivery.summary(&info)));
+        let (summary, fit) = (self.delivery.summary(&info), how_it_fits(&info));
+        console.hint(format!("{}: {summary}, {source}.{fit} {verdict}", self.subject).trim_end());
         if let Some(pinned) = &info.pinned {
-            console.hint(format_args!(
-                "To get the same again: {}",
-                self.command_for(pinned, is_for_directory)
-            ));
-            if is_for_directory {
-                console.hint("That needs the directory's objects to be the instrumented ones still; a registered build always does.");
-            }
+            let when = if is_for_directory { ", while those objects are instrumented" } else { "" };
+            let command = self.command_for(pinned, is_for_directory);
+            console.hint(format_args!("To get the same again{when}: {command}"));
         }
         self.delivery.print_flags(&info, console)
     }

@@ -4,12 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use arcsum_api::{
-    Code, File, FilePath, Layout, PULL_MANIFEST, Problem, ProfileInfo, Role, counted, failed_at,
-    shell_word,
+    Code, File, FilePath, Layout, PULL_MANIFEST, Problem, ProfileInfo, Role, Warning, WarningCode,
+    counted, failed_at, percent, shell_word,
 };
 use arcsum_format::DataFile;
 use arcsum_profile::{Provenance, PullManifest};
 use arcsum_runner::files::{births, name_of};
+use arcsum_store::WITHOUT_UPLOADS;
 use clap::Args;
 
 use crate::Result;
@@ -99,7 +100,9 @@ impl Delivery {
             let placement = Placement { root: &output.root, shown: &self.into, files };
             info.warnings.extend(placement.check(info.registered_in.as_deref(), console));
         }
-        console.warnings(&info.warnings);
+        for warning in info.warnings.iter().filter(|warning| !is_routine(warning, info)) {
+            console.warn(&warning.detail);
+        }
         for weight in &info.balance {
             console.hint(format_args!(
                 "balance: {} counts {}",
@@ -125,18 +128,20 @@ impl Delivery {
 
     /// The last thing that a command prints.
     pub(crate) fn print_flags(&self, info: &ProfileInfo, console: Console) -> Result<()> {
-        self.advise(&info.flags, console);
+        self.advise(info, console);
         console.result(info, || shell_line(&info.flags))
     }
 
-    fn advise(&self, flags: &[String], console: Console) {
+    fn advise(&self, info: &ProfileInfo, console: Console) {
+        let flags = &info.flags;
         let into = shell_word(&self.into.to_string_lossy()).into_owned();
         if flags.is_empty() {
             return console.hint(format_args!("Next, give {into} to gcov, lcov or gcovr."));
         }
         let tree = if self.layout == Layout::Tree { &into } else { "BUILD_DIR" };
         let audit = format!("add -fdump-ipa-profile, and run `arcsum audit {tree}` afterwards");
-        if flags.iter().any(|flag| flag == "-Wno-missing-profile") {
+        // A carried profile nearly always has that flag, so there it is no news.
+        if info.matched_share.is_none() && flags.iter().any(|flag| flag == "-Wno-missing-profile") {
             console.warn(format_args!(
                 "with -Wno-missing-profile GCC is also silent if it finds none of these files, as when a Makefile deletes *.gcda because the flags have changed. To be sure, {audit}"
             ));
@@ -147,6 +152,35 @@ impl Delivery {
             console.hint("Compile with:");
         }
     }
+}
+
+/// Any commit changes some functions, so while nearly all counts apply, the summary says enough.
+fn is_routine(warning: &Warning, info: &ProfileInfo) -> bool {
+    const NEARLY_ALL: f64 = 0.9;
+    let Some(matched) = info.matched_share else { return false };
+    match warning.code {
+        WarningCode::InferredFunctions | WarningCode::CountsScaled => true,
+        WarningCode::StaleFunctions | WarningCode::ObjectsWithoutData => {
+            matched + info.inferred_share.unwrap_or(0.0) >= NEARLY_ALL
+        }
+        // The commit in hand is often registered, and not yet trained.
+        WarningCode::BuildsPassedOver => warning.detail.contains(WITHOUT_UPLOADS),
+        _ => false,
+    }
+}
+
+/// For a carried profile, a sentence with a space in front.
+pub(crate) fn how_it_fits(info: &ProfileInfo) -> String {
+    let Some(matched) = info.matched_share else { return String::new() };
+    let mut text = format!(" {} of the counts apply as they were measured", percent(matched));
+    for warning in info.warnings.iter().filter(|warning| is_routine(warning, info)) {
+        match warning.code {
+            WarningCode::InferredFunctions => text += &format!(". {}", warning.detail),
+            WarningCode::ObjectsWithoutData => text += ". Some objects have no counts",
+            _ => {}
+        }
+    }
+    text + "."
 }
 
 fn partial_training_flag(files: &[File]) -> Result<String> {

@@ -1,11 +1,33 @@
-//! The first page of `--help`, with the commands by task.
+//! The first page of `--help`, with the first steps and the commands by task.
 
 use clap::Command;
 
+const FIRST_STEPS: [(&str, &str); 3] = [
+    (
+        "For a faster program",
+        "  ARCSUM_INSTRUMENT=1 make CC=\"arcsum cc gcc\"     then run it on typical work
+  arcsum bundle . --output app.bundle
+  make clean && ARCSUM_PROFILE=$PWD/app.bundle make CC=\"arcsum cc gcc\"
+  arcsum audit .",
+    ),
+    (
+        "For coverage",
+        "  make CC=\"gcc --coverage\"                        then run the tests
+  arcsum coverage . --sources . --format html --output site/",
+    ),
+    (
+        "To add up the runs of many machines",
+        "  arcsum serve
+  arcsum register app/v1 build/
+  arcsum run app/v1 -- build/app ARGS             on any of them
+  arcsum status app/v1                            then `bundle app`, or `coverage app/v1`",
+    ),
+];
+
 const GROUPS: [(&str, &[&str]); 7] = [
-    ("Collect profiles", &["register", "run", "attach", "push", "spool"]),
-    ("Optimise with them", &["bundle", "cc", "audit", "pull", "check", "carry"]),
+    ("Optimise", &["cc", "bundle", "audit", "pull", "check", "carry"]),
     ("Ask about coverage", &["coverage", "covering"]),
+    ("Collect profiles", &["register", "run", "attach", "push", "spool"]),
     ("Look", &["status", "uploads", "objects", "functions", "diff"]),
     ("Correct and keep", &["drop", "restore", "delete", "compact", "export", "import", "verify"]),
     ("Work on files", &["merge", "inspect"]),
@@ -17,6 +39,9 @@ pub(crate) fn with_commands_by_task(command: Command) -> Command {
     let (heading, name_style) =
         (*command.get_styles().get_header(), *command.get_styles().get_literal());
     let mut template = String::from("{about}\n\n{usage-heading} {usage}\n");
+    for (goal, steps) in FIRST_STEPS {
+        template += &format!("\n{heading}{goal}:{heading:#}\n{steps}\n");
+    }
     for (task, names) in GROUPS {
         template += &format!("\n{heading}{task}:{heading:#}\n");
         for name in names {

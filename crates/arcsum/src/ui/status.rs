@@ -1,6 +1,7 @@
 //! A build's status, for people.
 
-use arcsum_api::{BuildStatus, Readiness, Refusal, counted, grouped, percent};
+use arcsum_api::{BuildList, BuildStatus, Purpose, Readiness, Refusal, counted, grouped, percent};
+use arcsum_coverage::wording::measures;
 
 use crate::output::profile::shell_line;
 use crate::ui::console::{label_list, table};
@@ -16,15 +17,13 @@ pub(crate) fn describe(status: &BuildStatus) -> Vec<String> {
         counted(summary.uploads, "upload"),
         summary.position
     )];
+    let verdict = status.verdict.as_ref().map(verdict_lines).unwrap_or_default();
+    text.extend(verdict);
+    text.push(String::new());
     for (name, value) in facts(status).into_iter().filter(|(_, value)| !value.is_empty()) {
         text.push(format!("  {name:<13}{value}"));
     }
-    for section in [
-        status.verdict.as_ref().map(verdict).unwrap_or_default(),
-        shares(status),
-        flagged(status),
-        refusals(status),
-    ] {
+    for section in [shares(status), flagged(status), refusals(status)] {
         if !section.is_empty() {
             text.push(String::new());
             text.extend(section);
@@ -40,7 +39,12 @@ fn facts(status: &BuildStatus) -> [(&str, String); 6] {
         summary.objects_without_functions,
         format!(", {} without code", grouped(summary.objects_without_functions)),
     );
-    let earlier = status.convergence.iter().filter(|point| point.uploads < summary.uploads);
+    let is_for_coverage =
+        status.verdict.as_ref().is_some_and(|verdict| verdict.purpose == Purpose::Coverage);
+    let earlier = status
+        .convergence
+        .iter()
+        .filter(|point| point.uploads < summary.uploads && !is_for_coverage);
     let points: Vec<_> = earlier
         .map(|point| format!("{} after {}", percent(point.overlap), grouped(point.uploads)))
         .collect();
@@ -68,16 +72,59 @@ fn facts(status: &BuildStatus) -> [(&str, String); 6] {
     ]
 }
 
-fn verdict(verdict: &Readiness) -> Vec<String> {
-    let mut lines =
-        vec![format!("{}{}", verdict.headline(), if verdict.ready { "." } else { ":" })];
-    for finding in &verdict.findings {
-        lines.extend([
-            format!("  {}", finding.warning.detail),
-            format!("    arcsum {}", shell_line(&finding.command)),
-        ]);
+pub(crate) fn verdict_lines(verdict: &Readiness) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(totals) = verdict.coverage {
+        let measures = measures(totals).into_iter().filter(|(_, covered)| covered.total > 0);
+        let shares = measures.map(|(name, covered)| {
+            format!("{} of {}", percent(covered.share()), name.to_lowercase())
+        });
+        lines.push(format!("Covered: {}.", Vec::from_iter(shares).join(", ")));
     }
+    lines.push(match verdict.ready {
+        true => format!("{}. {}", verdict.headline(), verdict.assurance()),
+        false => format!("{}:", verdict.headline()),
+    });
+    for finding in &verdict.findings {
+        lines.push(format!("  {}", finding.in_full()));
+        lines.push(format!("    arcsum {}", shell_line(&finding.command)));
+    }
+    lines.extend(verdict.unchecked.iter().map(|note| format!("Not checked: {note}.")));
     lines
+}
+
+pub(crate) fn describe_list(list: &BuildList) -> Vec<String> {
+    if list.builds.is_empty() && list.out_of_service.is_empty() {
+        return vec!["No builds yet. Register one: arcsum register PROJECT/NAME BUILD_DIR".into()];
+    }
+    let rows = list.builds.iter().map(|build| {
+        let codes = Vec::from_iter(build.warnings.iter().map(|warning| warning.code.to_string()));
+        [
+            build.build.to_string(),
+            grouped(build.runs),
+            grouped(build.uploads),
+            format!(
+                "{} of {}",
+                grouped(build.objects_with_data),
+                grouped(build.objects_with_code())
+            ),
+            build.registered.map(|time| time.to_string()).unwrap_or_default(),
+            build.last_upload.map_or("never".into(), |time| time.to_string()),
+            codes.join(" "),
+        ]
+    });
+    table(
+        [
+            "BUILD",
+            ">RUNS",
+            ">UPLOADS",
+            ">OBJECTS WITH DATA",
+            "REGISTERED",
+            "LAST UPLOAD",
+            "WARNINGS",
+        ],
+        rows,
+    )
 }
 
 fn shares(status: &BuildStatus) -> Vec<String> {
@@ -131,6 +178,9 @@ fn refusals(status: &BuildStatus) -> Vec<String> {
                 .filter(|_| !made_good)
                 .map(|file| format!("    {} [{}]: {}", file.path, file.code, file.detail)),
         );
+    }
+    if (status.refusals.len() as u64) < status.refused_uploads {
+        lines.push("  --all-refusals lists the last 200.".into());
     }
     lines
 }

@@ -1,0 +1,91 @@
+//! Runs that count twice are found however they came, and equal runs are not taken for such.
+
+use crate::support::*;
+
+const RUN: &str = "GCOV_PREFIX=$PWD/w build/alpha 1 3000";
+
+fn verdict(scene: &Scene) -> serde_json::Value {
+    scene.status()["verdict"].take()
+}
+
+/// `script` must leave a doubling, and the offered command just so many runs.
+#[track_caller]
+fn assert_doubles(script: &str, true_runs: u64) {
+    let scene = Scene::built();
+    assert_mentions(&scene.sh(script).err, &["count twice"]);
+    let finding = verdict(&scene)["findings"][0].take();
+    assert_eq!(finding["code"], "looks_cumulative", "{script}");
+    let words = finding["command"].as_array().unwrap().iter();
+    scene.sh(&words.fold("arcsum".into(), |line: String, word| format!("{line} {word}")));
+    assert_eq!(
+        (scene.findings("looks_cumulative"), &scene.status()["runs"]),
+        (0, &true_runs.into())
+    );
+    assert!(!scene.sh("arcsum uploads app/v1").out.contains("looks_cumulative"));
+}
+
+#[test]
+fn a_directory_that_grew_is_found_however_it_is_named_or_pushed() {
+    for again in
+        ["w --remove", "$(find w -name '*.gcda')", "link/", "$PWD/w/../w/*/", "w --cumulative rack"]
+    {
+        assert_doubles(
+            &format!(
+                "{RUN}; ln -s w link; arcsum push app/v1 w; {RUN}; arcsum push app/v1 {again}"
+            ),
+            2,
+        );
+    }
+    let snapshots =
+        format!("for n in 1 2 3; do {RUN}; arcsum push app/v1 w --cumulative rack; done");
+    assert_doubles(&format!("{snapshots}; {RUN}; arcsum push app/v1 w --remove"), 4);
+}
+
+#[test]
+fn a_chain_of_growing_copies_from_one_host_is_found() {
+    assert_doubles(
+        &format!("for n in 1 2 3 4; do {RUN}; cp -r w $n; arcsum push app/v1 $n; done"),
+        4,
+    );
+    assert_doubles(
+        &format!("for n in 1 2 3; do {RUN}; tar -C w -cz . | arcsum push app/v1 -; done"),
+        3,
+    );
+}
+
+#[test]
+fn equal_runs_and_fresh_directories_raise_nothing() {
+    let scene = Scene::built();
+    let said = scene.sh(&format!(
+        "for n in 1 2 3; do {RUN}; arcsum push app/v1 w; rm -r w; done
+         for n in 1 2 3; do {RUN}; mv w $n; arcsum push app/v1 $n; done
+         for n in 1 2 3; do arcsum run app/v1 -- sh -c \"for i in $(seq $n | xargs); do build/alpha 1 3000; done\"; done
+         for n in 1 2 3; do for i in $(seq $n); do {RUN}; done; mv w cleared$n; arcsum push app/v1 cleared$n --remove --label host=other; done"
+    ));
+    assert!(!said.err.contains("count twice"), "{}", said.err);
+    assert_eq!(
+        (scene.findings("looks_cumulative"), &verdict(&scene)["unchecked"]),
+        (0, &serde_json::json!([]))
+    );
+}
+
+#[test]
+fn what_could_not_be_checked_is_said() {
+    let scene = Scene::built();
+    for size in 3000..3006 {
+        scene.sh(&format!("arcsum run app/v1 -- build/alpha 1 {size}"));
+    }
+    let texts =
+        || [scene.sh("arcsum status app/v1").out, scene.daemon().get("/builds/app/v1").text()];
+    texts()
+        .iter()
+        .for_each(|text| assert_mentions(text, &["Ready to ship", "none was seen to repeat"]));
+    for _ in 0..2 {
+        scene.sh(RUN);
+        scene.post("/uploads", &scene.data_in("w")).is(201);
+    }
+    for text in texts() {
+        assert_mentions(&text, &["Ready to ship", "2 uploads could not be checked"]);
+        assert!(!text.contains("none was seen to repeat"));
+    }
+}
