@@ -73,7 +73,9 @@ fn dumps_resets_plugins_and_threads_count_once() {
             ("threads sleep threads 1 kill", 8001),
         ] {
             let ran = assert_calls(&scene, options, steps, calls);
-            assert!(!ran.err.contains("warning"), "{steps}: {}", ran.err);
+            // Whether the 50,000 calls are an upload of their own depends on when the readings fall.
+            let said = ran.err.replace("warning: one upload holds", "");
+            assert!(!said.contains("warning"), "{steps}: {said}");
         }
         assert_calls(
             &scene,
