@@ -1,6 +1,7 @@
 //! The frame around every page.
 
 use arcsum_api::{BuildName, Query};
+use arcsum_coverage::html::head;
 use axum::response::Html;
 use maud::{DOCTYPE, Markup, html};
 
@@ -13,13 +14,7 @@ pub(super) fn document(title: &str, root: &str, signed_in: bool, content: Markup
     let markup = html! {
         (DOCTYPE)
         html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (title) " · arcsum" }
-                link rel="icon" href="data:,";
-                link rel="stylesheet" href={ (root) "style.css" };
-            }
+            (head(&format!("{title} · arcsum"), &format!("{root}style.css")))
             body {
                 header {
                     a.brand href=(root) { "arcsum" }

@@ -9,7 +9,7 @@ mod turned;
 use arcsum_model::CoverageReport;
 
 pub use self::directory::{Entry, common_directory, entries};
-pub use self::parts::{figure, figures, sentence, share, warnings};
+pub use self::parts::{figure, figures, head, sentence, share, warnings};
 pub use self::site::{is_site_file, write_site};
 pub use self::source::SourceView;
 use crate::baseline::Comparison;

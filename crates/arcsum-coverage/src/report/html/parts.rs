@@ -25,6 +25,19 @@ pub fn sentence(text: &str) -> Markup {
     }
 }
 
+/// The `<head>` of any page.
+pub fn head(title: &str, stylesheet: &str) -> Markup {
+    html! {
+        head {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            title { (title) }
+            link rel="icon" href="data:,";
+            link rel="stylesheet" href=(stylesheet);
+        }
+    }
+}
+
 pub fn warnings(warnings: &[Warning]) -> Markup {
     html! { @for warning in warnings { p.notice { (sentence(&warning.detail)) } } }
 }

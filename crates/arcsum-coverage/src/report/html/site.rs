@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::parts::head;
 use arcsum_model::{CoverageReport, FileCoverage, counted, printable};
 use maud::{DOCTYPE, Markup, html};
 use rayon::prelude::*;
@@ -44,16 +45,11 @@ impl Links for SiteLinks {
 }
 
 fn document(title: &str, name: &str, runs: u64, content: Markup) -> String {
+    let start = if name.is_empty() { String::new() } else { format!("{name} · ") };
     let markup = html! {
         (DOCTYPE)
         html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { @if !name.is_empty() { (name) " · " } "Coverage of " (title) }
-                link rel="icon" href="data:,";
-                link rel="stylesheet" href="style.css";
-            }
+            (head(&format!("{start}Coverage of {title}"), "style.css"))
             body { main { h1 { "Coverage of " (title) " " small { (counted(runs, "run")) } } (content) } }
         }
     };
