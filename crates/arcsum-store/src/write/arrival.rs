@@ -9,7 +9,7 @@ use crate::build::{Digests, Locked, PreparedUpload};
 use crate::error::Result;
 use crate::index::Index;
 use crate::index::attempts::{Attempts, Ruling, another_counts, attempt_name, retry_id, test_of};
-use crate::journal::{Records, StoredUpload};
+use crate::journal::{Parts, Records, StoredUpload};
 
 /// `position` is that of the next record.
 pub(super) fn admit_or_repeat(
@@ -20,7 +20,7 @@ pub(super) fn admit_or_repeat(
 ) -> Result<Admission> {
     let records = &*locked.writer;
     if let Some(first) = earlier_arrival(index, records, &upload)? {
-        return repeat_part(index, locked, first, upload.digests);
+        return repeat_part(index, locked, first, digests_as_at(first, records, &upload)?);
     }
     let Some(test) = test_of(&upload.id, &upload.params) else {
         return admit(index, locked, upload, None, &[], position);
@@ -82,6 +82,19 @@ fn earlier_arrival(
         return Ok(namesake);
     }
     Ok(index.ids.get(&retry_id(&upload.id, attempt)))
+}
+
+/// A digest covers the files' paths, so the same files of the same directory, named in another way,
+/// would look like other content. They take the digest of their first arrival.
+fn digests_as_at(first: u64, records: &dyn Records, upload: &PreparedUpload) -> Result<Digests> {
+    let stored = StoredUpload::read(records, first)?.meta;
+    let is_respelled = stored.digest != upload.digests.current
+        && upload.refused.is_empty()
+        && stored.origin.is_some_and(|origin| Some(origin) == upload.origin)
+        && stored.objects.iter().copied().eq(upload.valid.counts().objects())
+        && records.read_one(first, Parts::All)?.payload == upload.payload.bytes;
+    let current = if is_respelled { stored.digest } else { upload.digests.current };
+    Ok(Digests { current, ..upload.digests })
 }
 
 /// Answers a repeat, and drops the stored part if its attempt does not count. A crash may have come
