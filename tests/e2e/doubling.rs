@@ -60,7 +60,7 @@ fn equal_runs_and_fresh_directories_raise_nothing() {
         "for n in 1 2 3; do {RUN}; arcsum push app/v1 w; rm -r w; done
          for n in 1 2 3; do {RUN}; mv w $n; arcsum push app/v1 $n; done
          for n in 1 2 3; do arcsum run app/v1 -- sh -c \"for i in $(seq $n | xargs); do build/alpha 1 3000; done\"; done
-         for n in 1 2 3; do for i in $(seq $n); do {RUN}; done; mv w cleared$n; arcsum push app/v1 cleared$n --remove --label host=other; done"
+         for n in 1 2 3; do for i in $(seq $n); do {RUN}; done; arcsum push app/v1 w --remove --label host=other; done"
     ));
     assert!(!said.err.contains("count twice"), "{}", said.err);
     assert_eq!(
@@ -88,4 +88,29 @@ fn what_could_not_be_checked_is_said() {
         assert_mentions(&text, &["Ready to ship", "2 uploads could not be checked"]);
         assert!(!text.contains("none was seen to repeat"));
     }
+}
+
+#[test]
+fn a_doubling_that_cannot_be_told_from_larger_runs_is_not_called_checked() {
+    for script in [
+        format!("for n in 1 2 3; do {RUN}; cp -r w $n; arcsum push app/v1 $n --remove; done"),
+        format!(
+            "{RUN}; arcsum push app/v1 w; {RUN}; arcsum push app/v1 $(find w -name alpha.gcda)"
+        ),
+        format!(
+            "{RUN}; arcsum push app/v1 w; arcsum compact app/v1; for n in 1 2; do {RUN}; arcsum push app/v1 w --id $n; done; arcsum drop app/v1 1"
+        ),
+    ] {
+        let scene = Scene::built();
+        scene.sh(&script);
+        assert_eq!(scene.findings("looks_cumulative"), 0);
+        assert_mentions(&verdict(&scene)["unchecked"].to_string(), &["could not be checked"]);
+    }
+}
+
+#[test]
+fn unchanged_files_under_another_spelling_are_a_repeat() {
+    let scene = Scene::built();
+    scene.sh(&format!("{RUN}; arcsum push app/v1 w; arcsum push app/v1 $(find w -name '*.gcda')"));
+    assert_eq!((&scene.status()["runs"], scene.findings("refused_uploads")), (&1.into(), 0));
 }

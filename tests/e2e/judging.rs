@@ -96,3 +96,15 @@ fn every_refusal_can_be_reached_and_its_advice_fits() {
     assert_eq!(scene.sh("arcsum status app/v1 --all-refusals").out.matches("28 more").count(), 26);
     assert_mentions(&scene.sh("arcsum status").out, &["refused_uploads"]);
 }
+
+#[test]
+fn a_build_whose_only_upload_was_refused_fails_its_projects_gates() {
+    let scene = project();
+    scene.exits(1, "echo junk >alpha.gcda; arcsum push app/new alpha.gcda");
+    for command in GATED {
+        assert_mentions(
+            &scene.exits(1, &format!("arcsum {command} --require-ready")).err,
+            &["app/new: the runs of 1 upload"],
+        );
+    }
+}

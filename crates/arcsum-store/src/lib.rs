@@ -3,6 +3,11 @@
 //!
 //! Every call blocks, and none returns success for a write before that write is synced.
 //!
+//! Each folder uses only those before it in `tests/layout.rs`, and `store.rs` is the public face.
+//! No struct in use is a stored format. The frozen forms of a profile, a shape and counts are in
+//! `arcsum_profile::v1` and `v3`, and the bundle is in that crate too, because converting them
+//! needs the merge's private layout.
+//!
 //! ```
 //! use arcsum_api::{File, FilePath, Unpacked};
 //! use arcsum_store::{Store, StoreOptions};
@@ -28,6 +33,7 @@ mod build;
 mod cache;
 mod directory;
 mod error;
+mod fault;
 mod fold;
 mod index;
 mod jobs;

@@ -9,13 +9,14 @@ use arcsum_api::{
 use arcsum_profile::{Catalog, Entry, ObjectTotal, Profile, RenderOptions, render, thin_training};
 use parking_lot::Mutex;
 
+use super::doubled::Doubled;
 use super::files::CachedDownloads;
 use super::rows::{FEW_ROWS, Row, memory_for_names};
 use crate::budget::{BuildBudget, Reservation};
 use crate::error::Result;
+use crate::fault::Fault;
 use crate::fold::{Filter, FinishedTotals, Statistics, Totals};
 use crate::index::History;
-use crate::readiness::{Doubled, Fault};
 
 pub(crate) struct View {
     /// The selection has no `at`, since the totals have the position.
@@ -130,6 +131,10 @@ impl View {
         self.totals().dominant().filter(|_| self.balance.len() < 2 && !self.is_for_coverage())
     }
 
+    pub(crate) fn faults_of_uploads(&self) -> Vec<Fault> {
+        Fault::of_uploads(self.statistics(), self.doubled.0.len() as u64, self.dominant())
+    }
+
     pub(super) fn summary(&self, build: BuildName, history: &History) -> BuildSummary {
         let statistics = self.statistics();
         BuildSummary {
@@ -143,7 +148,7 @@ impl View {
             labels: history.labels.clone(),
             registered: Some(Timestamp::from_nanos(history.registered)),
             last_upload: statistics.last_upload.map(Timestamp::from_nanos),
-            warnings: Fault::of_uploads(self).iter().map(Fault::warning).collect(),
+            warnings: self.faults_of_uploads().iter().map(Fault::warning).collect(),
         }
     }
 
@@ -151,7 +156,7 @@ impl View {
     pub(crate) fn info(&self, name: &BuildName) -> ProfileInfo {
         let (position, all) = (self.position(), &self.statistics().all);
         let mut warnings = self.warnings.clone();
-        let faults = Fault::of_uploads(self);
+        let faults = self.faults_of_uploads();
         warnings
             .extend(faults.iter().filter(|fault| fault.goes_with_downloads()).map(Fault::warning));
         if all.uploads == 0 {

@@ -9,6 +9,7 @@ use arcsum_profile::Catalog;
 use parking_lot::{MappedMutexGuard, MutexGuard};
 
 use super::cached::{CachedFold, FoldSlot};
+use super::doubled::Doubled;
 use super::folding::Fold;
 use super::loaded::Build;
 use super::run_lines::RunLines;
@@ -18,7 +19,6 @@ use crate::error::{Result, bad_request, refused};
 use crate::fold::{Filter, SavedTotals, SelectedFold, SenderStacks};
 use crate::index::{Base, read_catalog, read_notes_files};
 use crate::journal::each_upload;
-use crate::readiness::Doubled;
 
 /// A selection that has been folded. Until this is dropped, reads of [`Self::selection`] start from
 /// that fold, however many others come between.

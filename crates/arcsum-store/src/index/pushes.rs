@@ -1,4 +1,4 @@
-//! The latest uploads whose files may still be there to grow, and which uploads contain which.
+//! The latest upload from each place, and which uploads contain which.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -44,6 +44,9 @@ pub(crate) struct Push {
     pub(crate) runs: u64,
     pub(crate) counts: u64,
     pub(crate) may_contain: Option<u64>,
+    pub(crate) was_not_compared: bool,
+    /// Only a copy of its files can have grown since.
+    pub(crate) is_cleared: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -83,21 +86,19 @@ impl Pushes {
         if !growth.contains.is_empty() {
             self.contents.insert(position, growth.contains);
         }
-        if !growth.is_cleared {
-            let sender = upload.snapshot.as_ref().map(|snapshot| snapshot.sender.clone());
-            let (runs, counts, may_contain) = (upload.runs, upload.counts, growth.may_contain);
-            self.latest.push_back(Push {
-                position,
-                host,
-                origin,
-                sender,
-                first_object,
-                runs,
-                counts,
-                may_contain,
-            });
-            self.latest.drain(..self.latest.len().saturating_sub(MOST_PUSHES));
-        }
+        self.latest.push_back(Push {
+            position,
+            host,
+            origin,
+            sender: upload.snapshot.as_ref().map(|snapshot| snapshot.sender.clone()),
+            first_object,
+            runs: upload.runs,
+            counts: upload.counts,
+            may_contain: growth.may_contain,
+            was_not_compared: growth.was_not_compared,
+            is_cleared: growth.is_cleared,
+        });
+        self.latest.drain(..self.latest.len().saturating_sub(MOST_PUSHES));
     }
 
     pub(crate) fn contained_in(&self, position: u64) -> &[u64] {

@@ -9,8 +9,8 @@ use arcsum_api::{
 use super::refusals::refusals;
 use crate::build::LoadedBuilds;
 use crate::error::{Error, Result, refused};
+use crate::fault::Fault;
 use crate::journal::Listed;
-use crate::readiness::Fault;
 
 /// Lists builds in the order of their names.
 pub(crate) fn list_builds(

@@ -77,6 +77,8 @@ pub(super) struct ChosenDonors {
     /// Oldest first.
     pub(super) donors: Vec<Donor>,
     pub(super) warnings: Vec<Warning>,
+    /// The builds that would be in the pool, if they had a selected upload.
+    pub(super) empty: Vec<BuildName>,
 }
 
 /// The builds that were left out, by reason.
@@ -129,7 +131,7 @@ pub(super) fn choose(
             let view = builds.view(name, &selection)?;
             return Ok(ChosenDonors {
                 donors: vec![Donor::new(name.clone(), selection, &view)],
-                warnings: Vec::new(),
+                ..ChosenDonors::default()
             });
         }
         Donors::Project(_) if selection.at.is_some() => {
@@ -165,6 +167,7 @@ pub(super) fn choose(
         if chosen.donors.len() == most {
             break;
         } else if summary.uploads == 0 && position.is_none() {
+            chosen.empty.push(summary.build.clone());
             passed_over.add(summary.build, WITHOUT_UPLOADS);
             continue;
         }
@@ -172,6 +175,7 @@ pub(super) fn choose(
         let view = builds.view(&summary.build, &selection)?;
         let donor = Donor::new(summary.build, selection.clone(), &view);
         if view.statistics().all.uploads == 0 {
+            chosen.empty.push(donor.name.clone());
             passed_over.add(donor.name, "with no selected upload");
         } else if let Err(problem) =
             view.catalog.check_carries_to(target.get_or_insert_with(|| view.catalog.clone()))

@@ -30,7 +30,7 @@ enum Basis<'a> {
         view: Arc<View>,
     },
     /// A target can change while the views do not, so nothing that is made of these counts is cached.
-    Carried(Carrying<'a>),
+    Carried(Box<Carrying<'a>>),
 }
 
 fn bytes_of(files: &[File]) -> u64 {
@@ -48,7 +48,12 @@ impl<'a> ProfileRequest<'a> {
         let Some(name) = donors.only_build().filter(|_| !has_target) else {
             let carrying = Carrying::new(builds, donors, params, notes)?;
             let registered_in = carrying.prefix_path.clone();
-            return Ok(Self { builds, params, basis: Basis::Carried(carrying), registered_in });
+            return Ok(Self {
+                builds,
+                params,
+                basis: Basis::Carried(Box::new(carrying)),
+                registered_in,
+            });
         };
         if params.same_source || params.no_infer || params.pool != PoolParams::default() {
             return Err(bad_request(

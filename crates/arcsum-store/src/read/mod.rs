@@ -1,4 +1,20 @@
 //! Answers about a build, made from its views.
+//!
+//! A pull takes these steps:
+//!
+//! 1. The route checks the token, and waits for a turn of that build's (`admission/work.rs`).
+//!    Requests for one selection share the next two steps.
+//! 2. The build is loaded from its checkpoint if need be, and takes in what other daemons wrote
+//!    (`build/loaded.rs`).
+//! 3. The running totals, or the nearest that were saved, are folded up to the position, while
+//!    other cores decompress ahead (`fold/replay.rs`). The senders' latest snapshots go on top,
+//!    which gives a view.
+//! 4. With `--for`, the views of the chosen builds are carried to the new notes
+//!    (`read/carrying.rs`).
+//! 5. `render` writes the files and chooses the flags. They are packed, and cached with the view
+//!    for the next equal request (`read/download.rs`), as coverage reports are.
+//! 6. The command writes each file atomically, and warns where GCC may not find it
+//!    (`output/placement.rs`).
 
 mod builds;
 mod bundle;

@@ -3,7 +3,7 @@
 use arcsum_api::{Code, PoolParams, Problem, ProjectName, ProjectStatus, Selection};
 
 use super::builds::{project_builds, with_refusals};
-use super::donors::{Donors, choose};
+use super::donors::{ChosenDonors, Donors, choose};
 use super::refusals::refusals;
 use super::status::add_coverage;
 use crate::build::LoadedBuilds;
@@ -21,16 +21,17 @@ pub(crate) fn pool_status(
         Err(_) if !pool.from.is_empty() => None,
         list => Some(with_refusals(builds, list?)),
     };
-    let donors = match choose(builds, Donors::Project(project), pool, selection, None) {
-        Ok(chosen) => chosen.donors,
-        Err(Error::OutOfBudget) => return Err(Error::OutOfBudget),
-        Err(error) => match Problem::from(error) {
-            Problem { code: Code::NoData, detail, .. } => {
-                return Ok(ProjectStatus::new(list, of_pool(project, &[], Some(detail))));
-            }
-            other => return Err(other.into()),
-        },
-    };
+    let ChosenDonors { donors, empty, .. } =
+        match choose(builds, Donors::Project(project), pool, selection, None) {
+            Ok(chosen) => chosen,
+            Err(Error::OutOfBudget) => return Err(Error::OutOfBudget),
+            Err(error) => match Problem::from(error) {
+                Problem { code: Code::NoData, detail, .. } => {
+                    return Ok(ProjectStatus::new(list, of_pool(project, &[], Some(detail))));
+                }
+                other => return Err(other.into()),
+            },
+        };
     let mut verdicts = Vec::new();
     for donor in &donors {
         donor.with_view(builds, |build, view| {
@@ -39,6 +40,16 @@ pub(crate) fn pool_status(
         })?;
     }
     let mut verdict = of_pool(project, &verdicts, None);
+    // A build whose every upload was refused is not in the pool, and that is what is wrong.
+    for name in empty {
+        if builds.journals.refusals(&name)?.total > 0 {
+            let own = builds.with(&name, |build| {
+                let view = build.view(selection)?;
+                of_build(build, &view, selection, refusals(builds, build, &view)?.open())
+            })?;
+            own.add_refusals_to(&mut verdict);
+        }
+    }
     for broken in list.iter().flat_map(|list| &list.out_of_service) {
         verdict.unchecked.push(format!("{} is out of service, and is left out", broken.build));
     }

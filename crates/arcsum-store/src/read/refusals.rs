@@ -4,8 +4,8 @@ use arcsum_api::{Code, Label, Refusal, UploadId};
 
 use crate::build::{Build, LoadedBuilds, View};
 use crate::error::Result;
+use crate::fault::OpenRefusals;
 use crate::index::attempts::is_retry;
-use crate::readiness::OpenRefusals;
 use crate::schema::decode_refusal;
 
 pub(super) struct SelectedRefusals {

@@ -12,8 +12,9 @@ use super::labels::check_labels;
 use super::refusals::refusals;
 use crate::build::{Build, LoadedBuilds, View};
 use crate::error::{Error, Result};
+use crate::fault::Fault;
 use crate::journal::StoredUpload;
-use crate::readiness::{Fault, of_build};
+use crate::readiness::of_build;
 
 const LISTED_REFUSALS: usize = 20;
 const VALUES_PER_LABEL: usize = 100;

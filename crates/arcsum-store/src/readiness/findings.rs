@@ -2,13 +2,16 @@
 
 use arcsum_api::{Finding, Query, Selection, WarningCode};
 
-use super::fault::Fault;
 use crate::build::{Build, View};
 use crate::error::Result;
+use crate::fault::Fault;
 use crate::journal::StoredUpload;
 
 /// A longer `drop` command would not be read. Once it has been run, the next one names the rest.
 const MOST_IDS: usize = 20;
+
+const AFTER_COMPACTION: &str =
+    "you select --since a later time: those uploads are compacted, and cannot be dropped";
 
 pub(super) struct Advice<'a> {
     pub(super) build: &'a Build,
@@ -31,8 +34,10 @@ impl Advice<'_> {
         let command = self.command(fault, warning.code, &uploads, compacted_through);
         let mut finding = Finding::new(warning, command);
         finding.build = Some(self.build.name.clone());
+        let is_fixed = matches!(fault, Fault::Doubled { .. })
+            && uploads.iter().all(|upload| upload.position <= compacted_through);
         finding.uploads = uploads.into_iter().map(|upload| upload.meta.id).collect();
-        finding.ends_when = fault.ends_when().into();
+        finding.ends_when = if is_fixed { AFTER_COMPACTION } else { fault.ends_when() }.into();
         Ok(finding)
     }
 
@@ -51,7 +56,7 @@ impl Advice<'_> {
         }
     }
 
-    /// It drops only what loses no run. Otherwise it shows more.
+    /// It drops only uploads whose runs another has. Otherwise it shows more.
     fn command(
         &self,
         fault: &Fault,

@@ -2,9 +2,9 @@
 
 use arcsum_api::{Warning, WarningCode};
 
-use super::fault::in_words;
 use crate::build::{Build, View};
 use crate::error::Result;
+use crate::fault::in_words;
 use crate::fold::Inexact;
 use crate::journal::{RecordedUpload, StoredUpload};
 

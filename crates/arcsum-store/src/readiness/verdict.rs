@@ -6,10 +6,11 @@ use arcsum_api::{
     Finding, ObjectPath, ProjectName, Purpose, Readiness, Selection, Warning, WarningCode, counted,
 };
 
-use super::fault::{Fault, OpenRefusals};
 use super::findings::Advice;
+use super::training::faults_of_profile;
 use crate::build::{Build, View};
 use crate::error::Result;
+use crate::fault::{Fault, OpenRefusals};
 use crate::fold::{ENOUGH_CONTENTS, dominance_warning};
 
 /// All that a pool's verdict needs of a build, so that only one view is held at a time.
@@ -30,9 +31,9 @@ pub(crate) fn of_build(
     selection: &Selection,
     refusals: OpenRefusals,
 ) -> Result<BuildVerdict> {
-    let mut faults = Fault::of_uploads(view);
+    let mut faults = view.faults_of_uploads();
     faults.extend(Fault::of_refusals(refusals));
-    faults.extend(Fault::of_profile(view));
+    faults.extend(faults_of_profile(view));
     let (advice, mut findings) = (Advice { build, view, selection }, Vec::new());
     for fault in faults {
         let finding = advice.finding(&fault)?;
@@ -72,9 +73,28 @@ impl BuildVerdict {
         readiness
     }
 
+    /// For a build that a pool has passed over.
+    pub(crate) fn add_refusals_to(self, pool: &mut Readiness) {
+        for (fault, finding) in &self.findings {
+            if matches!(fault, Fault::Refused(_)) {
+                pool.findings.insert(0, named(finding));
+                pool.ready = false;
+            }
+        }
+    }
+
     fn has(&self, code: WarningCode) -> bool {
         self.findings.iter().any(|(_, finding)| finding.warning.code == code)
     }
+}
+
+/// With its build's name in front.
+fn named(finding: &Finding) -> Finding {
+    let mut named = finding.clone();
+    if let Some(build) = &finding.build {
+        named.warning.detail = format!("{build}: {}", finding.warning.detail);
+    }
+    named
 }
 
 /// The builds of a pool, oldest first.
@@ -133,10 +153,7 @@ pub(crate) fn of_pool(
         }
     }
     findings.sort_by_key(|(fault, _)| !fault.makes_counts_wrong());
-    let mut findings = Vec::from_iter(findings.into_iter().map(|(_, finding)| finding.clone()));
-    for Finding { warning, build, .. } in &mut findings {
-        build.iter().for_each(|build| warning.detail = format!("{build}: {}", warning.detail));
-    }
+    let mut findings = Vec::from_iter(findings.into_iter().map(|(_, finding)| named(finding)));
     if let Some(detail) = why_none {
         let warning = Warning::new(WarningCode::NoUploads, detail);
         let mut finding = Finding::new(warning, vec!["status".into(), project.to_string()]);

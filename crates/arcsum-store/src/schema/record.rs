@@ -185,7 +185,7 @@ pub(crate) struct Growth {
     /// An upload from another path that it may contain. One such step can be chance.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) may_contain: Option<u64>,
-    /// The last upload from its directory had been compacted.
+    /// It may repeat the runs of an upload that was compacted, or that it could not be set against.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) was_not_compared: bool,
     /// Its files were deleted, so no later upload can contain it.

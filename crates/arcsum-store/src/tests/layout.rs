@@ -11,7 +11,7 @@ use crate::journal::{Journals, Parts};
 use crate::schema::{Event, Meta, RawRecord, decompress_whole};
 
 /// Each may use only those on earlier lines.
-const LAYERS: [&[&str]; 10] = [
+const LAYERS: [&[&str]; 12] = [
     &["error.rs", "machine.rs"],
     &["budget.rs", "options.rs"],
     &["schema"],
@@ -19,7 +19,9 @@ const LAYERS: [&[&str]; 10] = [
     &["cache"],
     &["index"],
     &["fold"],
+    &["fault.rs"],
     &["build"],
+    &["readiness"],
     &["write", "read", "jobs", "directory.rs"],
     &["store.rs"],
 ];

@@ -7,10 +7,10 @@ use arcsum_profile::Counts;
 
 use crate::build::Build;
 use crate::error::Result;
+use crate::fault::doubling_warning;
 use crate::index::LoadedUpload;
 use crate::index::pushes::{Push, host_of, is_fresh, stored_origin};
 use crate::journal::StoredUpload;
-use crate::readiness::doubling_warning;
 use crate::schema::{Growth, UploadMeta};
 
 /// Of the programs that are pushed from one directory, so many are compared.
@@ -26,10 +26,14 @@ struct Comparison<'a> {
 /// The pushes that an upload is compared with.
 #[derive(Default)]
 struct Earlier {
-    /// The positions of those from its own directory.
-    from_there: Vec<u64>,
-    /// If there is none, its host's last, and whether that contains another.
-    from_host: Option<(Push, bool)>,
+    /// Those from its own directory, each with whether it was fully checked itself.
+    from_there: Vec<(u64, bool)>,
+    /// If there is none, its host's last, if that has fewer runs.
+    from_host: Option<Push>,
+    /// That one is known or thought to contain another.
+    is_in_chain: bool,
+    /// The host has other pushes with fewer runs, which would be too many to judge by.
+    has_others: bool,
 }
 
 fn earlier(build: &Build, params: &UploadParams, counts: &Counts) -> Earlier {
@@ -37,29 +41,34 @@ fn earlier(build: &Build, params: &UploadParams, counts: &Counts) -> Earlier {
     let place =
         origin.map(|text| stored_origin(text.trim_start_matches(UploadParams::CLEARED_ORIGIN)));
     let (host, objects) = (host_of(&params.labels), BTreeSet::from_iter(counts.objects()));
-    let (index, mut earlier) = (build.index.read(), Earlier::default());
+    let (runs, sum, mut earlier) = (counts.runs(), counts.counts(), Earlier::default());
+    let index = build.index.read();
     let pushes = &index.history.pushes;
+    let is_from_there = |push: &&Push| {
+        place.is_some_and(|place| [Some(place), Some(!place)].contains(&push.origin))
+    };
     let latest = pushes.latest.iter().rev();
-    let mut from_there = (latest.clone())
-        .filter(|push| {
-            place.is_some() && push.origin == place && objects.contains(&push.first_object)
-        })
-        .take(MOST_COMPARED)
-        .peekable();
-    if from_there.peek().is_none() && params.cumulative.is_none() {
-        let last =
-            latest.clone().find(|push| push.host == host && objects.contains(&push.first_object));
-        let smaller = last.filter(|last| last.sender.is_none() && last.runs < counts.runs());
-        earlier.from_host =
-            smaller.map(|last| (last.clone(), !pushes.contained_in(last.position).is_empty()));
-    }
-    for push in from_there {
+    let of_program = |push: &&Push| objects.contains(&push.first_object);
+    let from_there =
+        Vec::from_iter(latest.clone().filter(is_from_there).filter(of_program).take(MOST_COMPARED));
+    for push in from_there.iter().filter(|push| push.origin == place) {
         if push.sender.is_some() && push.sender == params.cumulative {
             // A snapshot replaces its sender's last, but still has what that contained.
-            earlier.from_there.extend(pushes.contained_in(push.position));
-        } else if push.counts <= counts.counts() {
-            earlier.from_there.push(push.position);
+            earlier
+                .from_there
+                .extend(pushes.contained_in(push.position).iter().map(|&at| (at, true)));
+        } else if push.counts <= sum || push.runs < runs {
+            earlier.from_there.push((push.position, !push.was_not_compared));
         }
+    }
+    if from_there.is_empty() && params.cumulative.is_none() && runs > 1 {
+        let is_smaller = |push: &&Push| push.sender.is_none() && push.runs < runs;
+        let mut of_host = latest.filter(|push| push.host == host).filter(of_program);
+        earlier.from_host = of_host.next().filter(is_smaller).cloned();
+        earlier.has_others = of_host.any(|push| is_smaller(&push));
+        earlier.is_in_chain = earlier.from_host.as_ref().is_some_and(|last| {
+            last.may_contain.is_some() || !pushes.contained_in(last.position).is_empty()
+        });
     }
     earlier
 }
@@ -70,25 +79,29 @@ pub(super) fn find_growth(build: &Build, params: &UploadParams, counts: &Counts)
         return Ok(Growth::default());
     }
     let mut comparison = Comparison { build, counts, growth: Growth::default() };
-    let Earlier { from_there, from_host } = earlier(build, params, counts);
-    for position in from_there {
+    let Earlier { from_there, from_host, is_in_chain, has_others } = earlier(build, params, counts);
+    for (position, was_checked) in from_there {
         if let Some(contained) = comparison.grown_from(position)? {
             comparison.growth.contains.push(position);
+            comparison.growth.was_not_compared |= !was_checked;
             comparison.add_earlier_snapshots(contained)?;
         }
     }
-    // Under other paths, it takes two steps in a row to tell copies from runs that happen to be larger.
-    if let Some((last, contains_another)) = from_host
+    // Under other paths, it takes two steps in a row to tell copies from runs that happen to be
+    // larger. A sender that clears its files is given the benefit of the doubt.
+    if let Some(last) = from_host
         && comparison.grown_from(last.position)?.is_some()
     {
-        if contains_another || last.may_contain.is_some() {
+        if is_in_chain && !last.is_cleared {
             comparison.growth.contains.extend([last.position].into_iter().chain(last.may_contain));
         } else {
             comparison.growth.may_contain = Some(last.position);
         }
     }
-    let is_cleared = origin.is_some_and(|text| text.starts_with(UploadParams::CLEARED_ORIGIN));
-    Ok(Growth { is_cleared, ..comparison.growth })
+    let mut growth = comparison.growth;
+    growth.was_not_compared |= has_others && growth.contains.is_empty();
+    growth.is_cleared = origin.is_some_and(|text| text.starts_with(UploadParams::CLEARED_ORIGIN));
+    Ok(growth)
 }
 
 impl Comparison<'_> {
@@ -101,9 +114,16 @@ impl Comparison<'_> {
             return Ok(None);
         }
         drop(index);
-        let LoadedUpload { upload, counts } =
+        let LoadedUpload { upload, mut counts } =
             layouts.load(&*self.build.journal, position, &self.build.budget)?;
-        Ok(self.counts.has_more_runs_on_top_of(&counts).then_some(upload.meta))
+        if self.counts.has_more_runs_on_top_of(&counts) {
+            return Ok(Some(upload.meta));
+        }
+        // If only some of its files have come again, to drop it would lose the others.
+        let objects = BTreeSet::from_iter(self.counts.objects());
+        counts.retain(|object| objects.contains(&object));
+        self.growth.was_not_compared |= self.counts.has_more_runs_on_top_of(&counts);
+        Ok(None)
     }
 
     /// To drop a snapshot brings back the one that it replaced, whose runs are here too.

@@ -1,8 +1,8 @@
 //! The gate on a verdict.
 
 use arcsum_api::{
-    BuildAt, BuildStatus, Code, PoolParams, Problem, ProfileInfo, ProjectStatus, Query, Readiness,
-    Selection, WarningCode,
+    BuildAt, BuildStatus, Code, PoolParams, Problem, ProfileInfo, ProfileParams, ProjectStatus,
+    Purpose, Query, Readiness, WarningCode,
 };
 use arcsum_runner::client::Client;
 use clap::Args;
@@ -56,11 +56,11 @@ impl ReadinessGate {
         &self,
         client: &Client,
         subject: &BuildOrProject,
-        selection: Selection,
+        params: &ProfileParams,
         info: &ProfileInfo,
         console: Console,
     ) -> Result<String> {
-        let verdict = match verdict_on(client, subject, selection, info) {
+        let verdict = match verdict_on(client, subject, params, info) {
             Err(problem) if !self.require_ready => return Ok(format!("No verdict: {problem}.")),
             verdict => verdict?,
         };
@@ -74,37 +74,62 @@ impl ReadinessGate {
             let code = finding.warning.code.to_string();
             codes.extend((!codes.contains(&code)).then_some(code));
         }
-        Ok(match (verdict.ready, verdict.unchecked.is_empty()) {
-            (true, true) => format!("{}.", verdict.headline()),
-            (true, false) => {
-                format!("{}, as far as `arcsum status {subject}` could check.", verdict.headline())
-            }
-            (false, _) => format!(
-                "{}: {}; see `arcsum status {subject}`.",
-                verdict.headline(),
-                codes.join(", ")
-            ),
-        })
+        let kind = if verdict.purpose == Purpose::Coverage {
+            "It was compiled for coverage. "
+        } else {
+            ""
+        };
+        Ok(kind.to_owned()
+            + &match (verdict.ready, verdict.unchecked.is_empty()) {
+                (true, true) => format!("{}.", verdict.headline()),
+                (true, false) => {
+                    format!(
+                        "{}, as far as `arcsum status {subject}` could check.",
+                        verdict.headline()
+                    )
+                }
+                (false, _) => format!(
+                    "{}: {}; see `arcsum status {subject}`.",
+                    verdict.headline(),
+                    codes.join(", ")
+                ),
+            })
     }
 }
 
 fn verdict_on(
     client: &Client,
     subject: &BuildOrProject,
-    mut selection: Selection,
+    params: &ProfileParams,
     info: &ProfileInfo,
 ) -> Result<Option<Readiness>> {
+    let mut selection = params.selection.clone();
     if let BuildOrProject::Build(_) = subject {
         selection.at = Some(info.position);
         let status: BuildStatus =
             client.get(&subject.route(selection.add_to(Query::default(), "")))?;
         return Ok(status.verdict);
     }
-    let mut pool = PoolParams::default();
+    let of_pool = |pool: &PoolParams| {
+        let query = pool.add_to(selection.add_to(Query::default(), ""));
+        client.get::<ProjectStatus>(&subject.route(query)).map(|status| status.verdict)
+    };
+    let mut pinned = PoolParams::default();
     for build in &info.builds {
         let name = build.build.parse().map_err(Problem::bad_request)?;
-        pool.from.push(BuildAt::new(name, Some(build.position)));
+        pinned.from.push(BuildAt::new(name, Some(build.position)));
     }
-    let query = pool.add_to(selection.add_to(Query::default(), ""));
-    Ok(client.get::<ProjectStatus>(&subject.route(query))?.verdict)
+    let Some(mut verdict) = of_pool(&pinned)? else { return Ok(None) };
+    // A build that was passed over may have had all its uploads refused.
+    if info.warnings.iter().any(|warning| warning.code == WarningCode::BuildsPassedOver) {
+        for finding in of_pool(&params.pool)?.into_iter().flat_map(|whole| whole.findings) {
+            if finding.warning.code == WarningCode::RefusedUploads
+                && !verdict.findings.contains(&finding)
+            {
+                verdict.findings.push(finding);
+                verdict.ready = false;
+            }
+        }
+    }
+    Ok(Some(verdict))
 }

@@ -94,9 +94,9 @@ impl Bundle {
         (params.selection, params.pool) = (self.selection.into(), (&self.pooling).into());
         let (Made { info, bytes }, verdict) = match self.subject {
             Subject::OnServer(name) => {
-                let (client, selection) = (connection.client(console)?, params.selection.clone());
-                let made = download(&name, params, &client)?;
-                let verdict = self.gate.judge(&client, &name, selection, &made.info, console)?;
+                let client = connection.client(console)?;
+                let made = download(&name, params.clone(), &client)?;
+                let verdict = self.gate.judge(&client, &name, &params, &made.info, console)?;
                 (made, verdict)
             }
             Subject::OnDisk(path) if self.gate.require_ready => {

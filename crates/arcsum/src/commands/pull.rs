@@ -67,15 +67,9 @@ impl Pull {
         FlatPaths { into: params.into, prefix_path: params.prefix_path } =
             self.delivery.flat_paths(target.directory.as_deref())?;
         let is_for_directory = target.notes.is_some();
-        let (mut info, files) = download(client, &self.subject, params, target.notes)?;
+        let (mut info, files) = download(client, &self.subject, params.clone(), target.notes)?;
         self.check_usable(&info, console)?;
-        let verdict = self.gate.judge(
-            client,
-            &self.subject,
-            self.selection.clone().into(),
-            &info,
-            console,
-        )?;
+        let verdict = self.gate.judge(client, &self.subject, &params, &info, console)?;
         self.delivery.write(&mut info, &files, console)?;
         let source = match (&self.subject, &info.builds[..]) {
             (BuildOrProject::Build(_), _) => format!("at position {}", info.position),

@@ -2,22 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use arcsum_api::{BuildName, Selection, UploadId, Warning, WarningCode, shell_word};
+use arcsum_api::Selection;
 
-use crate::build::Build;
+use super::loaded::Build;
 use crate::error::Result;
 use crate::journal::StoredUpload;
-
-/// For the sender of an upload that contains `earlier`.
-pub(crate) fn doubling_warning(build: &BuildName, earlier: &UploadId) -> Warning {
-    let detail = format!(
-        "this upload appears to contain upload {earlier} from the same host, whose runs now count twice: \
-         `arcsum drop {build} -- {}` undoes that. From now on push with --remove, which clears the files, \
-         or with --cumulative SENDER, which replaces the last push",
-        shell_word(earlier.as_str()),
-    );
-    Warning::new(WarningCode::LooksCumulative, detail)
-}
 
 /// By the position of each, that of the upload to keep.
 #[derive(Default)]

@@ -1,12 +1,8 @@
 //! What can speak against a build's data, and how each is put in words.
 
-use arcsum_api::{Warning, WarningCode, counted, percent};
+use arcsum_api::{BuildName, UploadId, Warning, WarningCode, counted, percent, shell_word};
 
-use crate::build::View;
-use crate::fold::{ENOUGH_CONTENTS, Inexact};
-
-/// A profile is settled if the later half of its uploads left this much of it as it was.
-const SETTLED_OVERLAP: f64 = 0.95;
+use crate::fold::{ENOUGH_CONTENTS, Inexact, Statistics};
 
 /// The refused uploads whose runs are still missing.
 #[derive(Clone, Copy, Default)]
@@ -52,19 +48,20 @@ pub(crate) enum Fault {
 
 impl Fault {
     /// Those that follow from the uploads' records, and so cost nothing to find.
-    pub(crate) fn of_uploads(view: &View) -> Vec<Self> {
-        let (statistics, mut faults) = (view.statistics(), Vec::new());
-        let concerns = &statistics.concerns;
+    pub(crate) fn of_uploads(
+        statistics: &Statistics,
+        doubled: u64,
+        dominant: Option<(u64, Warning)>,
+    ) -> Vec<Self> {
+        let (concerns, mut faults) = (&statistics.concerns, Vec::new());
         let if_any = |uploads: u64| Some(uploads).filter(|&uploads| uploads > 0);
-        faults.extend(if_any(view.doubled.0.len() as u64).map(|uploads| Self::Doubled { uploads }));
+        faults.extend(if_any(doubled).map(|uploads| Self::Doubled { uploads }));
         faults.extend(if_any(concerns.incomplete.number).map(|uploads| Self::LeftOut { uploads }));
         let how = concerns.how_inexact;
         faults
             .extend(if_any(concerns.inexact.number).map(|uploads| Self::Inexact { uploads, how }));
         faults.extend(if_any(statistics.inconsistent).map(|uploads| Self::Races { uploads }));
-        faults.extend(
-            view.dominant().map(|(position, warning)| Self::Dominant { position, warning }),
-        );
+        faults.extend(dominant.map(|(position, warning)| Self::Dominant { position, warning }));
         faults
     }
 
@@ -72,35 +69,8 @@ impl Fault {
         (open.with_id + open.without_id + open.forgotten > 0).then_some(Self::Refused(open))
     }
 
-    pub(super) fn of_profile(view: &View) -> Vec<Self> {
-        if view.statistics().all.uploads == 0 {
-            return vec![Self::NoUploads];
-        }
-        let mut faults = Vec::from_iter(view.faults().iter().cloned().map(Self::OfProfile));
-        if view.is_for_coverage() {
-            // Code that never ran is what a report is for.
-            faults.retain(Self::makes_counts_wrong);
-        } else {
-            faults.extend(Self::of_convergence(view));
-        }
-        faults
-    }
-
-    fn of_convergence(view: &View) -> Option<Self> {
-        let statistics = view.statistics();
-        let (different, uploads) = (statistics.concerns.contents.len(), statistics.all.uploads);
-        let halfway = view.convergence().iter().rfind(|point| 2 * point.uploads <= uploads);
-        match halfway.filter(|_| different >= ENOUGH_CONTENTS) {
-            Some(point) if point.overlap >= SETTLED_OVERLAP => None,
-            Some(point) => {
-                Some(Self::StillMoving { after_uploads: point.uploads, overlap: point.overlap })
-            }
-            None => Some(Self::TooFewUploads { different }),
-        }
-    }
-
     /// As opposed to making them a poor guide for the compiler.
-    pub(super) fn makes_counts_wrong(&self) -> bool {
+    pub(crate) fn makes_counts_wrong(&self) -> bool {
         match self {
             Self::OfProfile(Warning { code, .. }) => {
                 matches!(code, WarningCode::CounterSaturated | WarningCode::MisplacedFunctions)
@@ -123,7 +93,7 @@ impl Fault {
             Self::Doubled { uploads } => (
                 WarningCode::LooksCumulative,
                 format!(
-                    "the runs of {} count twice or more, since their files were pushed again without being cleared",
+                    "the runs of {} seem to count twice or more: a later upload has all their counts, as when files are pushed again without being cleared",
                     of(uploads)
                 ),
             ),
@@ -173,9 +143,11 @@ impl Fault {
     }
 
     /// It completes "This ends when".
-    pub(super) fn ends_when(&self) -> &'static str {
+    pub(crate) fn ends_when(&self) -> &'static str {
         match self {
-            Self::Doubled { .. } => "those uploads are dropped, which loses no run",
+            Self::Doubled { .. } => {
+                "those uploads are dropped. If you know that their files were cleared, keep them"
+            }
             Self::LeftOut { .. } => "the missing files are sent, or those uploads are dropped",
             Self::Inexact { .. } => {
                 "those uploads are dropped, or left out with --not-label inexact=true"
@@ -205,7 +177,7 @@ impl Fault {
     }
 }
 
-pub(super) fn in_words(how: Inexact) -> &'static str {
+pub(crate) fn in_words(how: Inexact) -> &'static str {
     match how {
         Inexact { doubled: false, .. } => "lost",
         Inexact { lost: false, .. } => "doubled",
@@ -223,4 +195,15 @@ impl OpenRefusals {
             ),
         }
     }
+}
+
+/// For the sender of an upload that contains `earlier`.
+pub(crate) fn doubling_warning(build: &BuildName, earlier: &UploadId) -> Warning {
+    let detail = format!(
+        "this upload appears to contain upload {earlier} from the same host, whose runs now count twice: \
+         `arcsum drop {build} -- {}` undoes that. From now on push with --remove, which clears the files, \
+         or with --cumulative SENDER, which replaces the last push",
+        shell_word(earlier.as_str()),
+    );
+    Warning::new(WarningCode::LooksCumulative, detail)
 }
