@@ -4,6 +4,21 @@
 //! [`Dialect`] value. Input is never trusted: no size is allocated before it has been checked
 //! against the bytes that are there, and all-zero records stay unexpanded.
 //!
+//! A file is a header (magic, version, stamp) and then records of a tag, a length and a body, in
+//! 32-bit words. A counter is two words, the low one first. Data is in the target's byte order, but
+//! a cross compiler writes notes in its own.
+//!
+//! | | GCC 7, 8 | 9, 10 | 11 | 12 to 16 | clang |
+//! |---|---|---|---|---|---|
+//! | Lengths count | words | words | words | bytes | words |
+//! | Header checksum | | | | yes | |
+//! | Summary | one for each program, with a histogram | runs, `sum_max` | the same | the same | runs, after the functions |
+//! | All-zero records | in full | in full | a negative length | the same | in full |
+//! | Ending | a zero word | the same | the same | the same | two zero words |
+//!
+//! Bytes after the ending are leftovers of a longer file, and are ignored. But a file that ends in
+//! a zero byte must be a whole number of words long, or else bytes were put into its last record.
+//!
 //! ```
 //! use arcsum_format::{DataFile, Notes};
 //!

@@ -1,5 +1,10 @@
 //! Carries profiles over to another build. The report and the profile come from one [`Pool`], so
 //! what the first says is what the second does.
+//!
+//! A `Pool` belongs to the new build's notes. Old builds go in one at a time, so the daemon holds
+//! only one of them. For each it matches functions (`carry/matching.rs`), gives each its counts,
+//! exact or inferred (`infer/`), and notes what was lost. `pull` and `carry` differ only in where
+//! the builds come from.
 
 mod check;
 mod gathered;

@@ -1,5 +1,13 @@
 //! Top-N and indirect-call sites. The direction is the runtime's: the result starts as the newer
 //! execution, and the stored pairs are poured into it.
+//!
+//! For a value that is not there yet:
+//!
+//! - GCC 7 to 9: the side with the larger lead wins, the newer on a tie, and keeps the difference.
+//! - GCC 10: it takes an empty slot. Failing that it replaces the weakest if it is larger, and is
+//!   otherwise subtracted from it.
+//! - From GCC 11: it is appended. If the list is full, the weakest loses 1, and is replaced if it
+//!   is then smaller.
 
 use arcsum_format::SiteLayout;
 use serde::{Deserialize, Serialize};

@@ -1,5 +1,9 @@
 //! Folds old uploads into one record. The journal is rewritten with every record in its place, but
 //! the old uploads keep only their meta: ids, labels and receipts stay, and the bulk goes.
+//!
+//! Compaction writes a new journal in which old uploads keep their small part and lose their
+//! payload, and one more record holds their fold. Positions, ids, receipts and the index's code are
+//! thereby the same as before, at a cost of some 200 bytes for each upload.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
