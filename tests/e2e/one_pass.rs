@@ -106,15 +106,18 @@ fn an_inline_function_has_its_counts_in_whichever_unit_is_compiled() {
     let lay_out = "echo 'inline __attribute__((noinline)) int shared(int x) { return x % 3 ? x : 0; }' >shared.h
         for unit in one two; do printf '#include \"shared.h\"\\nint %s(int x) { return shared(x); }\\n' $unit >$unit.cpp; done
         echo 'int one(int), two(int); int main(int n, char **) { return one(n) - two(n); }' >main.cpp";
-    let scene = Scene::bundle_of(
-        &format!("{lay_out}; $CXX -c *.cpp; $CXX one.o two.o main.o -o program"),
-        "",
-    );
-    for unit in ["one", "two"] {
-        assert_eq!(
-            counts_after(&scene, &format!("{lay_out}; $CXX -c {unit}.cpp"))["shared(int)"],
-            "measured"
+    // With 300 objects that never ran before them, their functions are in a later group of records.
+    for others in [0, 300] {
+        let build = format!(
+            "{lay_out}; $CXX -c *.cpp; $CXX one.o two.o main.o -o program
+             for n in $(seq {others}); do cp two.gcno idle$n.gcno; done"
         );
+        let scene = Scene::bundle_of(&build, "");
+        for unit in ["one", "two"] {
+            let counts = counts_after(&scene, &format!("{lay_out}; $CXX -c {unit}.cpp"));
+            assert_eq!(counts["shared(int)"], "measured");
+            assert_eq!(counts[&format!("{unit}(int)")], "measured");
+        }
     }
 }
 

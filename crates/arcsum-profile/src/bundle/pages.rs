@@ -127,17 +127,28 @@ impl<T: DeserializeOwned> Table<T> {
         table
     }
 
-    /// The number of the record that has `key`.
-    pub(super) fn find(
+    /// The number of the first record whose key does not sort before `key`.
+    pub(super) fn first_from(
         &mut self,
         key: &[u8],
         from: &mut Unpacker<impl Read + Seek>,
-    ) -> Result<Option<u32>, Problem> {
+    ) -> Result<u32, Problem> {
         let after = self.places.partition_point(|place| place.head.lowest_key[..] <= *key);
+        let Some(place) = self.places[..after].last_mut() else { return Ok(0) };
+        let index = place.read(from)?.keys.partition_point(|other| other[..] < *key);
+        (place.first_record + index as u64).try_into().map_err(|_| damaged())
+    }
+
+    /// `None` after the last record.
+    pub(super) fn key(
+        &mut self,
+        number: u32,
+        from: &mut Unpacker<impl Read + Seek>,
+    ) -> Result<Option<&[u8]>, Problem> {
+        let after = self.places.partition_point(|place| place.first_record <= number.into());
         let Some(place) = self.places[..after].last_mut() else { return Ok(None) };
-        let first = place.first_record;
-        let found = place.read(from)?.keys.binary_search_by(|other| other[..].cmp(key));
-        Ok(found.ok().and_then(|index| (first + index as u64).try_into().ok()))
+        let index = (u64::from(number) - place.first_record) as usize;
+        Ok(place.read(from)?.keys.get(index).map(|key| &key[..]))
     }
 
     pub(super) fn get(

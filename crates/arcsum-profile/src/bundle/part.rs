@@ -1,8 +1,7 @@
 //! Reads the part of each build that bears on one unit.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{Read, Seek};
-use std::sync::Arc;
 
 use arcsum_format::{Dialect, FunctionNotes};
 use arcsum_model::Problem;
@@ -10,9 +9,8 @@ use arcsum_model::Problem;
 use super::counts::Reading;
 use super::damaged;
 use super::graph::pack_function;
-use super::pages::Record;
 use super::read::{Assembled, Found, IndexedBundle};
-use super::stored::{Function, Version};
+use super::stored::Version;
 use crate::carry::{OldPart, Training};
 use crate::catalog::Object;
 
@@ -23,10 +21,9 @@ const MOST_COPIES: usize = 16;
 pub(super) struct Wanted<'a> {
     pub(super) notes: &'a FunctionNotes,
     pub(super) packed: Version,
-    namesakes: Option<Arc<Record<Function>>>,
 }
 
-/// What the bundle's tables have under a unit's names.
+/// What is known of a unit before any build is read.
 pub(crate) struct Lookup<'a> {
     /// The whole path of its object, without the extension.
     pub(super) path: &'a [u8],
@@ -37,34 +34,21 @@ pub(crate) struct Lookup<'a> {
     pub(super) objects_at_path: Vec<u32>,
 }
 
-impl Wanted<'_> {
-    fn copies_in(&self, build: u32) -> Result<Vec<Found>, Problem> {
-        let Some(function) = &self.namesakes else { return Ok(Vec::new()) };
-        let copies = function.value.copies.iter().enumerate();
-        let in_build = copies.filter(|(_, copy)| copy.is_in(build));
-        in_build.map(|(number, _)| Found::new(function, number)).collect()
-    }
-
-    /// Those of its `copies` outside the partner that it may take counts from.
-    fn lenders(&self, copies: Vec<Found>, partner: Option<u32>, build: u32) -> Vec<Found> {
-        let (own, mut others): (Vec<_>, Vec<_>) = copies
-            .into_iter()
-            .filter(|found| found.copy().shape.is_some())
-            .partition(|found| Some(found.copy().object) == partner);
-        let is_own_enough = |own: &Found| own.copy().ran_in(build) || !self.notes.is_public();
-        if own.iter().any(is_own_enough) {
-            return Vec::new();
-        }
-        // One copy that never ran says all that the others from its file would.
-        let mut sources = HashSet::new();
-        others.sort_by_key(|found| !found.copy().ran_in(build));
-        others.retain(|found| {
-            let is_first = sources.insert(found.version().source.clone());
-            found.copy().ran_in(build) || (is_first && own.is_empty())
-        });
-        others.truncate(MOST_COPIES);
-        others
-    }
+/// Those of a function's `namesakes` that it may take counts from, when its partner has none that ran.
+fn lenders(mut namesakes: Vec<Found>, partner: Option<u32>, build: u32) -> Vec<Found> {
+    namesakes.retain(|found| found.copy().shape.is_some());
+    let is_own = |found: &Found| Some(found.copy().object) == partner;
+    let has_own = namesakes.iter().any(is_own);
+    // One copy that never ran says all that the others from its file would.
+    let mut sources = HashSet::new();
+    namesakes.retain(|found| !is_own(found));
+    namesakes.sort_by_key(|found| !found.copy().ran_in(build));
+    namesakes.retain(|found| {
+        let is_first = sources.insert(found.version().source.clone());
+        found.copy().ran_in(build) || (is_first && !has_own)
+    });
+    namesakes.truncate(MOST_COPIES);
+    namesakes
 }
 
 impl<R: Read + Seek> IndexedBundle<R> {
@@ -93,13 +77,14 @@ impl<R: Read + Seek> IndexedBundle<R> {
             objects_at_path: Vec::new(),
         };
         for notes in &object.notes().functions {
-            let number = self.functions.find(&notes.name, &mut self.input)?;
-            let namesakes = number.map(|number| self.functions.get(number, &mut self.input));
-            let packed = pack_function(notes, &[]);
-            lookup.functions.push(Wanted { notes, packed, namesakes: namesakes.transpose()? });
+            lookup.functions.push(Wanted { notes, packed: pack_function(notes, &[]) });
         }
         for slash in (0..path.len()).filter(|&index| path[index] == b'/') {
-            lookup.objects_at_path.extend(self.objects.find(&path[slash + 1..], &mut self.input)?);
+            let end = &path[slash + 1..];
+            let number = self.objects.first_from(end, &mut self.input)?;
+            if self.objects.key(number, &mut self.input)? == Some(end) {
+                lookup.objects_at_path.push(number);
+            }
         }
         Ok(lookup)
     }
@@ -110,28 +95,37 @@ impl<R: Read + Seek> IndexedBundle<R> {
         // Counters have 63 bits, so this leaves room for any number of them that a file can hold.
         let counts = stored.counts.min(1 << 96);
         let (training, build) = (Training { counts, runs: stored.most_runs }, build as u32);
-        let copies = unit.functions.iter().map(|wanted| wanted.copies_in(build));
-        let copies = copies.collect::<Result<Vec<_>, _>>()?;
-        let partner = self.partner(unit, build, &copies)?;
-        let mut lenders = BTreeMap::<u32, Vec<Found>>::new();
-        for (wanted, copies) in unit.functions.iter().zip(copies) {
-            for found in wanted.lenders(copies, partner, build) {
-                lenders.entry(found.copy().object).or_default().push(found);
+        let partner = self.partner(unit, build)?;
+        let own = partner.map(|number| self.functions_in(number, build)).transpose()?;
+        let mut own_has_run = HashMap::<&[u8], bool>::new();
+        for found in own.iter().flatten().filter(|found| found.copy().shape.is_some()) {
+            *own_has_run.entry(found.symbol()).or_default() |= found.copy().ran_in(build);
+        }
+        let mut others = BTreeMap::<u32, Vec<Found>>::new();
+        for Wanted { notes, .. } in &unit.functions {
+            // The linker keeps one copy of an inline function, and only that one has counts.
+            if own_has_run.get(&notes.name[..]).is_some_and(|&ran| ran || !notes.is_public()) {
+                continue;
+            }
+            for found in lenders(self.namesakes(&notes.name, build)?, partner, build) {
+                others.entry(found.copy().object).or_default().push(found);
             }
         }
 
         let mut part = Assembled::default();
-        let lenders = lenders.into_iter().map(|(number, functions)| (number, Some(functions)));
-        for (number, functions) in partner.map(|number| (number, None)).into_iter().chain(lenders) {
+        for (number, functions) in partner.zip(own).into_iter().chain(others) {
             let object = self.objects.get(number, &mut self.input)?;
             let compiled = object.value.in_build(build).ok_or_else(damaged)?;
-            let functions = match functions {
-                Some(functions) => functions,
-                None => self.functions_of(&object.value, compiled)?,
-            };
             part.add(&object.key, compiled, &functions, Reading::ForUnit).ok_or_else(damaged)?;
         }
         let Assembled { catalog, profile } = part.checked()?;
         Ok(OldPart { catalog, profile, has_partner: partner.is_some(), training })
+    }
+
+    /// There are none if `build` lacks that object.
+    pub(super) fn functions_in(&mut self, object: u32, build: u32) -> Result<Vec<Found>, Problem> {
+        let object = self.objects.get(object, &mut self.input)?;
+        let Some(compiled) = object.value.in_build(build) else { return Ok(Vec::new()) };
+        self.functions_of(&object.value, compiled)
     }
 }

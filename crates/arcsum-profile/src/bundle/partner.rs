@@ -1,7 +1,7 @@
 //! Finds the object of an old build that one unit is the successor of. The other units of the new
 //! build are not known, so nothing follows by elimination.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{Read, Seek};
 
 use arcsum_format::FunctionNotes;
@@ -89,23 +89,27 @@ struct Rank {
 }
 
 impl<R: Read + Seek> IndexedBundle<R> {
-    /// The number of the partner's record. There is none in a tie. `copies` has, for each function
-    /// of the unit, those with its name in `build`.
+    /// The number of the partner's record. There is none in a tie.
     pub(super) fn partner(
         &mut self,
         unit: &Lookup<'_>,
         build: u32,
-        copies: &[Vec<Found>],
     ) -> Result<Option<u32>, Problem> {
-        let (mut evidence, mut own_functions, mut own_blocks) =
-            (BTreeMap::<u32, Evidence>::new(), 0, 0);
-        for (wanted, copies) in unit.functions.iter().zip(copies) {
-            if is_header(&wanted.notes.source) {
-                continue;
+        let own = Vec::from_iter(unit.functions.iter().filter(|own| !is_header(&own.notes.source)));
+        let in_place = self.objects_in_place(unit, build)?;
+        // No other could outrank such an object, so the namesakes need not be read.
+        if let [object] = in_place[..] {
+            let functions = self.functions_in(object, build)?;
+            let symbols = HashSet::<_>::from_iter(functions.iter().map(Found::symbol));
+            let names = own.iter().filter(|own| symbols.contains(&own.notes.name[..])).count();
+            if 2 * names >= own.len() {
+                return Ok(Some(object));
             }
-            own_functions += 1;
+        }
+        let (mut evidence, mut own_blocks) = (BTreeMap::<u32, Evidence>::new(), 0);
+        for wanted in &own {
             own_blocks += u64::from(wanted.notes.blocks);
-            for old in copies {
+            for old in &self.namesakes(&wanted.notes.name, build)? {
                 let has_same_graph = old.version().has_graph_of(&wanted.packed);
                 evidence.entry(old.copy().object).or_default().add(
                     wanted.notes,
@@ -115,14 +119,13 @@ impl<R: Read + Seek> IndexedBundle<R> {
             }
         }
         let mut candidates = Vec::from_iter(evidence.keys().copied());
-        candidates.retain(|object| evidence[object].convinces(own_functions, own_blocks));
+        candidates.retain(|object| evidence[object].convinces(own.len(), own_blocks));
         candidates.sort_by_key(|object| {
             let Evidence { names, graphs, source_ending, .. } = evidence[object];
             std::cmp::Reverse((names, graphs, source_ending))
         });
         candidates.truncate(MOST_CANDIDATES);
         let most_names = candidates.first().map_or(0, |object| evidence[object].names);
-        let in_place = self.objects_in_place(unit, build)?;
         candidates.retain(|object| !in_place.contains(object));
 
         let mut ranked = Vec::new();
@@ -154,12 +157,10 @@ impl<R: Read + Seek> IndexedBundle<R> {
         }
         let mut in_place = Vec::new();
         for &number in &unit.objects_at_path {
-            let object = self.objects.get(number, &mut self.input)?;
-            let Some(compiled) = object.value.in_build(build) else { continue };
             let is_from_unit = |old: &Found| {
                 sources.iter().any(|source| are_spelled_alike(source, &old.version().source, 1))
             };
-            if self.functions_of(&object.value, compiled)?.iter().any(is_from_unit) {
+            if self.functions_in(number, build)?.iter().any(is_from_unit) {
                 in_place.push(number);
             }
         }

@@ -37,7 +37,7 @@ pub struct IndexedBundle<R> {
 /// One copy of a function.
 #[derive(Clone)]
 pub(super) struct Found {
-    pub(super) function: Arc<Record<Function>>,
+    function: Arc<Record<Function>>,
     /// It is known to be among the function's copies, and its version among the versions.
     copy: usize,
 }
@@ -51,6 +51,10 @@ impl Found {
             }
             _ => Err(damaged()),
         }
+    }
+
+    pub(super) fn symbol(&self) -> &[u8] {
+        stored::symbol_in(&self.function.key)
     }
 
     pub(super) fn copy(&self) -> &FunctionCopy {
@@ -98,7 +102,7 @@ impl Assembled {
         };
         let (mut notes, mut outlines) = (Vec::new(), Vec::new());
         for found in functions {
-            let function = found.version().unpack(&found.function.key)?;
+            let function = found.version().unpack(found.symbol())?;
             if found.copy().shape.is_some() {
                 found.copy().unpack_counts(
                     compiled.build,
@@ -182,6 +186,23 @@ impl<R: Read + Seek> IndexedBundle<R> {
             whole.add(&object.key, compiled, &functions, Reading::Whole).ok_or_else(damaged)?;
         }
         whole.checked().map(|whole| (whole.catalog, whole.profile))
+    }
+
+    /// The functions of `build` that have this symbol.
+    pub(super) fn namesakes(&mut self, symbol: &[u8], build: u32) -> Result<Vec<Found>, Problem> {
+        let mut found = Vec::new();
+        for number in self.functions.first_from(symbol, &mut self.input)?..=u32::MAX {
+            if self.functions.key(number, &mut self.input)?.map(stored::symbol_in) != Some(symbol) {
+                break;
+            }
+            let function = self.functions.get(number, &mut self.input)?;
+            for (copy, stored) in function.value.copies.iter().enumerate() {
+                if stored.is_in(build) {
+                    found.push(Found::new(&function, copy)?);
+                }
+            }
+        }
+        Ok(found)
     }
 
     pub(super) fn functions_of(

@@ -61,7 +61,23 @@ pub(super) struct Page {
     pub(super) values: Vec<ByteBuf>,
 }
 
-/// All the functions that have one symbol, which is the key.
+/// A symbol can be in every object. It has a record for each group of so many, so that a unit which
+/// needs only its own copy does not read them all.
+const OBJECTS_IN_A_GROUP: u32 = 256;
+
+/// The symbol, and for all but the first group of objects, a zero byte and the group's number.
+pub(super) fn function_key(symbol: &[u8], object: u32) -> Vec<u8> {
+    match object / OBJECTS_IN_A_GROUP {
+        0 => symbol.to_vec(),
+        group => [symbol, &[0], &group.to_be_bytes()].concat(),
+    }
+}
+
+pub(super) fn symbol_in(key: &[u8]) -> &[u8] {
+    key.split(|&byte| byte == 0).next().unwrap_or(key)
+}
+
+/// The functions that have one symbol, in one group of objects.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Function {
     pub(super) versions: Vec<Version>,

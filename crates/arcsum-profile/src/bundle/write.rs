@@ -13,7 +13,7 @@ use super::numbers::NumberWriter;
 use super::pages::Packer;
 use super::read::BuildInBundle;
 use super::stored::{
-    self, Compilation, Contents, Data, FunctionCopy, MOST_BUILDS_IN_A_COPY, Shape,
+    self, Compilation, Contents, Data, FunctionCopy, MOST_BUILDS_IN_A_COPY, Shape, function_key,
 };
 use super::{BUNDLE_MAGIC, BUNDLE_VERSION};
 use crate::catalog::Object;
@@ -195,7 +195,7 @@ impl BundleWriter {
         outlines: &[BlockOutline],
         total: Option<FunctionTotal<'_>>,
     ) -> Listed {
-        let function = self.functions.number_of(&notes.name);
+        let function = self.functions.number_of(&function_key(&notes.name, holder.number));
         let stored::Function { versions, copies } = &mut self.functions.records[function as usize];
         let packed = pack_function(notes, outlines);
         let last_copy = holder.last_copies.get(&function).copied();
