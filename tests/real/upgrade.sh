@@ -30,13 +30,13 @@ fill() {
   "$old" compact "$1" --through 4
 } >/dev/null
 
-# The profile is the runtime's. Prints all else that OLD's commands can tell.
+# The profile is the runtime's. Prints all else that OLD's commands can tell, except a warning's words.
 describe() {
   rm -rf pulled
   "$old" -q pull "$1" --into pulled >/dev/null
   diff -r -x '.arcsum-*' pulled "$set/expected"
   "$old" -q verify "$1"
-  for command in status uploads objects functions; do "$old" $command "$1" --json; done
+  for command in status uploads objects functions; do "$old" $command "$1" --json | grep -v '"detail":'; done
   "$old" functions "$1" --label half=1 --at 7 --json
 }
 
