@@ -94,10 +94,13 @@ fn symbol_at(text: &[u8]) -> Option<String> {
 }
 
 /// Each site takes the address of its function's counters of that kind, `__gcovKIND.SYMBOL`, once.
+/// Up to GCC 9, no space comes between one reference and the next.
 fn count_sites(references: &[u8]) -> [u32; 6] {
-    let (words, mut sites) = (references.split(|&byte| byte == b' '), [0; 6]);
-    for (symbol, how) in words.clone().zip(words.skip(1)) {
-        if let (Some([kind @ b'1'..=b'6', ..]), b"(addr)") = (symbol.strip_prefix(b"__gcov"), how) {
+    let mut sites = [0; 6];
+    for reference in references.split(|&byte| byte == b')').map(<[u8]>::trim_ascii) {
+        if let Some([kind @ b'1'..=b'6', b'.', ..]) = reference.strip_prefix(b"__gcov")
+            && reference.ends_with(b" (addr")
+        {
             sites[usize::from(kind - b'1')] += 1;
         }
     }
@@ -115,4 +118,16 @@ fn measured_calls(callers: &[u8]) -> u64 {
         }
     }
     calls
+}
+
+/// The ends of what GCC 9.5 and 10.4 write for `a % b`, whose data has one site of each of three kinds.
+#[cfg(test)]
+#[test]
+fn sites_are_counted_with_or_without_spaces() {
+    for references in [
+        "wrap/1 (addr)__gcov0.wrap/16 (read)__gcov3.wrap/19 (addr)__gcov2.wrap/18 (addr)__gcov1.wrap/17 (addr)",
+        "wrap/1 (addr) __gcov0.wrap/16 (read) __gcov3.wrap/19 (addr) __gcov2.wrap/18 (addr) __gcov1.wrap/17 (addr)",
+    ] {
+        assert_eq!(count_sites(references.as_bytes()), [1, 1, 1, 0, 0, 0]);
+    }
 }
