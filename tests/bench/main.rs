@@ -1,5 +1,8 @@
 //! The benchmark behind `docs/performance.md`. `cargo bench -p arcsum` runs all of it, and
 //! `cargo bench -p arcsum -- NAME…` the named parts. Each ratio is of figures from one run.
+//!
+//! A ratio's range is of all its rounds, or of their middle half if there are more than seven.
+//! Without `tests/with-postgres`, the parts that need PostgreSQL are left out.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::zombie_processes)]
 
 mod baseline;
