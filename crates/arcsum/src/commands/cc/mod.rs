@@ -93,8 +93,10 @@ impl Cc {
                 if !plan.units.is_empty() {
                     return optimising.run(scratch);
                 }
-                // Code that includes a precompiled header takes some options from it.
-                if plan.makes_header { optimising.flags()? } else { Vec::new() }
+                // Code that includes a precompiled header takes some options from it. GCC 9 takes
+                // some from an LTO link's command, such as whether to order functions by the profile.
+                let needs_flags = plan.makes_header || plan.links_with_lto();
+                if needs_flags { optimising.flags()? } else { Vec::new() }
             }
             _ => flags_to_instrument(&plan)?,
         };
@@ -146,9 +148,8 @@ fn flags_to_instrument(plan: &Plan) -> Result<Vec<String>> {
         flags.push("-fprofile-generate".into());
     }
     // An LTO link must not get this flag: up to GCC 10 it would empty the first object's notes.
-    let links_with_lto = plan.link.as_ref().is_some_and(|link| link.has_lto);
     if !plan.units.is_empty() {
-        let can_hide_it = links_with_lto && plan.units.iter().all(Unit::preprocesses_itself);
+        let can_hide_it = plan.links_with_lto() && plan.units.iter().all(Unit::preprocesses_itself);
         flags.push(if can_hide_it { "-Wp,-ftest-coverage" } else { "-ftest-coverage" }.into());
     }
     // libtool links C++ with -nostdlib, and names the libraries that it saw when it was configured.

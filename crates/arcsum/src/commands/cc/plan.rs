@@ -154,6 +154,10 @@ impl Unit {
 }
 
 impl Plan {
+    pub(super) fn links_with_lto(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| link.has_lto)
+    }
+
     /// `None` unless `answer` is GCC's.
     pub(super) fn read(answer: &[u8], has_succeeded: bool) -> Option<Self> {
         let (mut plan, mut steps, mut version) = (Self::default(), Vec::new(), None);
