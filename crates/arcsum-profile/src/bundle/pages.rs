@@ -139,16 +139,26 @@ impl<T: DeserializeOwned> Table<T> {
         (place.first_record + index as u64).try_into().map_err(|_| damaged())
     }
 
+    /// The last page that starts at or before that record, and the record's place in it.
+    fn locate(
+        &mut self,
+        number: u32,
+        from: &mut Unpacker<impl Read + Seek>,
+    ) -> Result<Option<(&mut Page, usize)>, Problem> {
+        let after = self.places.partition_point(|place| place.first_record <= number.into());
+        let Some(place) = self.places[..after].last_mut() else { return Ok(None) };
+        let index = (u64::from(number) - place.first_record) as usize;
+        Ok(Some((place.read(from)?, index)))
+    }
+
     /// `None` after the last record.
     pub(super) fn key(
         &mut self,
         number: u32,
         from: &mut Unpacker<impl Read + Seek>,
     ) -> Result<Option<&[u8]>, Problem> {
-        let after = self.places.partition_point(|place| place.first_record <= number.into());
-        let Some(place) = self.places[..after].last_mut() else { return Ok(None) };
-        let index = (u64::from(number) - place.first_record) as usize;
-        Ok(place.read(from)?.keys.get(index).map(|key| &key[..]))
+        let Some((page, index)) = self.locate(number, from)? else { return Ok(None) };
+        Ok(page.keys.get(index).map(|key| &key[..]))
     }
 
     pub(super) fn get(
@@ -159,10 +169,7 @@ impl<T: DeserializeOwned> Table<T> {
         if let Some(record) = self.records.get(&number) {
             return Ok(record.clone());
         }
-        let after = self.places.partition_point(|place| place.first_record <= number.into());
-        let place = self.places[..after].last_mut().ok_or_else(damaged)?;
-        let index = (u64::from(number) - place.first_record) as usize;
-        let page = place.read(from)?;
+        let (page, index) = self.locate(number, from)?.ok_or_else(damaged)?;
         let (key, value) =
             page.keys.get(index).zip(page.values.get_mut(index)).ok_or_else(damaged)?;
         let value = decode(&std::mem::take(value)).ok_or_else(damaged)?;
