@@ -46,6 +46,7 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("POST", "B/notes", "register"),
     ("DELETE", "B/uploads/{id}", "admin"),
     ("POST", "B/uploads/{id}/restore", "admin"),
+    ("POST", "B/uploads/{id}/keep", "admin"),
     ("POST", "B/drop", "admin"),
     ("POST", "B/restore", "admin"),
     ("POST", "B/sources", "register"),

@@ -69,6 +69,44 @@ fn equal_runs_and_fresh_directories_raise_nothing() {
     );
 }
 
+/// Without value profiles, whose addresses would tell one run from another.
+fn with_equal_runs() -> Scene {
+    let scene = Scene::new();
+    scene.sh("echo 'int main(void) { return 0; }' >t.c; gcc --coverage t.c -o t; arcsum register app/v1 .");
+    scene
+}
+
+/// Each shard has a new directory and that many runs. Its id is its number, from 1.
+fn push_shards(scene: &Scene, runs: &[u32]) {
+    for (runs, id) in runs.iter().zip(1..) {
+        scene.sh(&format!(
+            "for i in $(seq {runs}); do GCOV_PREFIX=$PWD/{id} ./t; done; arcsum push app/v1 {id} --id {id}"
+        ));
+    }
+}
+
+#[test]
+fn shards_that_only_look_like_copies_can_be_kept_and_lose_no_run() {
+    let mut scene = with_equal_runs();
+    push_shards(&scene, &[1, 2, 3]);
+    assert_mentions(&scene.sh("arcsum status app/v1").out, &["drop app/v1 -- 1 2", "`keep`"]);
+    assert_mentions(&scene.sh("arcsum keep app/v1 -- 1 2").out, &["upload 2 is taken for runs"]);
+    assert_mentions(&scene.sh("arcsum keep app/v1 1 3").out, &["nothing changed", "upload 3"]);
+    scene.sh("arcsum export app/v1 --output all; arcsum delete app/v1; arcsum import all");
+    scene.sh("arcsum compact app/v1 --through 2; arcsum verify");
+    scene.stop();
+    scene.start("");
+    assert_eq!((scene.findings("looks_cumulative"), &scene.status()["runs"]), (0, &6.into()));
+    assert_mentions(&verdict(&scene)["unchecked"].to_string(), &["2 uploads, which `arcsum keep`"]);
+    assert!(!scene.sh("arcsum uploads app/v1").out.contains("looks_cumulative"));
+    assert_mentions(&scene.sh("arcsum status app/v1 --at 4").out, &["count twice"]);
+
+    // It vouches for nothing that comes later.
+    let grown = "GCOV_PREFIX=$PWD/2 ./t; arcsum push app/v1 2";
+    assert_mentions(&scene.sh(grown).err, &["count twice"]);
+    assert_eq!(verdict(&scene)["findings"][0]["uploads"], serde_json::json!(["2"]));
+}
+
 #[test]
 fn what_could_not_be_checked_is_said() {
     let scene = Scene::built();

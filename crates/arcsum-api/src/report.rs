@@ -303,7 +303,7 @@ pub struct Owners {
     pub owners: Vec<Owner>,
 }
 
-/// The outcome of a drop or a restore.
+/// The outcome of a drop, a restore or a keep.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct UploadChange {
     pub id: UploadId,

@@ -146,7 +146,7 @@ impl Fault {
     pub(crate) fn ends_when(&self) -> &'static str {
         match self {
             Self::Doubled { .. } => {
-                "those uploads are dropped. If you know that their files were cleared, keep them"
+                "those uploads are dropped. New files with more runs of the same work look the same: if you know that they were, put `keep` in the place of `drop`"
             }
             Self::LeftOut { .. } => "the missing files are sent, or those uploads are dropped",
             Self::Inexact { .. } => {
@@ -201,7 +201,7 @@ impl OpenRefusals {
 pub(crate) fn doubling_warning(build: &BuildName, earlier: &UploadId) -> Warning {
     let detail = format!(
         "this upload appears to contain upload {earlier} from the same host, whose runs now count twice: \
-         `arcsum drop {build} -- {}` undoes that. From now on push with --remove, which clears the files, \
+         `arcsum drop {build} -- {}` undoes that, or `keep` in the place of `drop` says that they are other runs. From now on push with --remove, which clears the files, \
          or with --cumulative SENDER, which replaces the last push",
         shell_word(earlier.as_str()),
     );

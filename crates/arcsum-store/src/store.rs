@@ -179,6 +179,11 @@ impl Store {
         Ok(write::toggle(&self.builds, name, id, false)?)
     }
 
+    /// Says that the uploads so far which have all of this one's counts are other runs.
+    pub fn keep_upload(&self, name: &BuildName, id: &UploadId) -> Result<UploadChange> {
+        Ok(write::keep(&self.builds, name, id)?)
+    }
+
     /// Drops every upload that `labels` select, or none if one is compacted.
     pub fn drop_labelled(&self, name: &BuildName, labels: &[Label]) -> Result<UploadChanges> {
         Ok(write::toggle_by_label(&self.builds, name, labels, true)?)

@@ -31,7 +31,7 @@ pub(super) fn page(title: &str, visit: &Visit, content: Markup) -> Document {
     let content = html! {
         (content)
         @if visit.has_token() && content.0.contains("<pre>arcsum ") {
-            p.quiet { "Commands need a token in " code { "ARCSUM_TOKEN" } ", and for " code { "drop" } " and " code { "restore" } " one with the scope admin." }
+            p.quiet { "Commands need a token in " code { "ARCSUM_TOKEN" } ", and for " code { "drop" } ", " code { "keep" } " and " code { "restore" } " one with the scope admin." }
         }
     };
     document(title, &visit.root, visit.has_token(), content)

@@ -36,6 +36,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(uploads::list, uploads::push))
         .routes(routes!(uploads::show, uploads::drop_upload))
         .routes(routes!(uploads::restore))
+        .routes(routes!(uploads::keep))
         .routes(routes!(uploads::owners))
         .routes(routes!(uploads::drop_labelled))
         .routes(routes!(uploads::restore_labelled))

@@ -215,6 +215,19 @@ pub(super) async fn restore(
     work.run(Lane::Change, move |store| store.restore_upload(&build, &id)).await.map(Json)
 }
 
+/// Says that an upload only looks as if a later one had its runs too.
+#[utoipa::path(post, path = "/v1/builds/{project}/{name}/uploads/{id}/keep", params(BuildPath, ("id" = String, Path)), security(("token" = ["admin"])),
+    responses((status = 200, description = "No upload so far is taken to contain it", body = UploadChange)))]
+pub(super) async fn keep(
+    work: Work,
+    ToAdminister(build): ToAdminister,
+    Id(id): Id,
+    params: Params,
+) -> Reply<Json<UploadChange>> {
+    params.none()?;
+    work.run(Lane::Change, move |store| store.keep_upload(&build, &id)).await.map(Json)
+}
+
 /// Takes all uploads with these labels out of the profile.
 #[utoipa::path(post, path = "/v1/builds/{project}/{name}/drop", security(("token" = ["admin"])),
     params(BuildPath, ("label" = Vec<String>, Query, description = "KEY=VALUE, as in a selection")),

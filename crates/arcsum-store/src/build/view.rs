@@ -132,7 +132,7 @@ impl View {
     }
 
     pub(crate) fn faults_of_uploads(&self) -> Vec<Fault> {
-        Fault::of_uploads(self.statistics(), self.doubled.0.len() as u64, self.dominant())
+        Fault::of_uploads(self.statistics(), self.doubled.within.len() as u64, self.dominant())
     }
 
     pub(super) fn summary(&self, build: BuildName, history: &History) -> BuildSummary {

@@ -80,6 +80,7 @@ impl History {
             Event::WholeNotes(_) => self.notes_records.push(position),
             Event::Upload(upload) => self.apply_upload(position, upload)?,
             Event::Toggle(toggle) => self.apply_toggle(position, toggle)?,
+            &Event::Keep { upload } => self.pushes.keep(upload, position),
             &Event::Base { through } if through < position => {
                 self.base = Some(Base { position, through })
             }

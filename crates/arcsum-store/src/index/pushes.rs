@@ -54,7 +54,18 @@ pub(crate) struct Pushes {
     /// Oldest first.
     pub(crate) latest: VecDeque<Push>,
     /// By position, the earlier uploads that one contains. It contains what those do too.
-    pub(crate) contents: BTreeMap<u64, Vec<u64>>,
+    contents: BTreeMap<u64, Vec<u64>>,
+    /// By an upload's position, those of the records which say that it only looks contained.
+    keeps: BTreeMap<u64, Vec<u64>>,
+}
+
+/// One upload seems to contain another.
+#[derive(Clone, Copy)]
+pub(crate) struct Link {
+    pub(crate) later: u64,
+    pub(crate) earlier: u64,
+    /// `arcsum keep` has said that it does not.
+    pub(crate) is_denied: bool,
 }
 
 impl Pushes {
@@ -75,7 +86,7 @@ impl Pushes {
             let last = self.latest.iter().rfind(|push| is_from_there(push));
             growth.contains.extend(
                 last.map(|last| match last.sender {
-                    Some(_) => self.contained_in(last.position).to_vec(),
+                    Some(_) => self.contained_in(last.position).collect(),
                     None => vec![last.position],
                 })
                 .unwrap_or_default(),
@@ -101,7 +112,33 @@ impl Pushes {
         self.latest.drain(..self.latest.len().saturating_sub(MOST_PUSHES));
     }
 
-    pub(crate) fn contained_in(&self, position: u64) -> &[u64] {
-        self.contents.get(&position).map_or(&[], Vec::as_slice)
+    pub(super) fn keep(&mut self, upload: u64, position: u64) {
+        self.keeps.entry(upload).or_default().push(position);
+    }
+
+    /// A keep says nothing of the uploads that come after it.
+    fn is_denied(&self, later: u64, earlier: u64, as_of: u64) -> bool {
+        let keeps = self.keeps.get(&earlier);
+        keeps.is_some_and(|keeps| keeps.iter().any(|&keep| later < keep && keep <= as_of))
+    }
+
+    pub(crate) fn contained_in(&self, later: u64) -> impl Iterator<Item = u64> {
+        let contents = self.contents.get(&later).into_iter().flatten().copied();
+        contents.filter(move |&earlier| !self.is_denied(later, earlier, u64::MAX))
+    }
+
+    /// In the order of the later uploads.
+    pub(crate) fn links(&self, as_of: u64) -> Vec<Link> {
+        let mut links = Vec::new();
+        for (&later, contents) in self.contents.range(..=as_of) {
+            for &earlier in contents {
+                links.push(Link {
+                    later,
+                    earlier,
+                    is_denied: self.is_denied(later, earlier, as_of),
+                });
+            }
+        }
+        links
     }
 }

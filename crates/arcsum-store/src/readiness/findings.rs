@@ -10,8 +10,7 @@ use crate::journal::StoredUpload;
 /// A longer `drop` command would not be read. Once it has been run, the next one names the rest.
 const MOST_IDS: usize = 20;
 
-const AFTER_COMPACTION: &str =
-    "you select --since a later time: those uploads are compacted, and cannot be dropped";
+const AFTER_COMPACTION: &str = "you select --since a later time: those uploads are compacted, and cannot be dropped. If they are other runs, say so with `arcsum keep`";
 
 pub(super) struct Advice<'a> {
     pub(super) build: &'a Build,
@@ -45,7 +44,7 @@ impl Advice<'_> {
     fn positions(&self, fault: &Fault) -> Vec<u64> {
         let statistics = self.view.statistics();
         match fault {
-            Fault::Doubled { .. } => self.view.doubled.0.keys().copied().collect(),
+            Fault::Doubled { .. } => self.view.doubled.within.keys().copied().collect(),
             Fault::LeftOut { .. } => {
                 statistics.concerns.incomplete.latest.iter().map(|case| case.position).collect()
             }

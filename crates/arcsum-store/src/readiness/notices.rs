@@ -25,10 +25,10 @@ pub(crate) fn notices(
         WarningCode::UploadDropped => !counts,
         _ => true,
     });
-    if let Some(&keeper) = view.doubled.0.get(&position) {
-        let keeper = StoredUpload::read(&*build.journal, keeper)?.meta.id;
+    if let Some(&container) = view.doubled.within.get(&position) {
+        let container = StoredUpload::read(&*build.journal, container)?.meta.id;
         let detail = format!(
-            "upload {keeper} has these runs too, so they count twice. Drop this one, and keep that"
+            "upload {container} seems to have these runs too, and then they count twice. Drop this one, or use `arcsum keep` if they are other runs"
         );
         warnings.push(Warning::new(WarningCode::LooksCumulative, detail));
     }

@@ -19,6 +19,7 @@ pub(crate) struct BuildVerdict {
     purpose: Purpose,
     uploads: u64,
     unchecked: u64,
+    kept: u64,
     different: usize,
     counts: u128,
     largest_upload: u64,
@@ -49,6 +50,7 @@ pub(crate) fn of_build(
         purpose: if view.is_for_coverage() { Purpose::Coverage } else { Purpose::Optimisation },
         uploads: statistics.all.uploads,
         unchecked: statistics.concerns.unchecked,
+        kept: view.doubled.kept,
         different: statistics.concerns.contents.len(),
         counts: statistics.all.counts.into(),
         largest_upload: statistics.most_counts(),
@@ -64,12 +66,21 @@ fn unchecked_note(uploads: u64) -> Option<String> {
     (uploads > 0).then_some(note)
 }
 
+fn kept_note(uploads: u64) -> Option<String> {
+    let note = format!(
+        "later uploads have all the counts of {}, which `arcsum keep` has declared to be other runs",
+        counted(uploads, "upload")
+    );
+    (uploads > 0).then_some(note)
+}
+
 impl BuildVerdict {
     pub(crate) fn into_readiness(self) -> Readiness {
         let mut readiness =
             Readiness::new(self.findings.into_iter().map(|(_, finding)| finding).collect());
         readiness.purpose = self.purpose;
         readiness.unchecked.extend(unchecked_note(self.unchecked));
+        readiness.unchecked.extend(kept_note(self.kept));
         readiness
     }
 
@@ -162,6 +173,7 @@ pub(crate) fn of_pool(
     }
     let mut readiness = Readiness::new(findings);
     readiness.unchecked.extend(unchecked_note(pool.sum(|build| build.unchecked)));
+    readiness.unchecked.extend(kept_note(pool.sum(|build| build.kept)));
     if !builds.is_empty() && builds.iter().all(|build| build.purpose == Purpose::Coverage) {
         readiness.purpose = Purpose::Coverage;
     } else if builds.len() > 1 {

@@ -29,6 +29,7 @@ impl Meta {
             v3::Event::Base { through } => Event::Base { through },
             v3::Event::WholeNotes(notes) => Event::WholeNotes(read_notes(notes)?),
             v3::Event::Counts(counts) => Event::Upload(read_counts(counts)?),
+            v3::Event::Keep { upload } => Event::Keep { upload },
         };
         Ok(Self { time, event })
     }
@@ -46,6 +47,9 @@ impl Meta {
             Event::Upload(upload) => in_v1(v1::Event::Upload(write_upload(upload))),
             Event::Toggle(toggle) => in_v1(v1::Event::Toggle(write_toggle(toggle))),
             &Event::Base { through } => in_v1(v1::Event::Base { through }),
+            &Event::Keep { upload } => {
+                encode(v3::VERSION, &v3::Meta { time, event: v3::Event::Keep { upload } })
+            }
             Event::WholeNotes(notes) => encode(
                 v2::VERSION,
                 &v2::Meta { time, event: v2::Event::WholeNotes(write_notes(notes)) },

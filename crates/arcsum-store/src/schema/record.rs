@@ -58,6 +58,10 @@ pub(crate) enum Event {
     },
     /// As `Notes`, but each file replaces the one under its path, which was cut from it.
     WholeNotes(NotesMeta),
+    /// Someone knows that no upload so far has the runs of the one at this position too.
+    Keep {
+        upload: u64,
+    },
 }
 
 impl Event {

@@ -1,4 +1,4 @@
-//! Record version 3: version 2, and uploads that hold counts. Nothing here may change.
+//! Record version 3: version 2, uploads that hold counts, and keeps. Nothing here may change.
 
 use arcsum_profile::v3::{File, Layout};
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,7 @@ pub(super) enum Event {
     Base { through: u64 },
     WholeNotes(Notes),
     Counts(Counts),
+    Keep { upload: u64 },
 }
 
 #[derive(Serialize, Deserialize)]

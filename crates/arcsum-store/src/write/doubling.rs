@@ -54,9 +54,7 @@ fn earlier(build: &Build, params: &UploadParams, counts: &Counts) -> Earlier {
     for push in from_there.iter().filter(|push| push.origin == place) {
         if push.sender.is_some() && push.sender == params.cumulative {
             // A snapshot replaces its sender's last, but still has what that contained.
-            earlier
-                .from_there
-                .extend(pushes.contained_in(push.position).iter().map(|&at| (at, true)));
+            earlier.from_there.extend(pushes.contained_in(push.position).map(|at| (at, true)));
         } else if push.counts <= sum || push.runs < runs {
             earlier.from_there.push((push.position, !push.was_not_compared));
         }
@@ -67,7 +65,7 @@ fn earlier(build: &Build, params: &UploadParams, counts: &Counts) -> Earlier {
         earlier.from_host = of_host.next().filter(is_smaller).cloned();
         earlier.has_others = of_host.any(|push| is_smaller(&push));
         earlier.is_in_chain = earlier.from_host.as_ref().is_some_and(|last| {
-            last.may_contain.is_some() || !pushes.contained_in(last.position).is_empty()
+            last.may_contain.is_some() || pushes.contained_in(last.position).next().is_some()
         });
     }
     earlier

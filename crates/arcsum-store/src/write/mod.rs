@@ -27,6 +27,6 @@ mod upload;
 pub(crate) use self::refusal::note_refusal;
 pub(crate) use self::register::{delete, register};
 pub(crate) use self::sources::register_sources;
-pub(crate) use self::undo::{toggle, toggle_by_label};
+pub(crate) use self::undo::{keep, toggle, toggle_by_label};
 pub use self::upload::{Appender, UploadOutcome};
 pub(crate) use self::upload::{queue_upload, upload};

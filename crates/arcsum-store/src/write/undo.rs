@@ -1,4 +1,4 @@
-//! Dropping and restoring uploads. Both only write records; the refold comes with the next read.
+//! Dropping, restoring and keeping uploads. These only write records; the refold comes with the next read.
 
 use arcsum_api::{
     BuildName, Code, Label, Problem, Selection, UploadChange, UploadChanges, UploadId, counted,
@@ -53,6 +53,24 @@ pub(crate) fn toggle(
         let (id, position) = (chosen.meta.id, locked.writer.head());
         let unchanged = UploadChange { id, position, dropped, changed: false };
         Ok(toggle_all(locked, &[chosen.position], dropped)?.pop().unwrap_or(unchanged))
+    })
+}
+
+/// Denies that a later upload has this one's runs too. If none seems to, nothing is written.
+pub(crate) fn keep(builds: &LoadedBuilds, name: &BuildName, id: &UploadId) -> Result<UploadChange> {
+    builds.with(name, |build| {
+        build.read_ids()?;
+        let locked = build.lock()?;
+        let (index, head) = (locked.index(), locked.writer.head());
+        let upload = index.position_of(id, name)?;
+        let dropped = index.history.dropped.contains(&upload);
+        let links = index.history.pushes.links(head);
+        let changed = links.iter().any(|link| link.earlier == upload && !link.is_denied);
+        drop(index);
+        if changed {
+            locked.append(vec![NewRecord::new(Event::Keep { upload }, Bytes::new())])?;
+        }
+        Ok(UploadChange { id: id.clone(), position: head + u64::from(changed), dropped, changed })
     })
 }
 

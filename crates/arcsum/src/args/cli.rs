@@ -82,6 +82,8 @@ pub(crate) enum Command {
     Drop(admin::Toggle),
     /// Put dropped uploads back
     Restore(admin::Toggle),
+    /// Say that uploads which seem to count twice are separate runs
+    Keep(admin::Keep),
     /// Delete a build and all its uploads
     Delete(admin::Delete),
     /// Fold old uploads into one record, to save space
@@ -151,6 +153,7 @@ impl Cli {
             Command::Functions(command) => command.run(&client()?, console),
             Command::Diff(command) => command.run(&client()?, console),
             Command::Drop(command) => command.run(true, &client()?, console),
+            Command::Keep(command) => command.run(&client()?, console),
             Command::Restore(command) => command.run(false, &client()?, console),
             Command::Delete(command) => command.run(&client()?, console),
             Command::Compact(command) => command.run(&client()?, console),

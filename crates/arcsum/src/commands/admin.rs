@@ -58,12 +58,6 @@ impl Toggle {
     }
 
     fn by_ids(self, drop: bool, client: &Client, console: Console) -> Result<()> {
-        // A mistyped id should change nothing, wherever it comes in the list.
-        if self.ids.len() > 1 {
-            self.ids.iter().try_for_each(|id| {
-                client.get::<UploadInfo>(&upload_route(&self.build, id)).map(|_| ())
-            })?;
-        }
         let describe = |change: &UploadChange| {
             let done = match (change.changed, drop) {
                 (true, true) => "dropped",
@@ -73,24 +67,71 @@ impl Toggle {
             };
             format!("{}: {done} upload {}, at position {}", self.build, change.id, change.position)
         };
-        let mut changes: Vec<UploadChange> = Vec::new();
-        for id in &self.ids {
-            let route = upload_route(&self.build, id);
-            let change = if drop {
-                client.delete(&route)
+        change_each(&self.build, &self.ids, client, console, describe, |route| {
+            if drop {
+                client.delete(route)
             } else {
                 client.post(&format!("{route}/restore"), Bytes::new())
-            };
-            changes.push(
-                change.inspect_err(|_| {
-                    changes.iter().for_each(|done| console.warn(describe(done)))
-                })?,
-            );
-        }
-        console.result_lines(&serde_json::json!({ "uploads": changes }), || {
-            changes.iter().map(describe).collect()
+            }
         })
     }
+}
+
+#[derive(Args)]
+pub(crate) struct Keep {
+    /// PROJECT/NAME
+    build: BuildName,
+    /// As `arcsum status` names them
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<UploadId>,
+}
+
+impl Keep {
+    pub(crate) fn run(self, client: &Client, console: Console) -> Result<()> {
+        let describe = |UploadChange { id, position, dropped, changed }: &UploadChange| {
+            let done = match changed {
+                true => {
+                    format!("upload {id} is taken for runs of its own, from position {position}")
+                }
+                false => format!("nothing changed, since no upload seems to contain upload {id}"),
+            };
+            let more = if *dropped { ". It is dropped until `arcsum restore`" } else { "" };
+            format!("{}: {done}{more}", self.build)
+        };
+        change_each(&self.build, &self.ids, client, console, describe, |route| {
+            client.post(&format!("{route}/keep"), Bytes::new())
+        })
+    }
+}
+
+/// `change` is given each upload's route.
+fn change_each(
+    build: &BuildName,
+    ids: &[UploadId],
+    client: &Client,
+    console: Console,
+    describe: impl Fn(&UploadChange) -> String,
+    change: impl Fn(&str) -> Result<UploadChange>,
+) -> Result<()> {
+    // A mistyped id should change nothing, wherever it comes in the list.
+    if ids.len() > 1 {
+        for id in ids {
+            client.get::<UploadInfo>(&upload_route(build, id))?;
+        }
+    }
+    let mut changes = Vec::new();
+    for id in ids {
+        match change(&upload_route(build, id)) {
+            Ok(done) => changes.push(done),
+            Err(error) => {
+                changes.iter().for_each(|done| console.warn(describe(done)));
+                return Err(error);
+            }
+        }
+    }
+    console.result_lines(&serde_json::json!({ "uploads": changes }), || {
+        changes.iter().map(&describe).collect()
+    })
 }
 
 #[derive(Args)]

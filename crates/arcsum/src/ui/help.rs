@@ -29,7 +29,10 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Ask about coverage", &["coverage", "covering"]),
     ("Collect profiles", &["register", "run", "attach", "push", "spool"]),
     ("Look", &["status", "uploads", "objects", "functions", "diff"]),
-    ("Correct and keep", &["drop", "restore", "delete", "compact", "export", "import", "verify"]),
+    (
+        "Correct and store",
+        &["drop", "restore", "keep", "delete", "compact", "export", "import", "verify"],
+    ),
     ("Work on files", &["merge", "inspect"]),
     ("Set up", &["serve", "token", "health", "completions"]),
 ];
