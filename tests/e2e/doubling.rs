@@ -108,6 +108,14 @@ fn shards_that_only_look_like_copies_can_be_kept_and_lose_no_run() {
 }
 
 #[test]
+fn shards_of_any_size_from_one_test_are_not_taken_for_a_chain() {
+    let scene = with_equal_runs();
+    push_shards(&scene, &[3, 2, 4, 5, 1, 2, 3, 6]);
+    assert_eq!((scene.findings("looks_cumulative"), &scene.status()["runs"]), (0, &26.into()));
+    assert_mentions(&verdict(&scene)["unchecked"].to_string(), &["could not be checked"]);
+}
+
+#[test]
 fn what_could_not_be_checked_is_said() {
     let scene = Scene::built();
     for size in 3000..3006 {
