@@ -144,6 +144,7 @@ fn pools(rig: &Rig) {
         ("a pooled pull", "/v1/projects/pool/profile.tar.zst?for=pool/15"),
         ("the bundle", "/v1/projects/pool/bundle"),
         ("the project's page", "/builds/pool"),
+        ("a second visit to that page", "/builds/pool"),
     ] {
         watched(daemon, &lua, &format!("{what} of 16 builds of ten SQLites each"), || {
             format!("served after {:.0} ms", timed(|| get(route)))

@@ -52,7 +52,7 @@ pub use budget::Reservation;
 pub use build::{Coverage, Download, Folded, Stored};
 pub use jobs::{Export, Horizon};
 pub use options::StoreOptions;
-pub use read::{ComparedCoverage, Donors, Target, WITHOUT_UPLOADS};
+pub use read::{ComparedCoverage, CoveredLines, Donors, Target, WITHOUT_UPLOADS};
 pub use schema::{BundleReader, BundledBuild, is_bundle, read_bundle};
 pub use store::{Gauges, Store};
 pub use write::{Appender, UploadOutcome};

@@ -408,6 +408,16 @@ impl Store {
         Ok(CoverageRequest { builds: &self.builds, name, params, patch: None }.compared()?)
     }
 
+    /// One result for each of `names`. Without a selection, it is counted once for each position.
+    pub fn covered_lines(
+        &self,
+        names: &[BuildName],
+        selection: &Selection,
+    ) -> Result<Vec<Result<read::CoveredLines>>> {
+        let results = read::covered_lines(&self.builds, names, selection)?;
+        Ok(results.into_iter().map(|result| Ok(result?)).collect())
+    }
+
     /// A tar.zst of the source files that were registered.
     pub fn sources_archive(&self, name: &BuildName, selection: &Selection) -> Result<Bytes> {
         Ok(read::sources_archive(&self.builds, name, selection)?)

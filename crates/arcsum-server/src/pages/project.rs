@@ -1,11 +1,11 @@
 //! A project: its builds over time, and what pooling them gives one of them.
 
 use arcsum_api::{
-    BuildName, BuildSummary, CheckReport, Code, CoverageParams, Covered, PoolParams, Problem,
-    ProfileParams, ProjectName, ProjectStatus, Purpose, Query, counted, grouped, percent,
+    BuildName, BuildSummary, CheckReport, Code, PoolParams, Problem, ProfileParams, ProjectName,
+    ProjectStatus, Purpose, Query, counted, grouped, percent,
 };
 use arcsum_coverage::wording::change;
-use arcsum_store::{ComparedCoverage, Donors, Store};
+use arcsum_store::{CoveredLines, Donors, Store};
 use maud::{Markup, html};
 
 use super::builds::out_of_service;
@@ -27,12 +27,7 @@ const BUILDS_IN_A_PAGE: usize = 16;
 
 struct Row {
     summary: BuildSummary,
-    counted: Result<Counted, Problem>,
-}
-
-struct Counted {
-    runs: u64,
-    lines: Covered,
+    counted: Result<CoveredLines, Problem>,
 }
 
 pub(super) async fn page(
@@ -49,7 +44,7 @@ pub(super) async fn page(
         let ProjectStatus { list, verdict: readiness, .. } = store.project_status(&project, &PoolParams::default(), &visit.selection)?;
         let is_for_coverage = readiness.as_ref().is_some_and(|readiness| readiness.purpose == Purpose::Coverage);
         let (shown, next_cursor) = paging.page.of(&list.builds, BUILDS_IN_A_PAGE, |_| true)?;
-        let rows = shown.into_iter().map(|summary| count(store, &visit, summary)).collect::<Result<Vec<_>, _>>()?;
+        let rows = rows(store, &visit, shown)?;
         let target = chosen.as_ref().or(list.builds.first().map(|newest| &newest.build)).filter(|_| !is_for_coverage);
         let pool = target.map(|target| unless_busy(pool(store, &visit, &project, target))).transpose()?;
         let own = Query::default().with("for", &chosen);
@@ -76,17 +71,14 @@ fn unless_busy<T>(result: Result<T, Problem>) -> Result<Result<T, Problem>, Prob
     }
 }
 
-fn count(store: &Store, visit: &Visit, summary: BuildSummary) -> Result<Row, Problem> {
-    let mut params = CoverageParams::default();
-    params.selection = visit.selection.clone();
-    let coverage = unless_busy(store.compared_coverage(&summary.build, &params))?;
-    Ok(Row {
-        summary,
-        counted: coverage.map(|ComparedCoverage { coverage, .. }| Counted {
-            runs: coverage.report.runs,
-            lines: coverage.report.totals.lines,
-        }),
-    })
+fn rows(store: &Store, visit: &Visit, shown: Vec<BuildSummary>) -> Result<Vec<Row>, Problem> {
+    let names = Vec::from_iter(shown.iter().map(|summary| summary.build.clone()));
+    let mut rows = Vec::new();
+    for (summary, counted) in shown.into_iter().zip(store.covered_lines(&names, &visit.selection)?)
+    {
+        rows.push(Row { summary, counted: unless_busy(counted)? });
+    }
+    Ok(rows)
 }
 
 fn pool(
@@ -193,7 +185,7 @@ fn table(visit: &Visit, rows: &[Row], pool: Option<&CheckReport>) -> Markup {
 }
 
 /// The change since the next older build that has runs, which leads to the lines that were lost.
-fn since_earlier(visit: &Visit, build: &BuildName, own: &Counted, older: &[Row]) -> Markup {
+fn since_earlier(visit: &Visit, build: &BuildName, own: &CoveredLines, older: &[Row]) -> Markup {
     let with_runs = older.iter().find_map(|row| {
         Some((&row.summary.build, row.counted.as_ref().ok().filter(|it| it.runs > 0)?))
     });

@@ -94,7 +94,7 @@ impl Build {
         self.catch_up_from(reached, &*self.journal, self.journal.head()?)
     }
 
-    pub(super) fn reached(&self) -> Reached {
+    pub(crate) fn reached(&self) -> Reached {
         let index = self.index.read();
         Reached { position: index.history.position, fingerprint: index.fingerprint }
     }

@@ -67,10 +67,10 @@ impl SavedHistory {
 
 /// Lets a build be listed without being loaded, while its journal is still at `revision`.
 #[derive(Serialize, Deserialize)]
-pub(super) struct SavedSummary {
+pub(crate) struct SavedSummary {
     pub(super) revision: Revision,
-    pub(super) summary: BuildSummary,
-    pub(super) fingerprint: u32,
+    pub(crate) summary: BuildSummary,
+    pub(crate) fingerprint: u32,
 }
 
 /// How much of a loaded build has been saved, and when to save next.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arcsum_api::{BuildName, BuildSummary, Selection};
+use arcsum_api::{BuildName, Selection};
 use parking_lot::Mutex;
 
 use super::loaded::Build;
@@ -131,13 +131,13 @@ impl LoadedBuilds {
     }
 
     /// What the cache says of a build, if its journal has not moved since.
-    pub(crate) fn saved_summary(&self, listed: &Listed) -> Option<BuildSummary> {
+    pub(crate) fn saved_summary(&self, listed: &Listed) -> Option<SavedSummary> {
         let saved: SavedSummary = self.cache.get(listed.revision?.id, Key::Summary)?;
         // A journal file may have been renamed, and the cache goes by the id within.
         let is_current = Some(saved.revision) == listed.revision
             && saved.summary.build == listed.build
             && listed.fingerprint.is_none_or(|last| last == saved.fingerprint);
-        (is_current && !self.damaged().contains(&listed.build)).then_some(saved.summary)
+        (is_current && !self.damaged().contains(&listed.build)).then_some(saved)
     }
 
     /// Lets go of a build whose journal is gone.

@@ -7,7 +7,7 @@
 //!   does not open, it is discarded. Each value has a version and a checksum, and a bad one is a
 //!   miss.
 //! - It returns little space and slows as it grows, so it gets only compressed checkpoints: the
-//!   index, the totals, a summary for listing builds, and pages of id hashes. An upload's other
+//!   index, the totals, a summary and line totals for lists, and pages of id hashes. An upload's other
 //!   details are read from the journal.
 //! - Everything is keyed by the journal's random id, since names and positions recur after a
 //!   delete.

@@ -101,7 +101,7 @@ impl Retention {
                 let is_short = || {
                     builds
                         .saved_summary(&listed)
-                        .is_some_and(|summary| summary.position <= LEAST_RECORDS)
+                        .is_some_and(|saved| saved.summary.position <= LEAST_RECORDS)
                 };
                 let compact = || {
                     compact(builds, &listed.build, Horizon::OlderThan(age), Threshold::GoodGain)

@@ -85,7 +85,7 @@ pub(crate) trait Records {
 }
 
 /// The last record that a daemon has taken in.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Reached {
     pub(crate) position: u64,
     pub(crate) fingerprint: u32,

@@ -93,7 +93,8 @@ fn summarise(builds: &LoadedBuilds, listed: Vec<Listed>) -> BuildList {
         total: None,
     };
     for listed in listed {
-        match builds.saved_summary(&listed).map_or_else(|| summary(builds, &listed.build), Ok) {
+        let saved = builds.saved_summary(&listed).map(|saved| saved.summary);
+        match saved.map_or_else(|| summary(builds, &listed.build), Ok) {
             Ok(summary) => list.builds.push(summary),
             Err(Error::NoBuild(_)) => {}
             Err(error) => {

@@ -100,7 +100,7 @@ impl CoverageRequest<'_> {
         })
     }
 
-    fn find_or_count(&self, build: &Build, view: &View) -> Result<Arc<Coverage>> {
+    pub(super) fn find_or_count(&self, build: &Build, view: &View) -> Result<Arc<Coverage>> {
         let make = || self.count(build, view).map(Arc::new);
         match self.patch {
             Some(_) => make(),

@@ -1,6 +1,6 @@
 mod attempts;
 mod contract;
-
+mod covered_lines;
 mod damage;
 mod doubling;
 mod layout;
