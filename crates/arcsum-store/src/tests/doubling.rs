@@ -129,3 +129,47 @@ fn on_random_histories_the_offered_commands_leave_just_the_true_runs() {
     }
     assert!(warned > 100);
 }
+
+#[test]
+fn where_new_files_look_like_old_ones_keeping_them_ends_the_finding_with_all_runs() {
+    let catalog = Catalog::from_files(&fixture("notes").files).unwrap().0;
+    let one_run = batch_of(&run(0).files, &catalog);
+    let mut kept = 0;
+    for seed in 0..40 {
+        let (mut random, (_data, store)) = (fastrand::Rng::with_seed(seed), registered());
+        let (mut files, mut true_runs) = (Profile::default(), 0);
+        // By upload, whether its files were deleted afterwards, which the daemon is not told.
+        let mut was_cleared = Vec::new();
+        for number in 0..12 {
+            for _ in 0..random.usize(1..4) {
+                files.add(&one_run, 1).unwrap();
+                true_runs += 1;
+            }
+            let (mut body, mut params) = (run(0), UploadParams::default());
+            body.files = files_of(&files, &catalog);
+            (params.id, params.origin) = (Some(id(number)), Some("here".into()));
+            store.upload(&build(), &body, &params).unwrap();
+            was_cleared.push(random.bool());
+            if was_cleared[number] {
+                files = Profile::default();
+            }
+            if random.usize(..4) > 0 && number < 11 {
+                continue;
+            }
+            for earlier in blamed(&store) {
+                if was_cleared[earlier.parse::<usize>().unwrap()] {
+                    kept += usize::from(store.keep_upload(&build(), &id(earlier)).unwrap().changed);
+                } else {
+                    store.drop_upload(&build(), &id(earlier)).unwrap();
+                }
+            }
+            assert!(blamed(&store).is_empty(), "seed {seed}, {number}");
+            assert_eq!(
+                store.status(&build()).unwrap().summary.runs,
+                true_runs,
+                "seed {seed}, {number}"
+            );
+        }
+    }
+    assert!(kept > 20);
+}
