@@ -108,3 +108,28 @@ fn a_build_whose_only_upload_was_refused_fails_its_projects_gates() {
         );
     }
 }
+
+#[test]
+fn the_list_of_builds_has_the_findings_of_each_verdict_also_when_they_are_not_loaded() {
+    let mut scene = Scene::built();
+    let codes = |warnings: &serde_json::Value| {
+        Vec::from_iter(warnings.as_array().unwrap().iter().map(|warning| warning["code"].clone()))
+    };
+    for (sizes, expected) in
+        [("", "no_uploads"), ("3000", "unsettled_profile"), ("3001 3002 3003", "")]
+    {
+        scene.sh(&format!("for n in {sizes}; do arcsum run app/v1 -- build/alpha 1 $n; done"));
+        let in_verdict = codes(&scene.status()["verdict"]["findings"]);
+        assert_eq!(in_verdict, Vec::from_iter(expected.split_whitespace()));
+        for _ in 0..2 {
+            let list = scene.daemon().get("/v1/builds").is(200);
+            assert_eq!(codes(&list["findings"]["app/v1"]), in_verdict);
+            assert_mentions(&scene.sh("arcsum status").out, &[expected]);
+            let page = scene.daemon().get("/").text();
+            assert_eq!(page.contains(">ready<"), expected.is_empty());
+            assert_mentions(&page, &[&expected.replace('_', " ")]);
+            scene.stop();
+            scene.start("");
+        }
+    }
+}

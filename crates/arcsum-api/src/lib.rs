@@ -30,4 +30,4 @@ pub use params::{
     DiffParams, Page, PoolParams, ProfileParams, RegisterParams, UploadListParams, UploadParams,
 };
 pub use report::*;
-pub use verdict::{Finding, ProjectStatus, Purpose, Readiness};
+pub use verdict::{Finding, JudgedList, ProjectStatus, Purpose, Readiness};

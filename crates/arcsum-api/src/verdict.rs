@@ -1,10 +1,12 @@
 //! Whether a build's data, or a pool's, is fit for its job.
 
+use std::collections::BTreeMap;
+
 use arcsum_model::{BuildName, CoverageTotals, UploadId, Warning};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::report::BuildList;
+use crate::report::{BuildList, BuildSummary};
 
 /// What the data was compiled for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -116,5 +118,30 @@ impl ProjectStatus {
             next_cursor: None,
         };
         Self { list: list.unwrap_or(none), verdict: Some(verdict) }
+    }
+}
+
+/// A list of builds, with the findings of each one's verdict.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct JudgedList {
+    #[serde(flatten)]
+    pub list: BuildList,
+    /// By build; one with an empty list is ready. Absent only from earlier releases' answers.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, Vec<Warning>>)]
+    pub findings: BTreeMap<BuildName, Vec<Warning>>,
+}
+
+impl From<BuildList> for JudgedList {
+    fn from(list: BuildList) -> Self {
+        Self { list, findings: BTreeMap::new() }
+    }
+}
+
+impl JudgedList {
+    /// If the build was not judged, those about its uploads.
+    pub fn findings_of<'a>(&'a self, summary: &'a BuildSummary) -> &'a [Warning] {
+        self.findings.get(&summary.build).unwrap_or(&summary.warnings)
     }
 }

@@ -235,6 +235,10 @@ impl Store {
         Ok(read::latest_builds(&self.builds, page, is_visible)?)
     }
 
+    pub fn judge_list(&self, list: BuildList) -> Result<arcsum_api::JudgedList> {
+        Ok(read::judge_list(&self.builds, list)?)
+    }
+
     /// Those of one project, newest first. It is an error if there are none.
     pub fn project_builds(&self, project: &ProjectName) -> Result<BuildList> {
         Ok(read::project_builds(&self.builds, project)?)

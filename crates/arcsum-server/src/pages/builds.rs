@@ -1,6 +1,6 @@
 //! The list of builds.
 
-use arcsum_api::{BuildSummary, OutOfService, Page, grouped};
+use arcsum_api::{BuildSummary, JudgedList, OutOfService, Page, grouped};
 use maud::{Markup, html};
 
 use super::layout::{self, Document};
@@ -16,7 +16,8 @@ pub(super) async fn page(work: Work, visit: Visit) -> Reply<Document> {
     visit.caller.require(Scope::Read, None)?;
     let paging = visit.parameters(Paging::take)?;
     let rendered = work.run(Lane::Read, move |store| {
-        let list = store.latest_builds(&paging.page, |build| visit.caller.may_read(build))?;
+        let judged = store.judge_list(store.latest_builds(&paging.page, |build| visit.caller.may_read(build))?)?;
+        let list = &judged.list;
         let shown = list.builds.len() + list.out_of_service.len();
         if shown == 0 && paging.page == Page::default() {
             return Ok(layout::page("Get started", &visit, getting_started(&visit)));
@@ -26,8 +27,8 @@ pub(super) async fn page(work: Work, visit: Visit) -> Reply<Document> {
             h1 { "Builds " small { "latest activity first" } }
             (paging.filter_form("Project or build name", &page_query, html! {}))
             (out_of_service(&list.out_of_service))
-            section { (table(&visit, &list.builds)) }
-            (paging.pager(&page_query, Rows { shown, total: list.total, next_cursor: list.next_cursor }))
+            section { (table(&visit, &judged)) }
+            (paging.pager(&page_query, Rows { shown, total: list.total, next_cursor: list.next_cursor.clone() }))
         };
         Ok(layout::page("Builds", &visit, content))
     });
@@ -38,15 +39,16 @@ pub(super) fn out_of_service(builds: &[OutOfService]) -> Markup {
     html! { @for broken in builds { p.notice { strong { (broken.build) " is out of service. " } (parts::sentence(&broken.detail)) } } }
 }
 
-fn table(visit: &Visit, builds: &[BuildSummary]) -> Markup {
+fn table(visit: &Visit, judged: &JudgedList) -> Markup {
     html! {
         table {
             tr { th { "Project and build" } th.number { "Runs" } th.number { "Objects with data" } th.number.wide { "Last upload" } }
-            @for summary @ BuildSummary { build, .. } in builds {
+            @for summary @ BuildSummary { build, .. } in &judged.list.builds {
                 tr {
                     td {
                         a href=(visit.project_link(build.project())) { (build.project()) } span.quiet { " / " }
-                        a href=(visit.link(build, "", visit.query_elsewhere())) { strong { (build.name()) } } " " (parts::badges(&summary.warnings))
+                        a href=(visit.link(build, "", visit.query_elsewhere())) { strong { (build.name()) } } " " (parts::badges(judged.findings_of(summary)))
+                        @if judged.findings.get(build).is_some_and(Vec::is_empty) { span.chip.well { "ready" } }
                     }
                     td.number { (grouped(summary.runs)) }
                     td.number { (grouped(summary.objects_with_data)) " of " (grouped(summary.objects_with_code())) }

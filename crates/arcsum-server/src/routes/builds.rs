@@ -1,7 +1,7 @@
 //! Registering builds and asking about them.
 
 use arcsum_api::{
-    BuildList, BuildStatus, CheckReport, DiffParams, DiffReport, FunctionList, ObjectList, Page,
+    BuildStatus, CheckReport, DiffParams, DiffReport, FunctionList, JudgedList, ObjectList, Page,
     ProfileParams, RegisterParams, Registration, Selection, Wanted,
 };
 use axum::Json;
@@ -20,13 +20,15 @@ use crate::routes::subject::{Asked, Question, Subject};
 
 /// Lists the builds that the token may read.
 #[utoipa::path(get, path = "/v1/builds", operation_id = "list_builds", params(Page), security(("token" = ["read"])),
-    responses((status = 200, description = "A page of builds", body = BuildList)))]
-pub(super) async fn list(work: Work, caller: Caller, params: Params) -> Reply<Json<BuildList>> {
+    responses((status = 200, description = "A page of builds", body = JudgedList)))]
+pub(super) async fn list(work: Work, caller: Caller, params: Params) -> Reply<Json<JudgedList>> {
     caller.require(Scope::Read, None)?;
     let page = params.read(Page::take)?;
-    work.run(Lane::Read, move |store| store.builds(&page, |build| caller.may_read(build)))
-        .await
-        .map(Json)
+    work.run(Lane::Read, move |store| {
+        store.judge_list(store.builds(&page, |build| caller.may_read(build))?)
+    })
+    .await
+    .map(Json)
 }
 
 /// Says how a build stands.

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::fold::SHORTEST_STRETCH;
 use crate::index::{IdEntry, IdPage, Unread};
 use crate::journal::{Parts, each_upload};
+use crate::readiness::warnings_of_profile;
 
 /// A restart replays what came after the last checkpoint, so a build with this many unsaved records is
 /// saved without waiting for `QUIET_INTERVAL`.
@@ -86,11 +87,15 @@ impl Build {
         update.put(Key::Bookmark, &bookmark)?;
         let mut has_summary = false;
         if running.as_ref().is_some_and(|running| running.totals.position == bookmark.head) {
-            let summary = self.summary(&*self.view(&Selection::default())?);
+            let view = self.view(&Selection::default())?;
+            let summary = self.summary(&view);
             has_summary = summary.position == bookmark.head;
             if has_summary {
-                let revision = bookmark.revision;
-                update.put(Key::Summary, &SavedSummary { revision, summary, fingerprint })?;
+                let (revision, of_profile) = (bookmark.revision, warnings_of_profile(&view));
+                update.put(
+                    Key::Summary,
+                    &SavedSummary { revision, summary, of_profile, fingerprint },
+                )?;
             }
         }
         if objects != saved.objects {

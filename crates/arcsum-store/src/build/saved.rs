@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use arcsum_api::BuildSummary;
+use arcsum_api::{BuildSummary, Warning};
 use serde::{Deserialize, Serialize};
 
 use crate::budget::Reservation;
@@ -70,6 +70,8 @@ impl SavedHistory {
 pub(crate) struct SavedSummary {
     pub(super) revision: Revision,
     pub(crate) summary: BuildSummary,
+    /// The findings that the summary lacks, since they are about no upload.
+    pub(crate) of_profile: Vec<Warning>,
     pub(crate) fingerprint: u32,
 }
 

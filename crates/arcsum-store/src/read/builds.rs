@@ -3,7 +3,8 @@
 use std::cmp::{Ordering, Reverse};
 
 use arcsum_api::{
-    BuildList, BuildName, BuildSummary, Code, OutOfService, Page, Problem, ProjectName, Selection,
+    BuildList, BuildName, BuildSummary, Code, JudgedList, OutOfService, Page, Problem, ProjectName,
+    Selection,
 };
 
 use super::refusals::refusals;
@@ -11,6 +12,7 @@ use crate::build::LoadedBuilds;
 use crate::error::{Error, Result, refused};
 use crate::fault::Fault;
 use crate::journal::Listed;
+use crate::readiness::warnings_of_profile;
 
 /// Lists builds in the order of their names.
 pub(crate) fn list_builds(
@@ -83,6 +85,22 @@ pub(super) fn with_refusals(builds: &LoadedBuilds, mut list: BuildList) -> Build
         }
     }
     list
+}
+
+/// A build that has been deleted since it was listed, or finds no memory, is left unjudged.
+pub(crate) fn judge_list(builds: &LoadedBuilds, list: BuildList) -> Result<JudgedList> {
+    let (listed, mut judged) = (builds.journals.list()?, JudgedList::from(list));
+    for BuildSummary { build: name, position, warnings, .. } in &judged.list.builds {
+        let own = listed.iter().find(|listed| listed.build == *name);
+        let of_profile = match own.and_then(|own| builds.saved_summary(own)) {
+            Some(saved) if saved.summary.position == *position => Ok(saved.of_profile),
+            _ => builds.view(name, &Selection::default()).map(|view| warnings_of_profile(&view)),
+        };
+        if let Ok(of_profile) = of_profile {
+            judged.findings.insert(name.clone(), [warnings.clone(), of_profile].concat());
+        }
+    }
+    Ok(judged)
 }
 
 fn summarise(builds: &LoadedBuilds, listed: Vec<Listed>) -> BuildList {

@@ -32,7 +32,7 @@ mod pool_status;
 mod refusals;
 mod status;
 
-pub(crate) use self::builds::{latest_builds, list_builds, project_builds};
+pub(crate) use self::builds::{judge_list, latest_builds, list_builds, project_builds};
 pub(crate) use self::bundle::bundle;
 pub(crate) use self::carrying::Carrying;
 pub use self::carrying::Target;

@@ -1,5 +1,5 @@
 //! Turns a build's [faults](crate::fault) into findings, each with its uploads and its command.
-//! `status`, the pages, the gates and each upload's own notices all show this one answer.
+//! `status`, the pages, the lists, the gates and each upload's own notices all show this one answer.
 
 mod findings;
 mod notices;
@@ -7,4 +7,5 @@ mod training;
 mod verdict;
 
 pub(crate) use self::notices::notices;
+pub(crate) use self::training::warnings_of_profile;
 pub(crate) use self::verdict::{of_build, of_pool};

@@ -1,5 +1,7 @@
 //! Judges the profile itself: whether it has counts, and whether they are enough.
 
+use arcsum_api::Warning;
+
 use crate::build::View;
 use crate::fault::Fault;
 use crate::fold::ENOUGH_CONTENTS;
@@ -19,6 +21,10 @@ pub(super) fn faults_of_profile(view: &View) -> Vec<Fault> {
         faults.extend(of_convergence(view));
     }
     faults
+}
+
+pub(crate) fn warnings_of_profile(view: &View) -> Vec<Warning> {
+    faults_of_profile(view).iter().map(Fault::warning).collect()
 }
 
 fn of_convergence(view: &View) -> Option<Fault> {

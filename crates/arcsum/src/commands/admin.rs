@@ -192,7 +192,7 @@ pub(crate) struct Verify {
 
 impl Verify {
     pub(crate) fn run(self, connection: &Connection, console: Console) -> Result<ExitCode> {
-        let names = |list: arcsum_api::BuildList| {
+        let names = |arcsum_api::JudgedList { list, .. }| {
             let broken = list.out_of_service.into_iter().map(|broken| broken.build);
             list.builds.into_iter().map(|summary| summary.build).chain(broken).collect::<Vec<_>>()
         };
@@ -213,7 +213,8 @@ impl Verify {
                     .read_dir()
                     .map_err(failed_at("find journals in", directory))?;
                 let store = Store::open(StoreOptions::new(directory.clone()))?;
-                let all = || all_pages(|page| store.builds(page, |_| true)).map(names);
+                let all =
+                    || all_pages(|page| store.builds(page, |_| true).map(Into::into)).map(names);
                 let reports = each(&all, &|build| store.verify(build));
                 store.close();
                 reports?

@@ -1,8 +1,8 @@
 use std::process::ExitCode;
 
 use arcsum_api::{
-    BuildList, BuildStatus, Label, Page, PoolParams, Problem, ProjectStatus, Query, Readiness,
-    Selection, WarningCode,
+    BuildList, BuildStatus, JudgedList, Label, Page, PoolParams, Problem, ProjectStatus, Query,
+    Readiness, Selection, WarningCode,
 };
 use arcsum_runner::client::Client;
 use clap::Args;
@@ -52,7 +52,7 @@ impl Status {
                 warn_of_broken_builds(&status.list, console);
                 console.result_lines(&status, || {
                     let verdict = status.verdict.iter().flat_map(verdict_lines);
-                    describe_list(&status.list)
+                    describe_list(&status.list.clone().into())
                         .into_iter()
                         .chain([String::new()])
                         .chain(verdict)
@@ -71,9 +71,9 @@ impl Status {
                 ));
             }
             None => {
-                let list = all_builds(client)?;
-                warn_of_broken_builds(&list, console);
-                console.result_lines(&list, || describe_list(&list))?;
+                let judged = all_builds(client)?;
+                warn_of_broken_builds(&judged.list, console);
+                console.result_lines(&judged, || describe_list(&judged))?;
                 None
             }
         };
@@ -107,19 +107,20 @@ impl Status {
     }
 }
 
-pub(super) fn all_builds(client: &Client) -> Result<BuildList> {
+pub(super) fn all_builds(client: &Client) -> Result<JudgedList> {
     all_pages(|page| client.get(&format!("/v1/builds{}", page.add_to(Query::default()))))
 }
 
-pub(super) fn all_pages(read: impl Fn(&Page) -> Result<BuildList>) -> Result<BuildList> {
+pub(super) fn all_pages(read: impl Fn(&Page) -> Result<JudgedList>) -> Result<JudgedList> {
     let mut page = Page::default();
     let mut all = read(&page)?;
-    while let Some(cursor) = all.next_cursor.take() {
+    while let Some(cursor) = all.list.next_cursor.take() {
         page.cursor = Some(cursor);
-        let next = read(&page)?;
-        all.builds.extend(next.builds);
-        all.out_of_service.extend(next.out_of_service);
-        all.next_cursor = next.next_cursor;
+        let JudgedList { list, findings, .. } = read(&page)?;
+        all.findings.extend(findings);
+        all.list.builds.extend(list.builds);
+        all.list.out_of_service.extend(list.out_of_service);
+        all.list.next_cursor = list.next_cursor;
     }
     Ok(all)
 }

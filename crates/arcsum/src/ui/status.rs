@@ -1,6 +1,6 @@
 //! A build's status, for people.
 
-use arcsum_api::{BuildList, BuildStatus, Purpose, Readiness, Refusal, counted, grouped, percent};
+use arcsum_api::{BuildStatus, JudgedList, Purpose, Readiness, Refusal, counted, grouped, percent};
 use arcsum_coverage::wording::measures;
 
 use crate::output::profile::shell_line;
@@ -93,12 +93,15 @@ pub(crate) fn verdict_lines(verdict: &Readiness) -> Vec<String> {
     lines
 }
 
-pub(crate) fn describe_list(list: &BuildList) -> Vec<String> {
+pub(crate) fn describe_list(judged: &JudgedList) -> Vec<String> {
+    let list = &judged.list;
     if list.builds.is_empty() && list.out_of_service.is_empty() {
         return vec!["No builds yet. Register one: arcsum register PROJECT/NAME BUILD_DIR".into()];
     }
     let rows = list.builds.iter().map(|build| {
-        let codes = Vec::from_iter(build.warnings.iter().map(|warning| warning.code.to_string()));
+        let codes = Vec::from_iter(
+            judged.findings_of(build).iter().map(|warning| warning.code.to_string()),
+        );
         [
             build.build.to_string(),
             grouped(build.runs),
