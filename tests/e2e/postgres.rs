@@ -15,6 +15,24 @@ static DATABASE: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_growing_directory_is_found_though_its_pushes_go_to_two_daemons_in_turn() {
+    let (url, _one_at_a_time) = (variable("ARCSUM_TEST_POSTGRES"), DATABASE.lock());
+    let [first, second] = [(); 2].map(|()| Scene::serving(&format!("--journal {url}")));
+    let build = format!("fleet/{:x}", fastrand::u64(..));
+    first.sh(&format!(
+        "echo 'int main(void) {{ return 0; }}' >t.c; gcc --coverage t.c -o t; arcsum register {build} .
+         for n in 1 2 3 4; do for server in {} {}; do ./t; arcsum push {build} . --server $server; done; done",
+        first.url, second.url
+    ));
+    let status = || second.daemon().get(&format!("/v1/builds/{build}")).is(200);
+    let finding = status()["verdict"]["findings"][0].take();
+    let words = finding["command"].as_array().unwrap().iter();
+    first.sh(&words.fold("arcsum".into(), |line: String, word| format!("{line} {word}")));
+    assert_eq!(status()["runs"], 8);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn two_daemons_agree_through_a_kill_and_a_database_restart() {
     let (url, _one_at_a_time) = (variable("ARCSUM_TEST_POSTGRES"), DATABASE.lock());
     let options = format!("--journal {url}");

@@ -61,7 +61,7 @@ pub(crate) use self::files::ProfileFiles;
 pub use self::files::{Coverage, Download};
 pub(crate) use self::loaded::Build;
 pub use self::pending::Stored;
-pub(crate) use self::pending::{Digests, Outcome, PreparedUpload, QueuedUpload};
+pub(crate) use self::pending::{Compared, Digests, Outcome, PreparedUpload, QueuedUpload};
 pub(crate) use self::rows::{COPIES_OF_TEXT, memory_for_names, memory_to_copy};
 pub(crate) use self::run_lines::UploadLines;
 pub(crate) use self::set::LoadedBuilds;

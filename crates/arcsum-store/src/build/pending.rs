@@ -14,7 +14,7 @@ pub(crate) struct PreparedUpload {
     pub(crate) digests: Digests,
     pub(crate) params: UploadParams,
     pub(crate) origin: Option<u64>,
-    pub(crate) growth: Growth,
+    pub(crate) compared: Compared,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) valid: ValidUpload,
     /// The encoded counts of the valid files.
@@ -28,6 +28,15 @@ impl PreparedUpload {
     pub(crate) fn memory(&self) -> u64 {
         self.valid.memory() + self.payload.bytes.len() as u64
     }
+}
+
+/// What a comparison with earlier uploads found, and how far it looked.
+#[derive(Default)]
+pub(crate) struct Compared {
+    /// The directory whose earlier pushes it may have grown from.
+    pub(crate) place: Option<u64>,
+    pub(crate) position: u64,
+    pub(crate) growth: Growth,
 }
 
 /// Hashes of the paths and bytes of all files sent.

@@ -173,3 +173,17 @@ fn where_new_files_look_like_old_ones_keeping_them_ends_the_finding_with_all_run
     }
     assert!(kept > 20);
 }
+
+#[test]
+fn pushes_of_one_directory_that_are_in_flight_together_are_not_called_checked() {
+    let (_directory, store) = registered();
+    let mut params = UploadParams::default();
+    params.origin = Some("here".into());
+    // The first fixes the shapes, which would end a group by itself.
+    store.upload(&build(), &run(0), &params).unwrap();
+    let appenders = [0, 1].map(|number| store.queue_upload(&build(), &run(number), &params, drop));
+    drop(appenders);
+    let status = store.status(&build()).unwrap();
+    assert_eq!(status.summary.uploads, 3);
+    assert!(status.verdict.unwrap().unchecked[0].starts_with("1 upload could not be checked"));
+}

@@ -7,6 +7,7 @@ use arcsum_profile::{ObjectId, Shape, refuse_upload};
 
 use super::arrival::admit_or_repeat;
 use super::completion::{check_completion, left_out_warning};
+use super::doubling::has_missed_a_push;
 use super::undo::toggle_record;
 
 use crate::build::{Digests, Locked, NewRecord, Outcome, PreparedUpload, Stored};
@@ -25,7 +26,7 @@ const CLOCK_TOLERANCE: std::time::Duration = std::time::Duration::from_secs(3600
 ///
 /// Each upload is checked against the index as it stands, so a group ends where one upload could
 /// change the result for the next: at a new shape or layout, a drop or a completion, and at an id, a
-/// test or a sender that comes twice.
+/// test, a sender or a directory that comes twice.
 pub(super) fn append_group(
     locked: Locked<'_>,
     waiting: &mut VecDeque<PreparedUpload>,
@@ -33,12 +34,15 @@ pub(super) fn append_group(
     let index = locked.index();
     let (mut new_records, mut outcomes) = (Vec::new(), Vec::new());
     let (mut ids, mut tests, mut senders) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let mut origins = BTreeSet::new();
     while let Some(upload) = waiting.pop_front_if(|next| {
         ids.insert(next.id.clone())
             && test_of(&next.id, &next.params).is_none_or(|test| tests.insert(test))
             && (new_records.is_empty() || next.params.completed().is_none())
             && next.params.cumulative.clone().is_none_or(|sender| senders.insert(sender))
+            && next.compared.place.is_none_or(|place| !origins.contains(&place))
     }) {
+        origins.extend(upload.origin);
         let position = index.history.position + new_records.len() as u64 + 1;
         match admit_or_repeat(&index, &locked, upload, position) {
             Ok(Admission { records, answer, ends_group }) => {
@@ -79,6 +83,7 @@ pub(super) fn admit(
     let (history, records, budget) = (&index.history, &*locked.writer, locked.budget());
     let shapes = check_shapes(history, restored, &mut upload)?;
     let counted_runs = check_completion(index, records, &upload)?;
+    upload.compared.growth.was_not_compared |= has_missed_a_push(&upload, &history.pushes);
     let flow_warning = upload.valid.flow_warning(&upload.catalog);
     let counts = upload.valid.into_counts();
     let (runs, arc_sum) = (counts.runs().saturating_sub(counted_runs), counts.counts());
@@ -89,7 +94,7 @@ pub(super) fn admit(
         lost: upload.params.lost,
         doubled: upload.params.doubled,
         part,
-        growth: upload.growth,
+        growth: upload.compared.growth,
     };
     let stands_by = remarks.part.as_ref().is_some_and(|part| part.counting != part.attempt);
     if stands_by {

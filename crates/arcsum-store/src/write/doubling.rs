@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use arcsum_api::{UploadParams, Warning};
 use arcsum_profile::Counts;
 
-use crate::build::Build;
+use crate::build::{Build, Compared, PreparedUpload};
 use crate::error::Result;
 use crate::fault::doubling_warning;
 use crate::index::LoadedUpload;
-use crate::index::pushes::{Push, host_of, is_fresh, stored_origin};
+use crate::index::pushes::{Push, Pushes, host_of, is_fresh, stored_origin};
 use crate::journal::StoredUpload;
 use crate::schema::{Growth, UploadMeta};
 
@@ -37,9 +37,7 @@ struct Earlier {
 }
 
 fn earlier(build: &Build, params: &UploadParams, counts: &Counts) -> Earlier {
-    let origin = params.origin.as_deref();
-    let place =
-        origin.map(|text| stored_origin(text.trim_start_matches(UploadParams::CLEARED_ORIGIN)));
+    let place = place_of(params);
     let (host, objects) = (host_of(&params.labels), BTreeSet::from_iter(counts.objects()));
     let (runs, sum, mut earlier) = (counts.runs(), counts.counts(), Earlier::default());
     let index = build.index.read();
@@ -87,11 +85,35 @@ fn repeats_one_test(of_host: &[&Push], runs: u64, counts: u64) -> bool {
     false
 }
 
-pub(super) fn find_growth(build: &Build, params: &UploadParams, counts: &Counts) -> Result<Growth> {
+/// Without a lock, so that others may arrive meanwhile: [`has_missed_a_push`] tells.
+pub(super) fn compare(build: &Build, params: &UploadParams, counts: &Counts) -> Result<Compared> {
     let origin = params.origin.as_deref();
-    if is_fresh(origin.map(stored_origin), &params.labels) {
-        return Ok(Growth::default());
+    let is_one_run_from_anywhere = origin.is_none() && counts.runs() <= 1;
+    if is_one_run_from_anywhere || is_fresh(origin.map(stored_origin), &params.labels) {
+        return Ok(Compared::default());
     }
+    // Another daemon may have taken the push before this one.
+    build.catch_up()?;
+    let position = build.position();
+    Ok(Compared { place: place_of(params), position, growth: find_growth(build, params, counts)? })
+}
+
+/// Whether files that were left in the upload's directory have come since it was compared.
+pub(super) fn has_missed_a_push(upload: &PreparedUpload, pushes: &Pushes) -> bool {
+    let Compared { place: Some(place), position, .. } = upload.compared else { return false };
+    let mut since = pushes.latest.iter().rev().take_while(|push| push.position > position);
+    let is_replaced =
+        |push: &Push| push.sender.is_some() && push.sender == upload.params.cumulative;
+    since.any(|push| push.origin == Some(place) && !is_replaced(push))
+}
+
+/// The origin as it is stored for files that are not cleared.
+fn place_of(params: &UploadParams) -> Option<u64> {
+    Some(stored_origin(params.origin.as_deref()?.trim_start_matches(UploadParams::CLEARED_ORIGIN)))
+}
+
+fn find_growth(build: &Build, params: &UploadParams, counts: &Counts) -> Result<Growth> {
+    let origin = params.origin.as_deref();
     let mut comparison = Comparison { build, counts, growth: Growth::default() };
     let Earlier { from_there, from_host, is_in_chain, has_others } = earlier(build, params, counts);
     for (position, was_checked) in from_there {

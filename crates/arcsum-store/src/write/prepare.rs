@@ -8,7 +8,7 @@ use arcsum_profile::{
     with_estimates,
 };
 
-use super::doubling::{find_growth, warn_of};
+use super::doubling::{compare, warn_of};
 use crate::build::{Build, Digests, LoadedBuilds, PreparedUpload, siblings};
 use crate::error::Result;
 use crate::index::pushes::stored_origin;
@@ -55,14 +55,14 @@ pub(super) fn prepare(
     }
     validation.warnings.extend(body.warnings.iter().cloned());
     let valid = ValidUpload::new(validation.accepted);
-    let growth = find_growth(build, params, valid.counts())?;
-    validation.warnings.extend(warn_of(&growth, build)?);
+    let compared = compare(build, params, valid.counts())?;
+    validation.warnings.extend(warn_of(&compared.growth, build)?);
     Ok(PreparedUpload {
         id: id.clone(),
         digests,
         params: params.clone().labelled(),
         origin: params.origin.as_deref().map(stored_origin),
-        growth,
+        compared,
         catalog,
         payload: Payload::of(valid.counts())?,
         valid,
