@@ -55,8 +55,16 @@ pub(crate) struct Pushes {
     pub(crate) latest: VecDeque<Push>,
     /// By position, the earlier uploads that one contains. It contains what those do too.
     contents: BTreeMap<u64, Vec<u64>>,
+    /// By position, what an upload was only thought to contain, until a later one showed a chain.
+    confirmed: BTreeMap<u64, Confirmation>,
     /// By an upload's position, those of the records which say that it only looks contained.
     keeps: BTreeMap<u64, Vec<u64>>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Confirmation {
+    earlier: u64,
+    position: u64,
 }
 
 /// One upload seems to contain another.
@@ -91,6 +99,11 @@ impl Pushes {
                 })
                 .unwrap_or_default(),
             );
+        }
+        for push in self.latest.iter().filter(|push| growth.contains.contains(&push.position)) {
+            if let Some(earlier) = push.may_contain.filter(|at| growth.contains.contains(at)) {
+                self.confirmed.entry(push.position).or_insert(Confirmation { earlier, position });
+            }
         }
         self.latest
             .retain(|push| !(is_from_there(push) && upload.objects.contains(&push.first_object)));
@@ -129,16 +142,21 @@ impl Pushes {
 
     /// In the order of the later uploads.
     pub(crate) fn links(&self, as_of: u64) -> Vec<Link> {
+        let link = |later, earlier| Link {
+            later,
+            earlier,
+            is_denied: self.is_denied(later, earlier, as_of),
+        };
         let mut links = Vec::new();
         for (&later, contents) in self.contents.range(..=as_of) {
-            for &earlier in contents {
-                links.push(Link {
-                    later,
-                    earlier,
-                    is_denied: self.is_denied(later, earlier, as_of),
-                });
+            links.extend(contents.iter().map(|&earlier| link(later, earlier)));
+        }
+        for (&later, confirmation) in &self.confirmed {
+            if confirmation.position <= as_of {
+                links.push(link(later, confirmation.earlier));
             }
         }
+        links.sort_by_key(|link| link.later);
         links
     }
 }

@@ -187,3 +187,21 @@ fn pushes_of_one_directory_that_are_in_flight_together_are_not_called_checked() 
     assert_eq!(status.summary.uploads, 3);
     assert!(status.verdict.unwrap().unchecked[0].starts_with("1 upload could not be checked"));
 }
+
+#[test]
+fn dropping_the_last_of_three_growing_copies_leaves_the_first_doubled() {
+    let catalog = Catalog::from_files(&fixture("notes").files).unwrap().0;
+    let ((_data, store), mut files) = (registered(), Profile::default());
+    for number in 0..3 {
+        files.add(&batch_of(&run(0).files, &catalog), 1).unwrap();
+        let (mut body, mut params) = (run(0), UploadParams::default());
+        body.files = files_of(&files, &catalog);
+        (params.id, params.origin) = (Some(id(number)), Some(format!("copy-{number}")));
+        store.upload(&build(), &body, &params).unwrap();
+    }
+    assert_eq!(blamed(&store), ["0", "1"]);
+    store.drop_upload(&build(), &id(2)).unwrap();
+    assert_eq!(blamed(&store), ["0"]);
+    follow_advice(&store);
+    assert_eq!(store.status(&build()).unwrap().summary.runs, 2);
+}
