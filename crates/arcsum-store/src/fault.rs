@@ -106,11 +106,7 @@ impl Fault {
             ),
             Self::Inexact { uploads, how } => (
                 WarningCode::InexactUploads,
-                format!(
-                    "some counts were {} in {} read from running processes",
-                    in_words(*how),
-                    of(uploads)
-                ),
+                format!("some counts were {} in {}", in_words(*how), of(uploads)),
             ),
             Self::Races { uploads } => (
                 WarningCode::InconsistentFlow,

@@ -142,7 +142,8 @@ impl Audit {
                 let name = if row.name.is_empty() { "(not named by this GCC)" } else { &row.name };
                 [
                     word_for(row.counts).into(),
-                    grouped(row.calls),
+                    // Not every dump shows calls, so none seen is not none made.
+                    if row.calls == 0 { "-".into() } else { grouped(row.calls) },
                     grouped(row.blocks.into()),
                     row.dump.clone().unwrap_or("(none)".into()),
                     name.into(),
