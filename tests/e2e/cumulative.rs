@@ -21,7 +21,8 @@ fn snapshots_replace_each_other_and_survive_a_reset() {
     let is_libgcovs = |scene: &Scene, directory: &str| {
         scene.profile("").values().eq(scene.data_in(directory).values())
     };
-    scene.sh(&format!("for n in 1 2 3 4; do {step}; done; cp -r twin four"));
+    let pushed = scene.sh(&format!("for n in 1 2 3 4; do {step}; done; cp -r twin four"));
+    assert_mentions(&pushed.out, &["took a snapshot of 4 runs"]);
     assert!(
         scene.status()["runs"] == 4
             && scene.status()["uploads"] == 1

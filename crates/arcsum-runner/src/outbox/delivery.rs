@@ -119,7 +119,8 @@ impl Outbox {
     fn post(&self, route: &Route, parcel: &Parcel) -> Result<Sent> {
         let answer = self.client.send(Request::post(&route.to_string(), parcel.body.clone()))?;
         let receipt = self.client.decode(&answer.body)?;
-        Ok(Sent { build: route.build.clone(), receipt, is_new: answer.is_new })
+        let is_snapshot = route.params.cumulative.is_some();
+        Ok(Sent { build: route.build.clone(), receipt, is_new: answer.is_new, is_snapshot })
     }
 }
 

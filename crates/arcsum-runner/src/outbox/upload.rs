@@ -64,6 +64,8 @@ pub struct Sent {
     pub build: BuildName,
     pub receipt: Receipt,
     pub is_new: bool,
+    /// Its runs are all of a cumulative sender's so far, and not only new ones.
+    pub is_snapshot: bool,
 }
 
 impl Sent {

@@ -198,7 +198,11 @@ pub(crate) fn describe_sent(sent: &Sent) -> String {
     };
     let files = counted(*files, "file");
     let stands_by = sent.receipt.warnings.iter().any(|it| it.code == WarningCode::UploadDropped);
-    let verb = if stands_by { "set aside" } else { "added" };
+    let verb = match (stands_by, sent.is_snapshot) {
+        (true, _) => "set aside",
+        (false, true) => "took a snapshot of",
+        (false, false) => "added",
+    };
     format!("{build}: {verb} {what} in {files} as upload {id}, at position {position}")
 }
 
