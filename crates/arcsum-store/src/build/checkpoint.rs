@@ -6,12 +6,12 @@ use arcsum_api::Selection;
 
 use super::loaded::Build;
 use super::saved::{Checkpoint, NextCheckpoint, SaveState, SavedHistory, SavedSummary};
+use super::training::warnings_of_profile;
 use crate::cache::{Key, Update};
 use crate::error::Result;
 use crate::fold::SHORTEST_STRETCH;
 use crate::index::{IdEntry, IdPage, Unread};
 use crate::journal::{Parts, each_upload};
-use crate::readiness::warnings_of_profile;
 
 /// A restart replays what came after the last checkpoint, so a build with this many unsaved records is
 /// saved without waiting for `QUIET_INTERVAL`.

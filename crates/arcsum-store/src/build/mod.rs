@@ -53,6 +53,7 @@ mod saved;
 mod set;
 mod siblings;
 mod source_records;
+mod training;
 mod view;
 mod viewing;
 
@@ -66,5 +67,6 @@ pub(crate) use self::rows::{COPIES_OF_TEXT, memory_for_names, memory_to_copy};
 pub(crate) use self::run_lines::UploadLines;
 pub(crate) use self::set::LoadedBuilds;
 pub(crate) use self::siblings::{Sibling, current_stamps, siblings};
+pub(crate) use self::training::{faults_of_profile, warnings_of_profile};
 pub(crate) use self::view::View;
 pub use self::viewing::Folded;

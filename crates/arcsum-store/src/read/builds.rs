@@ -8,11 +8,10 @@ use arcsum_api::{
 };
 
 use super::refusals::refusals;
-use crate::build::LoadedBuilds;
+use crate::build::{LoadedBuilds, warnings_of_profile};
 use crate::error::{Error, Result, refused};
 use crate::fault::Fault;
 use crate::journal::Listed;
-use crate::readiness::warnings_of_profile;
 
 /// Lists builds in the order of their names.
 pub(crate) fn list_builds(

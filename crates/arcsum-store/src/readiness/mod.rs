@@ -3,9 +3,7 @@
 
 mod findings;
 mod notices;
-mod training;
 mod verdict;
 
 pub(crate) use self::notices::notices;
-pub(crate) use self::training::warnings_of_profile;
 pub(crate) use self::verdict::{of_build, of_pool};

@@ -7,8 +7,7 @@ use arcsum_api::{
 };
 
 use super::findings::Advice;
-use super::training::faults_of_profile;
-use crate::build::{Build, View};
+use crate::build::{Build, View, faults_of_profile};
 use crate::error::Result;
 use crate::fault::{Fault, OpenRefusals};
 use crate::fold::{ENOUGH_CONTENTS, dominance_warning};

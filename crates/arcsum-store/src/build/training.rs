@@ -2,14 +2,14 @@
 
 use arcsum_api::Warning;
 
-use crate::build::View;
+use super::view::View;
 use crate::fault::Fault;
 use crate::fold::ENOUGH_CONTENTS;
 
 /// A profile is settled if the later half of its uploads left this much of it as it was.
 const SETTLED_OVERLAP: f64 = 0.95;
 
-pub(super) fn faults_of_profile(view: &View) -> Vec<Fault> {
+pub(crate) fn faults_of_profile(view: &View) -> Vec<Fault> {
     if view.statistics().all.uploads == 0 {
         return vec![Fault::NoUploads];
     }
