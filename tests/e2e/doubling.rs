@@ -116,6 +116,33 @@ fn shards_of_any_size_from_one_test_are_not_taken_for_a_chain() {
 }
 
 #[test]
+fn shards_that_come_by_curl_are_spared_too() {
+    let scene = with_equal_runs();
+    for (runs, id) in [3, 2, 4, 5].iter().zip(1..) {
+        scene.sh(&format!("for i in $(seq {runs}); do GCOV_PREFIX=$PWD/{id} ./t; done"));
+        scene.post("/uploads?label=host=h", &scene.data_in(&id.to_string())).is(201);
+    }
+    assert_eq!((scene.findings("looks_cumulative"), &scene.status()["runs"]), (0, &14.into()));
+}
+
+#[test]
+fn a_chain_is_still_found_after_a_copy_came_twice_or_the_directory_was_cleared() {
+    for (runs, doubled) in [
+        (&[1, 2, 2, 3, 4, 5][..], "3 4 5"),
+        (&[1, 2, 3, 3, 4, 5], "1 2 4 5"),
+        (&[2, 3, 4, 2, 3, 4], "1 2 4 5"),
+    ] {
+        let scene = with_equal_runs();
+        push_shards(&scene, runs);
+        let command = format!("arcsum drop app/v1 -- {doubled}");
+        assert_mentions(&scene.sh("arcsum status app/v1").out, &[&format!("{command}\n")]);
+        scene.sh(&command);
+        assert_eq!(scene.findings("looks_cumulative"), 0);
+        assert_mentions(&verdict(&scene)["unchecked"].to_string(), &["could not be checked"]);
+    }
+}
+
+#[test]
 fn what_could_not_be_checked_is_said() {
     let scene = Scene::built();
     for size in 3000..3006 {

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::schema::{compress_quickly, decode, decompress_whole, encode};
 
 /// Raise this whenever a stored type changes: values of another version read as missing.
-const CACHE_VERSION: u8 = 12;
+const CACHE_VERSION: u8 = 13;
 
 /// Covers the key, so that a value under the wrong key is a miss too.
 fn checksum(key: &[u8], packed: &[u8]) -> [u8; 4] {

@@ -47,6 +47,16 @@ pub(crate) struct Push {
     pub(crate) was_not_compared: bool,
     /// Only a copy of its files can have grown since.
     pub(crate) is_cleared: bool,
+    /// Its host has been seen to send several runs like these from new files. Among many such
+    /// uploads, some grow in a row by chance.
+    pub(crate) is_shard: bool,
+}
+
+impl Push {
+    /// Whether its runs have as many counts each, as those of one deterministic test do.
+    pub(crate) fn is_like(&self, runs: u64, counts: u64) -> bool {
+        u128::from(self.counts) * u128::from(runs) == u128::from(counts) * u128::from(self.runs)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -100,6 +110,7 @@ impl Pushes {
                 .unwrap_or_default(),
             );
         }
+        let is_shard = self.is_shard(host, upload);
         for push in self.latest.iter().filter(|push| growth.contains.contains(&push.position)) {
             if let Some(earlier) = push.may_contain.filter(|at| growth.contains.contains(at)) {
                 self.confirmed.entry(push.position).or_insert(Confirmation { earlier, position });
@@ -121,8 +132,23 @@ impl Pushes {
             may_contain: growth.may_contain,
             was_not_compared: growth.was_not_compared,
             is_cleared: growth.is_cleared,
+            is_shard,
         });
         self.latest.drain(..self.latest.len().saturating_sub(MOST_PUSHES));
+    }
+
+    fn is_shard(&self, host: u64, upload: &UploadMeta) -> bool {
+        let Some(last) = self.latest.iter().rfind(|push| {
+            (push.host == host && push.sender.is_none())
+                && upload.objects.contains(&push.first_object)
+                && push.is_like(upload.runs, upload.counts)
+        }) else {
+            return false;
+        };
+        // A directory that has grown may be sent twice, or be cleared and then grow again.
+        let did_not_grow = last.runs > upload.runs
+            || (last.runs == upload.runs && last.runs > 1 && last.may_contain.is_none());
+        last.is_shard || (did_not_grow && self.contained_in(last.position).next().is_none())
     }
 
     pub(super) fn keep(&mut self, upload: u64, position: u64) {

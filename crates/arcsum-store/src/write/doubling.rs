@@ -61,28 +61,15 @@ fn earlier(build: &Build, params: &UploadParams, counts: &Counts) -> Earlier {
         let is_smaller = |push: &&Push| push.sender.is_none() && push.runs < runs;
         let of_host = Vec::from_iter(latest.filter(|push| push.host == host).filter(of_program));
         earlier.from_host = of_host.first().copied().filter(is_smaller).cloned();
-        earlier.has_others = of_host.iter().skip(1).any(is_smaller);
-        earlier.is_in_chain = earlier.from_host.as_ref().is_some_and(|last| {
+        let grown = of_host.first().filter(|last| {
             last.may_contain.is_some() || pushes.contained_in(last.position).next().is_some()
-        }) && !repeats_one_test(&of_host, runs, sum);
+        });
+        earlier.has_others =
+            of_host.iter().skip(1).any(is_smaller) || grown.is_some_and(|last| last.runs == runs);
+        earlier.is_in_chain =
+            grown.is_some() && !of_host.iter().any(|push| push.is_shard && push.is_like(runs, sum));
     }
     earlier
-}
-
-/// Whether the host has been seen to send several runs just like these from new files. Among many
-/// such uploads, some grow in a row by chance. `of_host` is newest first.
-fn repeats_one_test(of_host: &[&Push], runs: u64, counts: u64) -> bool {
-    let mut later_runs = runs;
-    for push in of_host.iter().filter(|push| push.runs > 1 && push.sender.is_none()) {
-        if u128::from(push.counts) * u128::from(runs) == u128::from(counts) * u128::from(push.runs)
-        {
-            if push.runs >= later_runs {
-                return true;
-            }
-            later_runs = push.runs;
-        }
-    }
-    false
 }
 
 /// Without a lock, so that others may arrive meanwhile: [`has_missed_a_push`] tells.
@@ -128,6 +115,7 @@ fn find_growth(build: &Build, params: &UploadParams, counts: &Counts) -> Result<
     if let Some(last) = from_host
         && comparison.grown_from(last.position)?.is_some()
     {
+        comparison.growth.was_not_compared |= last.was_not_compared;
         if is_in_chain && !last.is_cleared {
             comparison.growth.contains.extend([last.position].into_iter().chain(last.may_contain));
         } else {
