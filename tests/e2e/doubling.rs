@@ -90,7 +90,9 @@ fn shards_that_only_look_like_copies_can_be_kept_and_lose_no_run() {
     let mut scene = with_equal_runs();
     push_shards(&scene, &[1, 2, 3]);
     assert_mentions(&scene.sh("arcsum status app/v1").out, &["drop app/v1 -- 1 2", "`keep`"]);
+    assert_mentions(&scene.sh("arcsum push app/v1 3 --id 3").err, &["count twice"]);
     assert_mentions(&scene.sh("arcsum keep app/v1 -- 1 2").out, &["upload 2 is taken for runs"]);
+    assert!(!scene.sh("arcsum push app/v1 3 --id 3").err.contains("count twice"));
     assert_mentions(&scene.sh("arcsum keep app/v1 1 3").out, &["nothing changed", "upload 3"]);
     scene.sh("arcsum export app/v1 --output all; arcsum delete app/v1; arcsum import all");
     scene.sh("arcsum compact app/v1 --through 2; arcsum verify");

@@ -166,6 +166,12 @@ impl Pushes {
         contents.filter(move |&earlier| !self.is_denied(later, earlier, u64::MAX))
     }
 
+    /// The upload that a receipt advised dropping, unless that has been kept since.
+    pub(crate) fn newest_in(&self, later: u64) -> Option<u64> {
+        let newest = *self.contents.get(&later)?.iter().max()?;
+        (!self.is_denied(later, newest, u64::MAX)).then_some(newest)
+    }
+
     /// In the order of the later uploads.
     pub(crate) fn links(&self, as_of: u64) -> Vec<Link> {
         let link = |later, earlier| Link {

@@ -201,12 +201,7 @@ fn supersedes(last: &SenderState, read_at: u64, history: &History) -> bool {
 }
 
 /// Answers an upload whose id is already at `position`: with the first receipt, or with a conflict.
-pub(super) fn repeat(
-    records: &dyn Records,
-    position: u64,
-    digests: Digests,
-    dropped: &BTreeSet<u64>,
-) -> Outcome {
+pub(super) fn repeat(records: &dyn Records, position: u64, digests: Digests) -> Outcome {
     let first = StoredUpload::read(records, position)?.meta;
     let digest = match first.content {
         Content::Counts(_) => digests.current,
@@ -224,10 +219,19 @@ pub(super) fn repeat(
             "give each upload an id of its own, or leave the id out",
         ));
     }
-    let mut value = first.receipt(position)?;
-    if dropped.contains(&position) {
-        let detail = "this upload was dropped, and sending it again does not bring it back: use `arcsum restore`";
-        value.warnings.push(Warning::new(WarningCode::UploadDropped, detail));
+    Ok(Stored { value: first.receipt(position)?, is_new: false })
+}
+
+/// Brings a repeated receipt's advice up to date.
+pub(super) fn as_of_now(mut repeated: Stored<Receipt>, history: &History) -> Stored<Receipt> {
+    let Receipt { position, warnings, .. } = &mut repeated.value;
+    let counts = |position| !history.dropped.contains(&position);
+    if !(counts(*position) && history.pushes.newest_in(*position).is_some_and(counts)) {
+        warnings.retain(|warning| warning.code != WarningCode::LooksCumulative);
     }
-    Ok(Stored { value, is_new: false })
+    if !counts(*position) {
+        let detail = "this upload was dropped, and sending it again does not bring it back: use `arcsum restore`";
+        warnings.push(Warning::new(WarningCode::UploadDropped, detail));
+    }
+    repeated
 }

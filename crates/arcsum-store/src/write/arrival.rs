@@ -1,8 +1,6 @@
 //! Decides by an upload's id whether it is new, a repeat, or a part of another attempt.
 
-use std::collections::BTreeSet;
-
-use super::admit::{Admission, admit, repeat};
+use super::admit::{Admission, admit, as_of_now, repeat};
 use super::completion::completions_of;
 use super::undo::{toggle_record, toggles};
 use crate::build::{Digests, Locked, PreparedUpload};
@@ -35,8 +33,7 @@ pub(super) fn admit_or_repeat(
         // A deterministic test sends the same bytes in every attempt, which makes this a repeat.
         Ruling::Loses => {
             let counted = namesake.filter(|first| !index.history.dropped.contains(first));
-            let repeated = counted
-                .and_then(|first| repeat(records, first, upload.digests, &BTreeSet::new()).ok());
+            let repeated = counted.and_then(|first| repeat(records, first, upload.digests).ok());
             return repeated.map(Admission::from).ok_or_else(|| another_counts(&test));
         }
         // The drops come first, so that nothing counts twice if a crash keeps only some records.
@@ -108,9 +105,9 @@ fn repeat_part(
     let records = &*locked.writer;
     let stored = StoredUpload::read(records, first)?;
     if Attempts::rival_of(&stored.meta, index, records)?.is_none() {
-        return repeat(records, first, digests, &index.history.dropped).map(Admission::from);
+        return Ok(as_of_now(repeat(records, first, digests)?, &index.history).into());
     }
-    let answer = repeat(records, first, digests, &BTreeSet::new())?;
+    let answer = repeat(records, first, digests)?;
     let drops = toggles(index, locked, &[stored], true)?;
     let records = drops.into_iter().map(toggle_record).collect();
     Ok(Admission { records, answer, ends_group: true })

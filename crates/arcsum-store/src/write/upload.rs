@@ -8,7 +8,7 @@ use arcsum_api::{
     BuildName, Code, Limits, Problem, Receipt, Unpacked, UploadId, UploadParams, Wanted,
 };
 
-use super::admit::{append_group, repeat};
+use super::admit::{append_group, as_of_now, repeat};
 use super::digest::digests;
 use super::prepare::{Request, prepare};
 use crate::budget::Reservation;
@@ -100,12 +100,13 @@ fn enqueue(
             build.catch_up()?;
             let index = build.index.read();
             let has_new_notes = !Arc::ptr_eq(&catalog, &index.catalog);
-            let (known, dropped) = (index.ids.get(&id), index.history.dropped.clone());
+            let known = index.ids.get(&id);
             drop(index);
             // An attempt's id may be another attempt's, which only its admission can tell.
             if let Some(position) = known.filter(|_| params.attempt.is_none()) {
-                let digests = digests(&body.files, true);
-                answer(Ok(repeat(&*build.journal, position, digests, &dropped)?));
+                let first = repeat(&*build.journal, position, digests(&body.files, true))?;
+                let repeated = as_of_now(first, &build.index.read().history);
+                answer(Ok(repeated));
                 return Ok(());
             }
             if has_new_notes { prepare()? } else { lacking? }
