@@ -13,10 +13,9 @@ fn verdict(scene: &Scene) -> serde_json::Value {
 fn assert_doubles(script: &str, true_runs: u64) {
     let scene = Scene::built();
     assert_mentions(&scene.sh(script).err, &["count twice"]);
-    let finding = verdict(&scene)["findings"][0].take();
-    assert_eq!(finding["code"], "looks_cumulative", "{script}");
-    let words = finding["command"].as_array().unwrap().iter();
-    scene.sh(&words.fold("arcsum".into(), |line: String, word| format!("{line} {word}")));
+    let verdict = verdict(&scene);
+    assert_eq!(verdict["findings"][0]["code"], "looks_cumulative", "{script}");
+    scene.follow_advice(&verdict);
     assert_eq!(
         (scene.findings("looks_cumulative"), &scene.status()["runs"]),
         (0, &true_runs.into())

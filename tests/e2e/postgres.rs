@@ -25,9 +25,7 @@ fn a_growing_directory_is_found_though_its_pushes_go_to_two_daemons_in_turn() {
         first.url, second.url
     ));
     let status = || second.daemon().get(&format!("/v1/builds/{build}")).is(200);
-    let finding = status()["verdict"]["findings"][0].take();
-    let words = finding["command"].as_array().unwrap().iter();
-    first.sh(&words.fold("arcsum".into(), |line: String, word| format!("{line} {word}")));
+    first.follow_advice(&status()["verdict"]);
     assert_eq!(status()["runs"], 8);
 }
 

@@ -34,17 +34,12 @@ fn assert_findings(scene: &Scene, expected: &[&str]) -> Value {
     verdict
 }
 
-fn follow_advice(scene: &Scene, verdict: &Value) -> String {
-    let words = verdict["findings"][0]["command"].as_array().unwrap().iter();
-    scene.sh(&words.fold("arcsum".into(), |line: String, word| format!("{line} {word}"))).out
-}
-
 #[test]
 fn identical_or_slight_uploads_are_too_thin_to_judge() {
     let scene = Scene::built();
     assert_findings(&scene, &["no_uploads"]);
     (0..2).for_each(|_| train(&scene, 1..2));
-    follow_advice(&scene, &assert_findings(&scene, &["thin_training", "unsettled_profile"]));
+    scene.follow_advice(&assert_findings(&scene, &["thin_training", "unsettled_profile"]));
 }
 
 #[test]
@@ -54,7 +49,7 @@ fn doubled_runs_are_told_until_they_are_dropped_even_after_a_compaction() {
     let verdict = assert_findings(&scene, &["looks_cumulative"]);
     assert_eq!(scene.get("?label=suite=good").is(200)["verdict"]["ready"], true);
     scene.sh("arcsum export app/v1 --output before");
-    follow_advice(&scene, &verdict);
+    scene.follow_advice(&verdict);
     assert_findings(&scene, &[]);
     assert_eq!(scene.status()["runs"], 10);
 
@@ -62,7 +57,7 @@ fn doubled_runs_are_told_until_they_are_dropped_even_after_a_compaction() {
     scene.stop();
     scene.sh("rm -r data/state");
     scene.start("");
-    let listed = follow_advice(&scene, &assert_findings(&scene, &["looks_cumulative"]));
+    let listed = scene.follow_advice(&assert_findings(&scene, &["looks_cumulative"]));
     assert_eq!(listed.matches("[looks_cumulative]").count(), 3);
 }
 
@@ -76,10 +71,7 @@ fn what_was_left_out_or_refused_is_told_until_it_is_made_good() {
     rest.pop_first();
 
     scene.post("/uploads?id=part&partial=true", &hurt).is(201);
-    assert_mentions(
-        &follow_advice(&scene, &assert_findings(&scene, &["files_left_out"])),
-        &["part"],
-    );
+    assert_mentions(&scene.follow_advice(&assert_findings(&scene, &["files_left_out"])), &["part"]);
     scene.post("/uploads?label=completes=part", &whole).fails(400, "bad_request");
     scene.post("/uploads?id=rest&label=completes=part", &rest).is(201);
     scene.post("/uploads?id=rest&label=completes=part", &rest).is(200);
@@ -109,7 +101,7 @@ fn what_was_left_out_or_refused_is_told_until_it_is_made_good() {
     assert_findings(&scene, &[]);
 
     scene.post("/uploads?label=inexact=true", &whole).is(201);
-    follow_advice(&scene, &assert_findings(&scene, &["inexact_uploads"]));
+    scene.follow_advice(&assert_findings(&scene, &["inexact_uploads"]));
 }
 
 #[test]
@@ -136,12 +128,12 @@ fn doubling_is_seen_past_a_dropped_push_and_in_a_switch_to_snapshots() {
     scene.sh("arcsum drop app/v1 second");
     assert_findings(&scene, &[]);
     assert_mentions(&push("--id third"), &["contain upload first"]);
-    follow_advice(&scene, &assert_findings(&scene, &["looks_cumulative"]));
+    scene.follow_advice(&assert_findings(&scene, &["looks_cumulative"]));
     assert_findings(&scene, &[]);
 
     (0..2).for_each(|_| assert_mentions(&push("--cumulative host"), &["contain upload third"]));
     assert_mentions(&scene.sh("arcsum pull app/v1 --into pulled").err, &["count twice"]);
-    follow_advice(&scene, &assert_findings(&scene, &["looks_cumulative"]));
+    scene.follow_advice(&assert_findings(&scene, &["looks_cumulative"]));
     assert!(!push("--cumulative host").contains("contain upload"));
     assert_findings(&scene, &[]);
     assert_eq!(scene.status()["runs"], 6 + 6);

@@ -210,6 +210,13 @@ impl Scene {
         self.get("").is(200)
     }
 
+    /// Runs the command of the verdict's first finding, and returns its output.
+    #[track_caller]
+    pub(crate) fn follow_advice(&self, verdict: &serde_json::Value) -> String {
+        let words = verdict["findings"][0]["command"].as_array().unwrap().iter();
+        self.sh(&words.fold("arcsum".into(), |line: String, word| format!("{line} {word}"))).out
+    }
+
     /// How many of the verdict's findings have this code.
     pub(crate) fn findings(&self, code: &str) -> usize {
         let status = self.status();
